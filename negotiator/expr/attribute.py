@@ -45,8 +45,10 @@ class Attribute:
     @classmethod
     def of(cls, name: str, value: object) -> "Attribute":
         """Make an attribute from a node or a Python value. A `str` is a string, never code."""
-        constant = _scalar(value)
-        if constant is None:
+        if type(value) is int and INT_MIN <= value <= INT_MAX:
+            attribute = cls(name, str(value))
+            attribute.constant = value
+        elif (constant := _scalar(value)) is None:
             node = to_node(value)
             attribute = cls(name, unparse(node, old=True))
             attribute._learn_tree(node)
@@ -69,8 +71,10 @@ class Attribute:
             value = simple_literal(self.text)
             if value is None:
                 self._learn_tree(parse(self.text, old=True))
-            else:
+            elif len(self.text) > _LONGEST_FREE_STRING:
                 self._learn_value(value)
+            else:
+                self.constant = value
         return self.formula.value if type(self.formula) is Literal else self.constant
 
     def _learn_tree(self, node: Node) -> None:

@@ -1,10 +1,11 @@
 """A syntax tree to nested closures.
 
-Matching spends its time here. So the closures for names, comparisons and `&&` settle the common
-case in line, and hand every other to `operators` or `runtime`, which hold the rules.
+Matching spends its time here. So the closures for names, comparisons, sums and `&&` settle the
+common case in line, and hand every other to `operators` or `runtime`, which hold the rules.
 """
 
 from collections.abc import Callable
+from operator import add, mul, sub
 from typing import Any
 
 from negotiator.expr import functions, nodes, operators
@@ -20,7 +21,9 @@ from negotiator.expr.runtime import (
     NestedAttributes,
     Run,
 )
-from negotiator.expr.values import ERROR, UNDEFINED, Result
+from negotiator.expr.values import ERROR, INT_MAX, INT_MIN, NUMBERS, UNDEFINED, Result
+
+_SUMS_AND_PRODUCTS = {"+": add, "-": sub, "*": mul}
 
 
 def compile_node(node: Node) -> Code:
@@ -123,6 +126,8 @@ def _binary(node: nodes.Binary) -> Code:
             return _identity(symbol, left, value)
         case _ if symbol in operators.ORDERINGS:
             return _comparison(symbol, left, right)
+        case _ if symbol in _SUMS_AND_PRODUCTS:
+            return _arithmetic(symbol, left, right)
     return _apply(operators.BINARY[symbol], left, right)
 
 
@@ -171,6 +176,20 @@ def _comparison(symbol: str, left: Code, right: Code) -> Code:
         return compare(first, second)
 
     return comparison
+
+
+def _arithmetic(symbol: str, left: Code, right: Code) -> Code:
+    plainly, calculate = _SUMS_AND_PRODUCTS[symbol], operators.BINARY[symbol]
+
+    def arithmetic(my: Attributes, target: Attributes, run: Run) -> Result:
+        first, second = left(my, target, run), right(my, target, run)
+        if type(first) in NUMBERS and type(second) in NUMBERS:
+            result = plainly(first, second)
+            if INT_MIN <= result <= INT_MAX:
+                return result
+        return calculate(first, second)
+
+    return arithmetic
 
 
 def _chain(node: nodes.And | nodes.Or) -> Code:

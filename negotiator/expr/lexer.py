@@ -176,9 +176,7 @@ def _escape(found: re.Match[bytes]) -> bytes:
     return bytes([code])
 
 
-_SIMPLE_LITERAL = re.compile(
-    r'"([^"\\\0]*+)"|(0|-?[1-9]\d{0,17})|(-?\d++\.\d++(?:[eE][-+]?\d++)?)', re.A
-)
+_SIMPLE_NUMBER = re.compile(r"(0|-?[1-9]\d{0,17})|-?\d++\.\d++(?:[eE][-+]?\d++)?", re.A)
 
 
 def simple_literal(text: str) -> Result | None:
@@ -186,9 +184,11 @@ def simple_literal(text: str) -> Result | None:
 
     Nearly every attribute of an ad is one, and this is much quicker than the parser.
     """
-    found = _SIMPLE_LITERAL.fullmatch(text)
-    if found is None:
-        return KEYWORD_VALUES.get(text.lower()) if len(text) <= len("undefined") else None
-    if found.lastindex == 1:
-        return found[1]
-    return int(text) if found.lastindex == 2 else float(text)
+    if text.isdecimal() and text.isascii() and len(text) < 19 and text[0] != "0":
+        return int(text)
+    if len(text) > 1 and text[0] == text[-1] == '"':
+        body = text[1:-1]
+        return None if '"' in body or "\\" in body or "\0" in body else body
+    if found := _SIMPLE_NUMBER.fullmatch(text):
+        return int(text) if found[1] else float(text)
+    return KEYWORD_VALUES.get(text.lower()) if len(text) <= len("undefined") else None

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from negotiator.expr import nodes
 from negotiator.expr.errors import ClassAdException, ExpressionSyntaxError
 from negotiator.expr.lexer import TOKEN_TYPES, Token, simple_literal, tokenize
-from negotiator.expr.limits import MAX_EXPRESSION_LENGTH, MAX_NESTING
+from negotiator.expr.limits import MAX_EXPRESSION_LENGTH, MAX_NESTING, SHALLOW
 from negotiator.expr.nodes import Literal, Node, Reference, Scope
 from negotiator.expr.times import parse_absolute_time, parse_relative_time
 from negotiator.expr.unparse import unparse_name, unparse_value
@@ -23,6 +23,8 @@ _Item = TypeVar("_Item")
 
 _CACHED_TEXTS = 16_384
 _LONGEST_CACHED_TEXT = 4096
+#: What would not stay whole beside an `&&`.
+_LOOSER = frozenset({nodes.And, nodes.Or, nodes.Conditional})
 _SCOPES = {"my": Scope.MY, "target": Scope.TARGET}
 
 
@@ -44,6 +46,36 @@ def _parse(text: str, old: bool) -> Node:
     value = simple_literal(check_text(text))
     if value is not None:
         return Literal(value)
+    return _from_clauses(text, old) or _from_tokens(text, old)
+
+
+def _from_clauses(text: str, old: bool) -> Node | None:
+    """Build `a && (b && c)` from its clauses, which many `Requirements` share and so are cached.
+
+    A piece that parses by itself has closed its quotes and brackets, so the `&&` after it is the
+    operator. Only a comment, or a quote that ends a string just at the end, could tell otherwise.
+    """
+    is_small = len(text) < MAX_NESTING and text.count("(") < SHALLOW
+    if not is_small or " && " not in text or "//" in text or '\\"' in text:
+        return None
+    pieces, piece = [], ""
+    for more in text.split(" && "):
+        piece = f"{piece} && {more}" if piece else more
+        if piece.count("(") == piece.count(")"):
+            pieces.append(piece)
+            piece = ""
+    try:
+        if len(pieces) > 1 and not piece:
+            clauses = tuple([parse(each, old=old) for each in pieces])
+            return nodes.And(clauses) if _LOOSER.isdisjoint(map(type, clauses)) else None
+        if text[0] + text[-1] == "()":
+            return nodes.Parens(parse(text[1:-1], old=old))
+    except ClassAdException:
+        pass
+    return None
+
+
+def _from_tokens(text: str, old: bool) -> Node:
     tokens = SimpleNamespace(token=partial(next, tokenize(text, old), None))
     try:
         tree: Node = _parser().parse(lexer=tokens)
@@ -77,6 +109,7 @@ def _chain(kind: type[nodes.And | nodes.Or], operands: list[Node]) -> Node:
     return kind(tuple(operands)) if len(operands) > 1 else operands[0]
 
 
+@lru_cache(_CACHED_TEXTS)
 def _reference(scope: Scope, name: str, prefix: str = "") -> Node:
     return Reference(scope, intern(name.lower()), prefix + unparse_name(name))
 

@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from itertools import product
 from random import Random
 
 import pytest
@@ -9,7 +10,8 @@ import pytest
 from negotiator.expr import ClassAd, ClassAdException
 from negotiator.expr.evaluator import Evaluator
 from negotiator.expr.forms import parse_ads
-from negotiator.expr.parser import parse
+from negotiator.expr.operators import BINARY
+from negotiator.expr.parser import _from_clauses, _from_tokens, parse
 from negotiator.expr.unparse import unparse
 from tests.expr import generate
 from tests.expr.answers import describe
@@ -34,6 +36,43 @@ def test_a_damaged_expression_is_refused_or_has_a_value(old):
     kinds = [describe(Evaluator(0).evaluate(node, *ADS))["type"] for node in parsed(texts, old)]
     assert 0 < len(kinds) < len(texts)
     assert None not in kinds
+
+
+@pytest.mark.parametrize("old", [False, True])
+def test_a_conjunction_built_from_its_clauses_is_the_one_that_the_grammar_builds(old):
+    dice, built = Random(3), 0
+    odd = [
+        '"a && (b"',
+        '"a\\"',
+        "a // b",
+        "/* a",
+        "b */ c",
+        "a || b",
+        "a ? b : c",
+        "a&&b",
+        "-1",
+        "",
+    ]
+
+    def conjunction(depth):
+        if depth == 0:
+            return dice.choice(odd) if dice.random() < 0.2 else generate.expression(dice, 1)
+        parts = [conjunction(dice.randrange(depth)) for _ in range(dice.randint(1, 3))]
+        return " && ".join(dice.choice(["{}", "({})", "({})", "f({})"]).format(p) for p in parts)
+
+    for text in (conjunction(3) for _ in range(3 * ROUNDS)):
+        if node := _from_clauses(text, old):
+            assert node is _from_tokens(text, old), text
+            built += 1
+    assert built > ROUNDS
+
+
+def test_sums_and_products_in_line_are_those_of_the_operators():
+    texts = [*generate.INTEGERS, *generate.REALS, *generate.OTHERS[:6]]
+    values = {text: Evaluator(0).evaluate(parse(text), *ADS) for text in texts}
+    for symbol, left, right in product("+-*", texts, texts):
+        found = Evaluator(0).evaluate(parse(f"({left}) {symbol} ({right})"), *ADS)
+        assert repr(found) == repr(BINARY[symbol](values[left], values[right]))
 
 
 @pytest.mark.parametrize("old", [False, True])

@@ -91,10 +91,11 @@ def _declare_search(name: str, *, subset: bool, fold: Callable[[bytes], bytes]) 
         if wanted is UNDEFINED and text is UNDEFINED:
             return UNDEFINED
         delimiters = _MEMBER_DELIMITERS if delimiters is UNDEFINED else delimiters
-        _charge(context, text or "", wanted or "")
-        present = _entry_set(text or "", delimiters, fold)
+        text, wanted = text or "", wanted or ""
+        context.run.spend((len(text) + len(wanted)) // 8)
+        present = _entry_set(text, delimiters, fold)
         if not subset:
-            return fold(to_bytes(wanted or "")) in present
+            return fold(to_bytes(wanted)) in present
         if not wanted:
             return True
         needed = _entry_set(wanted, delimiters, fold)
