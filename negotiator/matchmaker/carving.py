@@ -8,6 +8,7 @@ from negotiator.expr.attribute import Attribute
 from negotiator.expr.evaluator import Evaluator
 from negotiator.expr.values import as_number, is_true
 from negotiator.model.devices import available_devices
+from negotiator.model.literals import literal, literals
 from negotiator.model.portions import Portion, whole_if_possible
 from negotiator.model.slots import Slot
 
@@ -27,13 +28,17 @@ def amounts(slot: Slot, job: ClassAd, evaluator: Evaluator) -> dict[str, float] 
     return None if slot.consumption_policy and not any(consumed.values()) else consumed
 
 
+def has_room(slot: Slot, portion: Portion) -> bool:
+    return all(n <= (slot.ad.number(resource) or 0) for resource, n in portion.amounts.items())
+
+
 def amount_of(resource: str, slot: Slot, job: ClassAd, evaluator: Evaluator) -> float | None:
     key = resource.lower()
     if not slot.consumption_policy:
         requested = evaluator.lookup(f"request{key}", job, slot.ad)
         return 0 if requested is Value.Undefined else as_number(requested)
     if f"request{key}" not in job.attributes:
-        job = job.overlay({f"Request{resource}": 0})
+        job = ClassAd.wrap(job.attributes | literals({f"Request{resource}": 0}))
     return as_number(evaluator.lookup(f"consumption{key}", slot.ad, job))
 
 
@@ -71,5 +76,5 @@ def as_seen_by(slot: Slot, job: ClassAd, portion: Portion | None) -> ClassAd:
         key = f"request{resource.lower()}"
         if request := job.attributes.get(key):
             attributes[f"_cp_orig_{key}"] = request
-            attributes[key] = Attribute.of(request.name, amount)
+            attributes[key] = literal(request.name, amount)[1]
     return ClassAd.wrap(attributes)

@@ -20,6 +20,7 @@ from negotiator.expr.values import as_number, is_true
 from negotiator.matchmaker import carving
 from negotiator.matchmaker.outcome import Grant, Preemption
 from negotiator.model.devices import ASSIGNS_DEVICES
+from negotiator.model.literals import literals
 from negotiator.model.portions import Portion, remainder
 from negotiator.model.slots import Slot
 
@@ -86,7 +87,8 @@ class Judge:
         self.prefers_job = parse("MY.Rank > MY.CurrentRank")
         self.tolerates_job = parse("MY.Rank >= MY.CurrentRank")
 
-    def offer(self, row: int, slot: Slot, bid: Bid) -> Offer | None:
+    def offer(self, row: int, slot: Slot, bid: Bid, took: Portion | None = None) -> Offer | None:
+        """If the slot is what the bid's last job has left, that job `took` a portion of it."""
         occupant = self.occupant(slot)
         if not is_open_to(slot, bid) or (bid.rank_only and occupant is None):
             return None
@@ -96,8 +98,8 @@ class Judge:
 
         portion = None
         if self.carves(slot):
-            portion = self.portion(slot, bid.ad)
-            if portion is None:
+            portion = took if took and took.steady else self.portion(slot, bid.ad)
+            if portion is None or (portion is took and not carving.has_room(slot, took)):
                 return None
         if not self._accept_each_other(ad, carving.as_seen_by(slot, bid.ad, portion)):
             return None
@@ -136,7 +138,7 @@ class Judge:
             return self.scales.weigh(slot.ad)
         if self.policy.rules.carve_slots or self.policy.dominant_weights:
             # It is what the next recount will find the job holding.
-            return self.scales.weigh(slot.ad.overlay(portion.amounts))
+            return self.scales.weigh(ClassAd.wrap(slot.ad.attributes | literals(portion.amounts)))
         # HTCondor charges the drop in the slot's weight, and does so even with weights off.
         left = remainder(slot, portion)
         return self.scales.slot_weight(slot.ad) - self.scales.slot_weight(left.ad)

@@ -1,6 +1,7 @@
 """Finding the malformed jobs and slots, so that they can be set aside and the cycle go on."""
 
 from functools import lru_cache
+from itertools import filterfalse
 
 from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd, ClassAdException, Value
@@ -19,7 +20,7 @@ SCREENED_IN_A_SLOT = (*_SLOT_ROOTS, *_SLOT_AMOUNTS)
 
 def job_fault(job: ClassAd, sample: ClassAd | None, evaluator: Evaluator) -> str | None:
     """Say what is wrong with a job. What it leaves to the slot is tried on one sample slot."""
-    for key in [key for key in job.attributes if key.startswith("request") or key in _JOB_ROOTS]:
+    for key in filter(_is_screened, job.attributes):
         attribute = job.attributes[key]
         if fault := _syntax_fault(attribute):
             return fault
@@ -33,6 +34,11 @@ def job_fault(job: ClassAd, sample: ClassAd | None, evaluator: Evaluator) -> str
             if fault := _amount_fault(key, attribute, value):
                 return fault
     return _layouts_fault(job) if "layouts" in job.attributes else None
+
+
+@lru_cache(maxsize=4096)
+def _is_screened(key: str) -> bool:
+    return key.startswith("request") or key in _JOB_ROOTS
 
 
 def _layouts_fault(job: ClassAd) -> str | None:
@@ -56,27 +62,28 @@ def _amount_fault(key: str, attribute: Attribute, value: object) -> str | None:
 
 def slot_fault(slot: ClassAd) -> str | None:
     """Say what is wrong with a slot, if an attribute that matching reads is malformed."""
-    attributes, keys = slot.attributes, [*SCREENED_IN_A_SLOT]
-    seen = set(keys)
+    attributes, keys, seen = slot.attributes, [*SCREENED_IN_A_SLOT], set(SCREENED_IN_A_SLOT)
     for key in keys:
-        if (attribute := attributes.get(key)) is None:
+        attribute = attributes.get(key)
+        if attribute is None or (type(value := attribute.constant) is int and value >= 0):
             continue
-        if attribute.constant is None:
+        if value is None:
             if not attribute.formula and (fault := _syntax_fault(attribute)):
                 return fault
-            if attribute.formula and (reached := _names_in(attribute.formula) - seen):
-                seen |= reached
-                keys += sorted(reached)
-        if attribute.text[0] == "-" and key in _SLOT_AMOUNTS and slot.number(key, 0) < 0:
-            return f"{attribute.name} = {attribute.text} is negative"
-        if attribute.text[0] == '"' and key in _SLOT_AMOUNTS and slot.string(key) is not None:
-            return f"{attribute.name} = {attribute.text} is not a number"
+            if attribute.formula:
+                keys += filterfalse(seen.__contains__, names := _names_in(attribute.formula))
+                seen.update(names)
+        if key in _SLOT_AMOUNTS:
+            if attribute.text[0] == "-" and slot.number(key, 0) < 0:
+                return f"{attribute.name} = {attribute.text} is negative"
+            if attribute.text[0] == '"' and slot.string(key) is not None:
+                return f"{attribute.name} = {attribute.text} is not a number"
     return None
 
 
 @lru_cache(maxsize=4096)
-def _names_in(node: Node) -> frozenset[str]:
-    return frozenset(name for _, name in node.references)
+def _names_in(node: Node) -> list[str]:
+    return sorted({name for _, name in node.references})
 
 
 def _syntax_fault(attribute: Attribute) -> str | None:

@@ -125,8 +125,8 @@ class Search:
         taken, self._taken = self._taken, None
         if taken is None:
             return
-        left = self._exchange.remainders.get(taken.row)
-        if left and (offer := self._exchange.judge.offer(taken.row, left, self._bid)):
+        judge, left = self._exchange.judge, self._exchange.remainders.get(taken.row)
+        if left and (offer := judge.offer(taken.row, left, self._bid, taken.portion)):
             self._shortlist.put_back(offer)
 
     def _preemption_has_changed(self) -> bool:

@@ -6,9 +6,13 @@ from dataclasses import dataclass
 from negotiator.model.jobs import PROJECT, QUEUE, TIME_LIMIT
 from negotiator.model.slots import Slot
 
+_QUEUE, _PROJECT, _TIME_LIMIT = map(str.lower, (QUEUE, PROJECT, TIME_LIMIT))
 
-@dataclass(frozen=True, slots=True, eq=False)
+
+@dataclass(slots=True, eq=False)
 class Claim:
+    """Never changed, though for speed it is not frozen."""
+
     submitter: str
     #: The static or dynamic slots held: several for a job on several hosts.
     slots: tuple[Slot, ...]
@@ -38,9 +42,9 @@ def _claim_on(slot: Slot, holder: str) -> Claim:
         submitter=holder,
         slots=(slot,),
         job=ad.string("jobid"),
-        queue=ad.string(QUEUE),
-        project=ad.string(PROJECT),
+        queue=ad.string(_QUEUE),
+        project=ad.string(_PROJECT),
         concurrency_limits=",".join(filter(None, limits)),
         start=ad.number("enteredcurrentstate") or ad.number("jobstart"),
-        time_limit=ad.number(TIME_LIMIT),
+        time_limit=ad.number(_TIME_LIMIT),
     )

@@ -41,4 +41,4 @@ def by_identity(column: Sequence[Attribute | None]) -> dict[int, Attribute | Non
 
 
 def _distinct(column: Column) -> list[Attribute]:
-    return list(filter(None, by_identity(column).values()))
+    return list({each.text: each for each in column if each}.values())

@@ -1,10 +1,11 @@
 """The part of a partitionable slot that one job takes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from negotiator.expr.nodes import ListNode
 from negotiator.model.devices import available_devices
+from negotiator.model.literals import literal
 from negotiator.model.slots import Slot
 
 
@@ -15,18 +16,23 @@ class Portion:
     amounts: Mapping[str, float]
     #: The ids of the devices taken, for resources whose devices the slot lists.
     devices: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    #: Set where it is known that the job would take these amounts of what is left, too.
+    steady: bool = field(default=False, compare=False, repr=False)
 
 
 def remainder(slot: Slot, portion: Portion) -> Slot:
     """Return what is left of a partitionable slot once `portion` is taken from it."""
-    changes: dict[str, object] = {}
+    ad = slot.ad.overlay({})
     for resource, amount in portion.amounts.items():
         if amount:
-            changes[resource] = whole_if_possible((slot.ad.number(resource) or 0) - amount)
+            key, left = literal(
+                resource, whole_if_possible((slot.ad.number(resource) or 0) - amount)
+            )
+            ad.attributes[key] = left
     for resource, taken in portion.devices.items():
         kept = [device for device in available_devices(slot, resource) if device.id not in taken]
-        changes[f"Available{resource}"] = ListNode(tuple(device.entry for device in kept))
-    return replace(slot, ad=slot.ad.overlay(changes))
+        ad[f"Available{resource}"] = ListNode(tuple(device.entry for device in kept))
+    return slot.with_ad(ad)
 
 
 def whole_if_possible(amount: float) -> float:

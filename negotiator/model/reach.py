@@ -7,13 +7,12 @@ either, so names are followed both ways. The answer errs on the side of too much
 import re
 from collections.abc import Iterable
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from negotiator.expr import ClassAd, ClassAdException
 from negotiator.expr.attribute import Attribute
 from negotiator.expr.nodes import Node, Scope
 from negotiator.expr.unparse import unparse
-from negotiator.model.columns import Columns
 
 _WORD = re.compile(r"\w+")
 _REMEMBERED_EXPRESSIONS = 50_000
@@ -39,24 +38,34 @@ class Reach(NamedTuple):
     timed: bool = False
 
 
+NOTHING = Reach()
+
+
 def joined(reaches: Iterable[Reach]) -> Reach:
-    slot, job, opaque, random, timed = zip(Reach(), *reaches, strict=True)
-    none = frozenset[str]()
+    slot, job, opaque, random, timed = zip(NOTHING, *reaches, strict=True)
+    none = NOTHING.slot
     return Reach(none.union(*slot), none.union(*job), any(opaque), any(random), any(timed))
 
 
 def expression_of(attribute: Attribute | None) -> Node | None:
     """Return an attribute's expression, unless it reads nothing: absent, literal or malformed."""
+    if attribute is None or attribute.constant is not None:
+        return None
     try:
-        return attribute.node if attribute and attribute.literal() is None else None
+        return attribute.formula if attribute.literal() is None else None
     except ClassAdException:
         return None
+
+
+class Slots(Protocol):
+    def distinct(self, names: set[str]) -> dict[str, list[Attribute]]:
+        """Return the attributes that occur under each name."""
 
 
 class SlotReader:
     """Follows names through the attributes that any of the slots has under them."""
 
-    def __init__(self, slots: Columns) -> None:
+    def __init__(self, slots: Slots) -> None:
         self._slots = slots
         #: What the attributes of a name read directly. None if no slot has one.
         self._steps: dict[str, Reach | None] = {}

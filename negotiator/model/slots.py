@@ -1,7 +1,8 @@
 """A slot: its ad, and the few facts of it that every cycle asks for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import lru_cache
+from operator import attrgetter
 from typing import Self
 
 from negotiator.expr import ClassAd
@@ -10,9 +11,12 @@ _CLAIMED_STATES = ("claimed", "preempting")
 _STANDARD_RESOURCES = ("Cpus", "Memory", "Disk", "GPUs")
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Slot:
-    """Slots compare by identity, so a pool that keeps an unchanged one lets caches keep theirs."""
+    """Slots compare by identity, so a pool that keeps an unchanged one lets caches keep theirs.
+
+    One is never changed. It is not frozen only because that makes it five times as dear to build.
+    """
 
     ad: ClassAd
     name: str
@@ -49,6 +53,10 @@ class Slot:
         incoming = ad.string("preemptingaccountinggroup") or ad.string("preemptinguser")
         return cls(ad, name, False, claimed, holder, occupant=incoming or holder)
 
+    def with_ad(self, ad: ClassAd) -> "Slot":
+        """Return a slot with the same facts and another ad."""
+        return Slot(ad, *_FACTS(self))
+
     @property
     def host(self) -> str:
         return self.ad.string("machine") or self.name.rpartition("@")[2]
@@ -57,6 +65,9 @@ class Slot:
     def resources(self) -> tuple[str, ...]:
         """The names of what a job can consume here, as the ad spells them."""
         return _resources(self.ad)
+
+
+_FACTS = attrgetter(*[field.name for field in fields(Slot)][1:])
 
 
 def _resources(ad: ClassAd) -> tuple[str, ...]:

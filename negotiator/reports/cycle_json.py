@@ -2,7 +2,9 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain
 from typing import Any
 
 from negotiator.matchmaker.outcome import GroupFigures, Match, Outcome, Reason, SubmitterFigures
@@ -15,24 +17,33 @@ JobNamer = Callable[[Submitter, JobId], str]
 
 def job_namer(snapshot: Snapshot) -> JobNamer:
     """Name a job `cluster.proc`, or `schedd#cluster.proc` if two idle jobs have that id."""
-    shared: set[JobId] = set()
-    if len({submitter.schedd for submitter in snapshot.submitters}) > 1:
-        requests = (request for each in snapshot.submitters for request in each.requests)
-        uses = Counter(job for request in requests for job in request.jobs)
-        shared = {job for job, count in uses.items() if count > 1}
-    return lambda submitter, job: f"{submitter.schedd}#{job}" if job in shared else str(job)
+    return partial(_name, _shared_ids(snapshot))
+
+
+def _shared_ids(snapshot: Snapshot) -> set[JobId]:
+    if len({submitter.schedd for submitter in snapshot.submitters}) <= 1:
+        return set()
+    uses = Counter(chain.from_iterable(map(_jobs_of, snapshot.submitters)))
+    return {job for job, count in uses.items() if count > 1}
+
+
+def _jobs_of(submitter: Submitter) -> Iterator[JobId]:
+    return chain.from_iterable(request.jobs for request in submitter.requests)
+
+
+def _name(shared: set[JobId], submitter: Submitter, job: JobId) -> str:
+    return f"{submitter.schedd}#{job}" if job in shared else f"{job[0]}.{job[1]}"
 
 
 def cycle_json(outcome: Outcome, snapshot: Snapshot, *, refusals: bool = False) -> dict[str, Any]:
     """Return the outcome of a cycle on `snapshot`. The refusals can take longer than the cycle."""
-    name_job = job_namer(snapshot)
+    name_job = partial(_name, shared := _shared_ids(snapshot))
     matched = {name_job(match.submitter, match.job): match for match in outcome.matches}
-    pairs: dict[str, str | None] = {
-        name_job(submitter, job): None
-        for submitter in snapshot.submitters
-        for request in submitter.requests
-        for job in request.jobs
-    }
+    pairs: dict[str, str | None] = {}
+    for submitter in snapshot.submitters:
+        name = partial(name_job, submitter) if shared else "%d.%d".__mod__
+        pairs |= dict.fromkeys(map(name, _jobs_of(submitter)))
+    pairs |= {job: match.grants[0].slot.name for job, match in matched.items()}
     document = {
         "rules": outcome.rules,
         "now": outcome.now,
@@ -44,7 +55,7 @@ def cycle_json(outcome: Outcome, snapshot: Snapshot, *, refusals: bool = False) 
         "submitters": {name: _submitter(each) for name, each in outcome.submitters.items()},
         "submitters_share_limit": list(outcome.submitters_share_limit),
         "groups_quota_limit": list(outcome.groups_quota_limit),
-        "pairs": pairs | {job: match.grants[0].slot.name for job, match in matched.items()},
+        "pairs": pairs,
         "placements": {job: _placement(match) for job, match in matched.items() if _spans(match)},
     }
     if refusals:

@@ -15,7 +15,7 @@ from negotiator.expr.attribute import Attribute
 from negotiator.expr.evaluator import Evaluator
 from negotiator.expr.parser import parse
 from negotiator.matchmaker.cache import Cache
-from negotiator.matchmaker.columns import clauses, formulas, lots, memory, table
+from negotiator.matchmaker.columns import clauses, formulas, lots, memory, table, verdicts
 from negotiator.matchmaker.columns.market import ColumnMarket
 from negotiator.matchmaker.offers import Bid, Judge
 from negotiator.model.portions import remainder
@@ -26,6 +26,7 @@ from tests.reference import PlainMarket
 #: Small pools meet the thresholds that are meant for large ones only if those are lowered.
 THRESHOLDS = [
     (formulas, "FEW_GROUPS", 2),
+    (verdicts, "FEW_GROUPS", 1),
     (clauses, "COMMON_CLAUSES", 1),
     (lots, "FIRST_HELPING", 1),
     (lots, "FEW_ROWS", 0),
@@ -59,6 +60,9 @@ def trade(draw, markets, bid, usage):
         if draw.chance(0.3):
             budget -= abs(offer.terms.cost)
             left = offer.portion and remainder(offer.slot, offer.portion)
+            if left:
+                judge, row = markets[1].judge, offer.row
+                assert judge.offer(row, left, bid, offer.portion) == judge.offer(row, left, bid)
             if left and draw.chance(0.2):
                 left = replace(left, only_schedd=bid.schedd, only_submitter=bid.submitter)
             usage[offer.terms.occupant] -= 1
@@ -125,6 +129,7 @@ def rows_offered(values, job, policy=None, **shared):
         (["94906267", "2"], "TARGET.X * TARGET.X - 9007199515875288 == 1", [0]),
         (["4611686018427387904", "1"], "TARGET.X * 2 < 0", [0]),
         (["3", "3.0"], "TARGET.X / 2 == 1", [0]),
+        (["1", None, '"a"', "undefined"], "isUndefined(TARGET.X) * 2 > 1", [1, 3]),
         (["1", "2"], 'eval(strcat("TARGET.", toLower("X"))) == 2', [1]),
         (["TARGET.Requirements", "true"], "TARGET.X =!= undefined", [1]),
     ],

@@ -5,6 +5,7 @@ sections   free, occupied and carved slots: which rows a bid may have, and on wh
 plans      the tests and ranking keys for a bid, remembered by the job's text that they read
 clauses    the slots' own Requirements, split into clauses
 bounds     clauses that compare an attribute of the slot with a number of the job
+verdicts   clauses that tell few kinds of row apart
 formulas   an expression's value for many rows at once
 lots       the best of some rows first, with no more work than the offers drawn call for
 table      the columns themselves

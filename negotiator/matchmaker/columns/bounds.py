@@ -27,13 +27,14 @@ _EXCHANGED = {"<": ">", "<=": ">=", ">=": "<=", ">": "<"}
 class Bound(NamedTuple):
     clause: Node
     side: Side
+    name: str
     column: Floats
     holds: Callable[[Any, float], Any]
     limit: Node
 
     def test(self, memory: Memory, job: Wording) -> Formula | None:
         """Return the clause's truth for this job, if its limit is a plain number."""
-        clause, side, column, holds, _ = self
+        clause, side, name, column, holds, _ = self
         reach = job.widen(memory.reader.reach(self.limit, side))
         if reach.slot or reach.opaque or reach.random:
             return None
@@ -47,7 +48,7 @@ class Bound(NamedTuple):
         def values(rows: Rows) -> Any:
             numbers = column if rows is memory.table.every_row else column[rows]
             truths = holds(numbers, limit)
-            if isnan(numbers.sum()):  # a row has changed to something else
+            if name in memory.table.changing and isnan(numbers.sum()):  # no longer a number
                 unusual = np.isnan(numbers)
                 truths[unusual] = [value(row) for row in rows[unusual].tolist()]
             return truths
@@ -66,5 +67,5 @@ def bound_in(clause: Node, side: Side, memory: Memory) -> Bound | None:
         if type(name) is tree.Reference and name.scope is scope and not (name.opaque or name.timed):
             column = memory.table.numbers(name.name)
             if column is not None and not isnan(column.sum()):
-                return Bound(clause, side, column, holds, limit)
+                return Bound(clause, side, name.name, column, holds, limit)
     return None

@@ -164,6 +164,9 @@ class _Builder:
                 return self._choice(*node.children)
             case tree.Unary("!", operand):
                 return _combine(_compare(np.equal), [self._term(operand), _constant(0.0)])
+            case tree.Call("isundefined", (tree.Reference() as name,)):
+                column = self._column(name, reach)  # A plain number is defined.
+                return column and _combine(np.multiply, [column, _constant(0.0)])
             case tree.Binary():
                 return self._binary(node)
         return None

@@ -24,6 +24,7 @@ from negotiator.matchmaker.columns.clauses import REQUIREMENTS, Bundle, Clause, 
 from negotiator.matchmaker.columns.formulas import Formula, formula, tabulated
 from negotiator.matchmaker.columns.memory import Memory, Question, Wording
 from negotiator.matchmaker.columns.table import Floats
+from negotiator.matchmaker.columns.verdicts import rows_passing
 from negotiator.model.reach import Reach, Side, expression_of, joined
 
 _T = TypeVar("_T")
@@ -136,35 +137,36 @@ class Planner:
         return [self._memory.fact(self._test, clause, side) for clause in tree.conjuncts(node)]
 
     def _test(self, node: Node, side: Side) -> Question[Sieve]:
-        truth = self._truth_of(node, side)
-        return self._question(node, side, lambda job, reach: self._sieve(truth(job, reach), reach))
+        return self._question(node, side, self._sifter(node, side, None))
 
-    def _truth_of(self, node: Node, side: Side) -> Callable[[Wording, Reach], Formula]:
+    def _sifter(
+        self, node: Node, side: Side, holders: Mask | None
+    ) -> Callable[[Wording, Reach], Sieve]:
+        """A slot's clause constrains only its `holders`, the rows that have it."""
         memory, bound = self._memory, bound_in(node, side, self._memory)
-        return lambda job, reach: (
-            (bound and bound.test(memory, job)) or formula(memory, node, side, job, reach, _truth)
-        )
+        others = 0 if holders is None else ~bits_of(holders)
+
+        def work_out(job: Wording, reach: Reach) -> Sieve:
+            test = bound and bound.test(memory, job)
+            if test is None:
+                passing = rows_passing(memory, node, side, job.ad, reach, ~others)
+                if passing is not None:
+                    memory.hold(len(self._table.ads) // 8)
+                    return Sieve(passing | others)
+                test = formula(memory, node, side, job, reach, _truth)
+            if self._keeps(test, reach):
+                return Sieve(self._sieve(test, reach).rows | others)
+            return Sieve(doubts=(test if holders is None else _only_for(holders, test),))
+
+        return work_out
 
     def _slot_test(self, clause: Clause, holders: Mask) -> Question[Sieve]:
-        """A slot's clause constrains only the rows that have it."""
-        rows, others = holders.nonzero()[0], ~bits_of(holders)
-        truth = self._truth_of(clause.node, Side.SLOT)
+        sift = self._sifter(clause.node, Side.SLOT, None if holders.all() else holders)
 
         def work_out(job: Wording, reach: Reach) -> Sieve:
             if not reach.slot.isdisjoint(clause.within):
                 raise _Circular
-            if not (reach.slot or reach.opaque or reach.random):
-                holds = is_true(self._memory.evaluate(clause.node, Side.SLOT, job.ad, 0))
-                return Sieve(-1 if holds else others)
-            test = truth(job, reach)
-            if len(rows) == len(holders):
-                return self._sieve(test, reach)
-            if not self._keeps(test, reach):
-                return Sieve(doubts=(_only_for(holders, test),))
-            passing = ~holders
-            passing[rows] = test.values(rows)
-            self._memory.hold(len(holders) // 8)
-            return Sieve(bits_of(passing))
+            return sift(job, reach)
 
         return self._question(clause.node, Side.SLOT, work_out)
 

@@ -246,6 +246,8 @@ class _Appetite(NamedTuple):
 
     grouping: Grouping
     portions: dict[int, Portion | None]
+    #: Whether it reads nothing that carving changes.
+    steady: bool
 
 
 class CarvedSection(Section):
@@ -269,7 +271,8 @@ class CarvedSection(Section):
         self._stock[:, row] = self._stock_of(slot)
 
     def _search(self, rows: Bits, bid: Bid, found: Found) -> None:
-        grouping, portions = self._memory.fact(self._appetite).answer(self._memory.wording(bid.ad))
+        memory = self._memory
+        grouping, portions, steady = memory.fact(self._appetite).answer(memory.wording(bid.ad))
         if len(grouping) == 1:
             groups, samples = [0], [0]
         else:
@@ -279,7 +282,7 @@ class CarvedSection(Section):
             return
         for group, row in zip(groups, samples, strict=True):
             if group not in portions:
-                portions[group] = self._portion(self._slots[row], bid.ad)
+                portions[group] = self._portion(self._slots[row], bid.ad, steady)
             if portion := portions[group]:
                 alike = rows if len(grouping) == 1 else rows & bits_of(grouping.of_row == group)
                 self._search_for(portion, alike, bid, found)
@@ -301,11 +304,12 @@ class CarvedSection(Section):
     def _appetite(self) -> Question[_Appetite]:
         asked = self._consumptions if self._slots[0].consumption_policy else frozenset()
         start = self._memory.reader.follow(Reach(asked, self._requests))
+        table = self._table
         return Question(
-            self._memory, start, lambda _, reach: _Appetite(self._table.grouping(reach), {})
+            self._memory, start, lambda _, to: _Appetite(table.grouping(to), {}, table.is_fixed(to))
         )
 
-    def _portion(self, slot: Slot, job: ClassAd) -> Portion | None:
+    def _portion(self, slot: Slot, job: ClassAd, steady: bool) -> Portion | None:
         """Return what the job would take if the slot had enough of everything."""
         amounts = {}
         for resource in self._resources:
@@ -313,7 +317,9 @@ class CarvedSection(Section):
             if amount is None or not amount >= 0:
                 return None
             amounts[resource] = whole_if_possible(amount)
-        return None if slot.consumption_policy and not any(amounts.values()) else Portion(amounts)
+        if slot.consumption_policy and not any(amounts.values()):
+            return None
+        return Portion(amounts, steady=steady)
 
     def _needs_devices(self, portion: Portion) -> bool:
         listed = self._memory.fact(self._listed_resources)

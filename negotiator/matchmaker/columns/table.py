@@ -5,6 +5,7 @@ apart, as do `"a"`, `"A"` and an absent attribute. A group's number is never giv
 What is known of a group therefore stays true however the rows change.
 """
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import count
 from math import nan
@@ -17,10 +18,11 @@ from negotiator.expr import ClassAd, ClassAdException
 from negotiator.expr.attribute import Attribute
 from negotiator.expr.values import NUMBERS, Result
 from negotiator.matchmaker.columns.bitsets import Rows
-from negotiator.model.columns import Columns, by_identity
+from negotiator.model.columns import Columns
 from negotiator.model.reach import Reach
 
 Floats: TypeAlias = NDArray[np.float64]
+Texts: TypeAlias = list[str | None]
 
 #: From here on a float64 cannot hold every integer.
 INEXACT = 2.0**53
@@ -61,10 +63,16 @@ class Table:
         self.every_row: Rows = np.arange(len(ads))
         #: The names under which rows have changed, or are expected to.
         self.changing = set(changing)
-        self._texts: dict[str, list[str | None]] = {}
+        self._texts: dict[str, Texts] = {}
         self._numbers: dict[str, Floats | None] = {}
         self._groupings: dict[frozenset[str], Grouping] = {}
+        #: By name, the groupings that go by it, each with all its columns.
+        self._grouped_by: defaultdict[str, list[tuple[Grouping, list[Texts]]]] = defaultdict(list)
         self._apart: Grouping | None = None
+
+    def is_fixed(self, reach: Reach) -> bool:
+        """Whether an expression with this reach can be expected to keep its value in each row."""
+        return not (reach.opaque or reach.random) and self.changing.isdisjoint(reach.slot)
 
     def grouping(self, reach: Reach) -> Grouping:
         """Return groups of rows that are alike to an expression with this reach."""
@@ -74,17 +82,23 @@ class Table:
                 self._apart = Grouping(range(len(self.ads)))
             return self._apart
         if names not in self._groupings:
-            columns = [self._column(name) for name in sorted(names)]
-            keys = list(zip(*columns, strict=True)) if names else [()] * len(self.ads)
-            self._groupings[names] = Grouping(keys)
+            columns = [self._column(name) for name in names] or [[None] * len(self.ads)]
+            keys = list(zip(*columns, strict=True)) if len(columns) > 1 else columns[0]
+            self._groupings[names] = grouping = Grouping(keys)
+            for name in names:
+                self._grouped_by[name].append((grouping, columns))
         return self._groupings[names]
 
     def numbers(self, name: str) -> Floats | None:
         """Return a column of plain numbers and NaN, or None if it holds no number to begin with."""
         if name not in self._numbers:
             column = self.columns[name]
-            known = {key: _number_in(each) for key, each in by_identity(column).items()}
-            values = np.fromiter(map(known.__getitem__, map(id, column)), float, len(column))
+            known = [each.constant if each else nan for each in column]
+            if set(map(type, known)) <= NUMBERS:
+                values = np.array(known, float)
+                values[np.abs(values) >= INEXACT] = nan
+            else:
+                values = np.array(list(map(_number_in, column)))
             self._numbers[name] = None if np.isnan(values).all() else values
         return self._numbers[name]
 
@@ -104,16 +118,16 @@ class Table:
                     texts[row] = attribute.text if attribute else None
             if (numbers := self._numbers.get(name)) is not None:
                 numbers[rows[0] if len(rows) == 1 else rows] = _number_in(attribute)
-        for names, grouping in self._groupings.items():
-            if not names.isdisjoint(changes):
-                columns = [self._texts[name] for name in sorted(names)]
+        for name in changes:
+            for grouping, columns in self._grouped_by.get(name, ()):
                 for row in rows:
-                    grouping.move(row, tuple([column[row] for column in columns]))
+                    key = tuple([column[row] for column in columns])
+                    grouping.move(row, key if len(key) > 1 else key[0])
         if self._apart is not None:
             for row in rows:
                 self._apart.move(row, len(self._apart))
 
-    def _column(self, name: str) -> list[str | None]:
+    def _column(self, name: str) -> Texts:
         if name not in self._texts:
             self._texts[name] = [each.text if each else None for each in self.columns[name]]
         return self._texts[name]
