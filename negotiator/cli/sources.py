@@ -63,6 +63,7 @@ def open_source(
     allow_commands: bool,
     now: int | None,
     overrides: Mapping[str, str] | None = None,
+    lean: bool = False,
     **files: Path | None,
 ) -> Source:
     loading: dict[str, Any] = {"allow_commands": allow_commands, "overrides": overrides}
@@ -72,7 +73,7 @@ def open_source(
         from negotiator.cli.saved_source import SavedSource
 
         loading |= files
-        return SavedSource(folder, now, config=config, **loading)
+        return SavedSource(folder, now, config=config, lean=lean, **loading)
     if now is not None:
         raise click.UsageError("--now is for a saved pool; name one with --from")
     if pool:

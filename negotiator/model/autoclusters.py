@@ -56,10 +56,14 @@ class Significance:
     """
 
     def __init__(
-        self, slots: Sequence[Slot], expressions: Iterable[Node], constraint: Node | None = None
+        self,
+        slots: Sequence[Slot],
+        expressions: Iterable[Node],
+        constraint: Node | None = None,
+        reader: SlotReader | None = None,
     ) -> None:
         """`expressions` are evaluated in a slot against a job, and `constraint` in a job."""
-        self._reader = reader = SlotReader(Columns(slot.ad for slot in slots))
+        self._reader = reader = reader or SlotReader(Columns(slot.ad for slot in slots))
         resources = {name for slot in slots if slot.consumption_policy for name in slot.resources}
         in_slot = {"requirements", "rank", *(f"consumption{name.lower()}" for name in resources)}
         reach = joined(

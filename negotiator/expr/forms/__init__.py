@@ -7,8 +7,9 @@ take any number of ads and return the whole text, as HTCondor's tools print it.
 import gzip
 import re
 import zlib
+from codecs import iterdecode
 from collections.abc import Callable, Iterable, Iterator
-from io import BufferedReader, TextIOWrapper
+from io import BufferedIOBase, BufferedReader
 from itertools import chain
 from pathlib import Path
 from typing import Literal
@@ -31,6 +32,7 @@ __all__ = [
     "parse_ads",
     "parse_chunks",
     "read_ads",
+    "read_blocks",
     "read_chunks",
     "to_json",
 ]
@@ -65,25 +67,28 @@ def parse_ads(text: str, source: str = "<text>") -> Iterator[ClassAd]:
 
 def read_chunks(path: Path, progress: Callable[[int], object] | None = None) -> Iterator[str]:
     """Yield a file's text in pieces. A stray byte in one user's job does not spoil the file."""
+    return iterdecode(read_blocks(path, progress), "utf-8-sig", "surrogateescape")
+
+
+def read_blocks(path: Path, progress: Callable[[int], object] | None = None) -> Iterator[bytes]:
+    """Yield a file's bytes in pieces, unzipped and with plain line ends."""
     try:
-        with path.open("rb") as raw, _as_text(raw, path.suffix == ".gz") as file:
-            while chunk := file.read(_CHUNK_LENGTH):
-                if "\r" in chunk:  # One that does not end a line may be part of a string.
-                    chunk += file.read(1) if chunk.endswith("\r") else ""
-                    chunk = chunk.replace("\r\n", "\n")
+        with path.open("rb") as raw, _unzipped(raw, path.suffix == ".gz") as file:
+            while block := file.read(_CHUNK_LENGTH):
+                if b"\r" in block:  # One that does not end a line may be part of a string.
+                    block += file.read(1) if block.endswith(b"\r") else b""
+                    block = block.replace(b"\r\n", b"\n")
                 if progress:
-                    progress(len(chunk))
-                yield chunk
+                    progress(len(block))
+                yield block
     except OSError as error:
         raise unreadable(path, error) from error
     except (EOFError, zlib.error) as error:
         raise NegotiatorError(f"the file is damaged: {error}", Location(str(path))) from error
 
 
-def _as_text(raw: BufferedReader, named_gz: bool) -> TextIOWrapper:
-    gzipped = named_gz or raw.peek(2).startswith(_GZIP_MAGIC)
-    plain = gzip.GzipFile(fileobj=raw) if gzipped else raw
-    return TextIOWrapper(plain, encoding="utf-8-sig", errors="surrogateescape", newline="\n")
+def _unzipped(raw: BufferedReader, named_gz: bool) -> BufferedIOBase:
+    return gzip.GzipFile(fileobj=raw) if named_gz or raw.peek(2).startswith(_GZIP_MAGIC) else raw
 
 
 def form_of(beginning: str) -> Form:

@@ -1,9 +1,12 @@
 """A saved pool's policy, snapshot and ledger. No file is read until something in it is wanted."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, cached_property
+from itertools import compress
+from operator import not_
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from negotiator.accountant.ledger import Ledger
 from negotiator.config.configuration import Configuration
@@ -13,12 +16,17 @@ from negotiator.expr import ClassAd
 from negotiator.expr.forms import read_ads
 from negotiator.model.autoclusters import Significance, schedd_of
 from negotiator.model.claims import Claim, claims_on
+from negotiator.model.jobs import Submitter
+from negotiator.model.reach import SlotReader
 from negotiator.model.slots import Slot
 from negotiator.model.snapshot import Snapshot
 from negotiator.pools.saved.files import PoolFiles
 from negotiator.pools.saved.queue import Progress, Queue, read_queue
 from negotiator.pools.saved.sparse import complete_slot
 from negotiator.reports.ledger_import import ledger_from_ads
+
+if TYPE_CHECKING:
+    from negotiator.pools.sheet.sheet import Sheet
 
 _SAVE_SLOTS = "condor_status -long"
 _SAVE_JOBS = "condor_q -global -allusers -long"
@@ -30,8 +38,10 @@ class SavedPool:
         files: PoolFiles,
         load: Callable[[], Configuration],
         progress: Callable[[str, int, int], object] | None = None,
+        lean: bool = False,
     ) -> None:
         self.files = files
+        self._lean = lean
         self._load = load
         self._progress = progress
         self._warnings: dict[str, None] = {}
@@ -48,11 +58,15 @@ class SavedPool:
         allow_commands: bool = False,
         overrides: Mapping[str, str] | None = None,
         progress: Callable[[str, int, int], object] | None = None,
+        lean: bool = False,
     ) -> Self:
         """Open the pool in `folder`. A file that is named takes the place of the folder's own.
 
         `overrides` are settings that win over the configuration's. `progress` is told the name of
         the file that is being read, how much of it has been, and its size.
+
+        The slots of a `lean` pool may lack the attributes that no cycle on its snapshots reads.
+        It loads sooner.
         """
         folder = None if folder is None else Path(folder)
         files = PoolFiles.find(folder, slots=slots, jobs=jobs, accounting=accounting, config=config)
@@ -65,7 +79,7 @@ class SavedPool:
                 directory=files.config.parent if files.config else None,
             )
 
-        return cls(files, load, progress)
+        return cls(files, load, progress, lean)
 
     @cached_property
     def configuration(self) -> Configuration:
@@ -96,6 +110,8 @@ class SavedPool:
 
     @property
     def slot_ads(self) -> list[ClassAd]:
+        if self._sheet:
+            self._sheet.ask_all()
         return [slot.ad for slot in self.slots]
 
     @property
@@ -112,10 +128,27 @@ class SavedPool:
         """Return the pool as it was saved, whatever the time is `now`."""
         policy = policy or self.policy
         slots, claims = self._slots_and_claims(policy)
-        significance = Significance(slots, policy.matching_expressions, policy.job_constraint)
+        if self._sheet is None:
+            return Snapshot(slots, claims, self._submitters(policy, slots, claims))
+        from negotiator.pools.sheet import needs
+
+        needs.ask_for_policy(self._sheet, policy, self.ledger)
+        submitters = self._submitters(policy, slots, claims, needs.SheetReader(self._sheet))
+        needs.ask_for_odd_jobs(self._sheet, submitters)
+        return Snapshot(slots, claims, submitters)
+
+    def _submitters(
+        self,
+        policy: Policy,
+        slots: Sequence[Slot],
+        claims: Sequence[Claim],
+        reader: SlotReader | None = None,
+    ) -> list[Submitter]:
+        expressions = policy.matching_expressions
+        significance = Significance(slots, expressions, policy.job_constraint, reader)
         queue = read_queue(self._job_file, significance, self._progress_in(self._job_file))
         self._check_queue(queue, claims)
-        return Snapshot(slots, claims, queue.submitters())
+        return queue.submitters()
 
     @property
     def _job_file(self) -> Path:
@@ -135,9 +168,21 @@ class SavedPool:
         return inventory.slots(), inventory.claims()
 
     @cached_property
+    def _sheet(self) -> "Sheet | None":
+        if not (self._lean and self.files.slots):
+            return None
+        from negotiator.pools.saved.skim import skim_slots
+
+        return skim_slots(self.files.slots)
+
+    @cached_property
     def _saved_slots(self) -> list[Slot]:
-        path = self.files.slots
-        slots = [Slot.of(complete_slot(ad, path)) for ad in self._read(path)] if path else []
+        if (path := self.files.slots) is None:
+            return []
+        if self._sheet:
+            slots = [Slot.of(ClassAd.wrap(row)) for row in self._sheet.rows]
+        else:
+            slots = [Slot.of(complete_slot(ad, path)) for ad in self._read(path)]
         by_name = {slot.name: slot for slot in slots}
         if len(by_name) < len(slots):
             repeated = next(slot for slot in slots if by_name[slot.name] is not slot)
@@ -150,23 +195,12 @@ class SavedPool:
     def _check_queue(self, queue: Queue, claims: Sequence[Claim]) -> None:
         if queue.ads > len(queue):
             self._warn(f"{self._job_file}: some jobs are listed twice; the later ad counts")
-        known = {
-            (schedd, str(number))
-            for schedd, likes in queue.likes.items()
-            for number, like in likes.items()
-            if like is None
-        }
-        numbers = {number for _, number in known}
+        schedds: defaultdict[str, set[str]] = defaultdict(set)
+        for (schedd, cluster), jobs in queue.clusters.items():
+            for proc in compress(jobs, map(not_, jobs.values())):
+                schedds[f"{cluster}.{proc}"].add(schedd)
         lacking = [
-            claim
-            for claim in claims
-            if claim.job
-            and ("", claim.job) not in known
-            and (
-                (schedd, claim.job) not in known
-                if (schedd := schedd_of(claim.slots[0].ad))
-                else claim.job not in numbers
-            )
+            claim for claim in claims if claim.job and _is_lacking(claim, schedds[claim.job])
         ]
         if lacking:
             first = lacking[0]
@@ -193,3 +227,9 @@ class SavedPool:
 
     def _warn(self, *warnings: str) -> None:
         self._warnings |= dict.fromkeys(warnings)
+
+
+def _is_lacking(claim: Claim, schedds: set[str]) -> bool:
+    """`schedds` are those with a job of this number that wants no slot. "" is an unnamed one."""
+    own = schedd_of(claim.slots[0].ad)
+    return schedds.isdisjoint((own, "")) if own else not schedds

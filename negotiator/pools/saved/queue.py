@@ -9,13 +9,15 @@ text in every line that matters, so it is the same job under another number.
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache, partial
-from itertools import chain, groupby
+from functools import lru_cache
+from io import BytesIO
+from itertools import groupby, repeat
 from pathlib import Path
 
 from negotiator.expr import ClassAd, ClassAdException
-from negotiator.expr.forms import read_ads, read_chunks
+from negotiator.expr.forms import read_ads, read_blocks
 from negotiator.expr.forms.long import LineTable, read_long
+from negotiator.expr.values import from_bytes, to_bytes
 from negotiator.model.autoclusters import (
     READ_BY_THE_QUEUE,
     QueuedJob,
@@ -34,8 +36,6 @@ _REMEMBERED_STENCILS = 20_000
 _LONGEST_AD = 2**20
 _NUMBERS = frozenset({"procid", "globaljobid"})
 _PLACING = READ_BY_THE_QUEUE | {"clusterid"}
-#: A third of the cost of calling `JobId`.
-_new_id = partial(tuple.__new__, JobId)
 
 Progress = Callable[[int], object] | None
 
@@ -44,30 +44,44 @@ class Queue:
     """The jobs of a file. The last of two like-named ads counts."""
 
     def __init__(self) -> None:
-        #: By schedd and id, a job that differs in nothing that matters; None if it wants no slot.
-        self.likes: defaultdict[str, dict[JobId, QueuedJob | None]] = defaultdict(dict)
+        #: By schedd and cluster, and then by `ProcId`: a job that differs in nothing that matters,
+        #: or None for one that wants no slot.
+        self.clusters: defaultdict[tuple[str, int], dict[int, QueuedJob | None]] = defaultdict(dict)
         self.ads = 0
 
     def __len__(self) -> int:
-        return sum(map(len, self.likes.values()))
+        return sum(map(len, self.clusters.values()))
+
+    @property
+    def likes(self) -> dict[str, dict[JobId, QueuedJob | None]]:
+        """The same, by schedd and id."""
+        likes: defaultdict[str, dict[JobId, QueuedJob | None]] = defaultdict(dict)
+        for (schedd, cluster), jobs in self.clusters.items():
+            likes[schedd] |= zip(_ids(cluster, jobs), jobs.values(), strict=True)
+        return likes
 
     def add(self, ad: ClassAd, job: QueuedJob | None) -> None:
-        self.likes[schedd_of(ad)][job_id(ad)] = job
+        cluster, proc = job_id(ad)
+        self.clusters[schedd_of(ad), cluster][proc] = job
         self.ads += 1
 
     def submitters(self) -> list[Submitter]:
-        return submitters_of_runs(chain.from_iterable(map(_runs, self.likes.values())))
+        return submitters_of_runs(
+            (like, _ids(cluster, procs))
+            for (_, cluster), jobs in sorted(self.clusters.items())
+            for like, procs in groupby(sorted(jobs), jobs.__getitem__)
+            if like
+        )
 
 
-def _runs(likes: dict[JobId, QueuedJob | None]) -> Iterator[tuple[QueuedJob, list[JobId]]]:
-    for like, ids in groupby(sorted(likes), likes.__getitem__):
-        if like:
-            yield like, list(ids)
+def _ids(cluster: int, procs: Iterable[int]) -> list[JobId]:
+    """This takes a third of the time of calling `JobId`."""
+    return list(map(tuple.__new__, repeat(JobId), zip(repeat(cluster), procs)))
 
 
 def read_queue(path: Path, significance: Significance, progress: Progress = None) -> Queue:
     try:
-        return _StencilReader(path, significance).read(read_chunks(path, progress))
+        return _StencilReader(path, significance).read(read_blocks(path, progress))
     except ClassAdException:
         # The file is in another form, or damaged, in which case the plain reader says where.
         return queue_of(read_ads(path, progress), path, significance)
@@ -86,51 +100,47 @@ def _idle_job(ad: ClassAd, path: Path, significance: Significance) -> QueuedJob 
 
 
 class _Stencil:
-    __slots__ = ("_cluster", "_job", "_likes", "_pieces", "_queue", "_tail")
+    __slots__ = ("_cluster", "_job", "_number_at", "_pieces", "_queue")
 
     def __init__(
-        self, text: str, ad: ClassAd, job: QueuedJob | None, varying: Iterable[str], queue: Queue
+        self, text: bytes, ad: ClassAd, job: QueuedJob | None, varying: Iterable[str], queue: Queue
     ) -> None:
-        self._job, self._queue, self._cluster = job, queue, job_id(ad).cluster
-        self._likes = queue.likes[schedd := schedd_of(ad)]
-        holes, lines = {}, f"\n{text}"
+        self._job, self._queue, schedd = job, queue, schedd_of(ad)
+        self._cluster = queue.clusters[schedd, job_id(ad).cluster]
+        holes, lines = {}, b"\n" + text
         for name in varying:
             lead = f"\n{ad.attributes[name].name} = "
-            if name == "globaljobid":
-                lead += f'"{schedd}#'
-            if (found := lines.find(lead)) >= 0:
-                holes[found + len(lead) - 1] = name
-        #: The text before each hole, its length, and whether the hole is the job's number.
-        self._pieces = []
-        position = 0
+            spelt = to_bytes(f'{lead}"{schedd}#' if name == "globaljobid" else lead)
+            if (found := lines.find(spelt)) >= 0:
+                holes[found + len(spelt) - 1] = name
+        pieces, position, self._number_at = list[bytes](), 0, 0
         for hole in sorted(holes):
-            self._pieces.append((text[position:hole], hole - position, holes[hole] == "procid"))
-            position = text.find("\n", hole)
-        self._tail = text[position:]
+            if holes[hole] == "procid":
+                self._number_at = 2 * len(pieces) + 1
+            pieces.append(text[position:hole])
+            position = text.index(b"\n", hole) + 1
+        #: The text around the holes, each of which is the rest of a line.
+        self._pieces = (*pieces, text[position:])
 
-    def take(self, text: str, start: int) -> int:
-        """Queue the ads from `start` on for as long as they fit, and return where they end."""
-        fits, find, pieces, tail = text.startswith, text.find, self._pieces, self._tail
-        likes, cluster, job = self._likes, self._cluster, self._job
-        while True:
-            position, proc = start, ""
-            for piece, length, is_number in pieces:
-                if not fits(piece, position):
-                    return start
-                hole = position + length
-                position = find("\n", hole)
-                if is_number:
-                    proc = text[hole:position]
-            if not fits(tail, position) or (number := _number(proc)) is None:
-                return start
-            likes[_new_id((cluster, number))] = job
-            self._queue.ads += 1
-            start = position + len(tail)
+    def take(self, stream: BytesIO) -> bool:
+        """Queue the next ads for as long as they fit, and return whether any did."""
+        pieces, at, start, numbers = self._pieces, self._number_at, stream.tell(), list[int]()
+        readers: list[Iterator[bytes]] = [stream] * (2 * len(pieces) - 1)
+        readers[::2] = [map(stream.read, repeat(len(piece))) for piece in pieces]
+        for ad in zip(*readers, strict=False):  # a piece, the rest of a line, a piece...
+            if ad[::2] != pieces or (number := _number(ad[at])) is None:
+                break
+            numbers.append(number)
+            start = stream.tell()
+        stream.seek(start)
+        self._cluster |= zip(numbers, repeat(self._job))
+        self._queue.ads += len(numbers)
+        return bool(numbers)
 
 
 @lru_cache(maxsize=2**14)
-def _number(text: str) -> int | None:
-    return int(text) if re.fullmatch(r"0|[1-9][0-9]{0,9}", text) else None
+def _number(line: bytes) -> int | None:
+    return int(line) if re.fullmatch(rb"(?:0|[1-9][0-9]{0,9})\n", line) else None
 
 
 class _StencilReader:
@@ -140,28 +150,31 @@ class _StencilReader:
         self._queue = Queue()
         self._lines = LineTable()
         #: By cluster and status, for files in which a cluster's jobs are not next to one another.
-        self._stencils: dict[tuple[str, str], tuple[_Stencil, ClassAd]] = {}
+        self._stencils: dict[tuple[bytes, bytes], tuple[_Stencil, ClassAd]] = {}
         #: By status, the names whose values have differed within some cluster.
-        self._varying: defaultdict[str, set[str]] = defaultdict(lambda: set(_NUMBERS))
+        self._varying: defaultdict[bytes, set[str]] = defaultdict(lambda: set(_NUMBERS))
 
-    def read(self, chunks: Iterable[str]) -> Queue:
+    def read(self, blocks: Iterable[bytes]) -> Queue:
         stencil = None
-        for text in _whole_ads(chunks):
-            start = 0
-            while (start := stencil.take(text, start) if stencil else start) < len(text):
-                blank = text.find("\n\n", start)
-                end = len(text) if blank < 0 else blank + 2
-                stencil, start = self._take_unlike(text[start:end]), end
+        for text in _whole_ads(blocks):
+            stream = BytesIO(text)
+            while True:
+                if stencil:
+                    stencil.take(stream)
+                if (start := stream.tell()) == len(text):
+                    break
+                blank = text.find(b"\n\n", start)
+                stencil = self._take_unlike(stream.read(-1 if blank < 0 else blank + 2 - start))
         return self._queue
 
-    def _take_unlike(self, text: str) -> _Stencil | None:
+    def _take_unlike(self, text: bytes) -> _Stencil | None:
         """Read an ad that is not like the one before, and return a stencil for the next."""
-        key = (_line(text, "\nClusterId = "), status := _line(text, "\nJobStatus = "))
+        key = (_line(text, b"\nClusterId = "), status := _line(text, b"\nJobStatus = "))
         stencil, sibling = self._stencils.get(key, (None, None))
-        if stencil and stencil.take(text, 0):
+        if stencil and stencil.take(BytesIO(text)):
             return stencil
         stencil = None
-        for ad in read_long([text], str(self._path), 1, self._lines):
+        for ad in read_long([from_bytes(text)], str(self._path), 1, self._lines):
             job = _idle_job(ad, self._path, self._significance)
             self._queue.add(ad, job)
             if sibling:
@@ -175,32 +188,33 @@ class _StencilReader:
                 self._stencils[key] = stencil, ad
         return stencil
 
-    def _holes(self, ad: ClassAd, job: QueuedJob | None, status: str) -> set[str]:
+    def _holes(self, ad: ClassAd, job: QueuedJob | None, status: bytes) -> set[str]:
         significant = significant_in(job) if job else ()
         return (self._varying[status] & ad.attributes.keys()).difference(_PLACING, significant)
 
 
-def _is_plain(text: str, ad: ClassAd) -> bool:
+def _is_plain(text: bytes, ad: ClassAd) -> bool:
     """Whether the text is just this ad, and nothing that places it in the queue can read a hole."""
     placing = (_PLACING | _NUMBERS) & ad.attributes.keys()
     return (
-        text.count("\n") == len(ad) + 1
-        and text.endswith("\n\n")
+        text.count(b"\n") == len(ad) + 1
+        and text.endswith(b"\n\n")
         and all(ad.attributes[name].literal() is not None for name in placing)
     )
 
 
-def _whole_ads(chunks: Iterable[str]) -> Iterator[str]:
+def _whole_ads(blocks: Iterable[bytes]) -> Iterator[bytes]:
     """Yield a text in pieces that end after a blank line."""
-    rest = ""
-    for chunk in chunks:
-        ads, blank, rest = (rest + chunk).rpartition("\n\n")
-        yield ads + blank
-        if len(rest) > _LONGEST_AD:
+    rest = b""
+    for block in blocks:
+        if (end := block.rfind(b"\n\n") + 2) > 1:
+            yield rest + memoryview(block)[:end]
+            rest = block[end:]
+        elif len(rest := rest + block) > _LONGEST_AD:
             raise ClassAdException("no blank line parts the ads")
     yield rest
 
 
-def _line(text: str, lead: str) -> str:
+def _line(text: bytes, lead: bytes) -> bytes:
     start = text.find(lead) + 1
-    return text[start : text.find("\n", start)]
+    return text[start : text.find(b"\n", start)]
