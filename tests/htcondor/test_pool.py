@@ -76,6 +76,43 @@ def test_a_match_carries_a_claim_id_the_whole_slot_ad_and_the_match_expressions(
     assert "ChildClaimIds" not in ad
 
 
+@pytest.mark.parametrize(
+    ("attributes", "knobs"),
+    [
+        ({}, {}),
+        ({"RemoteGroup": "earlier"}, {}),
+        ({"NegotiatorRequirements": True}, {}),
+        ({"PartitionableSlot": True}, {"NEGOTIATOR_RULES": "strict"}),
+        (
+            {"PartitionableSlot": True, "MachineResources": "Cpus", "ConsumptionCpus": 1},
+            {"NEGOTIATOR_CONSIDER_PREEMPTION": "false"},
+        ),
+    ],
+    ids=["as-it-came", "amended", "stand-in", "bounded", "carved"],
+)
+def test_a_match_carries_the_lines_that_the_cycle_did_not_read(
+    realm, collector, schedd, attributes, knobs
+):
+    carved = "ConsumptionCpus" in attributes
+    collector.add_slot("slot1@n", 2, 1 + carved, Scratch="/scratch", **attributes)
+    schedd.submit("ann@example", 2)
+    outcome = Negotiator(realm, **knobs).cycle()
+    matches = schedd.mail["ann@example"].matches
+    eventually(lambda: len(matches) == 1 + carved)
+    assert "Scratch" not in outcome.matches[0].grants[0].slot.ad
+    found = [(ad["Scratch"], ad["RemoteGroup"], ad["Cpus"]) for _, ad in matches]
+    assert found == [("/scratch", "<none>", 2), ("/scratch", "<none>", 1)][: len(matches)]
+
+
+def test_what_only_a_job_reads_in_a_slot_is_there(realm, collector, schedd):
+    for number in range(4):
+        collector.add_slot(f"slot{number}@n", Colour=number, Shade=-number)
+    schedd.submit("ann@example", 1, Requirements=ExprTree("Colour == Liked"), Liked=2)
+    schedd.submit("ben@example", 1, Rank=ExprTree('eval(strcat("TARGET.Sha", "de == -3"))'))
+    matches = Negotiator(realm).cycle().matches
+    assert {each.grants[0].slot.name for each in matches} == {"slot2@n", "slot3@n"}
+
+
 def test_a_schedd_is_told_what_slots_and_policy_read(realm, collector, schedd):
     collector.add_slot("slot1@n", Rank=ExprTree("TARGET.Department"))
     schedd.submit("ann@example", 1)

@@ -124,6 +124,15 @@ def test_quotas_ceilings_and_concurrency_limits_hold(pool, slots):
         assert all(word in reasons[user] for word in words), reasons
 
 
+def test_dynamic_slots_that_come_in_part_are_weighed_as_whole_ones(pool):
+    """Without preemption the collector sends only some of their attributes."""
+    weighed = "NEGOTIATOR_CONSIDER_PREEMPTION = false\nGROUP_NAMES = a\nGROUP_QUOTA_a = 4\n"
+    pool.configure(STRICT + PARTITIONABLE + weighed)
+    pool.submit("a.ann", 3, "request_cpus = 2")
+    pool.settles_at({"a.ann": 2})
+    pool.until(lambda: pool.accounts()["a.ann@example"]["WeightedResourcesUsed"], 4)
+
+
 def test_without_the_stop_a_schedd_overruns_the_quota_and_that_is_reported(pool):
     before = pool.negotiator()["LeftoverExcessCpus"]
     pool.configure(

@@ -1,9 +1,12 @@
 """The pool's collectors: any one answers a query, and all receive our ads."""
 
 import logging
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from contextlib import contextmanager
+from functools import partial
+from io import BytesIO
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from negotiator.expr import ClassAd, ExprTree
 from negotiator.pools.htcondor.security.client import Client
@@ -11,6 +14,11 @@ from negotiator.pools.htcondor.security.keys import Session
 from negotiator.pools.htcondor.wire.address import Address
 from negotiator.pools.htcondor.wire.codes import Code
 from negotiator.pools.htcondor.wire.errors import WireError
+from negotiator.pools.htcondor.wire.packets import CHUNK_BYTES
+from negotiator.pools.htcondor.wire.values import Reader
+
+if TYPE_CHECKING:
+    from negotiator.pools.sheet.sheet import Sheet
 
 MAX_REPLY_BYTES = 8 * 2**30
 MAX_QUERY_SECONDS = 900
@@ -42,6 +50,19 @@ def withdrawal(command: Code, identity: Mapping[str, str]) -> tuple[Code, ClassA
     return command, query_ad(command, {"Requirements": same, **identity})
 
 
+class Reply(NamedTuple):
+    ads: Sequence[ClassAd]
+    #: If there is one, the ads have only what has been asked of it.
+    sheet: "Sheet | None" = None
+
+
+def _ads_in(reply: Reader, secrets: bool) -> list[ClassAd]:
+    ads = []
+    while reply.integer():
+        ads.append(reply.ad(secrets=secrets))
+    return ads
+
+
 class Collector:
     def __init__(self, address: Address, client: Client, session: Session | None) -> None:
         self.address = address
@@ -50,13 +71,35 @@ class Collector:
 
     def query(self, command: Code, *, secrets: bool = False) -> list[ClassAd]:
         """Return all ads of one kind. `secrets` needs NEGOTIATOR rights."""
+        with self._replying(command, secrets) as reply:
+            return _ads_in(reply, secrets)
+
+    def skim(
+        self, command: Code, *, secrets: bool = False, projection: ExprTree | None = None
+    ) -> Reply:
+        """The same, leaving the ads' lines unread if their form allows."""
+        from negotiator.pools.htcondor.wire.skim import skim_reply
+        from negotiator.pools.sheet.lines import Irregular
+
+        with self._replying(command, secrets, projection) as reply:
+            data = reply.rest()
+        try:
+            sheet, ads = skim_reply(data, secrets=secrets)
+        except Irregular:
+            chunks = iter(partial(BytesIO(data).read, CHUNK_BYTES), b"")
+            return Reply(_ads_in(Reader(chunks, encrypted=True), secrets))
+        return Reply(ads, sheet)
+
+    @contextmanager
+    def _replying(
+        self, command: Code, secrets: bool, projection: ExprTree | None = None
+    ) -> Iterator[Reader]:
+        details: dict[str, object] = {"SendPrivateAttributes": True} if secrets else {}
+        details |= {"Projection": projection} if projection else {}
         with self._client.open(self.address, command, self._session) as channel:
             channel.allow(MAX_QUERY_SECONDS)
-            channel.send(query_ad(command, {"SendPrivateAttributes": True} if secrets else {}))
-            reply, ads = channel.receive(MAX_REPLY_BYTES), []
-            while reply.integer():
-                ads.append(reply.ad(secrets=secrets))
-            return ads
+            channel.send(query_ad(command, details))
+            yield channel.receive(MAX_REPLY_BYTES)
 
     def update(self, updates: Sequence[tuple[Code, ClassAd]]) -> None:
         (command, ad), *others = updates

@@ -5,7 +5,7 @@ of the slot is handed the rest, its *leftovers*, and fills them unasked. So unde
 matches to such a slot travel as one offer, with a *stop* that ends the filling at what was granted.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import NamedTuple, Self
@@ -25,6 +25,9 @@ from negotiator.pools.htcondor.wire.values import AmendedAd
 _STOP = "RestrictToAuthenticatedIdentity"
 _LIMITS = "MatchedConcurrencyLimits"
 _NOBODY = "nobody@nowhere"
+#: The names that are read here in a slot, and in its private ad.
+READ_FOR_AN_OFFER = ("startdipaddr", _STOP.lower(), _LIMITS.lower())
+READ_FOR_CLAIM_IDS = ("name", "myaddress", "claimidlist", "claimid", "capability")
 
 
 class SlotKey(NamedTuple):
@@ -81,7 +84,10 @@ def offers_for(matches: Iterable[Match], claim_ids: ClaimIds) -> Iterator[Offer]
 
 
 def offered_ads(
-    offers: Iterable[Offer], configuration: Configuration, now: float
+    offers: Iterable[Offer],
+    configuration: Configuration,
+    now: float,
+    to_send: Callable[[Slot, Collection[str]], ClassAd] = lambda slot, amended: slot.ad,
 ) -> Iterator[AmendedAd]:
     """Yield each slot's whole ad, with what the schedd passes on to the claim and the job."""
     policy = configuration.policy
@@ -89,12 +95,13 @@ def offered_ads(
     notes = cache(partial(_notes, configuration.service.match_exprs, GroupTree(policy).autoregroup))
     for offer in offers:
         match = offer.matches[0]
-        ad = match.grants[0].slot.ad
+        slot, _, portion, *_ = match.grants[0]
+        changes = notes(match.job, match.group, match.negotiating_group, match.concurrency_limits)
+        if bounded and portion and _STOP not in slot.ad:
+            changes = ClassAd.wrap(changes.attributes | _stop(slot.ad, offer, now))
+        ad = to_send(slot, (*changes.attributes, _LIMITS.lower()))
         if _LIMITS in ad:  # those of the job that it runs now
             del (ad := ad.overlay({}))[_LIMITS]
-        changes = notes(match.job, match.group, match.negotiating_group, match.concurrency_limits)
-        if bounded and match.grants[0].portion and _STOP not in ad:
-            changes = ClassAd.wrap(changes.attributes | _stop(ad, offer, now))
         yield AmendedAd(ad, changes)
 
 

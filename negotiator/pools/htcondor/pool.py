@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 from negotiator.config.configuration import Configuration
@@ -13,15 +14,15 @@ from negotiator.expr import ClassAd, ExprTree
 from negotiator.expr.evaluator import Evaluator
 from negotiator.expr.values import is_true
 from negotiator.matchmaker.outcome import Outcome
-from negotiator.model.autoclusters import Significance
 from negotiator.model.claims import Claim, claims_on
 from negotiator.model.jobs import Request, Submitter
 from negotiator.model.slots import Slot
 from negotiator.model.snapshot import Snapshot
 from negotiator.model.tally import Tally
-from negotiator.pools.htcondor.collector import Collector, Collectors
+from negotiator.pools.htcondor.collector import Collector, Collectors, Reply
 from negotiator.pools.htcondor.in_flight import InFlight, preempting_claims
 from negotiator.pools.htcondor.offers import (
+    READ_FOR_CLAIM_IDS,
     ClaimIds,
     Offer,
     SlotKey,
@@ -32,6 +33,7 @@ from negotiator.pools.htcondor.offers import (
 from negotiator.pools.htcondor.schedd import Contact, Message, Schedd, at_once, rejection
 from negotiator.pools.htcondor.security.keys import Session
 from negotiator.pools.htcondor.site import Site
+from negotiator.pools.htcondor.slot_ads import SlotAds, projection
 from negotiator.pools.htcondor.wire.codes import Code
 from negotiator.pools.htcondor.wire.values import without_secrets
 from negotiator.reports.ads import number, string
@@ -42,16 +44,18 @@ log = logging.getLogger(__name__)
 
 class _Ads(NamedTuple):
     claim_ids: ClaimIds
-    slots: list[ClassAd]
+    slots: SlotAds
     submitters: list[ClassAd]
 
 
-def _read_ads(collector: Collector) -> _Ads:
+def _read_ads(policy: Policy, collector: Collector) -> _Ads:
     # Claim ids come first. A slot that changes meanwhile then has a stale id, and a match to it
     # is dropped. The other way round, a slot that looks free could have the id that preempts it.
-    claim_ids = claim_ids_in(collector.query(Code.QUERY_PRIVATE_SLOTS, secrets=True))
-    slots = collector.query(Code.QUERY_SLOTS)
-    return _Ads(claim_ids, slots, collector.query(Code.QUERY_SUBMITTERS, secrets=True))
+    private, sheet = collector.skim(Code.QUERY_PRIVATE_SLOTS, secrets=True)
+    if sheet:
+        sheet.ask(READ_FOR_CLAIM_IDS)
+    slots = SlotAds(collector.skim(Code.QUERY_SLOTS, projection=projection(policy)))
+    return _Ads(claim_ids_in(private), slots, collector.query(Code.QUERY_SUBMITTERS, secrets=True))
 
 
 @dataclass(slots=True)
@@ -60,6 +64,7 @@ class _Round:
 
     site: Site
     claim_ids: ClaimIds = field(default_factory=dict, repr=False)
+    slot_ads: SlotAds = field(default_factory=lambda: SlotAds(Reply([])))
     schedds: list[Schedd] = field(default_factory=list)
     routes: dict[Submitter, tuple[Schedd, Contact]] = field(default_factory=dict)
     #: By the clock and of CPU.
@@ -88,6 +93,8 @@ class HTCondorPool:
 
     def prepare(self, configuration: Configuration) -> Callable[[], None]:
         site = Site.of(configuration)
+        # Until the next cycle, the last one's claims are weighed under the new policy.
+        self._round.slot_ads.ask_for_policy(configuration.policy)
         return lambda: self._adopt(site)
 
     def claims(self) -> Sequence[Claim]:
@@ -96,24 +103,27 @@ class HTCondorPool:
     def snapshot(self, policy: Policy, now: float) -> Snapshot:
         for schedd in self._round.schedds:
             schedd.close()
-        ads = self.collectors.ask(_read_ads)
+        ads = self.collectors.ask(partial(_read_ads, policy))
         self.busy_since = time.monotonic()
-        self._round = _Round(self.site, ads.claim_ids)
-        slots = [Slot.of(ad) for ad in ads.slots]
+        self._round = _Round(self.site, ads.claim_ids, ads.slots)
+        slots, significance = ads.slots.slots, ads.slots.significance(policy)
         review = self._in_flight.review(slots, ads.claim_ids, now)
         for excess in review.excesses:
             log.warning("%s", excess)
             self.excess_cpus += excess.fresh
         incoming = preempting_claims(slots, now) if policy.rules.hard_caps else []
         self._claims = claims_on(slots) + review.claims + incoming
-        submitters = self._fetch(_active(ads.submitters, policy, now), self._opening(policy, slots))
+        opening = self._opening(policy, slots, significance.names)
+        submitters = self._fetch(_active(ads.submitters, policy, now), opening)
+        ads.slots.ask_for_jobs(submitters, significance)
         self.submitter_ads = list(map(without_secrets, ads.submitters))
         bounds = _delivery_bounds(slots, ads.claim_ids, review.withheld, policy)
         return Snapshot(slots, self._claims, submitters, *bounds)
 
-    def _opening(self, policy: Policy, slots: Sequence[Slot]) -> dict[str, object]:
+    def _opening(
+        self, policy: Policy, slots: Sequence[Slot], names: frozenset[str]
+    ) -> dict[str, object]:
         """Return what every turn tells a schedd. Its requests carry only the attributes named."""
-        names = Significance(slots, policy.matching_expressions, policy.job_constraint).names
         resources = {
             name.lower() for slot in slots if slot.partitionable for name in slot.resources
         }
@@ -172,7 +182,8 @@ class HTCondorPool:
         self, offers: list[Offer], outcome: Outcome
     ) -> Iterable[tuple[Submitter, Message]]:
         """Yield the matches first, because a rejection makes a schedd skip the jobs like it."""
-        ads = offered_ads(offers, self._round.site.configuration, outcome.now)
+        configuration, slot_ads = self._round.site.configuration, self._round.slot_ads
+        ads = offered_ads(offers, configuration, outcome.now, slot_ads.to_send)
         for offer, ad in zip(offers, ads, strict=True):
             yield offer.matches[0].submitter, (Code.MATCH, offer.claim_id, ad)
         for refusal in outcome.rejections():

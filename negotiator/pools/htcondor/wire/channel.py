@@ -121,7 +121,8 @@ class Channel:
         seconds = min(self.timeout, self.deadline - time.monotonic())
         if seconds <= 0:
             raise WireError("the peer used up the time that it is allowed")
-        self.socket.settimeout(seconds)
+        if seconds != self.socket.gettimeout():
+            self.socket.settimeout(seconds)
         return seconds
 
 

@@ -16,7 +16,7 @@ from negotiator.expr import ClassAd
 from negotiator.expr.attribute import Attribute
 from negotiator.pools.htcondor.wire.errors import WireError
 
-_SECRET_NAMES = frozenset(
+SECRET_NAMES = frozenset(
     {"capability", "claimid", "claimids", "claimidlist", "childclaimids", "transferkey"}
 )
 _ASSIGNMENT = re.compile(r"\s*([^\s=]+)\s*=\s*(.*)", re.DOTALL)
@@ -30,7 +30,7 @@ Entry = tuple[str, Attribute]
 
 
 def is_secret(lower_name: str) -> bool:
-    return lower_name in _SECRET_NAMES or lower_name.startswith("_condor_priv")
+    return lower_name in SECRET_NAMES or lower_name.startswith("_condor_priv")
 
 
 def assignment(line: str) -> Entry:
@@ -43,9 +43,10 @@ def assignment(line: str) -> Entry:
 class ReceivedAd(ClassAd):
     """It is not to be changed. Its copies may be, so they lack `lines`."""
 
-    __slots__ = ("lines",)
-    #: One for each attribute, each with its length and terminator.
-    lines: bytes
+    __slots__ = ("line_count", "lines")
+    #: As they came, each with its length and terminator. A sheet's ad has read only some of them.
+    lines: bytes | memoryview
+    line_count: int
 
 
 class _OddLineError(Exception):
@@ -74,7 +75,7 @@ class Lines(dict[bytes, Entry]):
         if not count == len(pieces) == len(ad.attributes):
             return None
         if not self._secrets:
-            ad.lines = lines
+            ad.lines, ad.line_count = lines, count
         return ad, end + len(_END)
 
     def __missing__(self, piece: bytes) -> Entry:

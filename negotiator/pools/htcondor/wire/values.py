@@ -14,11 +14,13 @@ import math
 import struct
 from collections.abc import Iterable
 from dataclasses import dataclass
+from io import BytesIO
+from typing import TypeGuard
 
 from negotiator.expr import ClassAd
 from negotiator.expr.attribute import Attribute
 from negotiator.pools.htcondor.wire.errors import WireError
-from negotiator.pools.htcondor.wire.lines import Entry, Lines, assignment, is_secret
+from negotiator.pools.htcondor.wire.lines import Entry, Lines, ReceivedAd, assignment, is_secret
 
 MAX_STRING_BYTES = 16 * 2**20
 MAX_AD_ATTRIBUTES = 2**20
@@ -53,6 +55,18 @@ def without_secrets(ad: ClassAd) -> ClassAd:
     return ClassAd.wrap({key: each for key, each in ad.attributes.items() if not is_secret(key)})
 
 
+def in_full(ad: ClassAd) -> ClassAd:
+    """Return a received ad with all its lines read."""
+    if not _has_lines(ad):
+        return ad
+    message = Writer(encrypted=True).message([AmendedAd(ad, ClassAd())])
+    return Reader([message], encrypted=True).ad()
+
+
+def _has_lines(ad: ClassAd) -> TypeGuard[ReceivedAd]:
+    return hasattr(ad, "lines")
+
+
 class Writer(dict[Attribute, bytes]):
     """Encodes values. It remembers each attribute's bytes, because slots share most of theirs."""
 
@@ -83,10 +97,10 @@ class Writer(dict[Attribute, bytes]):
                 return self._ad(value) + self._no_types
 
     def _amended(self, ad: ClassAd, changes: ClassAd) -> bytes:
-        as_received = getattr(ad, "lines", None) if self._encrypted else None
-        if as_received and ad.attributes.keys().isdisjoint(changes.attributes):
+        disjoint = ad.attributes.keys().isdisjoint(changes.attributes)
+        if disjoint and self._encrypted and _has_lines(ad):
             added = self._lines(changes)
-            return b"".join([_INT.pack(len(ad) + len(added)), as_received, *added])
+            return b"".join([_INT.pack(ad.line_count + len(added)), ad.lines, *added])
         return self._ad(ClassAd.wrap(ad.attributes | changes.attributes))
 
     def _ad(self, ad: ClassAd) -> bytes:
@@ -157,6 +171,13 @@ class Reader:
             self.string()
             self.string()
         return ClassAd.wrap(attributes)
+
+    def rest(self) -> bytes:
+        """Read to the end of the message."""
+        whole = BytesIO()
+        whole.write(self._take(len(self._data) - self._position))
+        whole.writelines(self._chunks)
+        return whole.getvalue()
 
     def at_end(self) -> bool:
         return not self._fill(1)

@@ -1,0 +1,80 @@
+"""The slot ads of one cycle: read no further than the cycle needs, and sent on whole."""
+
+from collections.abc import Collection, Sequence
+
+from negotiator.accountant.ledger import Ledger
+from negotiator.config.policy import Policy
+from negotiator.expr import ClassAd, ExprTree, quote
+from negotiator.model.autoclusters import Significance
+from negotiator.model.jobs import Submitter
+from negotiator.model.slots import Slot
+from negotiator.pools.htcondor.collector import Reply
+from negotiator.pools.htcondor.offers import READ_FOR_AN_OFFER
+from negotiator.pools.htcondor.wire.values import in_full
+from negotiator.pools.sheet import needs
+
+#: What this pool and its readiness check read in a slot, besides what a cycle does.
+_READ = ("offline", "wantadrevaluate", "dynamicslot", "wantclaiming", "dedicatedscheduler")
+
+
+def projection(policy: Policy) -> ExprTree | None:
+    """Return what to tell the collector, so that it sends less of slots that no job can have.
+
+    As for HTCondor's own negotiator, it evaluates this for each ad. Of a list of names it sends
+    those, with what their expressions refer to, and for "" the whole ad.
+    """
+    names, expressions = needs.of_every_slot(policy, Ledger())
+    if policy.consider_preemption or any(node.opaque for node in expressions):
+        return None
+    names += [name for node in expressions for _, name in node.references]
+    listed = " ".join(sorted({*names, *needs.OF_EVERY_SLOT, *_READ, *READ_FOR_AN_OFFER}))
+    resources = 'TARGET.MachineResources ?: "GPUs"'
+    devices = f'strcat("Available", join(" Available", split({resources})))'
+    return ExprTree(
+        'TARGET.DynamicSlot =?= true && TARGET.State =?= "Claimed"'
+        f' ? join(" ", {quote(listed)}, {resources}, {devices}) : ""'
+    )
+
+
+class SlotAds:
+    """If the reply has no sheet, its ads are whole, and there is nothing to ask for."""
+
+    def __init__(self, reply: Reply) -> None:
+        ads, self._sheet = reply
+        if self._sheet:
+            needs.ask_for_slots(self._sheet)
+            self._sheet.ask([*_READ, *READ_FOR_AN_OFFER])
+        self.slots = list(map(Slot.of, ads))
+        self._received = {slot.name: slot.ad for slot in self.slots}
+        self._whole: dict[str, ClassAd] = {}
+        if self._sheet and len(self._received) < len(self.slots):
+            self._sheet.ask_all()  # A name does not tell which ad a slot came from.
+            self._sheet = None
+
+    def ask_for_policy(self, policy: Policy) -> None:
+        if self._sheet:
+            needs.ask_for_policy(self._sheet, policy, Ledger())
+
+    def significance(self, policy: Policy) -> Significance:
+        self.ask_for_policy(policy)
+        reader = needs.SheetReader(self._sheet) if self._sheet else None
+        return Significance(self.slots, policy.matching_expressions, policy.job_constraint, reader)
+
+    def ask_for_jobs(self, submitters: Sequence[Submitter], significance: Significance) -> None:
+        if self._sheet:
+            for submitter in submitters:
+                for request in submitter.requests:
+                    significance.names_in(request.ad)
+            needs.ask_for_odd_jobs(self._sheet, submitters)
+
+    def to_send(self, slot: Slot, amended: Collection[str]) -> ClassAd:
+        """Return an ad that goes out with all the slot's attributes, though these are amended."""
+        if self._sheet is None:
+            return slot.ad
+        self._sheet.ask(amended)
+        received = self._received[slot.name]
+        if slot.ad is received and received.attributes.keys().isdisjoint(amended):
+            return received  # Its lines go as they came.
+        if slot.name not in self._whole:
+            self._whole[slot.name] = in_full(received)
+        return ClassAd.wrap(self._whole[slot.name].attributes | slot.ad.attributes)
