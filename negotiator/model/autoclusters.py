@@ -6,6 +6,7 @@ the same text for every significant attribute form an *autocluster*, so that one
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import chain, groupby
 from operator import attrgetter
 from typing import NamedTuple
@@ -125,10 +126,17 @@ class QueuedJob(NamedTuple):
 
 def queued(job: ClassAd, significance: Significance) -> QueuedJob:
     attributes = job.attributes
-    autocluster = frozenset([(name, attributes[name].text) for name in significance.names_in(job)])
+    names = significance.names_in(job)
+    autocluster = frozenset([_shared((name, attributes[name].text)) for name in names])
     return QueuedJob(
         job_order(job), job_id(job), submitter_name(job), schedd_of(job), autocluster, job
     )
+
+
+@lru_cache(maxsize=4096)
+def _shared(pair: tuple[str, str]) -> tuple[str, str]:
+    """Return one object for equal pairs. Most of a job's are also those of the last few."""
+    return pair
 
 
 def significant_in(job: QueuedJob) -> list[str]:

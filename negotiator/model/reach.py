@@ -11,11 +11,12 @@ from typing import NamedTuple, Protocol
 
 from negotiator.expr import ClassAd, ClassAdException
 from negotiator.expr.attribute import Attribute
-from negotiator.expr.nodes import Node, Scope
+from negotiator.expr.nodes import ListNode, Node, Scope
 from negotiator.expr.unparse import unparse
 
 _WORD = re.compile(r"\w+")
 _REMEMBERED_EXPRESSIONS = 50_000
+_MANY_DEVICES = 100
 
 
 class Side(Enum):
@@ -39,6 +40,7 @@ class Reach(NamedTuple):
 
 
 NOTHING = Reach()
+_DEVICES = Reach(opaque=True)
 
 
 def joined(reaches: Iterable[Reach]) -> Reach:
@@ -65,8 +67,10 @@ class Slots(Protocol):
 class SlotReader:
     """Follows names through the attributes that any of the slots has under them."""
 
-    def __init__(self, slots: Slots) -> None:
+    def __init__(self, slots: Slots, *, brief: bool = False) -> None:
+        """A `brief` reader does not list the devices of a whole pool, but says `opaque`."""
         self._slots = slots
+        self._brief = brief
         #: What the attributes of a name read directly. None if no slot has one.
         self._steps: dict[str, Reach | None] = {}
         self._reaches: dict[tuple[Node, Side], Reach] = {}
@@ -110,13 +114,21 @@ class SlotReader:
         if attribute is None or name not in self._steps:
             return True
         step, node = self._steps[name], expression_of(attribute)
+        if step is _DEVICES and node:
+            return _lists_names([node])
         return step is not None and (not node or joined([step, _direct(node, Side.SLOT)]) == step)
 
     def _study(self, names: set[str]) -> None:
         for name, attributes in self._slots.distinct(names).items():
             nodes = set(filter(None, map(expression_of, attributes)))
             step = joined([_direct(node, Side.SLOT) for node in nodes])
+            if self._brief and len(step.slot) > _MANY_DEVICES and _lists_names(nodes):
+                step = _DEVICES
             self._steps[name] = step if attributes else None
+
+
+def _lists_names(nodes: Iterable[Node]) -> bool:
+    return all(type(node) is ListNode for node in nodes)
 
 
 def _direct(node: Node, side: Side) -> Reach:

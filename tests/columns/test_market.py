@@ -18,6 +18,7 @@ from negotiator.matchmaker.cache import Cache
 from negotiator.matchmaker.columns import clauses, formulas, lots, memory, table, verdicts
 from negotiator.matchmaker.columns.market import ColumnMarket
 from negotiator.matchmaker.offers import Bid, Judge
+from negotiator.model import reach
 from negotiator.model.portions import remainder
 from negotiator.model.slots import Slot
 from tests.columns.pools import SUBMITTERS, Draw, ad_of
@@ -27,6 +28,7 @@ from tests.reference import PlainMarket
 THRESHOLDS = [
     (formulas, "FEW_GROUPS", 2),
     (verdicts, "FEW_GROUPS", 1),
+    (reach, "_MANY_DEVICES", 1),
     (clauses, "COMMON_CLAUSES", 1),
     (lots, "FIRST_HELPING", 1),
     (lots, "FEW_ROWS", 0),

@@ -58,13 +58,12 @@ def command(
         from negotiator.matchmaker.cycle import run_cycle
 
         started = time.process_time()
-        source = open_source(folder, overrides=parse_overrides([], rules), lean=True, **pool)
-        state = source.state()
+        state = open_source(folder, overrides=parse_overrides([], rules), lean=True, **pool).state()
         loaded = time.process_time()
         with progress() as report:
             outcome = run_cycle(*state, on_phase=lambda phase: report("Matching", 0, None))
         seconds = {"load": loaded - started, "cycle": time.process_time() - loaded}
-        _SPARED.append((source, state, outcome))
+        _SPARED.append((state, outcome))
         warn(outcome.warnings)
         if html or not as_json:
             _report(outcome, state.snapshot, html, as_text=not as_json, everything=everything)

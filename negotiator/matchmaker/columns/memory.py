@@ -94,7 +94,7 @@ class Memory:
         self.forget()
 
     def forget(self) -> None:
-        self.reader = SlotReader(self.table.columns)
+        self.reader = SlotReader(self.table.columns, brief=True)
         self._facts: dict[Hashable, Any] = {}
         self._timed: list[tuple[dict[Hashable, Any], Hashable]] = []
         self._last = Wording(ClassAd(), self.reader)

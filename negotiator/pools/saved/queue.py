@@ -32,7 +32,7 @@ from negotiator.model.autoclusters import (
 from negotiator.model.jobs import JobId, Submitter
 from negotiator.pools.saved.sparse import complete_job
 
-_REMEMBERED_STENCILS = 20_000
+_REMEMBERED_STENCILS = 5000
 _LONGEST_AD = 2**20
 _NUMBERS = frozenset({"procid", "globaljobid"})
 _PLACING = READ_BY_THE_QUEUE | {"clusterid"}
