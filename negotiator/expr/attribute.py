@@ -22,7 +22,7 @@ from negotiator.expr.values import (
     check_text,
 )
 
-_LONGEST_FREE_STRING = 1024
+LONGEST_FREE_STRING = 1024
 
 
 class Attribute:
@@ -71,7 +71,7 @@ class Attribute:
             value = simple_literal(self.text)
             if value is None:
                 self._learn_tree(parse(self.text, old=True))
-            elif len(self.text) > _LONGEST_FREE_STRING:
+            elif len(self.text) > LONGEST_FREE_STRING:
                 self._learn_value(value)
             else:
                 self.constant = value
@@ -84,7 +84,7 @@ class Attribute:
             self.formula = node
 
     def _learn_value(self, value: Result) -> None:
-        if type(value) is str and len(value) > _LONGEST_FREE_STRING:
+        if type(value) is str and len(value) > LONGEST_FREE_STRING:
             self.formula = Literal(value)
         else:
             self.constant = value

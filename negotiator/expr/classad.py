@@ -82,27 +82,24 @@ class ClassAd(MutableMapping[str, Any]):
 
     def number(self, name: str, default: Any = None) -> Any:
         """Return an attribute's value if it is a number or boolean, and otherwise the default."""
-        value = self._value(name)
+        found = self.attributes.get(name if name.islower() else name.lower())
+        value = found and (found.constant or self._value(name, found))
         if type(value) is bool:
             return int(value)
         return value if type(value) in NUMBERS else default
 
     def string(self, name: str, default: Any = None) -> Any:
         """Return an attribute's value if it is a string, and otherwise the default."""
-        value = self._value(name)
+        found = self.attributes.get(name if name.islower() else name.lower())
+        value = found and (found.constant or self._value(name, found))
         return value if type(value) is str else default
 
     def flag(self, name: str, default: bool = False) -> bool:
         """Return the truth of an attribute that is a boolean or number, or else the default."""
-        value = self._value(name)
-        return bool(value) if type(value) in NUMBERS else default
+        value = self.number(name)
+        return default if value is None else bool(value)
 
-    def _value(self, name: str) -> Result | None:
-        attribute = self.attributes.get(name if name.islower() else name.lower())
-        if attribute is None:
-            return None
-        if attribute.constant is not None:
-            return attribute.constant
+    def _value(self, name: str, attribute: Attribute) -> Result | None:
         try:
             value = attribute.literal()
         except ClassAdException:

@@ -53,7 +53,7 @@ class Match(NamedTuple):
 
     @property
     def cost(self) -> float:
-        return sum(grant.cost for grant in self.grants)
+        return sum([grant.cost for grant in self.grants])
 
 
 class Obstacle(StrEnum):

@@ -59,6 +59,10 @@ def expression_of(attribute: Attribute | None) -> Node | None:
         return None
 
 
+def expressions_in(attributes: Iterable[Attribute]) -> set[Node]:
+    return set(filter(None, [expression_of(each) for each in attributes if each.constant is None]))
+
+
 class Slots(Protocol):
     def distinct(self, names: set[str]) -> dict[str, list[Attribute]]:
         """Return the attributes that occur under each name."""
@@ -120,7 +124,7 @@ class SlotReader:
 
     def _study(self, names: set[str]) -> None:
         for name, attributes in self._slots.distinct(names).items():
-            nodes = set(filter(None, map(expression_of, attributes)))
+            nodes = expressions_in(attributes)
             step = joined([_direct(node, Side.SLOT) for node in nodes])
             if self._brief and len(step.slot) > _MANY_DEVICES and _lists_names(nodes):
                 step = _DEVICES

@@ -24,14 +24,15 @@ def projection(policy: Policy) -> ExprTree | None:
     those, with what their expressions refer to, and for "" the whole ad.
     """
     names, expressions = needs.of_every_slot(policy, Ledger())
-    if policy.consider_preemption or any(node.opaque for node in expressions):
+    plans_on_claimed_slots = policy.consider_preemption or policy.backfill.reservations
+    if plans_on_claimed_slots or any(node.opaque for node in expressions):
         return None
     names += [name for node in expressions for _, name in node.references]
     listed = " ".join(sorted({*names, *needs.OF_EVERY_SLOT, *_READ, *READ_FOR_AN_OFFER}))
     resources = 'TARGET.MachineResources ?: "GPUs"'
     devices = f'strcat("Available", join(" Available", split({resources})))'
     return ExprTree(
-        'TARGET.DynamicSlot =?= true && TARGET.State =?= "Claimed"'
+        'TARGET.PartitionableSlot =!= true && TARGET.State =?= "Claimed"'
         f' ? join(" ", {quote(listed)}, {resources}, {devices}) : ""'
     )
 

@@ -7,15 +7,17 @@ what it reads, everything is.
 
 from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from operator import setitem
 from sys import intern
 
 import numpy as np
 from numpy.typing import NDArray
 
-from negotiator.expr.attribute import Attribute, Attributes
+from negotiator.expr.attribute import LONGEST_FREE_STRING, Attribute, Attributes
+from negotiator.expr.lexer import simple_literal
 from negotiator.expr.nodes import Node
-from negotiator.model.reach import expression_of
+from negotiator.model.reach import expressions_in
 from negotiator.pools.sheet.lines import Lines, Positions, mark_of
 
 #: Attributes with these names change what every scoped name means.
@@ -59,8 +61,8 @@ class Sheet:
             self._read(set(map(mark_of, pending)))
             if any(map(self._distinct.get, SCOPES)):
                 self.ask_all()
-            found = [each for name in pending for each in self._distinct.get(name, ())]
-            pending = self._mentions(map(expression_of, found))
+            found = chain.from_iterable(self._distinct.get(name, ()) for name in pending)
+            pending = self._mentions(expressions_in(found))
 
     def ask_all(self) -> None:
         self._read(set(self._unread.nonzero()[0].tolist()))
@@ -88,7 +90,9 @@ class Sheet:
             if lead != written:
                 written, key = lead, intern(lead.lower())
                 alike = self._distinct[key]
-            attribute = Attribute(written, text.strip())
+            attribute = Attribute(written, text := text.strip())
+            if len(text) <= LONGEST_FREE_STRING:
+                attribute.constant = simple_literal(text)
             keys.append(key)
             attributes.append(attribute)
             alike.append(attribute)
