@@ -127,7 +127,7 @@ def _occupied(slots: Iterable[Slot]) -> dict[tuple[SlotKey, str], list[Slot]]:
             key = SlotKey.of(slot)
             found[key, slot.occupant].append(slot)
             if slot.ad.flag("dynamicslot"):
-                parent = key._replace(name=_DYNAMIC_NUMBER.sub("", slot.name, count=1))
+                parent = SlotKey(_DYNAMIC_NUMBER.sub("", slot.name, count=1), key.address)
                 found[parent, slot.occupant].append(slot)
     return found
 

@@ -11,6 +11,7 @@ from typing import Self
 from negotiator.pools.htcondor.wire.address import Address
 from negotiator.pools.htcondor.wire.codes import Code
 from negotiator.pools.htcondor.wire.errors import HungUpError, WireError
+from negotiator.pools.htcondor.wire.lines import Lines
 from negotiator.pools.htcondor.wire.packets import (
     HEADER,
     ClearPackets,
@@ -35,6 +36,7 @@ class Channel:
         """When all talk ends, by `time.monotonic`. It stops a peer that trickles."""
         self._packets: ClearPackets | EncryptedPackets = ClearPackets()
         self._writer = Writer(encrypted=False)
+        self._known_lines = Lines(secrets=False)
         self._incoming = bytearray()
         self._outgoing = bytearray()
 
@@ -88,7 +90,8 @@ class Channel:
 
     def receive(self, limit: int = MAX_MESSAGE_BYTES) -> Reader:
         """Start on the next message, which may have `limit` bytes."""
-        return Reader(self._chunks(limit), isinstance(self._packets, EncryptedPackets))
+        encrypted = isinstance(self._packets, EncryptedPackets)
+        return Reader(self._chunks(limit), encrypted, self._known_lines)
 
     def has_news(self) -> bool:
         """Whether the peer has sent something or hung up. It does not wait."""

@@ -20,6 +20,7 @@ SECRET_NAMES = frozenset(
     {"capability", "claimid", "claimids", "claimidlist", "childclaimids", "transferkey"}
 )
 _ASSIGNMENT = re.compile(r"\s*([^\s=]+)\s*=\s*(.*)", re.DOTALL)
+_REMEMBERED_LINES = 200_000
 _HIGH_PART = bytes(6)
 _BETWEEN = b"\0" + _HIGH_PART
 #: The last line's terminator, and the two empty strings.
@@ -66,6 +67,9 @@ class Lines(dict[bytes, Entry]):
         end = data.find(_END, start)
         if end < 0 or not data.startswith(_HIGH_PART, start):
             return None
+        if len(self) > _REMEMBERED_LINES:
+            self.clear()
+            self._names.clear()
         lines = data[start : end + 1]
         pieces = lines[len(_HIGH_PART) : -1].split(_BETWEEN)
         try:

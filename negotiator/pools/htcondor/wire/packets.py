@@ -104,6 +104,8 @@ def _nonce(iv: bytes, packet_number: int) -> bytes:
 
 def frame(message: bytes, packets: ClearPackets | EncryptedPackets) -> bytes:
     """Return the packets of one message, joined."""
+    if 0 < len(message) <= CHUNK_BYTES:
+        return packets.seal(message, True)
     return b"".join(
         packets.seal(message[start : start + CHUNK_BYTES], start + CHUNK_BYTES >= len(message))
         for start in range(0, len(message), CHUNK_BYTES)

@@ -42,7 +42,7 @@ class UntypedAd:
 
 @dataclass(frozen=True, slots=True)
 class AmendedAd:
-    """An ad to be sent with attributes added or replaced."""
+    """An ad to be sent with attributes added or replaced. `changes` is not changed later."""
 
     ad: ClassAd
     changes: ClassAd
@@ -74,6 +74,7 @@ class Writer(dict[Attribute, bytes]):
         super().__init__()
         self._encrypted = encrypted
         self._no_types = self._string("") * 2
+        self._added: tuple[ClassAd | None, list[bytes]] = None, []
 
     def message(self, values: Iterable[Value]) -> bytes:
         return b"".join(map(self._value, values))
@@ -82,24 +83,26 @@ class Writer(dict[Attribute, bytes]):
         match value:
             case int():
                 return _INT.pack(value)
+            case str():
+                return self._string(value)
+            case AmendedAd():
+                return self._amended(value.ad, value.changes) + self._no_types
             case float():
                 mantissa, exponent = math.frexp(value)
                 return _INT.pack(int(mantissa * _MANTISSA_SCALE)) + _INT.pack(exponent)
-            case str():
-                return self._string(value)
             case bytes():
                 return _INT.pack(len(value)) + value
             case UntypedAd(ad):
                 return self._ad(ad)
-            case AmendedAd(ad, changes):
-                return self._amended(ad, changes) + self._no_types
             case _:
                 return self._ad(value) + self._no_types
 
     def _amended(self, ad: ClassAd, changes: ClassAd) -> bytes:
         disjoint = ad.attributes.keys().isdisjoint(changes.attributes)
         if disjoint and self._encrypted and _has_lines(ad):
-            added = self._lines(changes)
+            if changes is not self._added[0]:  # All the matches of a request bring the same.
+                self._added = changes, self._lines(changes)
+            added = self._added[1]
             return b"".join([_INT.pack(ad.line_count + len(added)), ad.lines, *added])
         return self._ad(ClassAd.wrap(ad.attributes | changes.attributes))
 
@@ -125,12 +128,15 @@ class Writer(dict[Attribute, bytes]):
 class Reader:
     """Decodes one message from its chunks, of which it holds only a few at a time."""
 
-    def __init__(self, chunks: Iterable[bytes], encrypted: bool) -> None:
+    def __init__(
+        self, chunks: Iterable[bytes], encrypted: bool, known: Lines | None = None
+    ) -> None:
+        """`known` has the public lines of earlier messages, which later ones often repeat."""
         self._chunks = iter(chunks)
         self._encrypted = encrypted
         self._data = b""
         self._position = 0
-        self._lines = {secrets: Lines(secrets) for secrets in (False, True)}
+        self._lines = {False: Lines(False) if known is None else known, True: Lines(True)}
         # Reading ahead takes a short message whole, so nobody acts on the half of one.
         self._fill(1)
 
@@ -163,7 +169,7 @@ class Reader:
         count = self.integer()
         if not 0 <= count <= MAX_AD_ATTRIBUTES:
             raise WireError(f"an ad of {count} attributes passes the limit of {MAX_AD_ATTRIBUTES}")
-        if self._encrypted and typed and (ad := self._at_once(count, secrets)):
+        if self._encrypted and typed and (ad := self._at_once(count, secrets)) is not None:
             return ad
         entries = (self._attribute() for _ in range(count))
         attributes = {key: value for key, value in entries if secrets or not is_secret(key)}
