@@ -113,9 +113,10 @@ def formula(
     job: Wording,
     reach: Reach,
     convert: Callable[[Result], float],
+    is_key: bool = False,
 ) -> Formula:
     """Return `convert` of the expression's value. It must leave a plain number as it is."""
-    builder = _Builder(memory, side, job)
+    builder = _Builder(memory, side, job, is_key and not memory.table.is_fixed(reach))
 
     def evaluate(row: int) -> float:
         return convert(memory.evaluate(node, side, job.ad, row))
@@ -137,7 +138,9 @@ def formula(
 
 
 class _Builder:
-    def __init__(self, memory: Memory, side: Side, job: Wording) -> None:
+    def __init__(self, memory: Memory, side: Side, job: Wording, is_reused: bool) -> None:
+        """If the result `is_reused` as rows change, its fixed parts are worked out just once."""
+        self._is_reused = is_reused
         self._memory = memory
         self._table = memory.table
         self._side = side
@@ -173,10 +176,14 @@ class _Builder:
 
     def _term(self, node: Node) -> _Term:
         reach = self.reach(node)
-        if term := self.arithmetic(node, reach):
-            return term
-        leaf = self._memory.fact(_leaf, self._memory, node, self._side).answer(self._job)
-        return _Term(leaf.values, leaf.costly)
+        if (term := self.arithmetic(node, reach)) is None:
+            leaf = self._memory.fact(_leaf, self._memory, node, self._side).answer(self._job)
+            term = _Term(leaf.values, leaf.costly)
+        if self._is_reused and reach.slot and self._table.is_fixed(reach) and not term.costly:
+            column = np.broadcast_to(term.values(self._table.every_row), len(self._table.ads))
+            self._memory.hold(column.nbytes)
+            return term._replace(values=column.__getitem__)
+        return term
 
     def _column(self, node: tree.Reference, reach: Reach) -> _Term | None:
         """A row that lacks the attribute, or holds an expression under it, is NaN."""

@@ -199,7 +199,7 @@ class Planner:
         convert = partial(_number, 0.0 if side is Side.JOB else -inf)
 
         def work_out(job: Wording, reach: Reach) -> Key:
-            rank = formula(self._memory, node, side, job, reach, convert)
+            rank = formula(self._memory, node, side, job, reach, convert, is_key=True)
             if side is Side.SLOT:
                 rank = _rounded(rank)
             if not self._keeps(rank, reach):
