@@ -53,7 +53,8 @@ class Match(NamedTuple):
 
     @property
     def cost(self) -> float:
-        return sum([grant.cost for grant in self.grants])
+        grants = self.grants
+        return grants[0].cost if len(grants) == 1 else sum([grant.cost for grant in grants])
 
 
 class Obstacle(StrEnum):

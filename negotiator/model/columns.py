@@ -1,10 +1,6 @@
-"""The attribute of one name in each of many ads.
+"""The attribute of one name in each of many ads."""
 
-Ads that were read together share the attributes that they have in common. So most questions about
-a column need only be put to its few distinct objects, which are told apart without reading them.
-"""
-
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from itertools import repeat
 
 from negotiator.expr import ClassAd
@@ -34,10 +30,6 @@ class Columns(dict[str, Column]):
             for name in row.keys() & names:
                 found[name].append(row[name])
         return {name: _distinct(column) for name, column in found.items()}
-
-
-def by_identity(column: Sequence[Attribute | None]) -> dict[int, Attribute | None]:
-    return dict(zip(map(id, column), column, strict=True))
 
 
 def _distinct(column: Column) -> list[Attribute]:

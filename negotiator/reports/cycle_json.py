@@ -39,10 +39,11 @@ def cycle_json(outcome: Outcome, snapshot: Snapshot, *, refusals: bool = False) 
     """Return the outcome of a cycle on `snapshot`. The refusals can take longer than the cycle."""
     name_job = partial(_name, shared := _shared_ids(snapshot))
     matched = {name_job(match.submitter, match.job): match for match in outcome.matches}
-    pairs: dict[str, str | None] = {}
-    for submitter in snapshot.submitters:
-        name = partial(name_job, submitter) if shared else "%d.%d".__mod__
-        pairs |= dict.fromkeys(map(name, _jobs_of(submitter)))
+    pairs: dict[str, str | None] = {
+        name_job(submitter, job) if shared else f"{job[0]}.{job[1]}": None
+        for submitter in snapshot.submitters
+        for job in _jobs_of(submitter)
+    }
     pairs |= {job: match.grants[0].slot.name for job, match in matched.items()}
     document = {
         "rules": outcome.rules,

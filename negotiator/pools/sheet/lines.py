@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 Positions: TypeAlias = NDArray[np.intp]
 
 #: Work goes in pieces that fit the processor's cache.
-BYTES_AT_ONCE = 2**19
+BYTES_AT_ONCE = 2**18
 _LINES_AT_ONCE = 2**14
 _FEW_MARKS = 100
 _WIDEST = 512
@@ -72,9 +72,8 @@ class Lines:
             return _numbered(texts)
         # Most lines repeat the one before, so only the others become objects. A line keeps the
         # byte that ends it, since numpy would take zeros of its own for padding.
-        lines = windows_on(data, f"S{width}")[starts]
-        within = np.arange(width, dtype=np.uint16) <= lengths.astype(np.uint16)[:, None]
-        lines.view(np.uint8)[:] *= within.ravel()
+        lines = windows_on(data, f"S{width}")[starts.astype(np.intp)]
+        lines.view(np.uint8)[:] *= np.tri(width, dtype=np.uint8).take(lengths, axis=0).ravel()
         fresh = np.append(True, lines[1:] != lines[:-1])
         texts, which = _numbered(lines[fresh].tolist())
         return texts, which[fresh.cumsum() - 1]
@@ -116,7 +115,10 @@ def _marks_of(data: bytes, starts: Positions, ends: Positions) -> NDArray[np.uin
 
 def _name_lengths(text: NDArray[np.uint8], starts: Positions) -> NDArray[np.uint8]:
     """Count the letters, digits and `_` from each start on, at least up to 57."""
-    in_a_name = ((text | 0x20) - ord("a") < 26) | (text - ord("0") < 10) | (text == ord("_"))
+    folded = text | 0x20
+    in_a_name = np.subtract(folded, ord("a"), out=folded) < 26
+    in_a_name |= np.subtract(text, ord("0"), out=folded) < 10
+    in_a_name |= text == ord("_")
     others = windows_on(~np.packbits(in_a_name, bitorder="little"), "<u8").take(starts >> 3)
     others >>= (starts & 7).view(np.uint64)
     lengths: NDArray[np.uint8] = np.bitwise_count(others ^ (others - 1)) - 1
