@@ -198,3 +198,10 @@ def test_a_clause_that_passes_a_limit_is_not_tried_on_every_slot():
     judge.evaluator.evaluate = counting
     assert offers(slots, doubling | {"Requirements": "isInteger(L0)"}, judge) == []
     assert len([*filter(None, failures)]) == 1
+
+
+def test_a_slot_cannot_spoil_a_clause_that_it_lacks():
+    doubling = {f"L{n}": f"L{n + 1} + L{n + 1}" for n in range(40)} | {"L40": "1", "Load": "L0"}
+    sound = [{"Requirements": "int(Load) < 1000", "Load": str(n)} for n in range(60)]
+    slots = [Slot.of(ad_of(each)) for each in [doubling | {"Requirements": "true"}, *sound]]
+    assert len(offers(slots, {"Requirements": "true"})) == 61

@@ -154,9 +154,7 @@ class Planner:
                     memory.hold(len(self._table.ads) // 8)
                     return Sieve(passing | others)
                 test = formula(memory, node, side, job, reach, _truth)
-            if self._keeps(test, reach):
-                return Sieve(self._sieve(test, reach).rows | others)
-            return Sieve(doubts=(test if holders is None else _only_for(holders, test),))
+            return self._sieve(test if holders is None else _only_for(holders, test), reach)
 
         return work_out
 
