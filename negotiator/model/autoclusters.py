@@ -34,6 +34,14 @@ _READ_BY_THE_CYCLE = frozenset(
     {"requirements", "rank", "concurrencylimits", "layouts"}
     | {name.lower() for name in (QUEUE, PROJECT, TIME_LIMIT)}
 )
+#: What it evaluates in a slot against a job, besides `Consumption<resource>`.
+_READ_AGAINST_A_JOB = (
+    "requirements",
+    "negotiatorrequirements",
+    "rank",
+    "currentrank",
+    "preemptingrank",
+)
 _PRIORITIES = ("prejobprio1", "prejobprio2", "jobprio", "postjobprio1", "postjobprio2")
 #: What the functions here read in a job, besides its id and its significant attributes.
 READ_BY_THE_QUEUE = frozenset(
@@ -66,7 +74,7 @@ class Significance:
         """`expressions` are evaluated in a slot against a job, and `constraint` in a job."""
         self._reader = reader = reader or SlotReader(Columns(slot.ad for slot in slots))
         resources = {name for slot in slots if slot.consumption_policy for name in slot.resources}
-        in_slot = {"requirements", "rank", *(f"consumption{name.lower()}" for name in resources)}
+        in_slot = {*_READ_AGAINST_A_JOB, *(f"consumption{name.lower()}" for name in resources)}
         reach = joined(
             [
                 reader.follow(Reach(frozenset(in_slot), _READ_BY_THE_CYCLE)),

@@ -28,6 +28,9 @@ def requests(jobs, slot="", expressions=(), constraint=None):
     [
         ("Requirements = TARGET.X > 0", "", ()),
         ("Requirements = START; Start = Wanted; Wanted = X > 0", "", ()),
+        ("NegotiatorRequirements = TARGET.X > 0", "", ()),
+        ("CurrentRank = TARGET.X", "", ()),
+        ("PreemptingRank = TARGET.X", "", ()),
         ("Rank = TARGET.Y", "Y = X + 1", ()),
         ('PartitionableSlot = true; MachineResources = "Cpus"; ConsumptionCpus = X', "", ()),
         ("", "Requirements = X > 0", ()),
