@@ -173,7 +173,10 @@ class SavedPool:
             return None
         from negotiator.pools.saved.skim import skim_slots
 
-        return skim_slots(self.files.slots)
+        sheet = skim_slots(self.files.slots)
+        if sheet and (advance := self._progress_in(self.files.slots)):
+            advance(self.files.slots.stat().st_size)
+        return sheet
 
     @cached_property
     def _saved_slots(self) -> list[Slot]:
