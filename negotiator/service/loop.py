@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import replace
 from queue import Empty, SimpleQueue
 from typing import NamedTuple
 
@@ -38,6 +39,11 @@ log = logging.getLogger(__name__)
 _SAVE_SECONDS = 1.0
 #: After a cycle that failed, the next is due this soon.
 _RETRY_SECONDS = 5.0
+#: The fields of a policy that say what a claimed slot counts for.
+_WEIGHTS = (
+    *("slot_weight", "force_slot_weight", "dominant_weights"),
+    *("slot_constraint", "discount_suspended"),
+)
 
 
 class Pacing(NamedTuple):
@@ -94,6 +100,7 @@ class Loop:
         self._pacing, self._annotate, self._clock = pacing, annotate, clock
         self._around_cycle = around_cycle
         self._cache = Cache()
+        self._last_policy = configuration.policy
         #: The claims that cycles have seen end since usage over time was last stored.
         self._unlogged: dict[Claim, None] = {}
         # A remote pool's cycle mostly waits for peers. The ledger need not wait with it.
@@ -107,6 +114,13 @@ class Loop:
     @property
     def policy(self) -> Policy:
         return self.configuration.policy
+
+    @property
+    def claims_policy(self) -> Policy:
+        """New weights wait for the next cycle, as the last one's slots may lack what they read."""
+        if self.snapshot is None or self._last_policy is self.policy:
+            return self.policy
+        return replace(self.policy, **{name: getattr(self._last_policy, name) for name in _WEIGHTS})
 
     def run(self) -> None:
         """Run cycles until `stop`."""
@@ -155,7 +169,7 @@ class Loop:
             outcome = run_cycle(
                 policy, snapshot, self.ledger, self._clock(), cache=self._cache, on_phase=stopwatch
             )
-            previous = self.outcome
+            previous, self._last_policy = self.outcome, policy
             self.ledger, self.snapshot, self.outcome = outcome.ledger, snapshot, outcome
             self._unlogged |= {claim: None for claim in snapshot.claims if claim.end is not None}
         log_decisions(outcome, previous)
@@ -175,7 +189,9 @@ class Loop:
             return charge(self.ledger, self._pool.claims(), policy, GroupTree(policy), moment)
 
     def _weighing_policy(self) -> Policy:
-        return with_dominant_weights(self.policy, self.snapshot.slots if self.snapshot else ())
+        return with_dominant_weights(
+            self.claims_policy, self.snapshot.slots if self.snapshot else ()
+        )
 
     def usage(self) -> UsageLog:
         """Return usage over time, brought up to now."""

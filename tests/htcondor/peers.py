@@ -142,7 +142,7 @@ class Collector(Peer):
                 self._update(command, ad)
                 message = channel.receive()
                 command, ad = message.integer(), message.ad()
-            ads = list(tables[command].values())
+            ads = [projected(each, ad) for each in tables[command].values()]
         channel.send(*(value for each in ads for value in (1, *with_secrets(each))), 0)
 
     def _update(self, command, ad):
@@ -152,6 +152,15 @@ class Collector(Peer):
             table.pop(ad["Name"], None)
         else:
             table[ad["Name"]] = ad
+
+
+def projected(ad, query):
+    """Keep the names that the query lists for this ad, and all that they refer to."""
+    listed = query.lookup("Projection").eval(query, ad) if "Projection" in query else ""
+    names = [name for name in listed.lower().split() if name in ad]
+    for name in names:
+        names += {each.lower() for each in ad.internalRefs(ad.lookup(name))}.difference(names)
+    return ClassAd.wrap({name: ad.attributes[name] for name in names}) if listed else ad
 
 
 def with_secrets(ad):

@@ -146,6 +146,22 @@ def test_a_reschedule_runs_a_cycle_whose_usage_is_then_reported(daemon, collecto
         assert used == {"<none>": in_parent, "a": in_parent, "a.x": 3, "a.x.bob@example": 3}
 
 
+def test_new_weights_wait_for_slots_that_have_what_they_read(daemon, collector):
+    def used():
+        return daemon.accounts()[ANN]["WeightedResourcesUsed"]
+
+    claimed = {"State": "Claimed", "RemoteUser": ANN, "DynamicSlot": True, "OpSys": "LINUX"}
+    collector.add_slot("slot1_1@n", 3, Heft=5, **claimed)
+    daemon.reconfig(NEGOTIATOR_CONSIDER_PREEMPTION="false", NEGOTIATOR_CYCLE_DELAY="1000")
+    daemon.loop.cycle()
+    daemon.reconfig(NEGOTIATOR_SLOT_CONSTRAINT='OpSys == "LINUX"')
+    assert used() == 3
+    daemon.reconfig(SLOT_WEIGHT="Heft", FORCE_NEGOTIATOR_SLOT_WEIGHT="true")
+    assert used() == 3
+    daemon.loop.cycle()
+    assert used() == 5
+
+
 def test_a_query_is_filtered_and_projected(daemon):
     query = query_ad(
         Code.QUERY_ACCOUNTING,

@@ -1,5 +1,6 @@
 """Whole cycles against a scripted collector and schedds."""
 
+import gc
 import socket
 import time
 from contextlib import closing
@@ -9,12 +10,15 @@ import pytest
 from negotiator.accountant.ledger import Ledger
 from negotiator.expr import ClassAd, ExprTree
 from negotiator.matchmaker.cycle import run_cycle
+from negotiator.pools.htcondor import pool as pool_module
 from negotiator.pools.htcondor import schedd as schedd_module
 from negotiator.pools.htcondor.in_flight import CLAIM_SECONDS
 from negotiator.pools.htcondor.pool import HTCondorPool
 from negotiator.pools.htcondor.site import Site
+from negotiator.pools.htcondor.wire import skim as wire_skim
 from negotiator.pools.htcondor.wire.codes import Code
 from negotiator.pools.htcondor.wire.errors import WireError
+from negotiator.reports.cycle_json import cycle_json
 from negotiator.reports.cycle_record import Stopwatch, record_cycle
 from tests.htcondor.peers import Collector, eventually
 
@@ -104,13 +108,70 @@ def test_a_match_carries_the_lines_that_the_cycle_did_not_read(
     assert found == [("/scratch", "<none>", 2), ("/scratch", "<none>", 1)][: len(matches)]
 
 
-def test_what_only_a_job_reads_in_a_slot_is_there(realm, collector, schedd):
+@pytest.mark.parametrize(
+    ("slot", "job"),
+    [
+        ({}, {"Requirements": ExprTree("Colour == Liked"), "Liked": 2}),
+        ({}, {"Rank": ExprTree('eval(strcat("TARGET.Col", "our == 2"))')}),
+        ({"NegotiatorRequirements": ExprTree("TARGET.Fits")}, {"Fits": ExprTree("Colour == 2")}),
+    ],
+)
+def test_what_only_a_job_reads_in_a_slot_is_there(realm, collector, schedd, slot, job):
     for number in range(4):
-        collector.add_slot(f"slot{number}@n", Colour=number, Shade=-number)
-    schedd.submit("ann@example", 1, Requirements=ExprTree("Colour == Liked"), Liked=2)
-    schedd.submit("ben@example", 1, Rank=ExprTree('eval(strcat("TARGET.Sha", "de == -3"))'))
-    matches = Negotiator(realm).cycle().matches
-    assert {each.grants[0].slot.name for each in matches} == {"slot2@n", "slot3@n"}
+        collector.add_slot(f"slot{number}@n", Colour=number, **slot)
+    schedd.submit("ann@example", 1, **job)
+    [match] = Negotiator(realm).cycle().matches
+    assert match.grants[0].slot.name == "slot2@n"
+
+
+def test_claimed_slots_that_come_in_part_give_the_same_cycle(realm, collector, schedd, monkeypatch):
+    shared = {"MachineResources": "Cpus Memory Scratch", "Scratch": 1, "Heft": 3, "Seen": True}
+    shared |= {"SlotWeight": ExprTree("Heft * Cpus"), "Arch": "arm", "Activity": "Busy"}
+    claimed = shared | {"State": "Claimed", "RemoteUser": "ben@example", "ConcurrencyLimits": "db"}
+    collector.add_slot("slot1@a", 0, PartitionableSlot=True, **shared)
+    collector.add_slot("slot1_1@a", 2, DynamicSlot=True, **claimed)
+    collector.add_slot("slot1_2@a", DynamicSlot=True, **claimed | {"Activity": "Suspended"})
+    collector.add_slot("slot1@b", **claimed | {"Arch": "x86"})
+    for arch in ("arm", "x86", "sparc"):
+        schedd.submit(f"{arch}@example", 1, Requirements=ExprTree(f'Arch == "{arch}"'))
+    schedd.submit("cat@example", 1, ConcurrencyLimits="db")
+
+    def cycle():
+        negotiator = Negotiator(
+            realm,
+            NEGOTIATOR_CONSIDER_PREEMPTION="false",
+            NEGOTIATOR_DISCOUNT_SUSPENDED_RESOURCES="true",
+            NEGOTIATOR_SLOT_CONSTRAINT="Seen",
+            DB_LIMIT=2,
+        )
+        snapshot = negotiator.pool.snapshot(negotiator.policy, 100)
+        outcome = run_cycle(negotiator.policy, snapshot, Ledger(updated=0), 100)
+        whole = {slot.name for slot in snapshot.slots if "Requirements" in slot.ad}
+        return whole, cycle_json(outcome, snapshot, refusals=True), outcome.ledger
+
+    whole, *in_part = cycle()
+    assert whole == {"slot1@a", "slot1@b"}
+    monkeypatch.setattr(pool_module, "projection", lambda policy: None)
+    whole, *in_full = cycle()
+    assert len(whole) == 4
+    assert in_part == in_full
+
+
+def test_no_reply_of_the_collector_outlives_its_cycle(realm, collector, schedd, monkeypatch):
+    collector.add_slot("slot1@n")
+    schedd.submit("ann@example", 1)
+    freed, skim = [], wire_skim.skim_reply
+
+    class Watched(bytes):
+        def __del__(self):
+            freed.append(b"Requirements" in self)
+
+    monkeypatch.setattr(wire_skim, "skim_reply", lambda data, **how: skim(Watched(data), **how))
+    negotiator = Negotiator(realm)
+    outcome = negotiator.cycle()
+    gc.collect()
+    assert outcome.matches
+    assert sorted(freed) == [False, True]  # the private ads, and the slots'
 
 
 def test_a_schedd_is_told_what_slots_and_policy_read(realm, collector, schedd):

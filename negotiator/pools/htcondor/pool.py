@@ -93,8 +93,6 @@ class HTCondorPool:
 
     def prepare(self, configuration: Configuration) -> Callable[[], None]:
         site = Site.of(configuration)
-        # Until the next cycle, the last one's claims are weighed under the new policy.
-        self._round.slot_ads.ask_for_policy(configuration.policy)
         return lambda: self._adopt(site)
 
     def claims(self) -> Sequence[Claim]:
@@ -176,6 +174,7 @@ class HTCondorPool:
         at_once(lambda schedd: schedd.deliver(mail[schedd]), mail)
         # Even a delivery that failed may have got part of the way.
         self._in_flight.add(offers, time.time())
+        self._round.slot_ads = SlotAds(Reply([]))  # The next reply need not lie beside this one.
         self.busy_since = None
 
     def _messages(

@@ -1,4 +1,4 @@
-"""The slot ads of one cycle: read no further than the cycle needs, and sent on whole."""
+"""The slot ads of one cycle. It reads few of their lines, but a match carries them all."""
 
 from collections.abc import Collection, Sequence
 
@@ -18,10 +18,11 @@ _READ = ("offline", "wantadrevaluate", "dynamicslot", "wantclaiming", "dedicated
 
 
 def projection(policy: Policy) -> ExprTree | None:
-    """Return what to tell the collector, so that it sends less of slots that no job can have.
+    """Return what to tell the collector, so that it sends less of claimed dynamic slots.
 
-    As for HTCondor's own negotiator, it evaluates this for each ad. Of a list of names it sends
-    those, with what their expressions refer to, and for "" the whole ad.
+    Without preemption those are only counted, and explanations look at their parents. The collector
+    evaluates this for each ad. Of a list of names it sends those, with what their expressions refer
+    to, and for "" the whole ad.
     """
     names, expressions = needs.of_every_slot(policy, Ledger())
     plans_on_claimed_slots = policy.consider_preemption or policy.backfill.reservations
@@ -32,7 +33,7 @@ def projection(policy: Policy) -> ExprTree | None:
     resources = 'TARGET.MachineResources ?: "GPUs"'
     devices = f'strcat("Available", join(" Available", split({resources})))'
     return ExprTree(
-        'TARGET.PartitionableSlot =!= true && TARGET.State =?= "Claimed"'
+        'TARGET.DynamicSlot =?= true && TARGET.State =?= "Claimed"'
         f' ? join(" ", {quote(listed)}, {resources}, {devices}) : ""'
     )
 
@@ -45,20 +46,19 @@ class SlotAds:
         if self._sheet:
             needs.ask_for_slots(self._sheet)
             self._sheet.ask([*_READ, *READ_FOR_AN_OFFER])
-        self.slots = list(map(Slot.of, ads))
-        self._received = {slot.name: slot.ad for slot in self.slots}
+        # Caches keep a slot for many cycles, and its ad's `lines` would keep the whole reply.
+        self.slots = [Slot.of(ClassAd.wrap(ad.attributes) if self._sheet else ad) for ad in ads]
+        self._received = {slot.name: ad for slot, ad in zip(self.slots, ads, strict=True)}
         self._whole: dict[str, ClassAd] = {}
         if self._sheet and len(self._received) < len(self.slots):
             self._sheet.ask_all()  # A name does not tell which ad a slot came from.
             self._sheet = None
 
-    def ask_for_policy(self, policy: Policy) -> None:
+    def significance(self, policy: Policy) -> Significance:
+        reader = None
         if self._sheet:
             needs.ask_for_policy(self._sheet, policy, Ledger())
-
-    def significance(self, policy: Policy) -> Significance:
-        self.ask_for_policy(policy)
-        reader = needs.SheetReader(self._sheet) if self._sheet else None
+            reader = needs.SheetReader(self._sheet)
         return Significance(self.slots, policy.matching_expressions, policy.job_constraint, reader)
 
     def ask_for_jobs(self, submitters: Sequence[Submitter], significance: Significance) -> None:
@@ -74,7 +74,9 @@ class SlotAds:
             return slot.ad
         self._sheet.ask(amended)
         received = self._received[slot.name]
-        if slot.ad is received and received.attributes.keys().isdisjoint(amended):
+        if slot.ad.attributes is received.attributes and received.attributes.keys().isdisjoint(
+            amended
+        ):
             return received  # Its lines go as they came.
         if slot.name not in self._whole:
             self._whole[slot.name] = in_full(received)
