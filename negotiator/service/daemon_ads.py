@@ -60,9 +60,8 @@ class Advertiser:
         loop = self._loop
         snapshot, outcome = loop.snapshot or Snapshot((), (), ()), loop.outcome
         shares = outcome.submitters if outcome else None
-        ads = accounting_ads(
-            loop.claims_policy, snapshot, loop.charged_ledger(), time.time(), shares
-        )
+        ledger = loop.charged_ledger()
+        ads = accounting_ads(loop.claims_policy, snapshot, ledger, time.time(), shares)
         return [ad.overlay({"NegotiatorName": self._pool.name}) for ad in ads]
 
     def publish(self) -> None:

@@ -189,9 +189,8 @@ class Loop:
             return charge(self.ledger, self._pool.claims(), policy, GroupTree(policy), moment)
 
     def _weighing_policy(self) -> Policy:
-        return with_dominant_weights(
-            self.claims_policy, self.snapshot.slots if self.snapshot else ()
-        )
+        slots = self.snapshot.slots if self.snapshot else ()
+        return with_dominant_weights(self.claims_policy, slots)
 
     def usage(self) -> UsageLog:
         """Return usage over time, brought up to now."""

@@ -2,6 +2,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
+from tests.htcondor.ours import Running
 from tests.htcondor.peers import Collector, Realm, Schedd
 
 
@@ -36,3 +37,17 @@ def new_schedd(realm, collector, cleanup):
 @pytest.fixture
 def schedd(new_schedd):
     return new_schedd("submit.example")
+
+
+@pytest.fixture
+def daemon(realm, collector, caplog):
+    realm.knobs |= {
+        "GROUP_NAMES": "a, a.x",
+        "GROUP_QUOTA_a": "2",
+        "NEGOTIATOR_CYCLE_DELAY": "0",
+        "NEGOTIATOR_MIN_INTERVAL": "0",
+    }
+    with closing(Running(realm, collector)) as running:
+        yield running
+        assert "<none>" in running.accounts()
+    assert not [record for record in caplog.get_records("call") if record.exc_info]

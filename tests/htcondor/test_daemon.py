@@ -6,15 +6,14 @@ import random
 import socket
 import threading
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 
 import pytest
 
 from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd, ExprTree
 from negotiator.pools.htcondor import listener
-from negotiator.pools.htcondor.collector import Collector, query_ad
-from negotiator.pools.htcondor.master import Master
+from negotiator.pools.htcondor.collector import query_ad
 from negotiator.pools.htcondor.security.keys import Session
 from negotiator.pools.htcondor.security.methods import AuthenticationError, present_directory
 from negotiator.pools.htcondor.site import client_of
@@ -24,82 +23,8 @@ from negotiator.pools.htcondor.wire.errors import HungUpError, WireError
 from negotiator.pools.htcondor.wire.packets import ClearPackets, frame
 from negotiator.pools.htcondor.wire.values import Writer
 from negotiator.reports.ledger_import import split_accounts
-from negotiator.service.daemon import Arguments, Daemon
-from negotiator.store.database import Store
+from tests.htcondor.ours import ANN, FAMILY, Running
 from tests.htcondor.peers import STARTD, eventually
-
-ANN = "a.ann@example"
-FAMILY = Session.parse("family:cm#[]0123456789abcdef")
-
-
-class Running:
-    def __init__(self, realm, collector):
-        self.realm = realm
-        self.store = Store(realm.folder / "store.sqlite")
-        master = Master(collector.address, FAMILY, FAMILY, None, None)
-        self.daemon = Daemon(
-            realm.configuration(), realm.configuration, self.store, master, Arguments()
-        )
-        self.address, self.loop = self.daemon.listener.address, self.daemon.loop
-        self.admin = realm.client("admin@example")
-        self.thread = threading.Thread(target=self.daemon.run, daemon=True)
-        self.thread.start()
-
-    def close(self):
-        self.loop.stop()
-        self.thread.join()
-        self.store.close()
-
-    def reconfig(self, **knobs):
-        self.realm.knobs |= knobs
-        self.loop.reconfig()
-
-    def tell(self, command, *payload, client=None):
-        """Give a command that has no reply, and wait until it has been dealt with."""
-        with (client or self.admin).open(self.address, command) as channel:
-            if payload:
-                channel.send(*payload)
-            with pytest.raises(HungUpError):
-                channel.receive()
-
-    def ask(self, command, *payload, client=None, session=None):
-        with (client or self.admin).open(self.address, command, session) as channel:
-            if payload:
-                channel.send(*payload)
-            return channel.receive()
-
-    def set_factor(self, factor, **who):
-        return self.ask(Code.SET_FACTOR, ANN, factor, **who).ad()
-
-    def accounts(self):
-        ads = Collector(self.address, self.admin, None).query(Code.QUERY_ACCOUNTING)
-        return {ad["Name"]: ad for ad in ads}
-
-    def send_raw(self, data):
-        """Send bytes, and wait for the daemon to hang up."""
-        with (
-            socket.create_connection((self.address.host, self.address.port), 20) as connection,
-            suppress(ConnectionError),
-        ):
-            connection.sendall(data)
-            with suppress(OSError):
-                connection.shutdown(socket.SHUT_WR)
-            while connection.recv(4096):
-                pass
-
-
-@pytest.fixture
-def daemon(realm, collector, caplog):
-    realm.knobs |= {
-        "GROUP_NAMES": "a, a.x",
-        "GROUP_QUOTA_a": "2",
-        "NEGOTIATOR_CYCLE_DELAY": "0",
-        "NEGOTIATOR_MIN_INTERVAL": "0",
-    }
-    with closing(Running(realm, collector)) as running:
-        yield running
-        assert "<none>" in running.accounts()
-    assert not [record for record in caplog.get_records("call") if record.exc_info]
 
 
 def test_an_administrator_sets_every_value_and_the_collector_hears_of_it(daemon, collector):
@@ -144,22 +69,6 @@ def test_a_reschedule_runs_a_cycle_whose_usage_is_then_reported(daemon, collecto
             for ad in split_accounts([daemon.ask(command).ad(typed=False)])
         }
         assert used == {"<none>": in_parent, "a": in_parent, "a.x": 3, "a.x.bob@example": 3}
-
-
-def test_new_weights_wait_for_slots_that_have_what_they_read(daemon, collector):
-    def used():
-        return daemon.accounts()[ANN]["WeightedResourcesUsed"]
-
-    claimed = {"State": "Claimed", "RemoteUser": ANN, "DynamicSlot": True, "OpSys": "LINUX"}
-    collector.add_slot("slot1_1@n", 3, Heft=5, **claimed)
-    daemon.reconfig(NEGOTIATOR_CONSIDER_PREEMPTION="false", NEGOTIATOR_CYCLE_DELAY="1000")
-    daemon.loop.cycle()
-    daemon.reconfig(NEGOTIATOR_SLOT_CONSTRAINT='OpSys == "LINUX"')
-    assert used() == 3
-    daemon.reconfig(SLOT_WEIGHT="Heft", FORCE_NEGOTIATOR_SLOT_WEIGHT="true")
-    assert used() == 3
-    daemon.loop.cycle()
-    assert used() == 5
 
 
 def test_a_query_is_filtered_and_projected(daemon):

@@ -74,9 +74,8 @@ class SlotAds:
             return slot.ad
         self._sheet.ask(amended)
         received = self._received[slot.name]
-        if slot.ad.attributes is received.attributes and received.attributes.keys().isdisjoint(
-            amended
-        ):
+        read = received.attributes
+        if slot.ad.attributes is read and read.keys().isdisjoint(amended):
             return received  # Its lines go as they came.
         if slot.name not in self._whole:
             self._whole[slot.name] = in_full(received)
