@@ -1,7 +1,8 @@
 """Time one cycle beside HTCondor's negotiator, on the same pools in the same run. Needs root.
 
 Ours is the CPU time of the whole `negotiator cycle --rules htcondor --json` command, start-up and
-loading included, and the median of three runs. HTCondor's is what `tools/time-htcondor` reports.
+loading included. HTCondor's is what `tools/time-htcondor` reports. In each round HTCondor runs once
+and we run three times, and every figure is a median.
 """
 
 import argparse
@@ -42,6 +43,16 @@ def daemons(pool: Path, program: str = "condor_negotiator", patience: float = 36
     return Cost(report["cpu_seconds"], report["peak_rss_mib"], report.get("matches"))
 
 
+def compare(pool: Path, rounds: int, patience: float) -> list[Cost]:
+    """Return HTCondor's cost, ours, and ours under `strict`."""
+    theirs, mine, strict = [], [], []
+    for _ in range(rounds):
+        theirs.append(daemons(pool, patience=patience))
+        mine += [ours(pool) for _ in range(3)]
+        strict.append(ours(pool, "strict"))
+    return [statistics.median_low(costs) for costs in (theirs, mine, strict)]
+
+
 def row(name: str, theirs: Cost, mine: Cost, strict: Cost) -> str:
     over = "over " if theirs.matches is None else ""
     cells = [
@@ -61,6 +72,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pools", nargs="*", help=f"all, or any of: {' '.join(RECIPES)}")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--rounds", type=int, default=1)
     parser.add_argument("--folder", type=Path, default=Path("build/pools"), help="keeps the pools")
     parser.add_argument(
         "--give-up", type=float, default=3600, help="end HTCondor's cycle after these CPU seconds"
@@ -74,8 +86,7 @@ def main() -> None:
     print("|---" * 8 + "|")
     for name in names:
         pool = make(RECIPES[name], arguments.folder / f"{name}-{arguments.seed}", arguments.seed)
-        theirs = daemons(pool, patience=arguments.give_up)
-        print(row(name, theirs, median_of_ours(pool), ours(pool, "strict")), flush=True)
+        print(row(name, *compare(pool, arguments.rounds, arguments.give_up)), flush=True)
 
 
 if __name__ == "__main__":
