@@ -3,8 +3,10 @@
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
+from weakref import proxy
 
 from negotiator.cli.output import Report, progress, warn
 from negotiator.config.configuration import Configuration
@@ -27,7 +29,9 @@ class SavedSource(Source):
         self._now = now
         self._warned = 0
         self._report: Report | None = None
-        self._pool = SavedPool.open(folder, overrides=overrides, progress=self._advance, **files)
+        # With no ring of references, the files' text is freed as soon as the source is dropped.
+        advance = partial(SavedSource._advance, proxy(self))
+        self._pool = SavedPool.open(folder, overrides=overrides, progress=advance, **files)
 
     def ads(
         self, kind: AdKind, constraint: str | None = None, projection: Sequence[str] | None = None
