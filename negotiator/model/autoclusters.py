@@ -127,28 +127,27 @@ class QueuedJob(NamedTuple):
     id: JobId
     submitter: str
     schedd: str
-    #: The text of each significant attribute.
-    autocluster: frozenset[tuple[str, str]]
+    #: The significant names, and the text under each.
+    autocluster: tuple[tuple[str, ...], tuple[str, ...]]
     ad: ClassAd
 
 
 def queued(job: ClassAd, significance: Significance) -> QueuedJob:
     attributes = job.attributes
-    names = significance.names_in(job)
-    autocluster = frozenset([_shared((name, attributes[name].text)) for name in names])
+    names = _in_order(significance.names_in(job))
+    autocluster = names, tuple([attributes[name].text for name in names])
     return QueuedJob(
         job_order(job), job_id(job), submitter_name(job), schedd_of(job), autocluster, job
     )
 
 
-@lru_cache(maxsize=4096)
-def _shared(pair: tuple[str, str]) -> tuple[str, str]:
-    """Return one object for equal pairs. Most of a job's are also those of the last few."""
-    return pair
+@lru_cache(maxsize=_REMEMBERED_NAME_LISTS)
+def _in_order(names: frozenset[str]) -> tuple[str, ...]:
+    return tuple(sorted(names))
 
 
 def significant_in(job: QueuedJob) -> list[str]:
-    return [name for name, _ in job.autocluster]
+    return list(job.autocluster[0])
 
 
 def submitters_of(jobs: Iterable[QueuedJob]) -> list[Submitter]:
