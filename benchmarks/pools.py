@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -135,9 +136,11 @@ def make(recipe: Recipe, folder: Path, seed: int = 1) -> Path:
     shutil.rmtree(draft, ignore_errors=True)
     command = [sys.executable, TOOLS / "make-pool", *recipe.arguments.split(), draft]
     subprocess.run([*command, "--seed", str(seed)], check=True)
-    for name, edit in (("slots.ads", recipe.slots), ("jobs.ads", recipe.jobs)):
-        if edit:
-            rewrite(draft / name, edit)
+    # Linux counts this process's peak memory into that of each command that it starts later.
+    with ProcessPoolExecutor(1) as apart:
+        for name, edit in (("slots.ads", recipe.slots), ("jobs.ads", recipe.jobs)):
+            if edit:
+                apart.submit(rewrite, draft / name, edit).result()
     with (draft / "condor_config").open("a") as config:
         config.write(recipe.settings)
     return draft.rename(folder)
