@@ -35,7 +35,7 @@ _READ_BY_THE_CYCLE = frozenset(
     | {name.lower() for name in (QUEUE, PROJECT, TIME_LIMIT)}
 )
 #: What it evaluates in a slot against a job, besides `Consumption<resource>`.
-_READ_AGAINST_A_JOB = (
+READ_AGAINST_A_JOB = (
     "requirements",
     "negotiatorrequirements",
     "rank",
@@ -74,7 +74,7 @@ class Significance:
         """`expressions` are evaluated in a slot against a job, and `constraint` in a job."""
         self._reader = reader = reader or SlotReader(Columns(slot.ad for slot in slots))
         resources = {name for slot in slots if slot.consumption_policy for name in slot.resources}
-        in_slot = {*_READ_AGAINST_A_JOB, *(f"consumption{name.lower()}" for name in resources)}
+        in_slot = {*READ_AGAINST_A_JOB, *(f"consumption{name.lower()}" for name in resources)}
         reach = joined(
             [
                 reader.follow(Reach(frozenset(in_slot), _READ_BY_THE_CYCLE)),
@@ -146,8 +146,8 @@ def _in_order(names: frozenset[str]) -> tuple[str, ...]:
     return tuple(sorted(names))
 
 
-def significant_in(job: QueuedJob) -> list[str]:
-    return list(job.autocluster[0])
+def significant_in(job: QueuedJob) -> tuple[str, ...]:
+    return job.autocluster[0]
 
 
 def submitters_of(jobs: Iterable[QueuedJob]) -> list[Submitter]:

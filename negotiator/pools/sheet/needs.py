@@ -9,6 +9,7 @@ from negotiator.accountant.ledger import Ledger
 from negotiator.accountant.limits import limits_of
 from negotiator.config.policy import Policy
 from negotiator.expr.nodes import Node
+from negotiator.model.autoclusters import READ_AGAINST_A_JOB
 from negotiator.model.devices import ASSIGNS_DEVICES, UNAVAILABLE
 from negotiator.model.jobs import PROJECT, QUEUE, TIME_LIMIT, Submitter
 from negotiator.model.reach import Reach, Side, SlotReader
@@ -23,7 +24,7 @@ OF_EVERY_SLOT = (
     *("jobid", QUEUE.lower(), PROJECT.lower(), TIME_LIMIT.lower()),
 )
 _OF_A_SLOT_ON_OFFER = (
-    *("requirements", "negotiatorrequirements", "rank", "currentrank", "preemptingrank"),
+    *READ_AGAINST_A_JOB,
     *("remotescheddname", "wantmatching", "workingcm", "daemonshutdown", "daemonshutdownfast"),
     ASSIGNS_DEVICES.lower(),
 )
