@@ -3,6 +3,7 @@
 market     slots are sorted into sections, and a search merges what the sections find
 sections   free, occupied and carved slots: which rows a bid may have, and on what terms
 plans      the tests and ranking keys for a bid, remembered by the job's text that they read
+sieves     tests of many rows, each clause put only to the rows that the others leave
 clauses    the slots' own Requirements, split into clauses
 bounds     clauses that compare an attribute of the slot with a number of the job
 verdicts   clauses that tell few kinds of row apart

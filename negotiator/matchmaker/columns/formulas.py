@@ -91,6 +91,8 @@ class Formula(NamedTuple):
     values: Callable[[Rows], Floats]
     #: Whether working it out for all rows would take many evaluations.
     costly: bool
+    #: Whether the job alone decides it, as when the left side of `||` is true.
+    constant: bool = False
 
 
 class _Term(NamedTuple):
@@ -134,7 +136,8 @@ def formula(
             result[unusual] = fallback.values(rows[unusual])
         return result
 
-    return Formula(evaluate, values, term.costly)
+    constant = term.constant is not None and not isnan(term.constant)
+    return Formula(evaluate, values, term.costly, constant)
 
 
 class _Builder:

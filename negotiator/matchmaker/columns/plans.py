@@ -1,14 +1,9 @@
-"""The tests and ranking keys that `Judge.offer` applies to one slot, for a whole table.
+"""The tests and ranking keys that `Judge.offer` applies to one slot, for a whole table."""
 
-A test is settled at once, for all rows, if that is cheap and the answer will keep. Otherwise it
-stays a *doubt*, which is put only to the rows that are about to be offered.
-"""
-
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Set
 from functools import partial
 from math import inf, isnan
-from operator import attrgetter
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -20,32 +15,17 @@ from negotiator.expr.operators import ORDERINGS
 from negotiator.expr.values import Result, as_number, is_true
 from negotiator.matchmaker.columns.bitsets import Bits, Mask, Rows, bits_of, rows_of
 from negotiator.matchmaker.columns.bounds import bound_in
-from negotiator.matchmaker.columns.clauses import REQUIREMENTS, Bundle, Clause, SlotClauses
+from negotiator.matchmaker.columns.clauses import REQUIREMENTS, Bundle, SlotClauses
 from negotiator.matchmaker.columns.formulas import Formula, formula, tabulated
 from negotiator.matchmaker.columns.memory import Memory, Question, Wording
+from negotiator.matchmaker.columns.sieves import Conjunct, Conjunction, Sieve, Test
 from negotiator.matchmaker.columns.table import Floats
-from negotiator.matchmaker.columns.verdicts import rows_passing
+from negotiator.matchmaker.columns.verdicts import Verdicts, few_groups
 from negotiator.model.reach import Reach, Side, expression_of, joined
 
 _T = TypeVar("_T")
 _RANK = tree.Reference(Scope.MY, "rank", "MY.Rank")
-
 Key = Callable[[Rows], Floats]
-
-
-class Sieve(NamedTuple):
-    """A row passes if it is among `rows`, and every doubt is other than 0 for it."""
-
-    rows: Bits = -1
-    doubts: tuple[Formula, ...] = ()
-
-
-def all_of(sieves: Iterable[Sieve]) -> Sieve:
-    rows, doubts = -1, list[Formula]()
-    for passing, further in sieves:
-        rows &= passing
-        doubts += further
-    return Sieve(rows, tuple(sorted(doubts, key=attrgetter("costly"))))
 
 
 class _Circular(Exception):
@@ -64,18 +44,20 @@ class Planner:
             self._clauses = None
             self._memory.forget()
 
-    def requirements(self, job: ClassAd) -> Sieve | None:
+    def requirements(self, job: ClassAd, among: Bits) -> Sieve | None:
         """Return the test of both `Requirements`, or None if only the judge can make it."""
+        wording = self._memory.wording(job)
         try:
-            return self._memory.fact(self._requirements).answer(self._memory.wording(job))
+            return self._memory.fact(self._requirements).answer(wording).sieve(wording, among)
         except _Circular:
             return None
 
-    def condition(self, node: Node | None, job: ClassAd) -> Sieve:
+    def condition(self, node: Node | None, job: ClassAd, among: Bits) -> Sieve:
         """Return the test that an expression in the slot is the boolean true, if there is one."""
         if node is None:
             return Sieve()
-        return self._memory.fact(self._condition, node).answer(self._memory.wording(job))
+        wording = self._memory.wording(job)
+        return self._memory.fact(self._condition, node).answer(wording).sieve(wording, among)
 
     def keys(self, job: ClassAd, preempting: bool) -> tuple[Key, ...]:
         """Return the ranking keys, less the kind of match."""
@@ -90,23 +72,27 @@ class Planner:
             passing = bits_of(mask)
         return passing
 
-    def _requirements(self) -> Question[Sieve]:
+    def _requirements(self) -> Question[Conjunction]:
         memory = self._memory
         clauses = self._clauses = self._clauses or SlotClauses(self._table)
-        of_slots = [self._slot_test(clause, rows) for clause, rows in clauses.common]
+        of_slots = [
+            self._test(node, Side.SLOT, rows, within) for (node, within), rows in clauses.common
+        ]
         of_slots += [self._bundle_test(bundle, clauses) for bundle in clauses.bundles]
 
-        def work_out(job: Wording, _: Reach) -> Sieve:
-            memory.hold(len(self._table.ads) // 8)
-            of_job = memory.fact(self._tests, self._opened(REQUIREMENTS, job), Side.JOB)
-            return all_of([test.answer(job) for test in of_job + of_slots])
+        def with_clauses_of(node: Node) -> list[Conjunct]:
+            return self._tests(node, Side.JOB) + of_slots
+
+        def work_out(job: Wording, _: Reach) -> Conjunction:
+            memory.hold(len(self._table.ads) // 4)
+            return Conjunction(memory.fact(with_clauses_of, self._opened(REQUIREMENTS, job)))
 
         both = frozenset({"requirements"})
         return Question(memory, memory.reader.follow(Reach(both, both)), work_out)
 
-    def _condition(self, node: Node) -> Question[Sieve]:
+    def _condition(self, node: Node) -> Question[Conjunction]:
         tests = self._tests(_as_boolean(node), Side.SLOT)
-        return self._question(node, Side.SLOT, lambda job, _: all_of(t.answer(job) for t in tests))
+        return self._question(node, Side.SLOT, lambda *_: Conjunction(tests))
 
     def _keys(self, preempting: bool) -> Question[tuple[Key, ...]]:
         memory, policy = self._memory, self._policy
@@ -133,42 +119,32 @@ class Planner:
         node = expression_of(job.ad.attributes.get(name.name))
         return node if node and name.name not in job.lead(name.name).job else name
 
-    def _tests(self, node: Node, side: Side) -> list[Question[Sieve]]:
+    def _tests(self, node: Node, side: Side) -> list[Conjunct]:
         return [self._memory.fact(self._test, clause, side) for clause in tree.conjuncts(node)]
 
-    def _test(self, node: Node, side: Side) -> Question[Sieve]:
-        return self._question(node, side, self._sifter(node, side, None))
-
-    def _sifter(
-        self, node: Node, side: Side, holders: Mask | None
-    ) -> Callable[[Wording, Reach], Sieve]:
-        """A slot's clause constrains only its `holders`, the rows that have it."""
+    def _test(
+        self, node: Node, side: Side, holders: Mask | None = None, within: Set[str] = frozenset()
+    ) -> Conjunct:
+        """A slot's clause stands `within` some attributes, and constrains only its `holders`."""
         memory, bound = self._memory, bound_in(node, side, self._memory)
-        others = 0 if holders is None else ~bits_of(holders)
+        holders = None if holders is None or holders.all() else holders
+        held = -1 if holders is None else bits_of(holders)
 
-        def work_out(job: Wording, reach: Reach) -> Sieve:
+        def work_out(job: Wording, reach: Reach) -> Test:
+            if not within.isdisjoint(reach.slot):
+                raise _Circular
             test = bound and bound.test(memory, job)
-            if test is None:
-                passing = rows_passing(memory, node, side, job.ad, reach, ~others)
-                if passing is not None:
-                    memory.hold(len(self._table.ads) // 8)
-                    return Sieve(passing | others)
-                test = formula(memory, node, side, job, reach, _truth)
+            if test and self._keeps(test, reach):  # To compare all rows is quicker than to pick.
+                return Sieve(self._sieve(test, reach).rows | ~held)
+            if groups := few_groups(memory, reach):
+                memory.hold(len(self._table.ads) // 4)
+                return Verdicts(memory, (node, side, job.ad), groups, held)
+            test = test or formula(memory, node, side, job, reach, _truth)
             return self._sieve(test if holders is None else _only_for(holders, test), reach)
 
-        return work_out
+        return Conjunct(held, self._question(node, side, work_out))
 
-    def _slot_test(self, clause: Clause, holders: Mask) -> Question[Sieve]:
-        sift = self._sifter(clause.node, Side.SLOT, None if holders.all() else holders)
-
-        def work_out(job: Wording, reach: Reach) -> Sieve:
-            if not reach.slot.isdisjoint(clause.within):
-                raise _Circular
-            return sift(job, reach)
-
-        return self._question(clause.node, Side.SLOT, work_out)
-
-    def _bundle_test(self, bundle: Bundle, clauses: SlotClauses) -> Question[Sieve]:
+    def _bundle_test(self, bundle: Bundle, clauses: SlotClauses) -> Conjunct:
         memory, group_of_row = self._memory, clauses.grouping.of_row
 
         def passes(job: ClassAd, row: int) -> float:
@@ -177,7 +153,7 @@ class Planner:
                     return 0.0
             return 1.0
 
-        def work_out(job: Wording, reach: Reach) -> Sieve:
+        def work_out(job: Wording, reach: Reach) -> Test:
             if reach.slot & bundle.within:
                 raise _Circular
             by_program = reach._replace(slot=reach.slot | clauses.names)
@@ -185,7 +161,7 @@ class Planner:
 
         nodes = {node for nodes in bundle.nodes.values() for node in nodes}
         start = joined([memory.reader.reach(node, Side.SLOT) for node in nodes])
-        return Question(memory, start, work_out)
+        return Conjunct(-1, Question(memory, start, work_out))
 
     def _sieve(self, test: Formula, reach: Reach) -> Sieve:
         if not self._keeps(test, reach):
@@ -210,7 +186,8 @@ class Planner:
 
     def _keeps(self, worked: Formula, reach: Reach) -> bool:
         """Whether to work it out for every row now, and keep the result."""
-        return not worked.costly and self._table.changing.isdisjoint(reach.slot)
+        steady = worked.constant or self._table.changing.isdisjoint(reach.slot)
+        return steady and not worked.costly
 
 
 def _no_key(rows: Rows) -> Floats:
@@ -242,7 +219,10 @@ def _only_for(holders: Mask, test: Formula) -> Formula:
         result[bound] = test.values(rows[bound])
         return result
 
-    return Formula(lambda row: test.value(row) if holders.item(row) else 1.0, values, test.costly)
+    def value(row: int) -> float:
+        return test.value(row) if holders.item(row) else 1.0
+
+    return Formula(value, values, test.costly, test.constant)
 
 
 def _rounded(rank: Formula) -> Formula:

@@ -14,7 +14,8 @@ from negotiator.matchmaker.columns.bitsets import Bits, bits_of, rows_of
 from negotiator.matchmaker.columns.formulas import FEW_GROUPS, Formula, tabulated
 from negotiator.matchmaker.columns.lots import Lot, Prices, Ranked
 from negotiator.matchmaker.columns.memory import Memory, Question
-from negotiator.matchmaker.columns.plans import Planner, Sieve, all_of
+from negotiator.matchmaker.columns.plans import Planner
+from negotiator.matchmaker.columns.sieves import Sieve, all_of
 from negotiator.matchmaker.columns.table import Grouping, Table
 from negotiator.matchmaker.offers import KIND_RANK, Bid, Judge, Offer, Terms
 from negotiator.matchmaker.outcome import Preemption
@@ -96,7 +97,7 @@ class Section:
             self._search(rows, bid, found)
 
     def _search(self, rows: Bits, bid: Bid, found: Found) -> None:
-        if (sieve := self._planner.requirements(bid.ad)) is None:
+        if (sieve := self._planner.requirements(bid.ad, rows)) is None:
             self._ask_judge(rows, bid, found)
         elif rows := rows & sieve.rows:
             found.lots.append(self._lot(rows, sieve.doubts, bid))
@@ -203,16 +204,17 @@ class OccupiedSection(Section):
 
     def _search(self, rows: Bits, bid: Bid, found: Found) -> None:
         job, judge, planner = bid.ad, self._judge, self._planner
-        preferred = planner.condition(judge.prefers_job, job)
+        preferred = planner.condition(judge.prefers_job, job, rows)
         if bid.rank_only and not rows & preferred.rows:
             return
-        if (required := planner.requirements(job)) is None:
+        if (required := planner.requirements(job, rows)) is None:
             self._ask_judge(rows, bid, found)
             return
         allowed = Sieve(0)
         if not bid.rank_only:
             conditions = (judge.policy.preemption_requirements, judge.tolerates_job)
-            allowed = all_of([required, *[planner.condition(each, job) for each in conditions]])
+            tests = [planner.condition(each, job, rows) for each in conditions]
+            allowed = all_of([required, *tests])
         rows &= required.rows & (preferred.rows | allowed.rows)
         if not rows:
             return
@@ -292,7 +294,8 @@ class CarvedSection(Section):
         rows &= bits_of(np.logical_and.reduce(self._stock >= wanted[:, None]))
         sieve = None
         if rows.bit_count() > FEW_ROWS and not self._priced_by_devices(portion):
-            sieve = self._planner.requirements(carving.as_seen_by(self._slots[0], bid.ad, portion))
+            job = carving.as_seen_by(self._slots[0], bid.ad, portion)
+            sieve = self._planner.requirements(job, rows)
         if sieve is None:
             self._ask_judge(rows, bid, found)
         elif rows := rows & sieve.rows:

@@ -1,7 +1,7 @@
 """A clause that tells few kinds of row apart, such as `TARGET.OpSys == "LINUX"`.
 
 Rows of one group have the same text for all that the clause can read. So it is put to one row of
-each, and the answer is the union of the groups that pass, with no work for each row.
+a group, when some row of that group is first asked about, and there is no work for each row.
 """
 
 from negotiator.expr import ClassAd
@@ -14,25 +14,42 @@ from negotiator.model.reach import Reach, Side
 #: With more groups than this, arithmetic on columns may well be quicker.
 FEW_GROUPS = 48
 
-
-def rows_passing(
-    memory: Memory, clause: Node, side: Side, job: ClassAd, reach: Reach, among: Bits = -1
-) -> Bits | None:
-    """Return the rows where the clause is true, or None if they are too unlike or may change.
-
-    The answer holds only for the rows `among` those given.
-    """
-    if not memory.table.is_fixed(reach):
-        return None
-    groups, passing = memory.fact(_groups, memory, reach.slot), 0
-    for row, rows in groups:
-        if rows & among and is_true(memory.evaluate(clause, side, job, row)):
-            passing |= rows
-    return passing if groups else None
+#: One row of each group, and all its rows.
+Groups = list[tuple[int, Bits]]
 
 
-def _groups(memory: Memory, names: frozenset[str]) -> list[tuple[int, Bits]]:
-    """Return one row and all the rows of each group, or nothing if there are many."""
+class Verdicts:
+    """Constrains only the `holders`, the rows that have the clause."""
+
+    __slots__ = ("_case", "_failing", "_groups", "_memory", "_unasked")
+    doubts = ()
+
+    def __init__(
+        self, memory: Memory, case: tuple[Node, Side, ClassAd], groups: Groups, holders: Bits
+    ) -> None:
+        self._memory, self._case, self._groups = memory, case, groups
+        self._unasked, self._failing = holders, 0
+
+    def narrow(self, rows: Bits) -> Bits:
+        if wanted := rows & self._unasked:
+            evaluate, (clause, side, job) = self._memory.evaluate, self._case
+            asked = failing = 0
+            for sample, members in self._groups:
+                if members & wanted:
+                    asked |= members
+                    if not is_true(evaluate(clause, side, job, sample)):
+                        failing |= members
+            self._failing |= failing & self._unasked
+            self._unasked &= ~asked
+        return rows & ~self._failing if self._failing else rows
+
+
+def few_groups(memory: Memory, reach: Reach) -> Groups:
+    """Return nothing if the rows are too unlike, or may change."""
+    return memory.fact(_groups, memory, reach.slot) if memory.table.is_fixed(reach) else []
+
+
+def _groups(memory: Memory, names: frozenset[str]) -> Groups:
     if not names:
         return [(0, -1)]
     grouping = memory.table.grouping(Reach(names))
