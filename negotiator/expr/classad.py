@@ -83,7 +83,11 @@ class ClassAd(MutableMapping[str, Any]):
     def number(self, name: str, default: Any = None) -> Any:
         """Return an attribute's value if it is a number or boolean, and otherwise the default."""
         found = self.attributes.get(name if name.islower() else name.lower())
-        value = found and (found.constant or self._value(name, found))
+        if found is None:
+            return default
+        if type(value := found.constant) is int:
+            return value
+        value = value or self._value(name, found)
         if type(value) is bool:
             return int(value)
         return value if type(value) in NUMBERS else default

@@ -12,10 +12,8 @@ from itertools import count
 
 from negotiator.expr import ClassAd
 from negotiator.expr.nodes import Node
-from negotiator.model.reach import expression_of
+from negotiator.model.reach import SCOPES, expression_of
 
-#: Attributes with these names change what every scoped name means.
-_SCOPES = ("my", "target")
 _REMEMBERED_KINDS = 4000
 #: Each name lengthens the key of every kind, and any job can bring new ones.
 MOST_NAMES = 512
@@ -26,7 +24,7 @@ UNIQUE = 0
 class Likeness:
     def __init__(self, names: Iterable[str], expressions: Iterable[Node | None] = ()) -> None:
         #: It only grows. Kinds given before it last grew say nothing of the newer names.
-        self.names: list[str] = [*_SCOPES]
+        self.names: list[str] = [*SCOPES]
         self._kinds: dict[Hashable, int] = {}
         self._numbers = count(UNIQUE + 1)
         self._is_plain = self.watch(names) and self._follow(expressions)
@@ -47,7 +45,7 @@ class Likeness:
         if (kind := self._kinds.get(key)) is not None:
             return kind
         found = list(map(get, self.names))
-        is_plain = self._follow(map(expression_of, found)) and not any(map(get, _SCOPES))
+        is_plain = self._follow(map(expression_of, found)) and not any(map(get, SCOPES))
         if len(self.names) > len(found):
             return self.kind(ad, facts)
         if len(self._kinds) >= _REMEMBERED_KINDS:

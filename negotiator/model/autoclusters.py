@@ -26,7 +26,7 @@ from negotiator.model.jobs import (
     Submitter,
     submitter_name,
 )
-from negotiator.model.reach import Reach, Side, SlotReader, expression_of, joined
+from negotiator.model.reach import SCOPES, Reach, Side, SlotReader, expression_of, joined
 from negotiator.model.slots import Slot
 
 #: What the cycle itself reads in a job, besides `Request<resource>` and `Require<resource>`.
@@ -47,6 +47,7 @@ _PRIORITIES = ("prejobprio1", "prejobprio2", "jobprio", "postjobprio1", "postjob
 READ_BY_THE_QUEUE = frozenset(
     {*_PRIORITIES, "jobstatus", "jobuniverse", "user", "owner", "accountinggroup", "niceuser"}
 )
+_KEPT = ("clusterid", "procid", *_PRIORITIES)
 #: Attributes that do little but tell one job of a cluster from the next.
 _PARTICULARS = frozenset(
     {"procid", "globaljobid", "args", "arguments", "environment", "in", "out", "err", "userlog"}
@@ -84,7 +85,7 @@ class Significance:
         )
         #: The lower-case names that are significant in every job.
         self.names = reach.job
-        self._opaque = reach.opaque
+        self._opaque = reach.opaque or bool(reader.follow(Reach(frozenset(SCOPES))).slot)
         self._roots: dict[tuple[str, ...], frozenset[str]] = {}
 
     def names_in(self, job: ClassAd) -> frozenset[str]:
@@ -110,12 +111,13 @@ class Significance:
         if roots is None:
             if len(self._roots) >= _REMEMBERED_NAME_LISTS:
                 self._roots.clear()
+            opaque = self._opaque or any(name in names for name in SCOPES)
             roots = self._roots[names] = frozenset(
                 name
                 for name in names
                 if name in self.names
                 or name.startswith(("request", "require"))
-                or (self._opaque and name not in _PARTICULARS)
+                or (opaque and name not in _PARTICULARS)
             )
         return roots
 
@@ -150,6 +152,15 @@ def significant_in(job: QueuedJob) -> tuple[str, ...]:
     return job.autocluster[0]
 
 
+def stripped(job: QueuedJob) -> QueuedJob:
+    """Keep of the job's ad only what a cycle can read."""
+    significant, attributes = significant_in(job), job.ad.attributes
+    if "clusterid" in significant:  # It is wherever an expression hides what it reads.
+        return job
+    kept = {name: attributes[name] for name in (*significant, *_KEPT) if name in attributes}
+    return job._replace(ad=ClassAd.wrap(kept))
+
+
 def submitters_of(jobs: Iterable[QueuedJob]) -> list[Submitter]:
     """Return a submitter for each name and schedd, in the order of those."""
     return submitters_of_runs((job, [job.id]) for job in sorted(jobs, key=attrgetter("id")))
@@ -160,9 +171,7 @@ def submitters_of_runs(runs: Iterable[tuple[QueuedJob, list[JobId]]]) -> list[Su
     queues: defaultdict[tuple[str, str], list[tuple[QueuedJob, list[JobId]]]] = defaultdict(list)
     for run in runs:
         queues[run[0].submitter, run[0].schedd].append(run)
-    return [
-        Submitter(name, _requests(queues[name, schedd]), schedd) for name, schedd in sorted(queues)
-    ]
+    return [Submitter(key[0], _requests(queues.pop(key)), key[1]) for key in sorted(queues)]
 
 
 def _requests(queue: list[tuple[QueuedJob, list[JobId]]]) -> list[Request]:
@@ -185,7 +194,13 @@ def job_id(job: ClassAd) -> JobId:
 
 def job_order(job: ClassAd) -> tuple[float, ...]:
     """Return the job's priorities as a sort key. Ties go to the lower id."""
-    return tuple([-(job.number(name) or 0) for name in _PRIORITIES])
+    return _descending(*map(job.number, _PRIORITIES))
+
+
+@lru_cache(maxsize=256, typed=True)
+def _descending(*priorities: float | None) -> tuple[float, ...]:
+    """Most jobs share one key."""
+    return tuple([-(priority or 0) for priority in priorities])
 
 
 def schedd_of(job: ClassAd) -> str:

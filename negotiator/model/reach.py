@@ -14,6 +14,8 @@ from negotiator.expr.attribute import Attribute
 from negotiator.expr.nodes import ListNode, Node, Scope
 from negotiator.expr.unparse import unparse
 
+#: Attributes with these names change what every scoped name means.
+SCOPES = ("my", "target")
 _WORD = re.compile(r"\w+")
 _REMEMBERED_EXPRESSIONS = 50_000
 _MANY_DEVICES = 100

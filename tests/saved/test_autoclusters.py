@@ -37,6 +37,8 @@ def requests(jobs, slot="", expressions=(), constraint=None):
         ("", "Rank = MY.X", ()),
         ("Fit = TARGET.X", "Requirements = TARGET.Fit > 0", ()),
         ("", "RequestWidgets = X", ()),
+        ("", "Target = [ Y = X ]; Rank = TARGET.Y", ()),
+        ("My = [ Y = X ]; Rank = MY.Y", "", ()),
         ("", "RequireGPUs = Capability > X", ()),
         ("", 'ConcurrencyLimits = strcat("a", X)', ()),
         ("", "", ("TARGET.X",)),

@@ -1,4 +1,4 @@
-"""A lean pool has read all that a cycle and its explanations look for in a slot."""
+"""A lean pool has read all that a cycle and its explanations look for in a slot or a job."""
 
 import sys
 
@@ -112,6 +112,23 @@ def test_limits_reservations_and_jobs_of_several_parts(rules, tmp_path, monkeypa
     ]
     (tmp_path / "slots.ads").write_text(format_long(ClassAd(shared | each) for each in kinds))
     assert check(tmp_path, rules, monkeypatch)
+
+
+@pytest.mark.parametrize(
+    ("rank", "keeps_all"),
+    [
+        ("Colour", False),
+        ('eval(strcat("Ar", "gs"))', True),
+        ("TARGET.Y\nTarget = [Y = Args]", True),
+    ],
+)
+def test_a_lean_request_keeps_what_can_be_read(rank, keeps_all, tmp_path):
+    (tmp_path / "slots.ads").write_text('Name = "a"\nRequirements = TARGET.Size < 2\n')
+    job = f'ClusterId = 1\nSize = 1\nColour = 3\nJobPrio = 4\nArgs = "x"\nRank = {rank}\n'
+    (tmp_path / "jobs.ads").write_text(job)
+    (submitter,) = SavedPool.open(tmp_path, lean=True).snapshot().submitters
+    ad = submitter.requests[0].ad
+    assert (ad["Size"], ad["Colour"], ad["JobPrio"], "Args" in ad) == (1, 3, 4, keeps_all)
 
 
 def test_slot_ads_are_whole_even_in_a_lean_pool(tmp_path):

@@ -28,7 +28,8 @@ class _NotAnAttribute(Exception):
 class LineTable(dict[str, tuple[str, Attribute]]):
     """Maps a line to its attribute's lower-case name and the attribute, made on first sight."""
 
-    def __init__(self) -> None:
+    def __init__(self, most_lines: int = REMEMBERED_ATTRIBUTES) -> None:
+        self._most_lines = most_lines
         #: Each name and its key. Keys are interned, so that a lookup need not read their text.
         self._names: dict[str, tuple[str, str]] = {}
 
@@ -42,7 +43,7 @@ class LineTable(dict[str, tuple[str, Attribute]]):
                 self._names[name] = known
         if not (text := text.strip()):
             raise _NotAnAttribute
-        if len(self) >= REMEMBERED_ATTRIBUTES:
+        if len(self) >= self._most_lines:
             self.clear()
             self._names.clear()
         entry = self[line] = (known[1], Attribute(known[0], text))

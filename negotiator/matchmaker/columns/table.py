@@ -39,14 +39,14 @@ class Grouping:
     """Numbers the rows so that those with equal keys have equal numbers."""
 
     def __init__(self, keys: Sequence[Hashable]) -> None:
-        self._numbers = dict(zip(dict.fromkeys(keys), count()))
+        self._numbers = defaultdict[Hashable, int](count().__next__)
         self.of_row: Rows = np.fromiter(map(self._numbers.__getitem__, keys), np.intp, len(keys))
 
     def __len__(self) -> int:
         return len(self._numbers)
 
     def move(self, row: int, key: Hashable) -> None:
-        self.of_row[row] = self._numbers.setdefault(key, len(self._numbers))
+        self.of_row[row] = self._numbers[key]
 
     def samples(self, rows: Rows) -> tuple[list[int], list[int]]:
         """Return the groups that occur among `rows`, and one of those rows for each."""

@@ -65,8 +65,8 @@ class SavedPool:
         `overrides` are settings that win over the configuration's. `progress` is told the name of
         the file that is being read, how much of it has been, and its size.
 
-        The slots of a `lean` pool may lack the attributes that no cycle on its snapshots reads.
-        It loads sooner.
+        The slots and requests of a `lean` pool may lack the attributes that no cycle on its
+        snapshots reads. It loads sooner, and is smaller.
         """
         folder = None if folder is None else Path(folder)
         files = PoolFiles.find(folder, slots=slots, jobs=jobs, accounting=accounting, config=config)
@@ -146,7 +146,8 @@ class SavedPool:
     ) -> list[Submitter]:
         expressions = policy.matching_expressions
         significance = Significance(slots, expressions, policy.job_constraint, reader)
-        queue = read_queue(self._job_file, significance, self._progress_in(self._job_file))
+        path = self._job_file
+        queue = read_queue(path, significance, self._progress_in(path), lean=self._lean)
         self._check_queue(queue, claims)
         return queue.submitters()
 

@@ -26,6 +26,7 @@ from negotiator.model.autoclusters import (
     queued,
     schedd_of,
     significant_in,
+    stripped,
     submitters_of_runs,
     wants_slot,
 )
@@ -33,6 +34,7 @@ from negotiator.model.jobs import JobId, Submitter
 from negotiator.pools.saved.sparse import complete_job
 
 _REMEMBERED_STENCILS = 5000
+_REMEMBERED_LINES = 10_000
 _LONGEST_AD = 2**20
 _NUMBERS = frozenset({"procid", "globaljobid"})
 _PLACING = READ_BY_THE_QUEUE | {"clusterid"}
@@ -79,24 +81,30 @@ def _ids(cluster: int, procs: Iterable[int]) -> list[JobId]:
     return list(map(tuple.__new__, repeat(JobId), zip(repeat(cluster), procs)))
 
 
-def read_queue(path: Path, significance: Significance, progress: Progress = None) -> Queue:
+def read_queue(
+    path: Path, significance: Significance, progress: Progress = None, *, lean: bool = False
+) -> Queue:
     try:
-        return _StencilReader(path, significance).read(read_blocks(path, progress))
+        return _StencilReader(path, significance, lean).read(read_blocks(path, progress))
     except ClassAdException:
         # The file is in another form, or damaged, in which case the plain reader says where.
-        return queue_of(read_ads(path, progress), path, significance)
+        return queue_of(read_ads(path, progress), path, significance, lean=lean)
 
 
-def queue_of(ads: Iterable[ClassAd], path: Path, significance: Significance) -> Queue:
+def queue_of(
+    ads: Iterable[ClassAd], path: Path, significance: Significance, *, lean: bool = False
+) -> Queue:
     queue = Queue()
     for ad in ads:
-        queue.add(ad, _idle_job(ad, path, significance))
+        queue.add(ad, _idle_job(ad, path, significance, lean))
     return queue
 
 
-def _idle_job(ad: ClassAd, path: Path, significance: Significance) -> QueuedJob | None:
-    ad = complete_job(ad, path)
-    return queued(ad, significance) if wants_slot(ad) else None
+def _idle_job(ad: ClassAd, path: Path, significance: Significance, lean: bool) -> QueuedJob | None:
+    if not wants_slot(ad := complete_job(ad, path)):
+        return None
+    job = queued(ad, significance)
+    return stripped(job) if lean else job
 
 
 class _Stencil:
@@ -137,6 +145,11 @@ class _Stencil:
         self._queue.ads += len(numbers)
         return bool(numbers)
 
+    def names_unlike_in(self, text: bytes) -> list[str]:
+        """Return the lower-case names of another ad's lines that are not among these."""
+        lines = set(text.split(b"\n")).difference(b"\n".join(self._pieces).split(b"\n"))
+        return [from_bytes(line.partition(b" = ")[0]).lower() for line in lines]
+
 
 @lru_cache(maxsize=2**14)
 def _number(line: bytes) -> int | None:
@@ -144,13 +157,14 @@ def _number(line: bytes) -> int | None:
 
 
 class _StencilReader:
-    def __init__(self, path: Path, significance: Significance) -> None:
+    def __init__(self, path: Path, significance: Significance, lean: bool) -> None:
         self._path = path
+        self._lean = lean
         self._significance = significance
         self._queue = Queue()
-        self._lines = LineTable()
+        self._lines = LineTable(_REMEMBERED_LINES)
         #: By cluster and status, for files in which a cluster's jobs are not next to one another.
-        self._stencils: dict[tuple[bytes, bytes], tuple[_Stencil, ClassAd]] = {}
+        self._stencils: dict[tuple[bytes, bytes], _Stencil] = {}
         #: By status, the names whose values have differed within some cluster.
         self._varying: defaultdict[bytes, set[str]] = defaultdict(lambda: set(_NUMBERS))
 
@@ -170,22 +184,20 @@ class _StencilReader:
     def _take_unlike(self, text: bytes) -> _Stencil | None:
         """Read an ad that is not like the one before, and return a stencil for the next."""
         key = (_line(text, b"\nClusterId = "), status := _line(text, b"\nJobStatus = "))
-        stencil, sibling = self._stencils.get(key, (None, None))
-        if stencil and stencil.take(BytesIO(text)):
-            return stencil
+        sibling = self._stencils.get(key)
+        if sibling and sibling.take(BytesIO(text)):
+            return sibling
         stencil = None
         for ad in read_long([from_bytes(text)], str(self._path), 1, self._lines):
-            job = _idle_job(ad, self._path, self._significance)
+            job = _idle_job(ad, self._path, self._significance, self._lean)
             self._queue.add(ad, job)
             if sibling:
-                theirs = sibling.attributes.get
-                mine = ad.attributes.items()
-                self._varying[status].update([n for n, a in mine if theirs(n, a) is not a])
+                self._varying[status].update(sibling.names_unlike_in(text))
             if _is_plain(text, ad):
                 stencil = _Stencil(text, ad, job, self._holes(ad, job, status), self._queue)
                 if len(self._stencils) >= _REMEMBERED_STENCILS:
                     self._stencils.clear()
-                self._stencils[key] = stencil, ad
+                self._stencils[key] = stencil
         return stencil
 
     def _holes(self, ad: ClassAd, job: QueuedJob | None, status: bytes) -> set[str]:

@@ -4,7 +4,9 @@ Every line is checked for the form `Name = value`, and gets a *mark*: a hash of 
 letter case. So the lines with a name's mark are all those of that name, and perhaps a few others.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import count
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -80,8 +82,8 @@ class Lines:
 
 
 def _numbered(texts: list[bytes]) -> tuple[list[bytes], Positions]:
-    numbers: dict[bytes, int] = {}
-    which = np.array([numbers.setdefault(text, len(numbers)) for text in texts], np.intp)
+    numbers = defaultdict[bytes, int](count().__next__)
+    which = np.fromiter(map(numbers.__getitem__, texts), np.intp, len(texts))
     return list(numbers), which
 
 

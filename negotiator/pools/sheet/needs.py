@@ -12,8 +12,8 @@ from negotiator.expr.nodes import Node
 from negotiator.model.autoclusters import READ_AGAINST_A_JOB
 from negotiator.model.devices import ASSIGNS_DEVICES, UNAVAILABLE
 from negotiator.model.jobs import PROJECT, QUEUE, TIME_LIMIT, Submitter
-from negotiator.model.reach import Reach, Side, SlotReader
-from negotiator.pools.sheet.sheet import SCOPES, Sheet
+from negotiator.model.reach import SCOPES, Reach, Side, SlotReader
+from negotiator.pools.sheet.sheet import Sheet
 
 #: Read in any slot, to count and charge for it.
 OF_EVERY_SLOT = (

@@ -17,11 +17,8 @@ from numpy.typing import NDArray
 from negotiator.expr.attribute import LONGEST_FREE_STRING, Attribute, Attributes
 from negotiator.expr.lexer import simple_literal
 from negotiator.expr.nodes import Node
-from negotiator.model.reach import expressions_in
+from negotiator.model.reach import SCOPES, expressions_in
 from negotiator.pools.sheet.lines import Lines, Positions, mark_of
-
-#: Attributes with these names change what every scoped name means.
-SCOPES = ("my", "target")
 
 
 class Sheet:
