@@ -81,7 +81,8 @@ def read_long(
         yield from reader.read(lines)
         if len(rest) > MAX_AD_LENGTH:
             raise reader.error(f"the line is longer than the limit of {MAX_AD_LENGTH >> 20} MiB")
-    yield from reader.read_unfinished(rest)
+    if rest:
+        yield from reader.read_unfinished(rest)
     yield from reader.end_ad()
 
 

@@ -5,6 +5,7 @@ from itertools import chain
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from negotiator.pools.sheet.lines import BYTES_AT_ONCE, Irregular, Lines, Positions
 from negotiator.pools.sheet.needs import ask_for_slots
@@ -17,13 +18,14 @@ _IDENTITY = ("name", "clusterid", "procid")
 def skim_slots(path: Path) -> Sheet | None:
     """Return None for any other file, and for a pipe, which could not be read a second time."""
     try:
-        return _skim(path.read_bytes()) if path.is_file() and path.suffix != ".gz" else None
+        is_plain = path.is_file() and path.suffix != ".gz"
+        return _skim(np.fromfile(path, np.uint8)) if is_plain else None  # in huge pages
     except (OSError, Irregular):
         return None
 
 
-def _skim(data: bytes) -> Sheet:
-    text, blanks = np.frombuffer(data, np.uint8), list[Positions]()
+def _skim(text: NDArray[np.uint8]) -> Sheet:
+    blanks: list[Positions] = []
 
     def pieces() -> Iterator[tuple[Positions, Positions]]:
         start = 0
@@ -37,7 +39,7 @@ def _skim(data: bytes) -> Sheet:
             yield starts[filled], ends[filled]
             start = ends[-1] + 1
 
-    lines = Lines(data, pieces())
+    lines = Lines(text.data, pieces())
     sheet = Sheet(lines, np.concatenate([*blanks, [len(text)]]), "surrogateescape")
     if any(map(sheet.may_repeat, _IDENTITY)):
         raise Irregular

@@ -29,7 +29,7 @@ class Irregular(Exception):
 
 
 class Lines:
-    def __init__(self, data: bytes, pieces: Iterable[tuple[Positions, Positions]]) -> None:
+    def __init__(self, data: memoryview, pieces: Iterable[tuple[Positions, Positions]]) -> None:
         """Each piece says where some lines start and end. Raises Irregular."""
         # Once it has freed a block this large, glibc stops handing each piece's memory back to
         # the system, only to ask for it again. That would double the time.
@@ -70,8 +70,8 @@ class Lines:
         lengths = ends - starts
         width = int(lengths.max()) + 1
         if width > _WIDEST or int(starts.max()) + width > len(data):
-            texts = [data[a:b] for a, b in zip(starts.tolist(), ends.tolist(), strict=True)]
-            return _numbered(texts)
+            spans = zip(starts.tolist(), ends.tolist(), strict=True)
+            return _numbered([data[start:end].tobytes() for start, end in spans])
         # Most lines repeat the one before, so only the others become objects. A line keeps the
         # byte that ends it, since numpy would take zeros of its own for padding.
         lines = windows_on(data, f"S{width}")[starts.astype(np.intp)]
@@ -97,8 +97,8 @@ def mark_of(name: str) -> int:
     return int(_mark(spelt[0], int.from_bytes(spelt[-4:].rjust(4, b"\0"), "little"), len(spelt)))
 
 
-def _marks_of(data: bytes, starts: Positions, ends: Positions) -> NDArray[np.uint16]:
-    padded = b"".join([bytes(4), memoryview(data)[starts[0] : ends[-1]], bytes(128)])
+def _marks_of(data: memoryview, starts: Positions, ends: Positions) -> NDArray[np.uint16]:
+    padded = b"".join([bytes(4), data[starts[0] : ends[-1]], bytes(128)])
     text, starts = np.frombuffer(padded, np.uint8), starts - (starts[0] - 4)
     first, length = text.take(starts), _name_lengths(text, starts)
     if length.min() == 0 or length.max() > _LONGEST_NAME or first.min() <= ord("9"):

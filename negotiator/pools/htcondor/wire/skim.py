@@ -26,7 +26,7 @@ _FIRST_LINE = 3 * _INT
 def skim_reply(data: bytes, *, secrets: bool) -> tuple[Sheet, list[ReceivedAd]]:
     """Raises Irregular, also for a secret where none is wanted."""
     openings: list[Positions] = []
-    lines = Lines(data, _pieces(data, openings))
+    lines = Lines(memoryview(data), _pieces(data, openings))
     starts = np.concatenate(openings)
     limits = np.append(starts[1:] - _LEAP, lines.ends[-1]) + 1
     sheet = Sheet(lines, limits, "replace")
