@@ -26,7 +26,15 @@ from negotiator.model.jobs import (
     Submitter,
     submitter_name,
 )
-from negotiator.model.reach import SCOPES, Reach, Side, SlotReader, expression_of, joined
+from negotiator.model.reach import (
+    SCOPES,
+    Reach,
+    Side,
+    SlotReader,
+    expression_of,
+    hides_scopes,
+    joined,
+)
 from negotiator.model.slots import Slot
 
 #: What the cycle itself reads in a job, besides `Request<resource>` and `Require<resource>`.
@@ -47,6 +55,7 @@ _PRIORITIES = ("prejobprio1", "prejobprio2", "jobprio", "postjobprio1", "postjob
 READ_BY_THE_QUEUE = frozenset(
     {*_PRIORITIES, "jobstatus", "jobuniverse", "user", "owner", "accountinggroup", "niceuser"}
 )
+#: What a stripped ad has besides the significant attributes: its place in the queue.
 _KEPT = ("clusterid", "procid", *_PRIORITIES)
 #: Attributes that do little but tell one job of a cluster from the next.
 _PARTICULARS = frozenset(
@@ -85,7 +94,8 @@ class Significance:
         )
         #: The lower-case names that are significant in every job.
         self.names = reach.job
-        self._opaque = reach.opaque or bool(reader.follow(Reach(frozenset(SCOPES))).slot)
+        scopes_in_slots = reader.follow(Reach(frozenset(SCOPES))).slot
+        self._opaque = reach.opaque or bool(scopes_in_slots)
         self._roots: dict[tuple[str, ...], frozenset[str]] = {}
 
     def names_in(self, job: ClassAd) -> frozenset[str]:
@@ -111,7 +121,7 @@ class Significance:
         if roots is None:
             if len(self._roots) >= _REMEMBERED_NAME_LISTS:
                 self._roots.clear()
-            opaque = self._opaque or any(name in names for name in SCOPES)
+            opaque = self._opaque or hides_scopes(names)
             roots = self._roots[names] = frozenset(
                 name
                 for name in names
@@ -153,11 +163,13 @@ def significant_in(job: QueuedJob) -> tuple[str, ...]:
 
 
 def stripped(job: QueuedJob) -> QueuedJob:
-    """Keep of the job's ad only what a cycle can read."""
+    """Keep of the job's ad only what a cycle can read, in the order that its messages follow."""
     significant, attributes = significant_in(job), job.ad.attributes
-    if "clusterid" in significant:  # It is wherever an expression hides what it reads.
+    # An expression that hides what it reads makes ClusterId significant, and may read anything.
+    if "clusterid" in significant or any(map(expression_of, map(attributes.get, _KEPT))):
         return job
-    kept = {name: attributes[name] for name in (*significant, *_KEPT) if name in attributes}
+    wanted = {*significant, *_KEPT}
+    kept = {name: attributes[name] for name in filter(wanted.__contains__, attributes)}
     return job._replace(ad=ClassAd.wrap(kept))
 
 

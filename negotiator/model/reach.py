@@ -5,7 +5,7 @@ either, so names are followed both ways. The answer errs on the side of too much
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from enum import Enum, auto
 from typing import NamedTuple, Protocol
 
@@ -49,6 +49,11 @@ def joined(reaches: Iterable[Reach]) -> Reach:
     slot, job, opaque, random, timed = zip(NOTHING, *reaches, strict=True)
     none = NOTHING.slot
     return Reach(none.union(*slot), none.union(*job), any(opaque), any(random), any(timed))
+
+
+def hides_scopes(names: Container[str]) -> bool:
+    """Whether an ad with these lower-case names has one of `SCOPES`."""
+    return "my" in names or "target" in names
 
 
 def expression_of(attribute: Attribute | None) -> Node | None:

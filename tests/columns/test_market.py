@@ -155,6 +155,12 @@ def offers(slots, job, judge=None):
     return list(market.search(Bid(ad_of(job), "ann")).best_first(lambda terms: True))
 
 
+def test_a_slot_s_bound_holds_only_the_slots_that_have_it():
+    texts = ["TARGET.Size <= MY.X", "true"] * 3
+    slots = [Slot.of(ad_of({"Requirements": text, "X": "1"})) for text in texts]
+    assert [each.row for each in offers(slots, {"Requirements": "true", "Size": "2"})] == [1, 3, 5]
+
+
 @pytest.mark.parametrize(("text", "rows"), [("9007199254740993", [0, 2]), ('"a"', [2])])
 def test_a_bound_follows_rows_that_change_to_no_plain_number(text, rows):
     slots = [Slot.of(ad_of({"Requirements": "true", "X": x})) for x in "119" + "1" * 30]

@@ -131,6 +131,18 @@ def test_a_lean_request_keeps_what_can_be_read(rank, keeps_all, tmp_path):
     assert (ad["Size"], ad["Colour"], ad["JobPrio"], "Args" in ad) == (1, 3, 4, keeps_all)
 
 
+@pytest.mark.parametrize(
+    ("lines", "priority"),
+    [("Urgency = 5\nJobPrio = Urgency", 5), ("Requirements = Bad\nRank = Bad\nBad = 1 +", None)],
+)
+def test_a_lean_request_has_the_priority_and_first_fault_of_its_job(lines, priority, tmp_path):
+    (tmp_path / "slots.ads").write_text('Name = "a"\nRequirements = true\n')
+    (tmp_path / "jobs.ads").write_text(f"ClusterId = 1\nRequestCpus = 1\n{lines}\n")
+    lean = SavedPool.open(tmp_path, lean=True)
+    assert report(lean) == report(SavedPool.open(tmp_path))
+    assert lean.snapshot().submitters[0].requests[0].ad.number("jobprio") == priority
+
+
 def test_slot_ads_are_whole_even_in_a_lean_pool(tmp_path):
     (tmp_path / "slots.ads").write_text('Name = "a"\nRequirements = true\nColour = 3\n')
     pool = SavedPool.open(tmp_path, lean=True)

@@ -91,7 +91,7 @@ class Formula(NamedTuple):
     values: Callable[[Rows], Floats]
     #: Whether working it out for all rows would take many evaluations.
     costly: bool
-    #: Whether the job alone decides it, as when the left side of `||` is true.
+    #: Whether it is one number for every row, as when the left side of `||` is true.
     constant: bool = False
 
 

@@ -11,9 +11,9 @@ from negotiator.matchmaker.columns.sections import (
     OccupiedSection,
     OddSection,
     Section,
-    hides_scopes,
 )
 from negotiator.matchmaker.offers import Bid, Judge, Offer, Terms
+from negotiator.model.reach import hides_scopes
 from negotiator.model.slots import Slot
 
 #: Columns remember the text that rows once had, so after this many changes a row they start anew.
@@ -135,7 +135,7 @@ class _Hall:
 
 def _kind(slot: Slot, judge: Judge) -> tuple[type[Section], Hashable]:
     occupied, carved = judge.occupant(slot) is not None, judge.carves(slot)
-    if hides_scopes(slot.ad) or (carved and (occupied or not slot.resources)):
+    if hides_scopes(slot.ad.attributes) or (carved and (occupied or not slot.resources)):
         return OddSection, None
     if carved:
         return CarvedSection, (slot.resources, slot.consumption_policy, judge.assigns_devices(slot))

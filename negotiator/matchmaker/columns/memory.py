@@ -5,7 +5,8 @@ in every slot. Nothing is filed that hides what it reads or throws dice, and wha
 forgotten when the clock moves.
 
 In one thing this departs from judging slot by slot. An expression that passes one of the
-evaluator's limits has cost up to a second, so for that job it is `error` until the cycle ends.
+evaluator's limits has cost up to a second, so until the cycle ends it is `error` for that job,
+and for those that share its answer.
 """
 
 from collections.abc import Callable, Hashable, Mapping

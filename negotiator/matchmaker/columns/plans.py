@@ -138,7 +138,7 @@ class Planner:
                 return Sieve(self._sieve(test, reach).rows | ~held)
             if groups := few_groups(memory, reach):
                 memory.hold(len(self._table.ads) // 4)
-                return Verdicts(memory, (node, side, job.ad), groups, held)
+                return Verdicts(partial(memory.evaluate, node, side, job.ad), groups, held)
             test = test or formula(memory, node, side, job, reach, _truth)
             return self._sieve(test if holders is None else _only_for(holders, test), reach)
 

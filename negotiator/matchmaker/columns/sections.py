@@ -20,7 +20,7 @@ from negotiator.matchmaker.columns.table import Grouping, Table
 from negotiator.matchmaker.offers import KIND_RANK, Bid, Judge, Offer, Terms
 from negotiator.matchmaker.outcome import Preemption
 from negotiator.model.portions import Portion, whole_if_possible
-from negotiator.model.reach import Reach, Side, joined
+from negotiator.model.reach import Reach, Side, hides_scopes, joined
 from negotiator.model.slots import Slot
 
 #: So few rows are quicker put to the judge.
@@ -37,11 +37,6 @@ class Found(NamedTuple):
     lots: list[Lot]
     #: From the rows that were put to the judge.
     offers: list[Offer]
-
-
-def hides_scopes(ad: ClassAd) -> bool:
-    """An attribute called `My` or `Target` changes what every scoped name means."""
-    return "my" in ad.attributes or "target" in ad.attributes
 
 
 class Section:
@@ -91,7 +86,7 @@ class Section:
             schedd, name, kept_for = bid.schedd, bid.heir, self._kept_for.get
             own = kept_for((schedd, None), 0) | kept_for((None, name), 0)
             rows &= ~self._kept | own | kept_for((schedd, name), 0)
-        if rows.bit_count() <= FEW_ROWS or hides_scopes(bid.ad):
+        if rows.bit_count() <= FEW_ROWS or hides_scopes(bid.ad.attributes):
             self._ask_judge(rows, bid, found)
         else:
             self._search(rows, bid, found)

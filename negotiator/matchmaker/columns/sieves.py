@@ -58,8 +58,9 @@ class Conjunction:
         self._sieve = Sieve(0)
 
     def sieve(self, job: Wording, among: Bits) -> Sieve:
-        """The answer holds only `among` these rows. Asked about others, it is made for all."""
+        """The answer holds only `among` these rows."""
         if among & self._covered != among:
+            # Rows that came back once will do so again, so the second answer is for all of them.
             rows = covered = -1 if self._covered else among
             doubts: list[Formula] = []
             for holders, question in self._conjuncts:

@@ -4,12 +4,12 @@ Rows of one group have the same text for all that the clause can read. So it is 
 a group, when some row of that group is first asked about, and there is no work for each row.
 """
 
-from negotiator.expr import ClassAd
-from negotiator.expr.nodes import Node
-from negotiator.expr.values import is_true
+from collections.abc import Callable
+
+from negotiator.expr.values import Result, is_true
 from negotiator.matchmaker.columns.bitsets import Bits, bits_of
 from negotiator.matchmaker.columns.memory import Memory
-from negotiator.model.reach import Reach, Side
+from negotiator.model.reach import Reach
 
 #: With more groups than this, arithmetic on columns may well be quicker.
 FEW_GROUPS = 48
@@ -21,23 +21,20 @@ Groups = list[tuple[int, Bits]]
 class Verdicts:
     """Constrains only the `holders`, the rows that have the clause."""
 
-    __slots__ = ("_case", "_failing", "_groups", "_memory", "_unasked")
+    __slots__ = ("_failing", "_groups", "_unasked", "_value_in")
     doubts = ()
 
-    def __init__(
-        self, memory: Memory, case: tuple[Node, Side, ClassAd], groups: Groups, holders: Bits
-    ) -> None:
-        self._memory, self._case, self._groups = memory, case, groups
+    def __init__(self, value_in: Callable[[int], Result], groups: Groups, holders: Bits) -> None:
+        self._value_in, self._groups = value_in, groups
         self._unasked, self._failing = holders, 0
 
     def narrow(self, rows: Bits) -> Bits:
         if wanted := rows & self._unasked:
-            evaluate, (clause, side, job) = self._memory.evaluate, self._case
             asked = failing = 0
             for sample, members in self._groups:
                 if members & wanted:
                     asked |= members
-                    if not is_true(evaluate(clause, side, job, sample)):
+                    if not is_true(self._value_in(sample)):
                         failing |= members
             self._failing |= failing & self._unasked
             self._unasked &= ~asked

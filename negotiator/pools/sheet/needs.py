@@ -12,7 +12,7 @@ from negotiator.expr.nodes import Node
 from negotiator.model.autoclusters import READ_AGAINST_A_JOB
 from negotiator.model.devices import ASSIGNS_DEVICES, UNAVAILABLE
 from negotiator.model.jobs import PROJECT, QUEUE, TIME_LIMIT, Submitter
-from negotiator.model.reach import SCOPES, Reach, Side, SlotReader
+from negotiator.model.reach import Reach, Side, SlotReader, hides_scopes
 from negotiator.pools.sheet.sheet import Sheet
 
 #: Read in any slot, to count and charge for it.
@@ -73,5 +73,5 @@ def ask_for_policy(sheet: Sheet, policy: Policy, ledger: Ledger) -> None:
 def ask_for_odd_jobs(sheet: Sheet, submitters: Iterable[Submitter]) -> None:
     """What a job reads cannot be told if it has an attribute called `My` or `Target`."""
     jobs = (request.ad.attributes for each in submitters for request in each.requests)
-    if any(name in job for job in jobs for name in SCOPES):
+    if any(map(hides_scopes, jobs)):
         sheet.ask_all()
