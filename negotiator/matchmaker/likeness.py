@@ -12,7 +12,7 @@ from itertools import count
 
 from negotiator.expr import ClassAd
 from negotiator.expr.nodes import Node
-from negotiator.model.reach import SCOPES, expression_of
+from negotiator.model.reach import SCOPES, expression_of, hides_scopes
 
 _REMEMBERED_KINDS = 4000
 #: Each name lengthens the key of every kind, and any job can bring new ones.
@@ -45,7 +45,7 @@ class Likeness:
         if (kind := self._kinds.get(key)) is not None:
             return kind
         found = list(map(get, self.names))
-        is_plain = self._follow(map(expression_of, found)) and not any(map(get, SCOPES))
+        is_plain = self._follow(map(expression_of, found)) and not hides_scopes(ad.attributes)
         if len(self.names) > len(found):
             return self.kind(ad, facts)
         if len(self._kinds) >= _REMEMBERED_KINDS:

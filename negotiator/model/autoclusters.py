@@ -183,6 +183,7 @@ def submitters_of_runs(runs: Iterable[tuple[QueuedJob, list[JobId]]]) -> list[Su
     queues: defaultdict[tuple[str, str], list[tuple[QueuedJob, list[JobId]]]] = defaultdict(list)
     for run in runs:
         queues[run[0].submitter, run[0].schedd].append(run)
+    # Each queue is freed once it is done with: this is where a large pool's memory peaks.
     return [Submitter(key[0], _requests(queues.pop(key)), key[1]) for key in sorted(queues)]
 
 
