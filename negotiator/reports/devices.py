@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from typing import TypeVar
 
 from negotiator.expr import ClassAd
 from negotiator.model.devices import UNAVAILABLE, Device, available_devices
@@ -9,13 +10,24 @@ from negotiator.model.slots import Slot
 from negotiator.reports.ads import string
 from negotiator.reports.slots import natural_order
 from negotiator.reports.tables import table
+from negotiator.reports.text import printable
+
+T = TypeVar("T")
 
 #: In a partitionable slot: `{ [ Id; Load; MemoryUsedMb ], ... }`.
 GPU_READINGS = "GPUsReadings"
+#: In a slot: a list of sentences on what went wrong in finding its machine's GPUs.
+GPU_FAULTS = "GPUsFaults"
 
 
 def device_lines(ads: Sequence[ClassAd]) -> list[str]:
-    readings = {string(each, "id"): each for ad in ads for each in _readings(ad)}
+    """Return a row for each GPU, and then what went wrong in finding them."""
+    faults = dict.fromkeys(fault for ad in ads for fault in _items(ad, GPU_FAULTS, str))
+    return [*_rows(ads), *(f"Note: {printable(fault)}" for fault in faults)]
+
+
+def _rows(ads: Sequence[ClassAd]) -> list[str]:
+    readings = {string(r, "id"): r for ad in ads for r in _items(ad, GPU_READINGS, ClassAd)}
     held = [(slot, gpu) for slot in map(Slot.of, ads) for gpu in available_devices(slot, "GPUs")]
     if not held:
         return ["The pool lists no GPUs."]
@@ -24,9 +36,9 @@ def device_lines(ads: Sequence[ClassAd]) -> list[str]:
     return table(("Machine", ">#", "GPU", "Model", ">Load", ">MB used", "Job", "User"), rows)
 
 
-def _readings(ad: ClassAd) -> Iterator[ClassAd]:
+def _items(ad: ClassAd, name: str, kind: type[T]) -> Iterator[T]:
     with suppress(KeyError, TypeError):
-        yield from (each for each in ad[GPU_READINGS] if isinstance(each, ClassAd))
+        yield from (each for each in ad[name] if isinstance(each, kind))
 
 
 def _order(slot: Slot, gpu: Device) -> tuple[object, ...]:

@@ -11,7 +11,7 @@ from negotiator.cli.sources import source_options
 from negotiator.expr import quote
 from negotiator.model.devices import ASSIGNS_DEVICES
 from negotiator.reports.ads import all_of
-from negotiator.reports.devices import device_lines
+from negotiator.reports.devices import GPU_FAULTS, device_lines
 from negotiator.reports.negotiator_ad import negotiator_lines
 from negotiator.reports.slots import machine_lines, slot_lines, slot_order, total_lines
 from negotiator.reports.source import AdKind, Source
@@ -85,7 +85,7 @@ def command(
         print_lines(total_lines(ads))
     else:
         rows = machine_lines(ads) if compact else slot_lines(ads, source.now())
-        if any(ASSIGNS_DEVICES in ad and "detectedgpus" in ad for ad in ads):
+        if any(GPU_FAULTS in ad or (ASSIGNS_DEVICES in ad and "detectedgpus" in ad) for ad in ads):
             rows += ["", *device_lines(ads)]
         print_lines([*rows, "", *total_lines(ads)])
 

@@ -16,6 +16,7 @@ from negotiator.config.site import UNSTATED_MIB, Host
 from negotiator.expr import ClassAd
 from negotiator.pools.hosts import Devices, host_ad
 from negotiator.pools.local import nvml
+from negotiator.reports.devices import GPU_FAULTS
 
 GPUS = "GPUs"
 
@@ -29,15 +30,19 @@ class Machine:
     #: KiB that are free.
     disk: int
     gpus: Sequence[nvml.Properties] = ()
+    #: What went wrong in finding the GPUs.
+    gpu_faults: Sequence[str] = ()
 
     @classmethod
     def detect(cls, folder: Path) -> Self:
+        gpus, gpu_faults = nvml.discover()
         return cls(
             name=socket.gethostname(),
             cpus=len(os.sched_getaffinity(0)),
             memory=psutil.virtual_memory().total // 2**20,
             disk=psutil.disk_usage(str(folder)).free // 2**10,
-            gpus=nvml.discover(),
+            gpus=gpus,
+            gpu_faults=gpu_faults,
         )
 
     def adapted(self, configuration: Configuration) -> Configuration:
@@ -53,6 +58,8 @@ class Machine:
         domain = self.domain(configuration)
         common = {"Start": settings.start, "Rank": settings.rank, **settings.attributes}
         attributes: dict[str, object] = {"FileSystemDomain": domain, "UidDomain": domain, **common}
+        if self.gpu_faults:
+            attributes[GPU_FAULTS] = list(self.gpu_faults)
         if not configuration.policy.hosts:
             configuration.require_hosts([self.name])
         return [host_ad(host, attributes, devices) for host, devices in self._hosts(configuration)]
@@ -68,11 +75,17 @@ class Machine:
             ),
             (GPUS, sum(host.resources.get(GPUS, 0) for host in hosts), len(self.gpus)),
         )
-        return [
+        excesses = [
             f"the pool offers {offered} {unit}, and this machine has {present}"
             for unit, offered, present in offers
             if offered > present
         ]
+        return [*self.gpu_faults, *excesses]
+
+    def gpu_ids(self, configuration: Configuration) -> list[str]:
+        """Return the GPUs that the configuration offers, whether found or declared."""
+        lists = (devices.get(GPUS, ()) for _, devices in self._hosts(configuration))
+        return [str(gpu["Id"]) for listed in lists for gpu in listed]
 
     def _hosts(self, configuration: Configuration) -> list[tuple[Host, Devices]]:
         """Declared hosts are dealt the machine's GPUs in order."""
