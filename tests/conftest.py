@@ -1,4 +1,10 @@
+import os
+from pathlib import Path
+
+import pytest
 from hypothesis import HealthCheck, settings
+
+from negotiator.service import home
 
 settings.register_profile(
     "seeded",
@@ -8,3 +14,14 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def no_shared_pool(tmp_path_factory):
+    """The machine that runs the tests may have a shared pool, which they must not see."""
+    folder = tmp_path_factory.mktemp("shared") / "negotiator"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(home, "SHARED_HOME", folder)
+        patch.setenv("STAND_IN_SHARED_HOME", str(folder))
+        patch.setenv("PYTHONPATH", str(Path(__file__).parent / "stand_in"), prepend=os.pathsep)
+        yield

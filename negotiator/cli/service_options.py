@@ -11,7 +11,15 @@ import click
 from negotiator.cli.options import with_options
 from negotiator.cli.output import warn
 from negotiator.errors import NegotiatorError
-from negotiator.service.home import SHARED_HOME, Home, Options, homes_to_try, own_home
+from negotiator.service.home import (
+    SHARED_HOME,
+    Home,
+    Options,
+    homes_to_try,
+    named_home,
+    own_home,
+    shared_pool_exists,
+)
 
 _OPTIONS = (
     click.option(
@@ -31,16 +39,28 @@ def service_options(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def run(*, config: Path | None, system: bool, http: str | None, **others: Any) -> None:
         overrides = {"NEGOTIATOR_HTTP_ADDRESS": http} if http else {}
-        home = _shared_home() if system else own_home()
+        home = _shared_home() if system else _private_home()
         command(options=Options(home, config and config.absolute(), overrides), **others)
 
     return with_options(run, _OPTIONS)
 
 
+def _private_home() -> Home:
+    """A user's own pool would take that user's commands, and jobs, out of the shared one."""
+    home = own_home()
+    if shared_pool_exists() and not named_home():
+        raise NegotiatorError(
+            f"this machine has a shared pool, in {SHARED_HOME}, which `negotiator submit` reaches "
+            "with no start. If it is stopped, an administrator runs `negotiator start --system`. "
+            f"For a pool of your own, which gets no GPUs, set NEGOTIATOR_HOME={home.folder}"
+        )
+    return home
+
+
 def _shared_home() -> Home:
     if os.geteuid() != 0:
         raise NegotiatorError("--system needs root, which runs each job as the user who submits it")
-    if homes_to_try()[-1].folder != SHARED_HOME:
+    if not homes_to_try()[-1].is_shared:
         warn(["commands reach the shared pool only where NEGOTIATOR_HOME is not set"])
     SHARED_HOME.mkdir(parents=True, exist_ok=True)
     SHARED_HOME.chmod(0o755)  # whatever root's umask is

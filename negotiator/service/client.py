@@ -13,7 +13,7 @@ from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd
 from negotiator.pools.local.jobs import Job
 from negotiator.service import messages
-from negotiator.service.home import Home, homes_to_try
+from negotiator.service.home import Home, homes_to_try, named_home, why_none_runs
 from negotiator.service.selection import EVERY_JOB, Selection
 from negotiator.submit.submission import Cluster, ad_of
 
@@ -47,9 +47,7 @@ class Client:
                 raise NegotiatorError(cause) from error
             else:
                 return cls(connection, home)
-        raise NegotiatorError(
-            f"no pool is running in {homes[0].folder}; `negotiator start` runs one"
-        )
+        raise NegotiatorError(why_none_runs(homes))
 
     def __enter__(self) -> Self:
         return self
@@ -103,7 +101,13 @@ class Client:
 
     def submit(self, clusters: Sequence[Cluster]) -> list[str]:
         """Queue all of the jobs or none, and return warnings."""
-        return list(self.call("submit", clusters=[vars(cluster) for cluster in clusters]))
+        warnings = list(self.call("submit", clusters=[vars(cluster) for cluster in clusters]))
+        if not named_home() and self.home.why_no_gpus():
+            warnings.append(
+                f"this went to your own pool, in {self.home.folder}, which gives out no GPUs; "
+                "after `negotiator stop`, commands reach this machine's shared pool"
+            )
+        return warnings
 
     def own_jobs(self) -> Selection:
         return Selection(owners=frozenset([self.info()["user"]]))

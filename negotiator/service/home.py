@@ -1,7 +1,7 @@
 """The folder of a pool, and the files in it."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,6 +37,17 @@ class Home:
     def runs(self) -> Path:
         return self.folder / "runs"
 
+    @property
+    def is_shared(self) -> bool:
+        """Whether this is the home of the machine's shared pool, under any name."""
+        return os.path.realpath(self.folder) == os.path.realpath(SHARED_HOME)
+
+    def why_no_gpus(self) -> str | None:
+        """Say why this pool may give out no GPU, if so: two pools would give one to two jobs."""
+        if shared_pool_exists() and not self.is_shared:
+            return f"is kept for this machine's shared pool, in {SHARED_HOME}"
+        return None
+
     def configuration(self) -> Path | None:
         """Return the file that a service reads when it is given none."""
         paths = (self.folder / name for name in _CONFIGURATION_NAMES)
@@ -61,14 +72,43 @@ class Options(NamedTuple):
     overrides: Mapping[str, str] = {}
 
 
+def shared_pool_exists() -> bool:
+    """Say whether this machine has a shared pool, running or stopped. Jobs outlive a stop."""
+    try:
+        Home(SHARED_HOME).store.stat()
+    except OSError as error:
+        return isinstance(error, PermissionError)  # It is there for other users.
+    return True
+
+
+def named_home() -> Home | None:
+    """Return the home that `$NEGOTIATOR_HOME` names, if it is set."""
+    named = os.environ.get("NEGOTIATOR_HOME")
+    return Home(Path(named).absolute()) if named else None
+
+
 def own_home() -> Home:
     """Return the home of a service that this user starts."""
-    if named := os.environ.get("NEGOTIATOR_HOME"):
-        return Home(Path(named).absolute())
+    if named := named_home():
+        return named
     from platformdirs import user_state_path
 
     return Home(user_state_path("negotiator"))
 
 
 def homes_to_try() -> list[Home]:
-    return [own_home()] if os.environ.get("NEGOTIATOR_HOME") else [own_home(), Home(SHARED_HOME)]
+    """Return where commands look for a running pool, in order."""
+    return [own_home()] if named_home() else [own_home(), Home(SHARED_HOME)]
+
+
+def why_none_runs(tried: Sequence[Home]) -> str:
+    """Say what to do, when no service answers in any of these homes."""
+    if any(home.is_shared for home in tried) and shared_pool_exists():
+        return (
+            f"this machine's shared pool, in {SHARED_HOME}, is stopped; an administrator starts "
+            "it with `negotiator start --system`, or with its systemd unit"
+        )
+    advice = "`negotiator start` runs one"
+    if shared_pool_exists():
+        advice = "without NEGOTIATOR_HOME, commands reach this machine's shared pool"
+    return f"no pool is running in {tried[0].folder}; {advice}"

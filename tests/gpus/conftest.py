@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -35,6 +36,6 @@ class Gpus:
 @pytest.fixture
 def gpus(tmp_path, monkeypatch):
     monkeypatch.setenv("STAND_IN_GPUS", str(tmp_path / "gpus.json"))
-    monkeypatch.setenv("PYTHONPATH", str(Path(pynvml.__file__).parent))
+    monkeypatch.setenv("PYTHONPATH", str(Path(pynvml.__file__).parent), prepend=os.pathsep)
     monkeypatch.setattr(nvml, "pynvml", pynvml)
     return Gpus(tmp_path / "gpus.json")

@@ -15,6 +15,7 @@ import click
 
 from negotiator.errors import NegotiatorError
 from negotiator.service.client import Client
+from negotiator.service.home import shared_pool_exists
 
 _POOL = """\
 settings: {UID_DOMAIN: lab}
@@ -71,7 +72,10 @@ def command() -> None:
             f"Physics runs {cores_now:g} jobs. No job was stopped and no usage was forgotten: "
             f"it had used {seconds:.1f} core-seconds before the change, and {seconds_now:.1f} now."
         )
-    _say("The pool and its jobs are gone. `negotiator start` runs one of your own.")
+    if shared_pool_exists():
+        _say("The pool and its jobs are gone. `negotiator submit` uses this machine's shared pool.")
+    else:
+        _say("The pool and its jobs are gone. `negotiator start` runs one of your own.")
 
 
 def _say(text: str) -> None:

@@ -15,7 +15,8 @@ from negotiator.service.home import Options
 def command(options: Options, as_json: bool) -> None:
     """Start a pool on this machine, and return when it is ready.
 
-    The pool lives in $NEGOTIATOR_HOME, by default ~/.local/state/negotiator.
+    The pool lives in $NEGOTIATOR_HOME, by default ~/.local/state/negotiator. On a machine that
+    has a shared pool, one of your own needs $NEGOTIATOR_HOME, and gives out no GPUs.
 
     \b
     Examples:
