@@ -45,6 +45,7 @@ class Service:
         cleanup.callback(self.store.close)
         self.pool = LocalPool(self.store, home.runs, self._machine, configuration)
         cleanup.callback(self.pool.close)
+        self.pool.devices.barred = home.why_no_gpus
         self.loop = Loop(self.pool, self.store, configuration, self.load, lock=self.pool.lock)
         if self.loop.ledger.updated is None:
             # Usage is charged from the ledger's time, which must be on disk before any job starts.
@@ -64,7 +65,9 @@ class Service:
         return self._machine.adapted(configuration)
 
     def warnings(self, configuration: Configuration) -> list[str]:
-        return [*configuration.warnings, *self.pool.machine.warnings(configuration)]
+        with self.pool.lock:
+            withheld = self.pool.devices.warnings(self._machine.gpu_ids(configuration))
+        return [*configuration.warnings, *self.pool.machine.warnings(configuration), *withheld]
 
     def reconfig(self) -> dict[str, list[str]]:
         with self.pool.lock:

@@ -127,6 +127,7 @@ class LocalPool:
         self.periodic_interval = configuration.service.periodic_interval
         offline = (self.machine.gpu(name)["Id"] for name in configuration.machine.offline)
         self._configured_offline = dict.fromkeys(offline, "is offline, by the configuration")
+        self.devices.gpus = self.machine.gpu_ids(configuration)
         self._next_look = 0.0
         self._grace = configuration.service.kill_grace
 
