@@ -2,63 +2,70 @@
 
 import math
 import os
-import threading
+import sys
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from typing import Any
 
 from negotiator.errors import NegotiatorError
 from negotiator.model.jobs import JobId, JobStatus
 from negotiator.pools.local.event_logs import log_path
 from negotiator.pools.local.jobs import Job, alike
+from negotiator.service.control import Pause, Waiting
 from negotiator.service.handlers.call import Call
 from negotiator.service.selection import Selection
 
 _LOOK_SECONDS = 0.01
 _ATTACHED_SECONDS = 0.05
-_CLIENT_CHECK_SECONDS = 1.0
 
 
 def wait(
     call: Call, selection: list[Any], timeout: float | None, count: int | None, log: str | None
-) -> bool:
+) -> Waiting[bool]:
+    """Answer True when the jobs now selected, or `count` of them, have left; False at `timeout`."""
     pool, wanted = call.pool, Selection.from_json(selection)
-    pending: set[JobId] = set()
-    done = threading.Event()
-
-    def left(jobs: Sequence[JobId]) -> None:
-        pending.difference_update(jobs)
-        if len(pending) <= spared:
-            done.set()
-
     with pool.lock:
         unknown = [each for each in wanted.within or () if not 0 < each <= pool.queue.last_cluster]
         if unknown:
             raise NegotiatorError(f"there has been no cluster {min(unknown)}")
         jobs = call.selected(wanted)
-        pending.update(job.id for job in (_logging_to(log, jobs) if log else jobs))
-        spared = 0 if count is None else max(0, len(pending) - count)
-        left(())
+        pending = {job.id for job in (_logging_to(log, jobs) if log else jobs)}
+    spared = 0 if count is None else max(0, len(pending) - int(count))
+    return _until_gone(call, pending, spared, math.inf if timeout is None else float(timeout))
+
+
+def _until_gone(call: Call, pending: set[JobId], spared: int, seconds: float) -> Waiting[bool]:
+    """This is apart from `wait`, so that nothing else of the request is kept while it lasts."""
+    pool, done = call.pool, Future[None]()
+
+    def left(jobs: Sequence[JobId]) -> None:
+        pending.difference_update(jobs)
+        if len(pending) <= spared and not done.done():
+            done.set_result(None)
+
+    with pool.lock:
+        left([job for job in pending if not pool.queue.get(job)])
         pool.queue.watchers.append(left)
     try:
-        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
-        while not done.wait(min(_CLIENT_CHECK_SECONDS, max(0, deadline - time.monotonic()))):
-            if time.monotonic() >= deadline or call.session.has_left():
-                return False
+        if not done.done():
+            yield Pause(seconds, until=done, keeps=sys.getsizeof(pending))
     finally:
         with pool.lock:
             pool.queue.watchers.remove(left)
+    if not done.done():
+        return False
     call.service.store.sync()
     pool.event_logs.flush()
     return True
 
 
-def attach(call: Call, cluster: int, started: bool) -> bool:
+def attach(call: Call, cluster: int, started: bool) -> Waiting[bool]:
     """Tie a job to this client. Return True once it has started, and False once it is over.
 
     A client that knows of the start says so, and is answered only at the end.
     """
-    pool, job = call.pool, JobId(cluster, 0)
+    pool, job, eager = call.pool, JobId(cluster, 0), not started
     with pool.lock:
         if own := pool.queue.get(job):
             if not (own.cluster.attached and own.cluster.uid == call.caller.uid):
@@ -73,9 +80,12 @@ def attach(call: Call, cluster: int, started: bool) -> bool:
         run = pool.queue[job].run
         return run is not None and _began(call, run.name)
 
-    wait_until(call, lambda: is_over() or (not started and has_started()), _ATTACHED_SECONDS)
-    with pool.lock:
-        return not is_over()
+    def answer() -> Waiting[bool]:
+        yield from _until(call, lambda: is_over() or (eager and has_started()), _ATTACHED_SECONDS)
+        with pool.lock:
+            return not is_over()
+
+    return answer()
 
 
 def _logging_to(path: str, jobs: Sequence[Job]) -> list[Job]:
@@ -87,10 +97,10 @@ def _logging_to(path: str, jobs: Sequence[Job]) -> list[Job]:
     ]
 
 
-def reschedule(call: Call) -> int:
+def reschedule(call: Call) -> Waiting[int]:
     pool = call.pool
     with pool.lock:
-        matches = call.loop.cycle().matches
+        matched = len(call.loop.cycle().matches)
         # An earlier cycle's jobs may be on their way too, and the caller cannot tell them apart.
         starting = set(pool.runs)
 
@@ -98,18 +108,28 @@ def reschedule(call: Call) -> int:
         starting.difference_update([n for n in starting if n not in pool.runs or _began(call, n)])
         return not starting
 
-    wait_until(call, started)
-    return len(matches)
+    yield from _until(call, started)
+    return matched
 
 
 def _began(call: Call, run: str) -> bool:
     return call.pool.runner.report(run).started
 
 
-def wait_until(call: Call, condition: Callable[[], bool], pause: float = _LOOK_SECONDS) -> None:
-    """Look, under the pool's lock, until the condition holds or the client has left."""
-    while not call.session.has_left():
+def wait_until(call: Call, condition: Callable[[], bool]) -> None:
+    """Wait in this thread until the condition holds or the client has left. For administrators."""
+    for pause in _until(call, condition):
+        if call.session.has_left():
+            return
+        time.sleep(pause.seconds)
+
+
+def _until(
+    call: Call, condition: Callable[[], bool], pause: float = _LOOK_SECONDS
+) -> Waiting[None]:
+    """Look, under the pool's lock, until the condition holds."""
+    while True:
         with call.pool.lock:
             if condition():
                 return
-        time.sleep(pause)
+        yield Pause(pause)
