@@ -10,7 +10,8 @@ import click
 from negotiator.cli.options import check_expression, json_option, with_options
 from negotiator.cli.output import print_data
 from negotiator.cli.spelling import AUTOFORMAT, AUTOFORMAT_STYLE
-from negotiator.expr import ClassAd, forms
+from negotiator.expr import ClassAd
+from negotiator.reports.ad_text import json_text, long_text, xml_text
 from negotiator.reports.ads import projected
 from negotiator.reports.autoformat import autoformat
 
@@ -37,11 +38,11 @@ class Listing:
             case "autoformat":
                 print_data(autoformat(shown, self.expressions, self.style, now))
             case "json":
-                print_data(forms.format_json(shown))
+                print_data(json_text(shown))
             case "xml":
-                print_data(forms.format_xml(shown))
+                print_data(xml_text(shown))
             case _:
-                print_data(forms.format_long(shown))
+                print_data(long_text(shown))
 
 
 _OPTIONS = (

@@ -1,5 +1,6 @@
 """The `negotiator` command. It exits with 0 if done, 1 if refused or failed, 2 on wrong usage."""
 
+import re
 from importlib import import_module
 from importlib.util import find_spec
 
@@ -9,6 +10,8 @@ from negotiator.cli import commands
 from negotiator.cli.spelling import respell
 from negotiator.errors import NegotiatorError, did_you_mean
 from negotiator.reports.text import printable
+
+_EXCERPT = re.compile(r"\n(  .*)\n(  +\^)\Z")
 
 
 class LazyCommands(click.Group):
@@ -40,6 +43,11 @@ class LazyCommands(click.Group):
             return super().invoke(ctx)
         except NegotiatorError as error:
             raise _failure(str(error)) from error
+        except click.UsageError as error:
+            message = error.format_message()
+            if isinstance(error, click.exceptions.NoArgsIsHelpError) or message.isprintable():
+                raise
+            raise click.UsageError(printable(message), error.ctx) from error
         except BrokenPipeError:
             raise  # The reader has left, as `head` does. Click ends quietly.
         except OSError as error:
@@ -48,7 +56,10 @@ class LazyCommands(click.Group):
 
 
 def _failure(message: str) -> click.ClickException:
-    return click.ClickException(printable(message, keep="\n\t"))
+    """A message may quote a user's text. It is one line, unless it ends by pointing at a place."""
+    found = _EXCERPT.search(message)
+    lines = [message[: found.start()], *found.groups()] if found else [message]
+    return click.ClickException("\n".join(map(printable, lines)))
 
 
 @click.group(

@@ -8,7 +8,7 @@ from itertools import islice
 
 import click
 
-from negotiator.reports.text import printable
+from negotiator.reports.text import printable, without_controls
 
 _LINES_PER_WRITE = 1000
 
@@ -22,9 +22,11 @@ def print_lines(lines: Iterable[str]) -> None:
 
 
 def print_data(text: str) -> None:
-    """Give a program the very bytes of users' text, and a terminal nothing that it would obey."""
-    if sys.stdout.isatty():
-        text = printable(text, keep="\n\t")
+    """Print text whose line ends and tabs are the caller's, and none of them a user's.
+
+    A program gets the very bytes of names that are not UTF-8, which a terminal could not show.
+    """
+    text = (printable if sys.stdout.isatty() else without_controls)(text, "\n\t")
     click.echo(text.encode(errors="surrogateescape"), nl=False)
 
 

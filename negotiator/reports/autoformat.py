@@ -8,18 +8,18 @@ from negotiator.expr.attribute import to_node
 from negotiator.expr.evaluator import Evaluator
 from negotiator.expr.nodes import Node, Reference
 from negotiator.expr.parser import parse
-from negotiator.expr.unparse import unparse
 from negotiator.expr.values import Result, as_number
 from negotiator.model.autoclusters import job_id
+from negotiator.reports.ad_text import attribute_text, expression_text
 from negotiator.reports.tables import table
-from negotiator.reports.text import duration, moment
+from negotiator.reports.text import duration, moment, without_controls
 
 STYLES = "jlhVrTY,tng"
 
 
 def value_text(value: Result) -> str:
     """Return a value as HTCondor's tools print it: a string bare, and the rest as literals."""
-    return value if isinstance(value, str) else unparse(to_node(value), old=True)
+    return without_controls(value) if isinstance(value, str) else expression_text(to_node(value))
 
 
 def autoformat(ads: Iterable[ClassAd], expressions: Sequence[str], style: str, now: float) -> str:
@@ -57,10 +57,12 @@ def _separator(style: str) -> str:
 def _field(node: Node, ad: ClassAd, style: str, evaluator: Evaluator) -> str:
     if "r" in style:
         if not isinstance(node, Reference):
-            return unparse(node, old=True)
-        return ad.attributes[node.name].text if node.name in ad.attributes else "undefined"
+            return expression_text(node)
+        return (
+            attribute_text(ad.attributes[node.name]) if node.name in ad.attributes else "undefined"
+        )
     value = evaluator.evaluate(node, ad)
     seconds = as_number(value)
     if seconds is not None and abs(seconds) < float("inf") and ("T" in style or "Y" in style):
         return duration(seconds) if "T" in style else moment(seconds)
-    return unparse(to_node(value), old=True) if "V" in style else value_text(value)
+    return expression_text(to_node(value)) if "V" in style else value_text(value)

@@ -21,7 +21,7 @@ def table(
     right = [heading.startswith(">") for heading in headings]
     head = _heading_rows([heading.removeprefix(">") for heading in headings])
     body = [[printable(cell) for cell in row] for row in rows]
-    foot = [list(footer)] if footer else []
+    foot = [list(map(printable, footer))] if footer else []
     widths = [max(map(_width, column)) for column in zip(*head, *body, *foot, strict=True)]
     rule = [["-" * width for width in widths]] if ruled else []
     return [
@@ -31,7 +31,7 @@ def table(
 
 
 def _heading_rows(headings: Sequence[str]) -> list[list[str]]:
-    stacks = [heading.split("\n") for heading in headings]
+    stacks = [list(map(printable, heading.split("\n"))) for heading in headings]
     height = max(map(len, stacks))
     padded = [[""] * (height - len(stack)) + stack for stack in stacks]
     return [list(row) for row in zip(*padded, strict=True)]

@@ -1,9 +1,17 @@
 """Words and numbers for people to read."""
 
+import re
 import time
 from collections.abc import Sequence
 
 from negotiator.model.figures import shown
+
+#: For a class of a regular expression: what a terminal, a pager or `splitlines` would obey. These
+#: are C0, DEL and C1, the bytes of C1 where text is not UTF-8, the separators of lines and
+#: paragraphs, and the marks that turn the direction of writing.
+CONTROLS = r"\x00-\x1f\x7f-\x9f\udc80-\udc9f\u2028-\u202e\u2066-\u2069"
+_CONTROL = re.compile(f"[{CONTROLS}]")
+_PLAIN_ASCII = bytes(range(0x20, 0x7F))
 
 
 def printable(text: str, keep: str = "") -> str:
@@ -13,6 +21,20 @@ def printable(text: str, keep: str = "") -> str:
     return "".join(
         char if char.isprintable() or char in keep else ascii(char)[1:-1] for char in text
     )
+
+
+def has_controls(text: str, but: str = "") -> bool:
+    """Say whether the text has a control character that is not in `but`."""
+    # Whole listings come through here, and this discards their ASCII several times as fast.
+    rest = text.encode(errors="surrogatepass").translate(None, _PLAIN_ASCII + but.encode())
+    return bool(rest and _CONTROL.search(rest.decode(errors="surrogatepass")))
+
+
+def without_controls(text: str, but: str = "") -> str:
+    """Spell out control characters alone. Programs get the rest as it is, even if not UTF-8."""
+    if not has_controls(text, but):
+        return text
+    return _CONTROL.sub(lambda found: printable(found[0], keep=but), text)
 
 
 def counted(count: float, noun: str) -> str:

@@ -1,6 +1,7 @@
 """The form of a log's lines, which is that of HTCondor's."""
 
 import logging
+from typing import Any
 
 from negotiator.reports.text import printable
 
@@ -18,3 +19,8 @@ class LogFormat(logging.Formatter):
         moment = self.formatTime(record, "%m/%d/%y %H:%M:%S")
         lines = record.msg if isinstance(record.msg, Passage) else [record.message]
         return "\n".join([f"{moment} {printable(line)}" for line in lines])
+
+    def formatException(self, ei: Any) -> str:
+        """An exception's message may quote a user, so each line is marked as part of it."""
+        lines = super().formatException(ei).split("\n")
+        return "\n".join([f"  | {printable(line)}" for line in lines])

@@ -15,6 +15,7 @@ from negotiator.expr.evaluator import Evaluator
 from negotiator.expr.forms import read_ads, to_json
 from negotiator.expr.parser import parse
 from negotiator.expr.unparse import unparse
+from negotiator.reports.ad_text import expression_text
 
 _FILE = click.Path(path_type=Path)
 
@@ -45,7 +46,8 @@ def command(
     if as_json:
         print_json(to_json(ClassAd({"value": value}))["value"])
     else:
-        print_data(unparse(to_node(value), old=not isinstance(value, str)) + "\n")
+        write = unparse if isinstance(value, str) else expression_text
+        print_data(write(to_node(value)) + "\n")
 
 
 def _ad_in(path: Path) -> ClassAd:
