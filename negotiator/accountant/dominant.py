@@ -3,22 +3,24 @@
 Both need the pool's totals, which stay the same however its slots are carved.
 """
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import lru_cache
 
 from negotiator.config.policy import GroupPolicy, Policy
 from negotiator.expr.parser import parse
+from negotiator.expr.unparse import unparse_name
+from negotiator.model.amounts import amount_in
 from negotiator.model.slots import Slot
 
 
 def totals_of(slots: Iterable[Slot]) -> dict[str, float]:
     """Return how much the pool has of each resource. Disk is left out: others fill it too."""
-    totals: Counter[str] = Counter()
+    totals: defaultdict[str, float] = defaultdict(float)
     for slot in slots:
         for resource in map(str.lower, slot.resources):
-            totals[resource] += slot.ad.number(resource, 0)
+            totals[resource] += amount_in(slot.ad, resource)
     return {
         name: total
         for name, total in totals.items()
@@ -41,7 +43,10 @@ def with_dominant_weights(policy: Policy, slots: Iterable[Slot]) -> Policy:
 @lru_cache(maxsize=8)  # The same object for the same pool, so that caches can keep their work.
 def _spelt_out(policy: Policy, totals: tuple[tuple[str, float], ...]) -> Policy:
     cores = dict(totals).get("cpus", 1)
-    shares = [f"({name} ?: 0) * {float(cores)!r} / {float(total)!r}" for name, total in totals]
+    shares = [
+        f"({unparse_name(name)} ?: 0) * {float(cores)!r} / {float(total)!r}"
+        for name, total in totals
+    ]
     weight = parse(f"max({{ {', '.join(shares) or '0'} }})")
     return replace(policy, slot_weight=weight, force_slot_weight=True)
 

@@ -15,6 +15,7 @@ from negotiator.accountant.weights import Scales
 from negotiator.config.policy import Policy
 from negotiator.expr.evaluator import Evaluator
 from negotiator.expr.values import is_true
+from negotiator.model.amounts import amount_in
 from negotiator.model.claims import Claim
 from negotiator.model.slots import Slot
 from negotiator.model.tally import Tally
@@ -101,7 +102,7 @@ class Holdings:
                 slots.append(slot)
                 weight += own if policy.use_slot_weights else 1.0
                 for name in _tracked(slot.resources) if self._with_resources else ():
-                    if amount := slot.ad.number(name):
+                    if amount := amount_in(slot.ad, name):
                         resources[name] = resources.get(name, 0) + amount
         return Holding(claim, slots, weight, full_weight, resources)
 

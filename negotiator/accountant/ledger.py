@@ -8,6 +8,8 @@ from negotiator.model.jobs import JobId
 
 #: The real priority of an account that has used nothing. Lower is better, and none is lower.
 BEST_PRIORITY = 0.5
+#: No effective priority is worse than this, so that the arithmetic of shares cannot overflow.
+WORST_PRIORITY = 1e30
 
 
 class Account(NamedTuple):

@@ -13,6 +13,7 @@ from negotiator.accountant.ledger import Ledger
 from negotiator.config.policy import Policy
 from negotiator.config.site import Consumers, Limit
 from negotiator.groups.tree import GroupTree
+from negotiator.model.amounts import amount_in
 from negotiator.model.claims import Claim
 from negotiator.model.slots import Slot
 
@@ -103,7 +104,7 @@ class LimitCounters:
         return footprint_of(held, tokens)
 
     def amounts_in(self, slot: Slot) -> dict[str, float]:
-        return {name: slot.ad.number(name) or int(name == "cpus") for name in self._measures}
+        return {name: amount_in(slot.ad, name) or int(name == "cpus") for name in self._measures}
 
     def counters(self, consumer: Consumer, hosts: Collection[str]) -> dict[Counter, list[str]]:
         """Return the counters that a job on these hosts would meet, and the hosts each counts."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from negotiator.accountant.ledger import Account, Ledger
+from negotiator.accountant.ledger import WORST_PRIORITY, Account, Ledger
 from negotiator.config.policy import Policy
 from negotiator.groups.tree import GroupTree
 from negotiator.model.jobs import NICE_GROUP
@@ -32,7 +32,8 @@ def factor(submitter: str, ledger: Ledger, policy: Policy, tree: GroupTree) -> f
 
 def effective_priority(submitter: str, ledger: Ledger, policy: Policy, tree: GroupTree) -> float:
     real = ledger.submitters.get(submitter, _NEW_ACCOUNT).real_priority
-    return real * factor(submitter, ledger, policy, tree)
+    priority = real * factor(submitter, ledger, policy, tree)
+    return priority if 0 < priority < WORST_PRIORITY else WORST_PRIORITY
 
 
 def enrol(ledger: Ledger, submitters: Iterable[str], policy: Policy, tree: GroupTree) -> Ledger:

@@ -6,6 +6,7 @@ from negotiator.config.policy import Policy
 from negotiator.expr import ClassAd
 from negotiator.expr.evaluator import Evaluator
 from negotiator.expr.values import Result, as_number
+from negotiator.model.amounts import amount_in
 from negotiator.model.literals import literals
 
 #: A larger weight counts as 1, as a negative one does. Beside it, other weights would round away.
@@ -32,7 +33,7 @@ class Scales:
 
     def guess(self, job: ClassAd) -> float:
         """Return the weight of a slot that has just what the job asks for, as a schedd would."""
-        cpus = job.number("requestcpus", 1)
+        cpus = amount_in(job, "requestcpus", 1)
         size: Mapping[str, float] = {"Cpus": cpus, "Memory": cpus * 1024, "Disk": cpus * 1024}
         asked = {
             name: amount

@@ -22,8 +22,10 @@ class Rules:
     exact_floors: bool
     #: A priority factor follows the configuration unless an administrator set it.
     live_factors: bool
+    #: A job that is heavier than the whole pool adds no weight to its group's demand.
+    possible_demand: bool
 
 
-STRICT = Rules("strict", *[True] * 8)
-HTCONDOR = Rules("htcondor", *[False] * 8)
+STRICT = Rules("strict", *[True] * 9)
+HTCONDOR = Rules("htcondor", *[False] * 9)
 RULES = {rules.name: rules for rules in (STRICT, HTCONDOR)}

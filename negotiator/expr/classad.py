@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Mapping, MutableMapping
+from math import isfinite
 from typing import Any, Self
 
 from negotiator.expr.attribute import Attribute, Attributes, to_node
@@ -12,7 +13,15 @@ from negotiator.expr.parser import parse
 from negotiator.expr.pretty import pretty
 from negotiator.expr.references import find_references
 from negotiator.expr.unparse import unparse, unparse_name
-from negotiator.expr.values import NUMBERS, RelativeTime, Result, check_name, is_true
+from negotiator.expr.values import (
+    ERROR,
+    NUMBERS,
+    UNDEFINED,
+    RelativeTime,
+    Result,
+    check_name,
+    is_true,
+)
 
 
 class ExprTree:
@@ -81,21 +90,21 @@ class ClassAd(MutableMapping[str, Any]):
         return ad
 
     def number(self, name: str, default: Any = None) -> Any:
-        """Return an attribute's value if it is a number or boolean, and otherwise the default."""
+        """Return an attribute's value if it is a finite number or a boolean, else the default."""
         found = self.attributes.get(name if name.islower() else name.lower())
         if found is None:
             return default
         if type(value := found.constant) is int:
             return value
-        value = value or self._value(name, found)
+        value = value or self.value(name)
         if type(value) is bool:
             return int(value)
-        return value if type(value) in NUMBERS else default
+        return value if type(value) in NUMBERS and isfinite(value) else default
 
     def string(self, name: str, default: Any = None) -> Any:
         """Return an attribute's value if it is a string, and otherwise the default."""
         found = self.attributes.get(name if name.islower() else name.lower())
-        value = found and (found.constant or self._value(name, found))
+        value = found and (found.constant or self.value(name))
         return value if type(value) is str else default
 
     def flag(self, name: str, default: bool = False) -> bool:
@@ -103,11 +112,14 @@ class ClassAd(MutableMapping[str, Any]):
         value = self.number(name)
         return default if value is None else bool(value)
 
-    def _value(self, name: str, attribute: Attribute) -> Result | None:
+    def value(self, name: str) -> Result:
+        """Return an attribute's value with no other ad in view, as the three methods above do."""
+        if (attribute := self.attributes.get(name.lower())) is None:
+            return UNDEFINED
         try:
             value = attribute.literal()
         except ClassAdException:
-            return None
+            return ERROR
         return _evaluator(0).lookup(name.lower(), self) if value is None else value
 
     def eval(self, attr: str) -> Result:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import islice
+from math import inf
 from typing import NamedTuple
 
 from negotiator.accountant.concurrency import configured_limit, parse_tokens
@@ -18,7 +19,8 @@ from negotiator.expr.evaluator import Evaluator
 from negotiator.expr.values import is_true
 from negotiator.groups.tree import Group, GroupTree
 from negotiator.matchmaker.cache import Cache
-from negotiator.matchmaker.screening import job_fault
+from negotiator.matchmaker.census import Census
+from negotiator.matchmaker.screening import account_fault, job_fault
 from negotiator.model.jobs import JobId, Request, Submitter
 from negotiator.model.parts import Layout, layouts_of
 from negotiator.model.snapshot import Snapshot
@@ -74,6 +76,7 @@ class Bidder:
 
 def gather_bidders(
     snapshot: Snapshot,
+    census: Census,
     estates: Mapping[str, Estate],
     policy: Policy,
     tree: GroupTree,
@@ -82,26 +85,33 @@ def gather_bidders(
     cache: Cache,
 ) -> list[Bidder]:
     """Return a bidder for each submitter with idle or running jobs that the policy lets in."""
-    queued = iter(_pendings(snapshot, policy, evaluator, cache))
+    queued = iter(_pendings(snapshot, census, policy, evaluator, cache))
     running = {name: estate.jobs for name, estate in estates.items() if estate.live}
     submitters = list(snapshot.submitters)
     if all(submitter.running is None for submitter in submitters):
         listed = {submitter.name for submitter in submitters}
         submitters += [_without_jobs(name) for name in running if name not in listed]
     constrained = policy.job_constraint or policy.submitter_constraint
+    heaviest = census.size if policy.rules.possible_demand and policy.use_slot_weights else inf
 
     bidders = []
     for submitter in submitters:
         name = submitter.name
         requests = list(islice(queued, len(submitter.requests))) if submitter.requests else []
+        account = ledger.submitters.get(name) or Account()
+        if fault := submitter.fault or account_fault(account):
+            account = Account()
+            for pending in requests:
+                pending.fault = f"the account of {name} is damaged: {fault}"
+        idle = _idle_jobs(requests, submitter.idle, heaviest) if requests else submitter.idle
         bidder = Bidder(
             submitter,
             name,
             tree.group_of(name),
-            ledger.submitters.get(name) or Account(),
+            account,
             effective_priority(name, ledger, policy, tree),
             requests,
-            submitter.idle or (_idle_jobs(requests) if requests else _NO_JOBS),
+            idle or _NO_JOBS,
             submitter.running or running.pop(name, _NO_JOBS),
         )
         if constrained and submitter.idle is None:  # A real pool's daemons have seen to it.
@@ -125,13 +135,13 @@ class _Appraisal(NamedTuple):
 
 
 def _pendings(
-    snapshot: Snapshot, policy: Policy, evaluator: Evaluator, cache: Cache
+    snapshot: Snapshot, census: Census, policy: Policy, evaluator: Evaluator, cache: Cache
 ) -> list[Pending]:
-    scales, sample = Scales(policy, evaluator), snapshot.slots[0].ad if snapshot.slots else None
+    scales = Scales(policy, evaluator)
 
     def appraise(request: Request) -> _Appraisal:
         job = request.ad
-        if fault := job_fault(job, sample, evaluator):
+        if fault := job_fault(job, census.samples, evaluator):
             return _Appraisal(0.0, "", fault)
         tokens = job.string("concurrencylimits") if "concurrencylimits" in job.attributes else ""
         return _Appraisal(scales.guess(job), tokens, None, layouts_of(job))
@@ -147,13 +157,18 @@ def _pendings(
     return [Pending(request, *each) for request, each in zip(requests, appraisals, strict=True)]
 
 
-def _idle_jobs(requests: list[Pending]) -> Tally:
+def _idle_jobs(requests: list[Pending], advertised: Tally | None, heaviest: float) -> Tally:
+    """A schedd's own figures count every job, so they serve only if every job is to count."""
     count, weight = 0, 0.0
     for pending in requests:
-        if not pending.fault:
+        if pending.fault:
+            advertised = None
+        elif pending.weight > heaviest:
+            advertised, count = None, count + len(pending.request.jobs)
+        else:
             count += (jobs := len(pending.request.jobs))
             weight += jobs * pending.weight
-    return Tally(count, weight)
+    return advertised or Tally(count, weight)
 
 
 def _constrained(bidder: Bidder, policy: Policy, evaluator: Evaluator) -> Bidder:

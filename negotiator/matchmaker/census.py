@@ -17,7 +17,7 @@ from negotiator.expr.values import is_true
 from negotiator.matchmaker.cache import Cache
 from negotiator.matchmaker.likeness import UNIQUE, Likeness
 from negotiator.matchmaker.preemption import allows_by_priority, might_prefer_a_job
-from negotiator.matchmaker.screening import SCREENED_IN_A_SLOT, slot_fault
+from negotiator.matchmaker.screening import SCREENED_IN_A_SLOT, slot_fault, stock_fault
 from negotiator.model.slots import Slot
 from negotiator.model.snapshot import Snapshot
 from negotiator.model.vacancy import parent_name
@@ -26,7 +26,7 @@ from negotiator.model.vacancy import parent_name
 MOST_SLOTS_BY_KIND = 4096
 #: What `_verdict` reads by name.
 _READ = (
-    *SCREENED_IN_A_SLOT,
+    *(*SCREENED_IN_A_SLOT, "cpus"),
     *("negotiatorrequirements", "preemptingrank", "wantmatching", "workingcm"),
     *("retirementtimeremaining", "mycurrenttime", "daemonshutdown", "daemonshutdownfast"),
 )
@@ -97,13 +97,22 @@ class Census:
     def least_weight(self) -> float:
         return min([each.verdict.weight for each in self._entries if each.sound], default=0.0)
 
+    @cached_property
+    def faults(self) -> dict[Slot, str]:
+        """The slots that are set aside, and why."""
+        pairs = zip(self._snapshot.slots, self._entries, strict=True)
+        return {slot: each.verdict.fault for slot, each in pairs if each.verdict.fault}
+
     @property
     def warnings(self) -> list[str]:
-        return [
-            f"slot {slot.name} is set aside: {each.verdict.fault}"
-            for slot, each in zip(self._snapshot.slots, self._entries, strict=True)
-            if each.verdict.fault
-        ]
+        return [f"slot {slot.name} is set aside: {fault}" for slot, fault in self.faults.items()]
+
+    @cached_property
+    def samples(self) -> list[Slot]:
+        """The first and the last sound slot, so that no one slot speaks for the pool."""
+        ends = (self._entries, reversed(self._entries))
+        found = (next((each.sound for each in end if each.sound), None) for end in ends)
+        return list(filter(None, found))
 
     def partitionable(self) -> list[Slot]:
         return [each.sound for each in self._entries if each.parent is None and each.sound]
@@ -135,7 +144,7 @@ def take_census(
     survey: _Survey = partial(_verdict, policy, evaluator, Scales(policy, evaluator))
     if cache and len(snapshot.slots) <= MOST_SLOTS_BY_KIND:
         survey = _by_kind(survey, policy, evaluator, cache)
-    enter = partial(_entry, survey)
+    enter = partial(_entry, survey, policy, evaluator)
     entries = (cache or Cache()).each("census", policy, snapshot.slots, enter, evaluator)
     return Census(snapshot, entries, policy.use_slot_weights)
 
@@ -154,8 +163,11 @@ def _by_kind(survey: _Survey, policy: Policy, evaluator: Evaluator, cache: Cache
     return recall
 
 
-def _entry(survey: _Survey, slot: Slot) -> _Entry:
-    verdict = survey(slot)
+def _entry(survey: _Survey, policy: Policy, evaluator: Evaluator, slot: Slot) -> _Entry:
+    if fault := stock_fault(slot):
+        verdict = _Verdict(fault=fault if is_visible(slot, policy, evaluator) else "")
+    else:
+        verdict = survey(slot)
     offered = _as_matched(slot) if verdict.on_offer else None
     reachable = offered if verdict.within_reach else None
     parent = None if slot.partitionable else parent_name(slot) or ""

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from itertools import filterfalse
 
 from negotiator.accountant.decay import charge_estates
 from negotiator.accountant.dominant import with_dominant_weights, with_quotas_in_weight
@@ -58,13 +59,25 @@ def _divide(policy: Policy, size: float) -> tuple[GroupTree, Mapping[Group, Quot
     return tree, assign_quotas(tree, size, policy.oversubscribes)
 
 
+def _measure(
+    policy: Policy, snapshot: Snapshot, evaluator: Evaluator, cache: Cache | None
+) -> tuple[Policy, Census]:
+    """Return the policy with its weights spelt out for this pool, and the census under it."""
+    weighing = with_dominant_weights(policy, snapshot.slots)
+    census = take_census(snapshot, weighing, evaluator, cache)
+    if policy.dominant_weights and census.faults:
+        weighing = with_dominant_weights(policy, filterfalse(census.faults.get, snapshot.slots))
+        census = take_census(snapshot, weighing, evaluator, cache)
+    return weighing, census
+
+
 def open_cycle(
     policy: Policy, snapshot: Snapshot, ledger: Ledger, now: float, cache: Cache | None = None
 ) -> Opening:
-    evaluator, policy = Evaluator(now), with_dominant_weights(policy, snapshot.slots)
+    evaluator = Evaluator(now)
 
     # Measure the pool, and divide it among the groups.
-    census = take_census(snapshot, policy, evaluator, cache)
+    policy, census = _measure(policy, snapshot, evaluator, cache)
     cache = cache or Cache()
     memo, size = cache.memo("memo", policy, evaluator), census.size_for_quotas
     if any(group.resource_quota for group in policy.groups):
@@ -81,7 +94,7 @@ def open_cycle(
     )
     estates = holdings.weigh(snapshot.claims, evaluator)
     ledger = charge_estates(ledger, estates, policy, tree, now)
-    bidders = gather_bidders(snapshot, estates, policy, tree, ledger, evaluator, cache)
+    bidders = gather_bidders(snapshot, census, estates, policy, tree, ledger, evaluator, cache)
     ledger = enrol(ledger, [bidder.name for bidder in bidders], policy, tree)
     claims = holdings.charged(snapshot.claims)
     return Opening(

@@ -13,6 +13,9 @@ from negotiator.matchmaker.outcome import Skip
 from negotiator.matchmaker.pie import Pie, serve
 from negotiator.matchmaker.preemption import preemption_is_possible
 
+#: One slot of absurd weight would otherwise keep a round going for years.
+MAX_PASSES = 100_000
+
 
 def negotiate_groups(exchange: Exchange) -> None:
     _Rounds(exchange).run()
@@ -154,7 +157,7 @@ def _passes(distance: float, rate: float) -> Iterator[float | None]:
     """Yield the fraction of the distance that each pass reaches; None if there is no distance."""
     if distance <= 0:
         yield None
-    covered = 0.0
+    covered, rate = 0.0, max(rate, distance / MAX_PASSES)
     while covered < distance:
         covered = min(covered + rate, distance)
         yield covered / distance

@@ -1,25 +1,30 @@
-"""Finding the malformed jobs and slots, so that they can be set aside and the cycle go on."""
+"""Finding the malformed jobs, slots and accounts, to set them aside and let the cycle go on."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import filterfalse
+from math import inf, isnan
 
+from negotiator.accountant.ledger import Account
 from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd, ClassAdException, Value
 from negotiator.expr.attribute import Attribute
 from negotiator.expr.evaluator import Evaluator
 from negotiator.expr.nodes import Node
-from negotiator.expr.values import as_number
+from negotiator.expr.values import NUMBERS, Result
+from negotiator.model.amounts import most_of
 from negotiator.model.parts import layouts_of
+from negotiator.model.slots import Slot
 
 _JOB_ROOTS = ("requirements", "rank", "concurrencylimits")
 _JOB_AMOUNTS = ("requestcpus", "requestmemory", "requestdisk", "requestgpus")
-_SLOT_ROOTS = ("requirements", "rank", "currentrank", "slotweight")
+SCREENED_IN_A_SLOT = ("requirements", "rank", "currentrank", "slotweight")
 _SLOT_AMOUNTS = ("cpus", "memory", "disk", "gpus")
-SCREENED_IN_A_SLOT = (*_SLOT_ROOTS, *_SLOT_AMOUNTS)
+_LONGEST_QUOTE = 80
 
 
-def job_fault(job: ClassAd, sample: ClassAd | None, evaluator: Evaluator) -> str | None:
-    """Say what is wrong with a job. What it leaves to the slot is tried on one sample slot."""
+def job_fault(job: ClassAd, samples: Sequence[Slot], evaluator: Evaluator) -> str | None:
+    """Say what is wrong with a job. What it leaves to the slot must be wrong in every sample."""
     for key in filter(_is_screened, job.attributes):
         attribute = job.attributes[key]
         if fault := _syntax_fault(attribute):
@@ -28,11 +33,13 @@ def job_fault(job: ClassAd, sample: ClassAd | None, evaluator: Evaluator) -> str
         if value is Value.Error and evaluator.failure:
             return f"{attribute.name} cannot be evaluated: {evaluator.failure}"
         if key.startswith("request"):
-            if value is Value.Undefined and attribute.formula:
+            values = [value]
+            if value is Value.Undefined and attribute.formula and samples:
                 evaluator.glance()
-                value = evaluator.lookup(key, job, sample)
-            if fault := _amount_fault(key, attribute, value):
-                return fault
+                values = [evaluator.lookup(key, job, slot.ad) for slot in samples]
+            faults = [_amount_fault(attribute, each, key in _JOB_AMOUNTS) for each in values]
+            if all(faults):
+                return faults[0]
     return _layouts_fault(job) if "layouts" in job.attributes else None
 
 
@@ -51,13 +58,36 @@ def _layouts_fault(job: ClassAd) -> str | None:
     return None
 
 
-def _amount_fault(key: str, attribute: Attribute, value: object) -> str | None:
-    amount = as_number(value)
-    if amount is not None and not amount >= 0:
-        return f"{attribute.name} = {attribute.text} is negative"
-    if amount is None and value is not Value.Undefined and key in _JOB_AMOUNTS:
-        return f"{attribute.name} = {attribute.text} is not a number"
+def _amount_fault(attribute: Attribute, value: Result, is_numeric: bool = True) -> str | None:
+    if type(value) not in NUMBERS:
+        cause = "is not a number" if is_numeric and value is not Value.Undefined else None
+    elif 0 <= value <= (most := most_of(attribute.name)):
+        cause = None
+    elif isnan(value):
+        cause = "is not a number"
+    else:
+        cause = "is negative" if value < 0 else f"is more than the limit of {most:,}"
+    if cause is None:
+        return None
+    text = attribute.text[:_LONGEST_QUOTE] + "..." * (len(attribute.text) > _LONGEST_QUOTE)
+    return f"{attribute.name} = {text} {cause}"
+
+
+def stock_fault(slot: Slot) -> str | None:
+    """Say what is wrong with the amounts that a slot has, whether or not it is on offer."""
+    attributes = slot.ad.attributes
+    for key, most in _bounds(slot.resources if slot.partitionable else ()):
+        attribute = attributes.get(key)
+        if attribute is None or (type(value := attribute.constant) is int and 0 <= value <= most):
+            continue
+        if fault := _syntax_fault(attribute) or _amount_fault(attribute, slot.ad.value(key)):
+            return fault
     return None
+
+
+@lru_cache(maxsize=256)
+def _bounds(resources: tuple[str, ...]) -> list[tuple[str, int]]:
+    return [*{name.lower(): most_of(name) for name in (*_SLOT_AMOUNTS, *resources)}.items()]
 
 
 def slot_fault(slot: ClassAd) -> str | None:
@@ -65,19 +95,28 @@ def slot_fault(slot: ClassAd) -> str | None:
     attributes, keys, seen = slot.attributes, [*SCREENED_IN_A_SLOT], set(SCREENED_IN_A_SLOT)
     for key in keys:
         attribute = attributes.get(key)
-        if attribute is None or (type(value := attribute.constant) is int and value >= 0):
+        if attribute is None or attribute.constant is not None:
             continue
-        if value is None:
-            if not attribute.formula and (fault := _syntax_fault(attribute)):
-                return fault
-            if attribute.formula:
-                keys += filterfalse(seen.__contains__, names := _names_in(attribute.formula))
-                seen.update(names)
-        if key in _SLOT_AMOUNTS:
-            if attribute.text[0] == "-" and slot.number(key, 0) < 0:
-                return f"{attribute.name} = {attribute.text} is negative"
-            if attribute.text[0] == '"' and slot.string(key) is not None:
-                return f"{attribute.name} = {attribute.text} is not a number"
+        if not attribute.formula and (fault := _syntax_fault(attribute)):
+            return fault
+        if attribute.formula:
+            keys += filterfalse(seen.__contains__, names := _names_in(attribute.formula))
+            seen.update(names)
+    return None
+
+
+def account_fault(account: Account) -> str | None:
+    """Say what is wrong with an account, if a figure by which it is served is out of range."""
+    if not account.real_priority > 0:
+        return f"its real priority is {account.real_priority:g}"
+    if not account.floor >= 0:
+        return f"its floor is {account.floor:g}"
+    if account.ceiling and not account.ceiling >= 0:
+        return f"its ceiling is {account.ceiling:g}"
+    if not -inf < account.weighted_accumulated_usage < inf:
+        return f"its accumulated usage is {account.weighted_accumulated_usage:g}"
+    if account.last_usage_time and not -inf < account.last_usage_time < inf:
+        return f"the time of its last usage is {account.last_usage_time:g}"
     return None
 
 

@@ -11,7 +11,6 @@ from itertools import chain, groupby
 from operator import attrgetter
 from typing import NamedTuple
 
-from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd
 from negotiator.expr.nodes import Node
 from negotiator.model.columns import Columns
@@ -197,12 +196,8 @@ def _requests(queue: list[tuple[QueuedJob, list[JobId]]]) -> list[Request]:
 
 
 def job_id(job: ClassAd) -> JobId:
-    cluster, proc = job.number("clusterid") or 0, job.number("procid") or 0
-    try:
-        return JobId(int(cluster), int(proc))
-    except (ValueError, OverflowError):
-        cause = f"a job's ClusterId and ProcId must be finite, but are {cluster} and {proc}"
-        raise NegotiatorError(cause) from None
+    """Return the job's id, with 0 for a part that is no number."""
+    return JobId(int(job.number("clusterid") or 0), int(job.number("procid") or 0))
 
 
 def job_order(job: ClassAd) -> tuple[float, ...]:

@@ -68,6 +68,8 @@ class Submitter:
     idle: Tally | None = None
     running: Tally | None = None
     last_heard: int = 0
+    #: Why its jobs are set aside, if the pool could not read its account.
+    fault: str | None = None
 
 
 def submitter_name(job: ClassAd) -> str:

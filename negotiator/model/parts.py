@@ -18,6 +18,7 @@ from negotiator.expr.attribute import Attribute
 from negotiator.expr.evaluator import Evaluator
 from negotiator.expr.nodes import ListNode, Node
 from negotiator.expr.unparse import unparse
+from negotiator.model.amounts import most_of
 
 LAYOUTS = "Layouts"
 CPUS = "Cpus"
@@ -167,7 +168,7 @@ def _read_amounts(ad: ClassAd, name: str) -> dict[str, float]:
     amounts = {}
     for key, entry in record.attributes.items():
         amount = record.number(key)
-        if amount is None or not 0 <= amount < math.inf:
+        if amount is None or not 0 <= amount <= most_of(key):
             raise _malformed(f"{quote(entry.name)} is not an amount")
         amounts[CPUS if key == "cpus" else entry.name] = amount
     return amounts

@@ -92,7 +92,7 @@ class _Books:
             "Name": name,
             "IsAccountingGroup": False,
             "AccountingGroup": self.tree.group_of(name).name,
-            "Priority": account.real_priority * factor,
+            "Priority": priorities.effective_priority(name, self._ledger, self._policy, self.tree),
             "PriorityFactor": float(factor),
             "PriorityFactorIsSet": account.factor is not None,
             "Ceiling": -1 if account.ceiling is None else _whole(account.ceiling),
@@ -119,12 +119,12 @@ def _past(accounts: Sequence[Account]) -> dict[str, object]:
     return {
         "AccumulatedUsage": float(sum(each.accumulated_usage for each in accounts)),
         "WeightedAccumulatedUsage": float(sum(a.weighted_accumulated_usage for a in accounts)),
-        "BeginUsageTime": int(min(filter(None, begins), default=0)),
-        "LastUsageTime": int(max((each.last_usage_time or 0 for each in accounts), default=0)),
+        "BeginUsageTime": _whole(min(filter(None, begins), default=0) // 1),
+        "LastUsageTime": _whole(max((a.last_usage_time or 0 for a in accounts), default=0) // 1),
         **resources,
     }
 
 
 def _whole(value: float) -> float:
-    """HTCondor's readers look ceilings and floors up as integers."""
-    return int(value) if float(value).is_integer() and value < 2**63 else value
+    """HTCondor's readers look ceilings, floors and times up as integers."""
+    return int(value) if float(value).is_integer() and abs(value) < 2**63 else value

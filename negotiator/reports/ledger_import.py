@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from negotiator.accountant.ledger import BEST_PRIORITY, Account, Ledger
+from negotiator.accountant.ledger import BEST_PRIORITY, WORST_PRIORITY, Account, Ledger
 from negotiator.accountant.priorities import configured_factor
 from negotiator.config.amounts import read_amounts
 from negotiator.config.policy import Policy
@@ -40,8 +40,12 @@ def _unnumbered(ad: ClassAd) -> Iterator[ClassAd]:
     return (ClassAd.wrap(shared | accounts[position]) for position in sorted(accounts))
 
 
-def ledger_from_ads(ads: Iterable[ClassAd], policy: Policy, source: str) -> Ledger:
+def ledger_from_ads(
+    ads: Iterable[ClassAd], policy: Policy, source: str, faults: dict[str, str] | None = None
+) -> Ledger:
     """Return a ledger in which no time passes. `source` names the ads in errors.
+
+    A damaged account is an error, unless there are `faults` to note it in, by name.
 
     HTCondor does not say who chose a factor. One that is not what `policy` would give is taken to
     be an administrator's, and so outlasts a change of configuration.
@@ -51,17 +55,19 @@ def ledger_from_ads(ads: Iterable[ClassAd], policy: Policy, source: str) -> Ledg
     for ad in split_accounts(ads):
         record = _Record(ad, source)
         name = record.name
-        if ad.flag("isaccountinggroup", default=tree.get(name) is not None):
-            # A group that has no factor of its own is shown with 0, and priced at the default.
-            groups[name.lower()] = record.account(record.factor or policy.default_factor)
-            if served := record.number("LastServed"):
-                last_served[name.lower()] = served
-        else:
-            configured = configured_factor(name, policy, tree)
-            factor = max(1.0, record.factor or configured)
-            differs = not math.isclose(factor, configured, rel_tol=_SAME_FACTOR)
-            chosen = factor if ad.flag("priorityfactorisset", default=differs) else None
-            submitters[name] = record.account(factor)._replace(factor=chosen, first_factor=factor)
+        try:
+            if ad.flag("isaccountinggroup", default=tree.get(name) is not None):
+                # A group that has no factor of its own is shown with 0, and priced at the default.
+                factor = record.number("PriorityFactor") or policy.default_factor
+                groups[name.lower()] = record.account(factor)
+                if served := record.number("LastServed"):
+                    last_served[name.lower()] = served
+            else:
+                submitters[name] = record.of_submitter(configured_factor(name, policy, tree))
+        except NegotiatorError as error:
+            if faults is None:
+                raise
+            faults[name] = error.cause
     return Ledger(submitters=submitters, groups=groups, last_served=last_served)
 
 
@@ -77,17 +83,23 @@ class _Record:
             fault = f"{self.name} is a {kind} ad" if self.name else "an ad has no Name"
             cause = f"{fault}; is the file whole, and from `condor_userprio -long -allusers`?"
             raise NegotiatorError(cause, self._location)
-        self.factor = self.number("PriorityFactor")
 
     def number(self, name: str, default: float = 0.0) -> float:
         if name not in self._ad:
             return default
         value = self._ad.number(name)
-        if value is None or not math.isfinite(value):
+        if value is None:
             text = self._ad.attributes[name.lower()].text
             cause = f"the {name} of {self.name} must be a number, not {text[:40]}"
             raise NegotiatorError(cause, self._location)
         return float(value)
+
+    def of_submitter(self, configured: float) -> Account:
+        """Return the account of a submitter to whom the policy gives this factor."""
+        factor = max(1.0, self.number("PriorityFactor") or configured)
+        differs = not math.isclose(factor, configured, rel_tol=_SAME_FACTOR)
+        chosen = factor if self._ad.flag("priorityfactorisset", default=differs) else None
+        return self.account(factor)._replace(factor=chosen, first_factor=factor)
 
     def account(self, factor: float) -> Account:
         ceiling = self.number("Ceiling", -1)
@@ -95,7 +107,7 @@ class _Record:
         slot_seconds = self.number("AccumulatedUsage")
         prefix = RESOURCE_USAGE.lower()
         return Account(
-            real_priority=max(BEST_PRIORITY, self.number("Priority") / factor),
+            real_priority=min(max(BEST_PRIORITY, self.number("Priority") / factor), WORST_PRIORITY),
             ceiling=ceiling if ceiling >= 0 else None,
             resource_ceilings=read_amounts(by_resource) if by_resource else {},
             floor=max(0.0, self.number("Floor")),

@@ -2,13 +2,17 @@
 
 import pytest
 
-from tests.cycles.builder import Pool, reasons, won
+from negotiator.matchmaker import rounds
+from tests.cycles.builder import Pool, quotas, reasons, won
 
 
 @pytest.mark.parametrize(
     ("attributes", "cause"),
     [
         ({"RequestCpus": -1}, "RequestCpus = -1 is negative"),
+        ({"RequestCpus": 2**53}, f"RequestCpus = {2**53} is more than the limit of 10,000,000"),
+        ({"RequestMemory": "1e308"}, "RequestMemory = 1e308 is more than the limit"),
+        ({"RequestDisk": 'real("NaN")'}, 'RequestDisk = real("NaN") is not a number'),
         ({"RequestMemory": "1 - 2"}, "RequestMemory = 1 - 2 is negative"),
         ({"RequestDongles": -2}, "RequestDongles = -2 is negative"),
         ({"RequestMemory": '"2GB"'}, 'RequestMemory = "2GB" is not a number'),
@@ -33,6 +37,8 @@ def test_a_bad_job_is_set_aside(rules, attributes, cause):
     ("attributes", "cause"),
     [
         ({"Cpus": -4}, "Cpus = -4 is negative"),
+        ({"Cpus": 2**31}, "Cpus = 2147483648 is more than the limit of 10,000,000"),
+        ({"Memory": 'real("INF")'}, 'Memory = real("INF") is more than the limit'),
         ({"Cpus": '"4"'}, 'Cpus = "4" is not a number'),
         ({"Requirements": "true &&"}, "Requirements cannot be parsed"),
         (
@@ -50,6 +56,34 @@ def test_a_bad_slot_is_set_aside(attributes, cause):
 def test_a_job_is_not_blamed_for_a_bad_slot():
     pool = Pool().slots(1, Memory="1 +").slots(1)
     assert won(pool.jobs("a", 1).cycle()) == {"a": 1}
+
+
+def test_a_request_that_reads_the_slot_is_not_judged_by_one_odd_slot():
+    pool = Pool().slots(1, Share=-1).slots(1, Share=1)
+    assert won(pool.jobs("a", 1, RequestDisk="TARGET.Share").cycle()) == {"a": 1}
+
+
+def test_a_file_system_that_claims_to_be_endless_is_no_fault():
+    outcome = Pool().machine(1, Disk=2**63 - 1).jobs("a", 1, RequestDisk=1).cycle()
+    assert (won(outcome), outcome.warnings) == ({"a": 1}, [])
+
+
+@pytest.mark.parametrize(("rules", "allocation"), [("strict", 8), ("htcondor", 4)])
+def test_under_strict_a_job_heavier_than_the_pool_draws_no_surplus(rules, allocation):
+    pool = Pool(rules, **quotas(a=0.5, b=0.5, surplus=True)).slots(8).jobs("b.ben", 9)
+    outcome = pool.jobs("a.ann", 1, RequestCpus=10**6).cycle()
+    assert (outcome.groups["b"].allocation, won(outcome)) == (allocation, {"b.ben": 8})
+
+
+def test_the_worst_of_priorities_leaves_the_others_their_shares():
+    pool = Pool("htcondor").slots(4).account("last", real_priority=1e308, factor=1e308)
+    assert won(pool.jobs("last", 4).jobs("a", 4).jobs("b", 4).cycle()) == {"a": 2, "b": 2}
+
+
+def test_a_slot_of_absurd_weight_does_not_make_the_passes_endless(monkeypatch):
+    monkeypatch.setattr(rounds, "MAX_PASSES", 10)
+    pool = Pool(GROUP_QUOTA_ROUND_ROBIN_RATE=1, **quotas(a=0.5)).slots(1, SlotWeight=2**53)
+    assert won(pool.slots(1).jobs("a.ann", 1).cycle()) == {"a.ann": 1}
 
 
 def test_an_absurd_weight_counts_as_one():

@@ -1,26 +1,33 @@
-"""A slip in a hand-written ad is refused, where it would otherwise pass for an absent value."""
+"""A slip in a hand-written ad sets it aside, where it would otherwise pass for an absent value."""
 
 import pytest
 
-from negotiator import NegotiatorError, SavedPool
+from negotiator import SavedPool
 from tests.reports.pools import run
 
+SOUND = {"jobs.ads": "ClusterId = 2\n", "slots.ads": 'Name = "sound"\n'}
 
+
+@pytest.mark.parametrize("lean", [False, True])
 @pytest.mark.parametrize(
-    ("file", "line", "wanted"),
+    ("file", "line", "name", "wanted"),
     [
-        ("jobs.ads", "Owner = ann", "text in double quotes"),
-        ("jobs.ads", 'JobStatus = "Running"', "a number"),
-        ("jobs.ads", 'ProcId = real("nan")', "a number"),
-        ("slots.ads", "State = Claimed", "text in double quotes"),
+        ("jobs.ads", "Owner = ann", "job 1.0", "text in double quotes"),
+        ("jobs.ads", 'JobStatus = "Running"', "job 1.0", "a number"),
+        ("jobs.ads", 'ProcId = real("nan")', 'job 1.real("nan")', "a number"),
+        ("slots.ads", "State = Claimed", "slot s", "text in double quotes"),
     ],
 )
-def test_a_value_of_the_wrong_type_is_named(tmp_path, file, line, wanted):
-    for name, first in (("jobs.ads", "ClusterId = 1"), ("slots.ads", 'Name = "s"')):
-        (tmp_path / name).write_text(f"{first}\n{line if name == file else ''}\n")
-    with pytest.raises(NegotiatorError) as refusal:
-        SavedPool.open(tmp_path).snapshot()
-    assert str(refusal.value) == f"{tmp_path / file}: in `{line}`, the value must be {wanted}"
+def test_a_value_of_the_wrong_type_is_named(tmp_path, file, line, name, wanted, lean):
+    for each, first in (("jobs.ads", "ClusterId = 1"), ("slots.ads", 'Name = "s"')):
+        (tmp_path / each).write_text(f"{first}\n{line}\n\n" * (each == file) + SOUND[each])
+    pool = SavedPool.open(tmp_path, lean=lean)
+    snapshot = pool.snapshot()
+    assert [slot.name for slot in snapshot.slots] == ["sound"]
+    assert [each.jobs for each in snapshot.submitters[0].requests] == [[(2, 0)]]
+    assert pool.warnings == [
+        f"{tmp_path / file}: {name} is set aside: in `{line}`, the value must be {wanted}"
+    ]
 
 
 def test_undefined_is_no_slip(tmp_path):
@@ -29,8 +36,6 @@ def test_undefined_is_no_slip(tmp_path):
     assert len(SavedPool.open(tmp_path).snapshot().submitters) == 1
 
 
-def test_a_listing_refuses_an_id_that_is_not_finite(tmp_path):
-    (tmp_path / "jobs.ads").write_text('ClusterId = 1\nProcId = real("inf")\n')
-    assert (
-        "must be finite, but are 1 and inf" in run("q", "--from", tmp_path, "-xml", status=1).stderr
-    )
+def test_an_id_that_is_not_finite_does_not_stop_a_listing(tmp_path):
+    (tmp_path / "jobs.ads").write_text('ClusterId = 1\nProcId = real("inf")\n\nClusterId = 2\n')
+    assert run("q", "--from", tmp_path, "-af", "ClusterId").stdout.split() == ["1", "2"]

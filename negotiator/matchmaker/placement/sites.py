@@ -10,6 +10,7 @@ from negotiator.expr.attribute import Attribute
 from negotiator.matchmaker.census import Census
 from negotiator.matchmaker.outcome import Grant, Match
 from negotiator.matchmaker.placement.problem import CORES, Amounts, Site, minus, plus
+from negotiator.model.amounts import amount_in
 from negotiator.model.slots import Slot
 from negotiator.model.vacancy import vacated
 
@@ -24,7 +25,7 @@ class Kind(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def site_of(slot: Slot) -> Site:
-    room = {name.lower(): slot.ad.number(name, 0) for name in slot.resources}
+    room = {name.lower(): amount_in(slot.ad, name) for name in slot.resources}
     return Site(slot.host, {CORES: 1, **room})
 
 

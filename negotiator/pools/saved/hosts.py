@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from negotiator.config.policy import Policy
 from negotiator.expr import ClassAd
+from negotiator.model.amounts import amount_in
 from negotiator.model.autoclusters import job_id
 from negotiator.model.jobs import JobStatus, submitter_name
 from negotiator.model.portions import Portion
@@ -35,7 +36,9 @@ def occupy_hosts(policy: Policy, jobs: Iterable[ClassAd]) -> tuple[Inventory, li
 
 
 def _lease(job: ClassAd, host: Slot) -> Lease:
-    amounts = {name: job.number(f"request{name}", int(name == "Cpus")) for name in host.resources}
+    amounts = {
+        name: amount_in(job, f"request{name}", int(name == "Cpus")) for name in host.resources
+    }
     return Lease(
         job_id(job),
         submitter_name(job),

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, cached_property
 from itertools import compress
 from operator import not_
@@ -22,7 +23,7 @@ from negotiator.model.slots import Slot
 from negotiator.model.snapshot import Snapshot
 from negotiator.pools.saved.files import PoolFiles
 from negotiator.pools.saved.queue import Progress, Queue, read_queue
-from negotiator.pools.saved.sparse import complete_slot
+from negotiator.pools.saved.sparse import complete_slot, slip_in_slot
 from negotiator.reports.ledger_import import ledger_from_ads
 
 if TYPE_CHECKING:
@@ -96,9 +97,18 @@ class SavedPool:
         """What was amiss in the files that have been read so far."""
         return list(self._warnings)
 
-    @cached_property
+    @property
     def ledger(self) -> Ledger:
-        return ledger_from_ads(self.accounting_ads, self.policy, str(self.files.accounting))
+        """Without the accounts that are damaged."""
+        return self._ledger_and_faults[0]
+
+    @cached_property
+    def _ledger_and_faults(self) -> tuple[Ledger, dict[str, str]]:
+        faults: dict[str, str] = {}
+        source = str(self.files.accounting)
+        ledger = ledger_from_ads(self.accounting_ads, self.policy, source, faults)
+        self._warn(*(f"{source}: account {n} is set aside: {why}" for n, why in faults.items()))
+        return ledger, faults
 
     @cached_property
     def accounting_ads(self) -> list[ClassAd]:
@@ -149,7 +159,11 @@ class SavedPool:
         path = self._job_file
         queue = read_queue(path, significance, self._progress_in(path), lean=self._lean)
         self._check_queue(queue, claims)
-        return queue.submitters()
+        faults = self._ledger_and_faults[1]
+        return [
+            replace(each, fault=faults[each.name]) if each.name in faults else each
+            for each in queue.submitters()
+        ]
 
     @property
     def _job_file(self) -> Path:
@@ -186,7 +200,12 @@ class SavedPool:
         if self._sheet:
             slots = [Slot.of(ClassAd.wrap(row)) for row in self._sheet.rows]
         else:
-            slots = [Slot.of(complete_slot(ad, path)) for ad in self._read(path)]
+            slots = []
+            for ad in self._read(path):
+                if slip := slip_in_slot(ad := complete_slot(ad, path)):
+                    self._warn(f"{path}: {slip}")
+                else:
+                    slots.append(Slot.of(ad))
         by_name = {slot.name: slot for slot in slots}
         if len(by_name) < len(slots):
             repeated = next(slot for slot in slots if by_name[slot.name] is not slot)
@@ -197,6 +216,7 @@ class SavedPool:
         return list(by_name.values())
 
     def _check_queue(self, queue: Queue, claims: Sequence[Claim]) -> None:
+        self._warn(*(f"{self._job_file}: {slip}" for slip in queue.slips))
         if queue.ads > len(queue):
             self._warn(f"{self._job_file}: some jobs are listed twice; the later ad counts")
         schedds: defaultdict[str, set[str]] = defaultdict(set)

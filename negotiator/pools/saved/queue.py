@@ -31,7 +31,7 @@ from negotiator.model.autoclusters import (
     wants_slot,
 )
 from negotiator.model.jobs import JobId, Submitter
-from negotiator.pools.saved.sparse import complete_job
+from negotiator.pools.saved.sparse import complete_job, slip_in_job
 
 _REMEMBERED_STENCILS = 5000
 _REMEMBERED_LINES = 10_000
@@ -50,6 +50,8 @@ class Queue:
         #: or None for one that wants no slot.
         self.clusters: defaultdict[tuple[str, int], dict[int, QueuedJob | None]] = defaultdict(dict)
         self.ads = 0
+        #: A warning for each ad that was left out.
+        self.slips: list[str] = []
 
     def __len__(self) -> int:
         return sum(map(len, self.clusters.values()))
@@ -96,7 +98,10 @@ def queue_of(
 ) -> Queue:
     queue = Queue()
     for ad in ads:
-        queue.add(ad, _idle_job(ad, path, significance, lean))
+        if slip := slip_in_job(ad):
+            queue.slips.append(slip)
+        else:
+            queue.add(ad, _idle_job(ad, path, significance, lean))
     return queue
 
 
@@ -189,6 +194,9 @@ class _StencilReader:
             return sibling
         stencil = None
         for ad in read_long([from_bytes(text)], str(self._path), 1, self._lines):
+            if slip := slip_in_job(ad):
+                self._queue.slips.append(slip)
+                continue
             job = _idle_job(ad, self._path, self._significance, self._lean)
             self._queue.add(ad, job)
             if sibling:

@@ -51,7 +51,7 @@ def _skim(text: NDArray[np.uint8]) -> Sheet:
 
 
 def _is_complete(sheet: Sheet) -> bool:
-    """Whether `complete_slot` would have nothing to add or object to."""
+    """Whether `complete_slot` and `slip_in_slot` would have nothing to add or object to."""
     strings = chain(*sheet.distinct({"name", "state"}).values())
     return all(type(each.constant) is str and each.constant for each in strings) and all(
         "name" in row and "requirements" in row for row in sheet.rows

@@ -1,13 +1,13 @@
 """What an ad that was written by hand may leave out, and what it may not."""
 
-from collections.abc import Sequence
-from math import isfinite, nan
+from collections.abc import Callable
 from pathlib import Path
 
 from negotiator.errors import Location, NegotiatorError
 from negotiator.expr import ClassAd
 from negotiator.expr.attribute import Attribute
 
+_TEXT = "text in double quotes"
 _FITS = " && ".join(
     f"(TARGET.{resource} >= Request{resource}) =!= false" for resource in ("Cpus", "Memory", "Disk")
 )
@@ -23,43 +23,47 @@ _JOB_DEFAULTS = {
 
 
 def complete_job(ad: ClassAd, path: Path) -> ClassAd:
-    if ad.number("clusterid") is None:
+    if "clusterid" not in ad.attributes:
         raise _unnamed(ad, "ClusterId", "condor_q -long", path)
-    _check_types(ad, path, strings=("owner", "user"), numbers=("clusterid", "procid", "jobstatus"))
     if _JOB_DEFAULTS.keys() <= ad.attributes.keys():
         return ad
     return ClassAd.wrap(_JOB_DEFAULTS | ad.attributes)
 
 
 def complete_slot(ad: ClassAd, path: Path) -> ClassAd:
-    if not ad.string("name"):
+    if "name" not in ad.attributes:
         raise _unnamed(ad, "Name", "condor_status -long", path)
-    _check_types(ad, path, strings=("state",))
     if "requirements" in ad.attributes:
         return ad
     requirements = Attribute("Requirements", "START" if "start" in ad.attributes else "true")
     return ClassAd.wrap(ad.attributes | {"requirements": requirements})
 
 
-def _check_types(
-    ad: ClassAd, path: Path, strings: Sequence[str], numbers: Sequence[str] = ()
-) -> None:
-    """Refuse a slip in what only a daemon writes, which would be taken for an absent value."""
-    for key in strings:
-        if ad.string(key) is None and _is_given(ad, key):
-            raise _mistyped(ad.attributes[key], "text in double quotes", path)
-    for key in numbers:
-        if not isfinite(ad.number(key, nan)) and _is_given(ad, key):
-            raise _mistyped(ad.attributes[key], "a number", path)
+def slip_in_job(ad: ClassAd) -> str | None:
+    """Return the warning for a job with a slip in what only a daemon writes, if it has one."""
+    slip = _slip(ad, ad.number, "a number", "clusterid", "procid", "jobstatus")
+    slip = slip or _slip(ad, ad.string, _TEXT, "owner", "user")
+    return slip and f"job {_text(ad, 'clusterid')}.{_text(ad, 'procid') or 0} is set aside: {slip}"
 
 
-def _is_given(ad: ClassAd, key: str) -> bool:
-    return key in ad.attributes and ad.attributes[key].text.lower() != "undefined"
+def slip_in_slot(ad: ClassAd) -> str | None:
+    """Return the warning for a slot with a slip in what only a daemon writes, if it has one."""
+    if not (name := ad.string("name")):
+        return f"a slot is set aside: in `Name = {_text(ad, 'name')}`, the value must be a name"
+    slip = _slip(ad, ad.string, _TEXT, "state")
+    return slip and f"slot {name} is set aside: {slip}"
 
 
-def _mistyped(attribute: Attribute, wanted: str, path: Path) -> NegotiatorError:
-    cause = f"in `{attribute.name} = {attribute.text[:40]}`, the value must be {wanted}"
-    return NegotiatorError(cause, Location(str(path)))
+def _slip(ad: ClassAd, read: Callable[[str], object], wanted: str, *keys: str) -> str | None:
+    """A value of the wrong type would otherwise be taken for an absent one."""
+    for key in keys:
+        if read(key) is None and (text := _text(ad, key)).lower() not in ("", "undefined"):
+            return f"in `{ad.attributes[key].name} = {text}`, the value must be {wanted}"
+    return None
+
+
+def _text(ad: ClassAd, key: str) -> str:
+    return ad.attributes[key].text[:40] if key in ad.attributes else ""
 
 
 def _unnamed(ad: ClassAd, name: str, command: str, path: Path) -> NegotiatorError:

@@ -1,0 +1,19 @@
+"""How much of a resource a job may ask for, and a slot may have."""
+
+from negotiator.expr import ClassAd
+from negotiator.expr.values import INT_MAX
+
+#: Of cores or GPUs. These are the usual unit of weight, so an absurd number would bend all quotas.
+MAX_COUNT = 10_000_000
+_COUNTED = frozenset({"cpus", "gpus", "requestcpus", "requestgpus"})
+
+
+def most_of(name: str) -> int:
+    """Return the largest sound value of an attribute such as `Cpus` or `RequestMemory`."""
+    return MAX_COUNT if name.lower() in _COUNTED else INT_MAX
+
+
+def amount_in(ad: ClassAd, name: str, default: float = 0) -> float:
+    """Return the amount under this name, or the default if there is none that is sound."""
+    amount: float = ad.number(name, default)
+    return amount if 0 <= amount <= MAX_COUNT or 0 <= amount <= most_of(name) else default
