@@ -16,7 +16,8 @@ Report = Callable[[str, float, float | None], None]
 
 
 def print_lines(lines: Iterable[str]) -> None:
-    rest = iter(lines)
+    """Print each as one line, whatever users' text it holds."""
+    rest = map(printable, lines)
     while chunk := list(islice(rest, _LINES_PER_WRITE)):
         click.echo("\n".join(chunk))
 

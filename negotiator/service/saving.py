@@ -8,7 +8,7 @@ from negotiator.config.configuration import Configuration
 from negotiator.config.export import write_config
 from negotiator.errors import Location, NegotiatorError
 from negotiator.expr import ClassAd
-from negotiator.expr.forms import format_long
+from negotiator.reports.ad_text import long_text
 from negotiator.reports.source import AdKind, Source
 from negotiator.service.client import Client
 from negotiator.service.messages import unpack_jobs
@@ -61,4 +61,4 @@ def _save(
 def _write(path: Path, ads: Iterable[ClassAd], mode: int = 0o666) -> None:
     path.touch(mode)
     with path.open("w", encoding="utf-8", errors="surrogateescape") as file:
-        file.writelines(format_long([ad]) for ad in ads)
+        file.writelines(long_text([ad]) for ad in ads)

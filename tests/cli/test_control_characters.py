@@ -14,6 +14,7 @@ from negotiator.expr.forms import parse_ads
 from negotiator.expr.values import from_bytes, to_bytes
 from negotiator.reports.ad_text import json_text, long_text, xml_text
 from negotiator.service.log_format import LogFormat
+from negotiator.submit.arguments import arguments_of
 from negotiator.submit.submission import Cluster, literal
 from tests.reports.pools import FITS_NOWHERE, Pool, run
 from tests.service.conftest import pool  # noqa: F401
@@ -89,6 +90,15 @@ def test_the_reports_and_the_log_of_a_running_pool(pool):  # noqa: F811
     (ad,) = parse_ads(from_bytes(pool.run("q", "1.0", "-long").stdout_bytes))
     assert ad.string("raw") == ad.string("holdreason") == NASTY
     assert_text(pool.home.log.read_bytes())
+    pool.run("snapshot", "saved")
+    first, _ = parse_ads(assert_text((pool.folder / "saved" / "jobs.ads").read_bytes()))
+    assert first.string("raw") == NASTY
+
+
+def test_a_dry_run_reads_back():
+    printed = run("submit", "--dry-run", "--", "echo", NASTY).stdout_bytes
+    (ad,) = parse_ads(assert_text(printed))
+    assert list(arguments_of(ad)) == [NASTY]
 
 
 @pytest.mark.parametrize(

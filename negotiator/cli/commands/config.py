@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from negotiator.cli.options import json_option
-from negotiator.cli.output import print_json, print_lines, warn
+from negotiator.cli.output import print_data, print_json, print_lines, warn
 from negotiator.config.configuration import Configuration
 from negotiator.config.coverage import ACTED_ON
 from negotiator.config.load import load_config, parse_overrides, read_knobs
@@ -72,7 +72,7 @@ def get(names: Sequence[str], path: Path | None, as_json: bool, **options: Any) 
     if as_json:
         print_json(values)
         return
-    print_lines(value for name in names if (value := values[name]) is not None)
+    print_data("".join(f"{value}\n" for name in names if (value := values[name]) is not None))
     if missing := [name for name, value in values.items() if value is None]:
         known = {*ACTED_ON, *map(str.upper, knobs.names())}
         hints = ("" if name.upper() in known else did_you_mean(name, known) for name in missing)

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from negotiator.cli.job_options import job_options
-from negotiator.cli.output import print_json, print_lines, warn
+from negotiator.cli.output import print_data, print_json, warn
 from negotiator.cli.receipts import print_receipts
 from negotiator.config.configuration import Configuration
 from negotiator.config.load import load_config
@@ -153,8 +153,9 @@ def _submit(build: Build) -> list[Cluster]:
 
 
 def _dry_run(build: Build, config: Path | None, allow_commands: bool, as_json: bool) -> None:
-    from negotiator.expr.forms import format_long, to_json
+    from negotiator.expr.forms import to_json
     from negotiator.pools.hosts import host_ad
+    from negotiator.reports.ad_text import long_text
 
     configuration = _configuration(config, allow_commands)
     context = Context(own_name(), policy=configuration.policy)
@@ -170,7 +171,8 @@ def _dry_run(build: Build, config: Path | None, allow_commands: bool, as_json: b
     if as_json:
         print_json([to_json(ad) for ad in ads])
     else:
-        print_lines(format_long([ad]).removesuffix("\n") for ad in ads)
+        for ad in ads:
+            print_data(long_text([ad]))
 
 
 def _configuration(path: Path | None, allow_commands: bool) -> Configuration:
