@@ -85,7 +85,9 @@ class Loop:
         self.configuration = configuration
         self.ledger = load_ledger(store) or Ledger(last_quotas={})
         #: The newest first.
-        self.cycles = [CycleRecord(**fields) for fields in store.get("cycles", [])]
+        self.cycles: list[CycleRecord] = store.get(
+            "cycles", [], lambda all: [CycleRecord(**each) for each in all]
+        )
         self.snapshot: Snapshot | None = None
         self.outcome: Outcome | None = None
         self.started = self.reconfigured = clock()

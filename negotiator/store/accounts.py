@@ -1,10 +1,11 @@
 """The ledger in the store, and as JSON."""
 
-import json
+import math
+from dataclasses import replace
 from typing import Any
 
 from negotiator.accountant.ledger import Account, Ledger
-from negotiator.store.database import Store, encode
+from negotiator.store.database import MALFORMED, Store, decode, encode
 
 _KINDS = ("submitters", "groups")
 
@@ -34,17 +35,25 @@ def ledger_from_json(fields: dict[str, Any]) -> Ledger:
 
 def load_ledger(store: Store) -> Ledger | None:
     """Return the stored ledger, or None if none was ever saved."""
-    header = store.get("ledger")
-    if header is None:
+    ledger: Ledger | None = store.get("ledger", read=lambda header: Ledger(**header))
+    rows = store.rows("SELECT kind, name, account, hex(name) FROM accounts")
+    if ledger is None and not rows:
         return None
-    fields = header | {kind: {} for kind in _KINDS}
-    for kind, name, account in store.rows("SELECT kind, name, account FROM accounts"):
-        fields[kind][json.loads(name)] = json.loads(account)
-    return ledger_from_json(fields)
+    accounts: dict[str, Any] = {kind: {} for kind in _KINDS}
+    for kind, name, account, digits in rows:
+        try:
+            accounts[kind][decode(name)] = Account(**decode(account))
+        except MALFORMED as error:
+            removal = f"DELETE FROM accounts WHERE hex(name) = '{digits}'"
+            raise store.damaged(f"the account {name} cannot be read", removal) from error
+    return replace(ledger or Ledger(last_quotas={}), **accounts)
 
 
-def save_ledger(store: Store, ledger: Ledger) -> None:
-    """Replace the stored ledger, and drop the ended claims that it has charged."""
+def save_ledger(store: Store, ledger: Ledger, logged: float = math.inf) -> None:
+    """Replace the stored ledger, and drop the ended claims that are of no further use.
+
+    Those are the ones that it has charged, and that usage over time has `logged`.
+    """
     header = ledger_to_json(ledger)
     rows = [
         (kind, encode(name), encode(account))
@@ -54,5 +63,6 @@ def save_ledger(store: Store, ledger: Ledger) -> None:
     with store.transaction() as database:
         database.execute("DELETE FROM accounts")
         database.executemany("INSERT INTO accounts VALUES (?, ?, ?)", rows)
-        database.execute("DELETE FROM ended_claims WHERE ended <= ?", (ledger.updated,))
+        counted = min(ledger.updated or -math.inf, logged)
+        database.execute("DELETE FROM ended_claims WHERE ended <= ?", (counted,))
         store.put("ledger", header)

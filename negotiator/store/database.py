@@ -2,10 +2,11 @@
 
 import json
 import os
+import shlex
 import sqlite3
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,20 @@ SCHEMA_VERSION = 1
 #: Marks the file as ours: "NEGO".
 _APPLICATION_ID = 0x4E45474F
 _KEPT_JOURNAL_BYTES = 8 * 2**20
+#: SQLite's default.
+_PAGE_BYTES = 4096
+_DAMAGE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+#: What reading a damaged record can raise.
+MALFORMED = (ValueError, TypeError, LookupError, AttributeError)
 
 encode = json.JSONEncoder(separators=(",", ":")).encode
+
+
+def decode(text: str) -> Any:
+    """Return the value of a column that `encode` wrote."""
+    if not text.isascii():
+        raise ValueError("not ASCII")
+    return json.loads(text)
 
 
 class StoreError(NegotiatorError):
@@ -24,43 +37,66 @@ class StoreError(NegotiatorError):
 
 
 class Store:
-    """One connection, which threads take turns at."""
+    """One connection, which threads take turns at. A damaged file is refused, and left as it is."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self._lock = threading.RLock()
         self._durable: bool | None = None
         with self._translated():
-            # Jobs' environments are in here. SQLite gives its journal the same permissions.
-            if not path.exists():
-                os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
+            self._check_file()
             self._connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+            self._connection.text_factory = lambda data: data.decode(errors="replace")
             try:
-                self._prepare()
+                self._check_content()
+                self._pragma("journal_mode = WAL")
+                self._pragma(f"journal_size_limit = {_KEPT_JOURNAL_BYTES}")
             except BaseException:
                 self._connection.close()
                 raise
 
-    def _prepare(self) -> None:
-        owner, version = self._pragma("application_id"), self._pragma("user_version")
-        new = self._pragma("schema_version") == 0
-        if not new and owner != _APPLICATION_ID:
-            raise StoreError("this database is not a negotiator's store", Location(str(self.path)))
-        if version > SCHEMA_VERSION:
+    def _check_file(self) -> None:
+        """Create the file, or refuse what SQLite would take for a new one or fill with zeros."""
+        path = self.path
+        logged = Path(f"{path}-wal").exists()
+        if not path.exists():
+            if logged or path.is_symlink():
+                raise self.damaged("the file is missing")
+            _create(path)
+        elif not (size := path.stat().st_size):
+            raise self.damaged("the file is empty")
+        elif size % _PAGE_BYTES and not logged:
+            raise self.damaged("the file is cut short, or is not a database")
+
+    def _check_content(self) -> None:
+        if self._pragma("application_id") != _APPLICATION_ID:
+            raise self.damaged("this database is not a negotiator's store")
+        if (version := self._pragma("user_version")) > SCHEMA_VERSION:
             cause = (
                 f"the store has schema version {version}, and this negotiator reads only up to "
                 f"{SCHEMA_VERSION}; use the newer negotiator that wrote it"
             )
             raise StoreError(cause, Location(str(self.path)))
-        if new:
-            self._pragma("auto_vacuum = FULL")
-            schema = Path(__file__).with_name("schema.sql").read_text(encoding="utf-8")
-            self._connection.executescript(
-                f"BEGIN; {schema} PRAGMA application_id = {_APPLICATION_ID};"
-                f"PRAGMA user_version = {SCHEMA_VERSION}; COMMIT;"
-            )
-        self._pragma("journal_mode = WAL")
-        self._pragma(f"journal_size_limit = {_KEPT_JOURNAL_BYTES}")
+        if (verdict := self._pragma("integrity_check(1)")) != "ok":
+            raise self.damaged(verdict.splitlines()[-1])
+        with closing(sqlite3.connect(":memory:")) as model:
+            model.executescript(_schema())
+            for (table,) in model.execute("SELECT name FROM sqlite_master").fetchall():
+                columns = f"PRAGMA table_info({table})"
+                if self.rows(columns) != model.execute(columns).fetchall():
+                    raise self.damaged(f"the table {table} is missing or has changed")
+
+    def damaged(self, what: str, removal: str | None = None) -> StoreError:
+        """Return the error that names the damage, and the ways to recover.
+
+        `removal` is the SQL that drops the damaged record and nothing else.
+        """
+        if removal:
+            way = f'drop that record with: {shlex.join(["sqlite3", str(self.path)])} "{removal}"'
+        else:
+            way = f"move {self.path.name}* away to start again with no jobs, accounts or history"
+        cause = f"the store is damaged ({what}). Put it back from a backup, or {way}"
+        return StoreError(cause, Location(str(self.path)))
 
     def _pragma(self, text: str) -> Any:
         rows = self._connection.execute(f"PRAGMA {text}").fetchall()
@@ -98,9 +134,17 @@ class Store:
         with self._lock, self._translated():
             return self._connection.execute(query, parameters).fetchall()
 
-    def get(self, key: str, default: Any = None) -> Any:
+    def get(self, key: str, default: Any = None, read: Callable[[Any], Any] | None = None) -> Any:
+        """Return a single value, after `read` has made it what its caller needs."""
         found = self.rows("SELECT value FROM state WHERE key = ?", key)
-        return json.loads(found[0][0]) if found else default
+        if not found:
+            return default
+        try:
+            value = decode(found[0][0])
+            return read(value) if read else value
+        except MALFORMED as error:
+            removal = f"DELETE FROM state WHERE key = '{key}'"
+            raise self.damaged(f"its record '{key}' cannot be read", removal) from error
 
     def put(self, key: str, value: object) -> None:
         with self.transaction() as database:
@@ -114,5 +158,27 @@ class Store:
     def _translated(self) -> Iterator[None]:
         try:
             yield
-        except (sqlite3.Error, OSError) as error:
+        except (sqlite3.Error, OSError, UnicodeError) as error:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            # SQLite's complaint about a damaged schema quotes its bytes.
+            if code in _DAMAGE_CODES or isinstance(error, UnicodeError):
+                raise self.damaged(str(error)) from error
             raise StoreError(f"{error}; nothing was changed", Location(str(self.path))) from error
+
+
+def _schema() -> str:
+    return Path(__file__).with_name("schema.sql").read_text(encoding="utf-8")
+
+
+def _create(path: Path) -> None:
+    """Make a store that appears whole or not at all, so that an empty one is always damage."""
+    draft = path.with_name(f"{path.name}.new")
+    # Jobs' environments are in here. SQLite gives its journal the same permissions.
+    os.close(os.open(draft, os.O_CREAT | os.O_WRONLY | os.O_TRUNC, 0o600))
+    with closing(sqlite3.connect(draft, isolation_level=None)) as connection:
+        connection.executescript(
+            f"PRAGMA auto_vacuum = FULL; BEGIN; {_schema()}"
+            f"PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = {SCHEMA_VERSION};"
+            "COMMIT;"
+        )
+    draft.replace(path)

@@ -1,16 +1,16 @@
 """The queue and its history in the store. Rows are plain values; the pool gives them meaning."""
 
-import json
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 from negotiator.model.jobs import JobId
-from negotiator.store.database import Store, encode
+from negotiator.store.database import MALFORMED, Store, StoreError, decode, encode
 
 _ROWS_PER_READ = 2000
 
 #: Attributes as they are spelt, each with the text of its expression.
 Texts = dict[str, str]
+_T = TypeVar("_T")
 
 
 class ClusterRow(NamedTuple):
@@ -34,19 +34,40 @@ class JobTables:
         self.store = store
 
     def last_cluster(self) -> int:
-        return int(self.store.get("last_cluster", 0))
+        [(highest,)] = self.store.rows("SELECT max(id) FROM clusters")
+        return int(max(self.store.get("last_cluster", 0, int), highest or 0))
 
     def cluster(self, number: int) -> ClusterRow:
-        [(uid, gid, ad)] = self.store.rows("SELECT uid, gid, ad FROM clusters WHERE id = ?", number)
-        return ClusterRow(number, uid, gid, json.loads(ad))
+        rows = self.store.rows("SELECT uid, gid, ad FROM clusters WHERE id = ?", number)
+        try:
+            [(uid, gid, ad)] = rows
+            return ClusterRow(number, uid, gid, decode(ad))
+        except MALFORMED as error:
+            raise self.damaged_cluster(number) from error
+
+    def damaged_cluster(self, number: int) -> StoreError:
+        """Return the error for a cluster whose record makes no sense."""
+        removal = _removal(f"cluster = {number}") + f"; DELETE FROM clusters WHERE id = {number}"
+        return self.store.damaged(f"cluster {number} cannot be read", removal)
+
+    def damaged_job(self, job: JobId) -> StoreError:
+        """Return the error for a job whose record makes no sense."""
+        removal = _removal(f"cluster = {job.cluster} AND proc = {job.proc}")
+        return self.store.damaged(f"job {job} cannot be read", removal)
+
+    def _job(self, cluster: int, proc: int, status: int, own: str, run: Any = None) -> JobRow:
+        job = JobId(cluster, proc)
+        try:
+            return JobRow(job, status, decode(own), run and decode(run))
+        except MALFORMED as error:
+            raise self.damaged_job(job) from error
 
     def jobs(self) -> Iterator[JobRow]:
         """Yield the queue in the order of its ids."""
         query = "SELECT * FROM jobs WHERE (cluster, proc) > (?, ?) ORDER BY cluster, proc LIMIT ?"
         last = (0, 0)
         while rows := self.store.rows(query, *last, _ROWS_PER_READ):
-            for cluster, proc, status, own, run in rows:
-                yield JobRow(JobId(cluster, proc), status, json.loads(own), run and json.loads(run))
+            yield from (self._job(*row) for row in rows)
             last = rows[-1][:2]
 
     def history(
@@ -55,14 +76,16 @@ class JobTables:
         """Return jobs that have left, the newest first, with the numbers that order them."""
         wanted = None if clusters is None else encode(list(clusters))
         rows = self.store.rows(_HISTORY_PAGE, before or 2**63 - 1, wanted, wanted, count)
-        return [
-            (sequence, JobRow(JobId(cluster, proc), status, json.loads(own)))
-            for sequence, cluster, proc, status, own in rows
-        ]
+        return [(sequence, self._job(*row)) for sequence, *row in rows]
 
-    def ended_claims(self) -> list[tuple[float, Any]]:
+    def ended_claims(self, read: Callable[[Any], _T]) -> list[tuple[float, _T]]:
+        """Return when each claim ended, and what `read` makes of its lease."""
         rows = self.store.rows("SELECT ended, lease FROM ended_claims")
-        return [(ended, json.loads(lease)) for ended, lease in rows]
+        try:
+            return [(ended, read(decode(lease))) for ended, lease in rows]
+        except MALFORMED as error:
+            what = "the claims that are yet to be charged cannot be read"
+            raise self.store.damaged(what, "DELETE FROM ended_claims") from error
 
     def add_cluster(self, cluster: ClusterRow) -> None:
         with self.store.transaction() as database:
@@ -79,6 +102,10 @@ class JobTables:
         with self.store.transaction() as database:
             database.execute("INSERT INTO ended_claims VALUES (?, ?)", (ended, encode(lease)))
 
+    def drop_ended_claims(self) -> None:
+        with self.store.transaction() as database:
+            database.execute("DELETE FROM ended_claims")
+
     def retire(self, jobs: Sequence[JobRow], history_limit: int) -> None:
         """Move jobs from the queue to the history, which keeps only the newest."""
         with self.store.transaction() as database:
@@ -91,6 +118,10 @@ class JobTables:
             if clusters:
                 database.execute(f"DELETE {old}", (history_limit,))
                 database.executemany(_DROP_UNUSED_CLUSTER, clusters)
+
+
+def _removal(condition: str) -> str:
+    return "; ".join(f"DELETE FROM {table} WHERE {condition}" for table in ("jobs", "history"))
 
 
 _HISTORY_PAGE = """

@@ -1,9 +1,8 @@
 """Usage over time. Each moment is kept at three grains, the finer ones for less long."""
 
-import json
 from collections.abc import Iterable, Mapping, Sequence
 
-from negotiator.store.database import Store, encode
+from negotiator.store.database import MALFORMED, Store, decode, encode
 
 _HOUR = 3600
 _DAY = 24 * _HOUR
@@ -24,7 +23,7 @@ Seconds = Sequence[float]
 
 def recorded_span(store: Store) -> tuple[float, float] | None:
     """Return when the record began, and the moment that it reaches."""
-    span = store.get(_SPAN)
+    span = store.get(_SPAN, read=lambda ends: list(map(float, ends)))
     return (span[0], span[1]) if span else None
 
 
@@ -57,7 +56,7 @@ def usage_since(store: Store, grain: int, start: float) -> dict[AccountKey, Seco
         grain,
         start,
     )
-    return {(bool(is_group), json.loads(name)): seconds for is_group, name, *seconds in rows}
+    return {(bool(is_group), _name(store, name)): seconds for is_group, name, *seconds in rows}
 
 
 def spells_since(
@@ -74,4 +73,12 @@ def spells_since(
     spells: dict[str, dict[int, tuple[float, float]]] = {}
     for name, begins, weight, entitled in rows:
         spells.setdefault(name, {})[begins] = weight, entitled
-    return {json.loads(name): series for name, series in spells.items()}
+    return {_name(store, name): series for name, series in spells.items()}
+
+
+def _name(store: Store, text: str) -> str:
+    try:
+        return str(decode(text))
+    except MALFORMED as error:
+        removal = "DELETE FROM usage WHERE NOT json_valid(name) OR name GLOB '*[^ -~]*'"
+        raise store.damaged("a name in usage over time cannot be read", removal) from error

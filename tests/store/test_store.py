@@ -99,7 +99,7 @@ def test_an_ended_claim_is_kept_until_the_ledger_has_charged_it(store):
     tables.add_ended_claim(10.0, "charged")
     tables.add_ended_claim(20.0, "owed")
     save_ledger(store, Ledger(updated=15.0))
-    assert tables.ended_claims() == [(20.0, "owed")]
+    assert tables.ended_claims(str) == [(20.0, "owed")]
 
 
 @pytest.mark.parametrize("is_read", [False, True])

@@ -70,8 +70,8 @@ class LocalPool:
         self.queue = JobQueue(tables, significance, configuration.service.history_limit)
         self._dependencies = Dependencies(self.queue)
         self.queue.watchers.append(self._dependencies.forget)
-        for end, lease in tables.ended_claims():
-            self.inventory.recall(Lease.from_json(lease), end)
+        for end, lease in tables.ended_claims(Lease.from_json):
+            self.inventory.recall(lease, end)
         self.runner = Runner(folder)
         self.event_logs = EventLogs()
         self._recover()

@@ -3,13 +3,16 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import chain
 
+from negotiator.expr import ClassAdException
+from negotiator.expr.attribute import Attribute
 from negotiator.model.autoclusters import Significance
 from negotiator.model.jobs import JobId, JobStatus
 from negotiator.pools.backlog import Backlog
 from negotiator.pools.inventory import Lease
 from negotiator.pools.local.classify import add_to_backlog
 from negotiator.pools.local.jobs import Job, QueuedCluster, Run
-from negotiator.store.jobs import ClusterRow, JobRow, JobTables
+from negotiator.store.database import MALFORMED
+from negotiator.store.jobs import ClusterRow, JobRow, JobTables, Texts
 
 
 class JobQueue:
@@ -25,6 +28,7 @@ class JobQueue:
         self.last_cluster = tables.last_cluster()
         for job in self._jobs_of(tables.jobs()):
             self._clusters.setdefault(job.id.cluster, {})[job.id.proc] = job
+        self._check()
         self.reclassify(significance)
 
     def get(self, job: JobId) -> Job | None:
@@ -110,8 +114,30 @@ class JobQueue:
         for id, status, own, run in rows:
             if id.cluster not in clusters:
                 clusters[id.cluster] = QueuedCluster(*self._tables.cluster(id.cluster))
-            present = Run(run["name"], Lease.from_json(run["lease"])) if run else None
-            yield Job(id, JobStatus(status), own, clusters[id.cluster], present)
+            try:
+                present = Run(run["name"], Lease.from_json(run["lease"])) if run else None
+                job = Job(id, JobStatus(status), own, clusters[id.cluster], present)
+            except MALFORMED as error:
+                raise self._tables.damaged_job(id) from error
+            yield job
+
+    def _check(self) -> None:
+        """Refuse a stored queue with an expression that no submission could have had."""
+        for number, jobs in self._clusters.items():
+            if not _is_ad(next(iter(jobs.values())).cluster.texts):
+                raise self._tables.damaged_cluster(number)
+            for job in jobs.values():
+                if not _is_ad(job.own):
+                    raise self._tables.damaged_job(job.id)
+
+
+def _is_ad(texts: Texts) -> bool:
+    try:
+        for name, text in texts.items():
+            Attribute(name, text).literal()
+    except (ClassAdException, *MALFORMED):
+        return False
+    return True
 
 
 def _row(job: Job) -> JobRow:
