@@ -1,7 +1,7 @@
 """What the accountant remembers from one cycle to the next. Current usage is never part of it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from negotiator.model.jobs import JobId
@@ -56,3 +56,8 @@ class Ledger:
     last_served: Mapping[str, float] = field(default_factory=dict)
     #: The jobs that had reservations in the last cycle, in order. A restart forgets them.
     reserved: tuple[Reserved, ...] = ()
+
+    def shifted(self, seconds: float) -> "Ledger":
+        """Return the ledger as it reads on a clock that is set forward by `seconds`."""
+        served = {name: moment + seconds for name, moment in self.last_served.items()}
+        return replace(self, updated=self.updated and self.updated + seconds, last_served=served)

@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import time
 
 from negotiator.errors import NegotiatorError
 from negotiator.model.jobs import JobStatus
@@ -56,6 +55,6 @@ class Attachments:
             del self._clients[cluster]
             jobs = [job for job in pool.queue.jobs_in(cluster) if job.status != JobStatus.REMOVED]
             try:
-                pool.apply([lifecycle.remove(job, why, time.time()) for job in jobs])
+                pool.apply([lifecycle.remove(job, why, pool.clock()) for job in jobs])
             except NegotiatorError as error:
                 log.error("Cannot remove cluster %d, whose client has gone: %s", cluster, error)

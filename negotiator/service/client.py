@@ -1,6 +1,7 @@
 """Talking to the service of this machine. Importing this is quick: it brings no numpy."""
 
 import json
+import os
 import socket
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -101,7 +102,8 @@ class Client:
 
     def submit(self, clusters: Sequence[Cluster]) -> list[str]:
         """Queue all of the jobs or none, and return warnings."""
-        warnings = list(self.call("submit", clusters=[vars(cluster) for cluster in clusters]))
+        os.umask(umask := os.umask(0o077))
+        warnings = list(self.call("submit", clusters=list(map(vars, clusters)), umask=umask))
         if not named_home() and self.home.why_no_gpus():
             warnings.append(
                 f"this went to your own pool, in {self.home.folder}, which gives out no GPUs; "
@@ -113,8 +115,11 @@ class Client:
         return Selection(owners=frozenset([self.info()["user"]]))
 
     def jobs(self, selection: Selection = EVERY_JOB) -> list[ClassAd]:
-        packed = self.call("jobs", selection=selection.to_json())
-        return [job.ad() for job in messages.unpack_jobs(packed)]
+        return [job.ad() for job in self.queued_jobs(selection)]
+
+    def queued_jobs(self, selection: Selection = EVERY_JOB) -> Iterator[Job]:
+        """Return the jobs that are in the queue, as the service keeps them."""
+        return messages.unpack_jobs(self.call("jobs", selection=selection.to_json()))
 
     def job_batches(
         self, attributes: Sequence[str], selection: Selection = EVERY_JOB

@@ -26,7 +26,7 @@ from negotiator.pools.local.admission import Caller
 from negotiator.pools.local.identity import user_name
 from negotiator.pools.local.threads import settle
 from negotiator.service.connections import Allowance, Connection
-from negotiator.service.home import Home
+from negotiator.service.home import Home, is_still
 from negotiator.service.listener import Listener
 from negotiator.service.messages import MAX_REQUEST_BYTES, encode
 
@@ -139,11 +139,14 @@ class ControlSocket:
         with home.socket_address() as address:
             listening.bind(address)
         home.socket.chmod(0o666 if os.geteuid() == 0 else 0o600)
+        self._file = home.socket.stat()
         listening.listen(socket.SOMAXCONN)
         self._listener = Listener(listening, self._serve)
 
     def stop_listening(self) -> None:
-        self.home.socket.unlink(missing_ok=True)
+        """Take no more clients. A socket that another service has put in our place stays."""
+        if is_still(self.home.socket, self._file):
+            self.home.socket.unlink()
         self._listener.close()
 
     def hang_up(self) -> None:

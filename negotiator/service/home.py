@@ -38,6 +38,11 @@ class Home:
         return self.folder / "runs"
 
     @property
+    def execute(self) -> Path:
+        """Holds the jobs' scratch folders."""
+        return self.folder / "execute"
+
+    @property
     def is_shared(self) -> bool:
         """Whether this is the home of the machine's shared pool, under any name."""
         return os.path.realpath(self.folder) == os.path.realpath(SHARED_HOME)
@@ -70,6 +75,14 @@ class Options(NamedTuple):
     config: Path | None = None
     #: Settings that win over the file's, at every reconfig too.
     overrides: Mapping[str, str] = {}
+
+
+def is_still(path: Path, file: os.stat_result) -> bool:
+    """Say whether a path names the file that it named before, which must be open."""
+    try:
+        return os.path.samestat(path.stat(), file)
+    except FileNotFoundError:
+        return False
 
 
 def shared_pool_exists() -> bool:

@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
+from functools import partial
 from queue import Empty, SimpleQueue
 from typing import NamedTuple
 
@@ -27,6 +28,7 @@ from negotiator.matchmaker.cycle import run_cycle
 from negotiator.matchmaker.outcome import Outcome
 from negotiator.model.claims import Claim
 from negotiator.model.snapshot import Snapshot
+from negotiator.pools.clock import Clock
 from negotiator.pools.protocol import LivePool
 from negotiator.reports.cycle_record import CycleRecord, Stopwatch, record_cycle
 from negotiator.service.cycle_log import log_decisions, log_finish
@@ -79,9 +81,14 @@ class Loop:
         lock: AbstractContextManager[object] | None = None,
         annotate: Callable[[CycleRecord], CycleRecord] = lambda record: record,
         around_cycle: Callable[[], AbstractContextManager[object]] = nullcontext,
-        clock: Callable[[], float] = time.time,
+        clock: Clock | None = None,
+        prepare_shift: Callable[[float], Callable[[], None]] = lambda seconds: lambda: None,
     ) -> None:
-        """A pool that other threads change gives its `lock`, which is held while it is used."""
+        """A pool that other threads change gives its `lock`, which is held while it is used.
+
+        A pool that times its own claims gives its `clock`, and the `prepare_shift` that moves them.
+        """
+        self.clock = clock = clock or Clock(store)
         self.configuration = configuration
         self.ledger = load_ledger(store) or Ledger(last_quotas={})
         #: The newest first.
@@ -90,21 +97,25 @@ class Loop:
         )
         self.snapshot: Snapshot | None = None
         self.outcome: Outcome | None = None
-        self.started = self.reconfigured = clock()
+        self.started = self.reconfigured = time.time()
         self.reconfig_error: NegotiatorError | None = None
         #: Called after each cycle, edit of the ledger and reconfig.
         self.observers: list[Callable[[], None]] = []
         #: Whoever holds it sees `snapshot` and `outcome` of one cycle, and keeps the next waiting.
         self.cycle_lock = lock or threading.RLock()
-        self.usage_log = UsageLog(store, clock())
+        moments = [self.ledger.updated, *(claim.end or claim.start for claim in pool.claims())]
+        if latest := max(filter(None, moments), default=None):
+            clock.resume(latest)
+        self.usage_log = UsageLog(store, clock(), rebooted=clock.rebooted)
 
         self._pool, self._store, self._load = pool, store, load
-        self._pacing, self._annotate, self._clock = pacing, annotate, clock
+        self._pacing, self._annotate, self._prepare_shift = pacing, annotate, prepare_shift
         self._around_cycle = around_cycle
         self._cache = Cache()
         self._last_policy = configuration.policy
         #: The claims that cycles have seen end since usage over time was last stored.
         self._unlogged: dict[Claim, None] = {}
+        self._logged: Outcome | None = None
         # A remote pool's cycle mostly waits for peers. The ledger need not wait with it.
         self._ledger_lock = lock or threading.RLock()
         #: `SimpleQueue.put` is safe in a signal handler, which the methods of an `Event` are not.
@@ -112,6 +123,7 @@ class Loop:
         self._wanted, self._stopping = True, False
         self._began = self._ended = -math.inf
         self._retry_at = self._save_at = math.inf
+        self._attempt("store the time", partial(self._shift, clock.step()))
 
     @property
     def policy(self) -> Policy:
@@ -165,11 +177,16 @@ class Loop:
         return outcome
 
     def _negotiate(self) -> Outcome:
-        stopwatch, began, policy = Stopwatch(), self._clock(), self.policy
+        if step := self.clock.step():
+            log.warning(
+                "The system clock has stepped by %+.0f s, for which nobody is charged", step
+            )
+            self._attempt("follow the clock", partial(self._shift, step))
+        stopwatch, began, policy = Stopwatch(), self.clock(), self.policy
         snapshot = self._pool.snapshot(policy, began)
         with self._ledger_lock:
             outcome = run_cycle(
-                policy, snapshot, self.ledger, self._clock(), cache=self._cache, on_phase=stopwatch
+                policy, snapshot, self.ledger, self.clock(), cache=self._cache, on_phase=stopwatch
             )
             previous, self._last_policy = self.outcome, policy
             self.ledger, self.snapshot, self.outcome = outcome.ledger, snapshot, outcome
@@ -184,7 +201,7 @@ class Loop:
     def charged_ledger(self, now: float | None = None) -> Ledger:
         """Return the ledger with usage charged up to now."""
         with self._ledger_lock:
-            moment = self._clock() if now is None else now
+            moment = self.clock() if now is None else now
             if self.policy.dominant_weights and not self.snapshot and self.ledger.updated:
                 return self.ledger  # The first cycle finds the weights, and charges for this time.
             policy = self._weighing_policy()
@@ -198,14 +215,14 @@ class Loop:
         """Return usage over time, brought up to now."""
         with self._ledger_lock:
             self._log_usage()
-            self.usage_log.catch_up(self._pool.claims(), self._clock())
+            self.usage_log.catch_up(self._pool.claims(), self.clock())
         return self.usage_log
 
     def edit_ledger(self, edit: Callable[[Ledger], Ledger]) -> None:
         """Change the ledger. When this returns, the change is on disk."""
         with self._ledger_lock:
             ledger = edit(self.charged_ledger())
-            save_ledger(self._store, ledger)
+            save_ledger(self._store, ledger, self.usage_log.reached)
             self.ledger = ledger
         self._changed()
         self.wake()
@@ -227,7 +244,7 @@ class Loop:
                 self.ledger = self.charged_ledger()
                 adopt()
                 self.configuration, self.reconfig_error = configuration, None
-            self.reconfigured = self._clock()
+            self.reconfigured = self.clock()
             log.info("Reconfigured: %s", "; ".join(differences) or "nothing changed")
             for warning in configuration.warnings:
                 log.warning("%s", warning)
@@ -256,17 +273,31 @@ class Loop:
     def _save(self) -> None:
         with self._ledger_lock:
             self._save_at = time.monotonic() + _RETRY_SECONDS
-            with self._store.transaction():
-                save_ledger(self._store, self.ledger)
-                self._store.put("cycles", [record._asdict() for record in self.cycles])
             self._log_usage()
+            with self._store.transaction():
+                save_ledger(self._store, self.ledger, self.usage_log.reached)
+                self._store.put("cycles", [record._asdict() for record in self.cycles])
             self._save_at = math.inf
 
     def _log_usage(self) -> None:
-        if self.snapshot and self.outcome:
+        if self.snapshot and self.outcome and self.outcome is not self._logged:
             claims = self._unlogged | dict.fromkeys(self.snapshot.claims)
             self.usage_log.record_cycle(self._weighing_policy(), claims, self.outcome)
             self._unlogged.clear()
+            self._logged = self.outcome
+
+    def _shift(self, seconds: float) -> None:
+        """Set the clock forward, and with it every moment that usage is counted from; or none."""
+        with self._ledger_lock:
+            self._log_usage()
+            ledger = self.ledger.shifted(seconds)
+            parts = (self.clock.prepare_shift, self.usage_log.prepare_shift, self._prepare_shift)
+            with self._store.transaction():
+                save_ledger(self._store, ledger, logged=-math.inf)
+                adoptions = [prepare(seconds) for prepare in parts]
+            self.ledger = ledger
+            for adopt in adoptions:
+                adopt()
 
     def _attempt(self, what: str, action: Callable[[], object]) -> None:
         """Whatever goes wrong, the loop goes on."""

@@ -8,17 +8,21 @@ then for each run of like jobs what they add to it, and their numbers.
 """
 
 import json
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
 
 from negotiator.expr import ClassAd
 from negotiator.model.jobs import JobId, JobStatus
-from negotiator.pools.local.jobs import Job, QueuedCluster, alike
+from negotiator.pools.local.jobs import EXTENTS, Job, QueuedCluster, alike
+from negotiator.submit.arguments import SCRIPT
 from negotiator.submit.submission import Texts
 
 MAX_REQUEST_BYTES = 128 * 2**20
 #: Only a job's owner and the administrators see these.
-_PRIVATE = ("environment", "env")
+_PRIVATE = ("environment", "env", SCRIPT.lower(), EXTENTS.lower())
+#: And arguments that are a script themselves, as those of `sh -c` or `env python -c` are.
+_INLINE_SCRIPT = re.compile(r'"(?:\S+ ){0,3}-[a-z]*c ')
 
 
 def encode(message: object) -> bytes:
@@ -37,13 +41,13 @@ def pack_jobs(
     """With `names`, in lower case, no other attribute is sent."""
 
     def shown(texts: Texts, cluster: QueuedCluster) -> Texts:
-        hidden = () if may_see_all(cluster) else _PRIVATE
-        if names is None and not hidden:
+        whole = may_see_all(cluster)
+        if names is None and whole:
             return texts
         return {
             name: text
             for name, text in texts.items()
-            if (key := name.lower()) not in hidden and (names is None or key in names)
+            if (names is None or name.lower() in names) and (whole or not _is_private(name, text))
         }
 
     clusters: dict[int, list[Any]] = {}
@@ -59,6 +63,11 @@ def pack_jobs(
             ]
         batches.append([cluster.id, status, shown(own, cluster), [job.id.proc for job in group]])
     return {"clusters": list(clusters.values()), "batches": batches}
+
+
+def _is_private(name: str, text: str) -> bool:
+    key = name.lower()
+    return key in _PRIVATE or (key in ("args", "arguments") and bool(_INLINE_SCRIPT.match(text)))
 
 
 def unpack_batches(packed: dict[str, Any]) -> Iterator[tuple[Job, list[int]]]:

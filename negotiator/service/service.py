@@ -4,10 +4,12 @@ import fcntl
 import logging
 import os
 import signal
+import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from logging.handlers import RotatingFileHandler
+from pathlib import Path
 from typing import Any
 
 from negotiator.config.configuration import Configuration
@@ -22,7 +24,7 @@ from negotiator.reports.text import counted
 from negotiator.service.attachments import Attachments
 from negotiator.service.control import ControlSocket, Session
 from negotiator.service.handlers import dispatch
-from negotiator.service.home import Home, Options
+from negotiator.service.home import Home, Options, is_still
 from negotiator.service.log_format import LogFormat
 from negotiator.service.loop import Loop
 from negotiator.service.web import serving
@@ -31,6 +33,7 @@ from negotiator.store.database import Store
 log = logging.getLogger(__name__)
 
 MAX_LOG_BYTES = 10 * 2**20
+_HOME_CHECK_SECONDS = 1.0
 
 
 class Service:
@@ -43,10 +46,20 @@ class Service:
         configuration = self.load()
         self.store = Store(home.store)
         cleanup.callback(self.store.close)
-        self.pool = LocalPool(self.store, home.runs, self._machine, configuration)
+        self.pool = pool = LocalPool(
+            self.store, home.runs, home.execute, self._machine, configuration
+        )
         cleanup.callback(self.pool.close)
         self.pool.devices.barred = home.why_no_gpus
-        self.loop = Loop(self.pool, self.store, configuration, self.load, lock=self.pool.lock)
+        self.loop = Loop(
+            self.pool,
+            self.store,
+            configuration,
+            self.load,
+            lock=pool.lock,
+            clock=pool.clock,
+            prepare_shift=pool.prepare_shift,
+        )
         if self.loop.ledger.updated is None:
             # Usage is charged from the ledger's time, which must be on disk before any job starts.
             self.loop.edit_ledger(lambda ledger: ledger)
@@ -73,9 +86,7 @@ class Service:
         with self.pool.lock:
             old = self.loop.policy
             changes = self.loop.reconfig()
-            moves = _regrouped(
-                self.pool.snapshot(old, self.loop.reconfigured), old, self.loop.policy
-            )
+            moves = _regrouped(self.pool.snapshot(old, self.pool.clock()), old, self.loop.policy)
         for move in moves:
             log.info("%s", move)
         return {"changes": changes + moves, "warnings": self.warnings(self.loop.configuration)}
@@ -138,9 +149,34 @@ def serve(options: Options, ready: Callable[[dict[str, Any]], None]) -> None:
         log.info("The service starts as process %d", os.getpid())
         for warning in warnings:
             log.warning("%s", warning)
-        ready({"pid": os.getpid(), "home": str(service.home.folder), "warnings": warnings})
-        loop.run()
+        with _stopping_without_home(service):
+            ready({"pid": os.getpid(), "home": str(service.home.folder), "warnings": warnings})
+            loop.run()
         log.info("The service stops; running jobs carry on")
+
+
+@contextmanager
+def _stopping_without_home(service: Service) -> Iterator[None]:
+    """Stop the loop if the home's files are deleted, since a second service could then start."""
+    home, stopped = service.home, threading.Event()
+    files = {path: path.stat() for path in (home.lock, home.store, home.socket)}
+    gone: list[Path] = []
+
+    def watch() -> None:
+        while not gone and not stopped.wait(_HOME_CHECK_SECONDS):
+            with suppress(OSError):
+                gone.extend([path for path, file in files.items() if not is_still(path, file)])
+        service.loop.stop()
+
+    threading.Thread(target=watch, name="home", daemon=True).start()
+    try:
+        yield
+    finally:
+        stopped.set()
+    if gone:
+        cause = "it was deleted or replaced, so the service has stopped; running jobs carry on"
+        log.error("%s: %s", gone[0], cause)
+        raise NegotiatorError(cause, Location(str(gone[0])))
 
 
 def _forgotten_configuration(service: Service) -> list[str]:

@@ -5,13 +5,19 @@ account does not rewrite the past.
 
 A group is entitled to its quota. A user who has jobs is entitled to a part of the group's own
 quota, the part that steady demand would give it beside the other users who have jobs there.
+
+The log keeps a time of its own, which counts only the seconds that passed. So no setting of the
+system clock can make it forget. `_Skews` turns that into the time of day.
 """
 
+import math
 import threading
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import pairwise
+from typing import NamedTuple
 
 from negotiator.accountant import priorities
 from negotiator.accountant.decay import charge_estates
@@ -31,13 +37,63 @@ _HOUR = 3600
 MOST_USERS_PLOTTED = 24
 
 
+class _Skews(NamedTuple):
+    """For each boot of the machine, when it began in the log's time, and how far the clock led."""
+
+    boots: Sequence[tuple[float, float]]
+
+    @property
+    def latest(self) -> float:
+        return self.boots[-1][1]
+
+    def shifted(self, seconds: float) -> "_Skews":
+        """Move the present boot. The earlier ones happened when they did."""
+        return _Skews([*self.boots[:-1], (self.boots[-1][0], self.latest + seconds)])
+
+    def time_of_day(self, logged: float) -> float:
+        """Convert from the log's time. No boot comes out as later than those that followed it."""
+        boot = max(0, bisect_right(self.boots, (logged, math.inf)) - 1)
+        return logged + min(skew for _, skew in self.boots[boot:])
+
+    def logged(self, moment: float) -> float:
+        """Convert to the log's time. A moment when the machine was off becomes the next boot."""
+        following = least = math.inf
+        for began, skew in reversed(self.boots):
+            least = min(least, skew)
+            if moment - least >= began:
+                return min(moment - least, following)
+            following = began
+        return following
+
+
 class UsageLog:
-    def __init__(self, store: Store, now: float) -> None:
+    """Usage over time, in the store."""
+
+    def __init__(self, store: Store, now: float, *, rebooted: bool = False) -> None:
         self._store = store
         self._lock = threading.Lock()
-        self._span = usage.recorded_span(store) or (now, now)
+        skews = _Skews(usage.recorded_skews(store))
+        self._span = usage.recorded_span(store) or (now - skews.latest,) * 2
+        if rebooted:
+            skews = _Skews([*skews.boots, (max(self._span[1], now - skews.latest), skews.latest)])
+        self._skews = skews.shifted(min(0, now - self._span[1] - skews.latest))
         #: As of the last cycle, and so in force until the next.
         self._terms: _Terms | None = None
+
+    @property
+    def reached(self) -> float:
+        """The moment up to which usage is recorded."""
+        return self._span[1] + self._skews.latest
+
+    def prepare_shift(self, seconds: float) -> Callable[[], None]:
+        """Store that the clock is set forward by `seconds`, and return a function to adopt it."""
+        skews = self._skews.shifted(seconds)
+        usage.put_times(self._store, self._span, skews.boots)
+
+        def adopt() -> None:
+            self._skews = skews
+
+        return adopt
 
     def record_cycle(self, policy: Policy, claims: Iterable[Claim], outcome: Outcome) -> None:
         """Record the time up to a cycle, given the claims that it saw."""
@@ -51,11 +107,11 @@ class UsageLog:
     def catch_up(self, claims: Iterable[Claim], now: float) -> None:
         """Record up to `now`, given the live claims and those that ended since the last cycle."""
         with self._lock:
-            began, reached = self._span
-            if self._terms and now >= reached:
-                spells = self._terms.spells(claims, reached, now)
-                usage.add_usage(self._store, spells, (began, now))
-                self._span = began, now
+            (began, reached), skew = self._span, self._skews.latest
+            if self._terms and (end := now - skew) >= reached:
+                spells = self._terms.spells(claims, reached, end, skew)
+                usage.add_usage(self._store, spells, (began, end))
+                self._span = began, end
 
     def history(self, seconds: float) -> UsageHistory:
         """Return the last so many seconds, and what it takes to begin with a whole spell."""
@@ -71,7 +127,8 @@ class UsageLog:
             )
             for (is_group, name), (weight, cpus, gpus, entitled) in totals.items()
         ]
-        return UsageHistory(times[0], times[-1], sorted(accounts, key=_place))
+        start, end = map(self._skews.time_of_day, (times[0], times[-1]))
+        return UsageHistory(start, end, sorted(accounts, key=_place))
 
     def timelines(self, seconds: float) -> list[Timeline]:
         """Return the groups' usage over the last so many seconds, or without groups the users'."""
@@ -87,10 +144,13 @@ class UsageLog:
             names += heaviest[:MOST_USERS_PLOTTED]
             spells = users | spells
         tree = self._terms.tree if self._terms else GroupTree(Policy())
-        return [_timeline(_spelt(name, tree), times, grain, spells[name]) for name in names]
+        moments = list(map(self._skews.time_of_day, times))
+        starts = [int(each // grain * grain) for each in times]
+        return [_timeline(_spelt(name, tree), moments, starts, spells[name]) for name in names]
 
     def _period(self, seconds: float) -> tuple[int, list[float]]:
         began, reached = self._span
+        seconds = reached - self._skews.logged(self.reached - seconds)
         grain = usage.finest_grain(min(seconds, reached - began))
         start = (reached - min(seconds, usage.RETENTION[grain])) // grain * grain
         return grain, _boundaries(max(began, start), reached, grain)
@@ -116,10 +176,11 @@ class _Terms:
             self._entitled |= {(False, u): quota * claim / total for u, claim in users.items()}
 
     def spells(
-        self, claims: Iterable[Claim], start: float, end: float
+        self, claims: Iterable[Claim], start: float, end: float, skew: float
     ) -> Iterator[tuple[int, int, Mapping[AccountKey, Seconds]]]:
-        estates = estates_of(list(claims), self._policy, end)
-        spent = cache(lambda first, last: self._spent(estates, first, last))
+        """Yield each spell's grain, start and usage. The claims' times are `skew` ahead."""
+        estates = estates_of(list(claims), self._policy, end + skew)
+        spent = cache(lambda first, last: self._spent(estates, first + skew, last + skew))
         for grain, kept in usage.RETENTION.items():
             oldest = (end - kept) // grain * grain
             for first, last in pairwise(_boundaries(max(start, oldest), end, grain)):
@@ -150,11 +211,11 @@ def _boundaries(start: float, end: float, grain: int) -> list[float]:
 
 
 def _timeline(
-    name: str, times: list[float], grain: int, spells: Mapping[int, tuple[float, float]]
+    name: str, times: list[float], starts: list[int], spells: Mapping[int, tuple[float, float]]
 ) -> Timeline:
     means = [
-        [seconds / (end - start) for seconds in spells.get(int(start // grain * grain), (0, 0))]
-        for start, end in pairwise(times)
+        [seconds / (end - start) for seconds in spells.get(spell, (0, 0))]
+        for spell, (start, end) in zip(starts, pairwise(times), strict=False)
         if start < end
     ]
     return Timeline(name, times, [used for used, _ in means], [due for _, due in means])

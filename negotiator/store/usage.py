@@ -8,7 +8,7 @@ _HOUR = 3600
 _DAY = 24 * _HOUR
 #: For how many seconds spells of each length are kept. So an account has under 1,900 rows.
 RETENTION = {300: _DAY, _HOUR: 35 * _DAY, _DAY: 732 * _DAY}
-_SPAN = "usage_span"
+_SPAN, _SKEWS = "usage_span", "usage_skews"
 _ADD = """
 INSERT INTO usage VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (grain, start, is_group, name)
 DO UPDATE SET weight = weight + excluded.weight, cpus = cpus + excluded.cpus,
@@ -25,6 +25,21 @@ def recorded_span(store: Store) -> tuple[float, float] | None:
     """Return when the record began, and the moment that it reaches."""
     span = store.get(_SPAN, read=lambda ends: list(map(float, ends)))
     return (span[0], span[1]) if span else None
+
+
+def recorded_skews(store: Store) -> list[tuple[float, float]]:
+    """Return pairs of a moment of the record, and how far the system clock led from then on."""
+    skews = store.get(_SKEWS, read=lambda pairs: [(float(a), float(b)) for a, b in pairs])
+    return skews or [(0.0, 0.0)]
+
+
+def put_times(
+    store: Store, span: tuple[float, float], skews: Sequence[tuple[float, float]]
+) -> None:
+    """Replace what `recorded_span` and `recorded_skews` return."""
+    with store.transaction():
+        store.put(_SPAN, span)
+        store.put(_SKEWS, skews)
 
 
 def add_usage(

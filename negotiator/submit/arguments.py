@@ -17,6 +17,8 @@ from negotiator.expr import ClassAd
 ARRAY_INDEX = "ArrayIndex"
 #: `SBATCH`, `BSUB` or `PBS`, for a script that was written for that scheduler.
 SCRIPT_DIALECT = "ScriptDialect"
+#: The text of a script from standard input. Among the arguments, `<stdin>` stands for its file.
+SCRIPT = "JobScript"
 
 _PLAIN_WORD = re.compile(r"[^ \t\r\n]+")
 _WORD = re.compile(r"(?>[^ \t\r\n']++|'(?>[^']|'')*+')++")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from negotiator.expr import ClassAd
 from negotiator.submit.checks import Settings
+from negotiator.submit.file_transfer import names_files, transfers_files
 from negotiator.submit.matched import LITERAL_COMMAND
 from negotiator.submit.options import AFTER_JOBS
 from negotiator.submit.plain_commands import PLAIN_COMMANDS, Support
@@ -39,10 +40,13 @@ def _cannot_run(job: ClassAd) -> str | None:
     if job.flag(LITERAL_COMMAND) and "/" not in written:
         here = os.path.exists(absolute(written, job.string("iwd") or ""))  # noqa: PTH110
         return f"{written}: command not found{f' (did you mean ./{written}?)' if here else ''}"
+    copied = transfers_files(job) and job.flag("transferexecutable", True)
+    if transfers_files(job) and not copied and not written.startswith("/"):
+        return None  # It is looked for among the inputs, in the scratch folder.
     path = absolute(written, job.string("iwd") or "")
     if fault := fault_of_program(path):
         return fault
-    return None if os.access(path, os.X_OK) else f"{path} is not executable; try chmod +x"
+    return None if copied or os.access(path, os.X_OK) else f"{path} is not executable; try chmod +x"
 
 
 def _file_caveats(job: ClassAd) -> Iterator[str]:
@@ -51,9 +55,8 @@ def _file_caveats(job: ClassAd) -> Iterator[str]:
     for name in inputs:
         if name and not _is_deferred(name) and not os.access(absolute(name, folder), os.R_OK):
             yield f"the input {name} cannot be read"
-    for name in inputs[1:]:
-        if "/" in name.removeprefix("./") and not _is_deferred(name):
-            yield f"{name} is not copied: the job runs in {folder}, and must open it by that path"
+    if names_files(job) and not transfers_files(job):
+        yield f"no file is transferred: this job runs in {folder}"
     for name in dict.fromkeys(job.string(key) or NULL_FILE for key in ("out", "err", "userlog")):
         path = Path(absolute(name, folder))
         writable = os.access(path, os.W_OK) or os.access(path.parent, os.W_OK)

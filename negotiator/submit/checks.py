@@ -18,6 +18,7 @@ from negotiator.model.jobs import NICE_GROUP, JobId, Request, Submitter
 from negotiator.model.parts import layouts_of
 from negotiator.model.slots import Slot
 from negotiator.model.snapshot import Snapshot
+from negotiator.submit.file_transfer import remaps
 from negotiator.submit.plain_commands import PLAIN_COMMANDS, Support
 from negotiator.submit.process import UNIVERSES
 from negotiator.submit.requirements import is_decisive
@@ -64,6 +65,11 @@ def obstacles(cluster: Cluster) -> Iterator[str]:
     for command in PLAIN_COMMANDS:
         if command.support is Support.REFUSED and settings.has(command.attribute):
             yield f"this pool does not support {command.name}"
+    for text in settings.texts("TransferOutputRemaps"):
+        try:
+            remaps(ad_of({"R": text}).string("r", ""))
+        except NegotiatorError as error:
+            yield error.cause
     for attribute in _MAY_HOLD_URLS:
         texts = (text for text in settings.texts(attribute) if "://" in text)
         if url := next(filter(None, map(_URL.search, texts)), None):

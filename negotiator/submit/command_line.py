@@ -25,11 +25,13 @@ from negotiator.submit.scripts.script import Script, has_directives, read_script
 from negotiator.submit.submission import Submission, literal
 
 DEFAULT_OUTPUT = "negotiator-%j.%a.out"
-#: Linux's limit on one argument, which is how a script from standard input reaches its shell.
+#: It is kept in the job's ad, where escapes can make it several times as long.
 MAX_PIPED_SCRIPT = 2**17 - 1
 
 _HEAD_OF_PROGRAM = 2**16
-_TAKES_CODE_AFTER_C = re.compile(r"\b(?:(?:ba|da|k|z|c|tc)?sh|python[0-9.]*)\b")
+_PYTHON = re.compile(r"\bpython[0-9.]*\b")
+#: Run this way, a piped script imports from the job's folder, as it would under `python -`.
+_RUN_PYTHON = "import runpy, sys; runpy.run_path(sys.argv.pop(1), run_name='__main__')"
 
 
 def from_command(words: Sequence[str], context: Context, options: JobOptions) -> Submission:
@@ -51,14 +53,12 @@ def from_script(
         if fault := fault_of_program(whole_path):
             raise NegotiatorError(fault)
         options = replace(options, name=options.name or script.options.name or path.name)
-        code = [whole_path]
-    elif not _TAKES_CODE_AFTER_C.search(" ".join(script.interpreter)):
-        raise NegotiatorError("only shell and Python scripts can be piped in; name the file")
-    elif len(text.encode()) > MAX_PIPED_SCRIPT:
+        return _submission([*script.interpreter, whole_path, *words], context, options, script)
+    if len(text.encode()) > MAX_PIPED_SCRIPT:
         raise NegotiatorError(f"a piped script is limited to {MAX_PIPED_SCRIPT:,} bytes")
-    else:
-        code = ["-c", text]
-    return _submission([*script.interpreter, *code, *words], context, options, script)
+    runner = ["-c", _RUN_PYTHON] if _PYTHON.search(" ".join(script.interpreter)) else []
+    command = [*script.interpreter, *runner, STDIN, *words]
+    return _submission(command, context, options, script, text)
 
 
 def from_command_list(text: str, source: str, context: Context, options: JobOptions) -> Submission:
@@ -90,7 +90,11 @@ def _script_in(program: str, name: str) -> Script | None:
 
 
 def _submission(
-    words: Sequence[str], context: Context, options: JobOptions, script: Script | None = None
+    words: Sequence[str],
+    context: Context,
+    options: JobOptions,
+    script: Script | None = None,
+    kept: str | None = None,
 ) -> Submission:
     remarks = [*script.warnings] if script else []
     if script and script.options.lsf and options.lsf:
@@ -102,6 +106,8 @@ def _submission(
     description.define("executable", unexpandable(words[0]))
     description.define("transfer_executable", "false")
     description.define("arguments", _in_new_syntax(arguments.join_words(words[1:])))
+    if kept is not None:
+        description.define(f"MY.{arguments.SCRIPT}", unexpandable(literal(kept)))
     if script and script.dialect:
         description.define(f"MY.{arguments.SCRIPT_DIALECT}", literal(script.dialect))
         description.define("MY.SubmitDir", unexpandable(literal(str(context.folder))))

@@ -12,7 +12,8 @@ from negotiator.expr.parser import parse
 #: True for a job from a command line, whose `$$` belongs to the shell.
 LITERAL_COMMAND = "LiteralCommand"
 
-_FILLED = ("cmd", "args", "arguments", "env", "environment", "in", "out", "err")
+_FILLED: tuple[str, ...] = ("cmd", "args", "arguments", "env", "environment", "in", "out", "err")
+_FILLED += ("transferinput", "transferoutput", "transferoutputremaps")
 _REFERENCE = re.compile(
     r"\$\$\((?:\[(?P<expression>.*?)\]|(?P<name>\w+)(?::(?P<default>[^)]*))?)\)"
 )

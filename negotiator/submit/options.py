@@ -7,6 +7,7 @@ from typing import Self
 
 from negotiator.config.macros import literal as unexpandable
 from negotiator.errors import Location, NegotiatorError
+from negotiator.expr import ClassAd
 from negotiator.resreq import Written
 from negotiator.submit import values
 from negotiator.submit.arguments import ARRAY_INDEX
@@ -16,6 +17,10 @@ from negotiator.submit.submission import MAX_JOBS_PER_SUBMISSION, literal
 
 #: The clusters and jobs that must succeed first, as in `12,13.0`.
 AFTER_JOBS = "AfterJobs"
+#: The cluster that `rerun` made this one from.
+RERUN_OF = "RerunOf"
+#: By command, the attribute of an output file. Its pattern is kept for `rerun` if it has `%j`.
+_OUTPUTS = {"output": "Out", "error": "Err"}
 
 _NUMBER = r"[0-9]{1,9}"
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
@@ -85,18 +90,39 @@ class JobOptions:
             "priority": self.priority,
             "hold": self.hold,
             "initialdir": self.folder,
-            "erase_output_and_error_on_restart": False if self.append_output else None,
+            "erase_output_and_error_on_restart": None
+            if self.append_output is None
+            else not self.append_output,
             f"MY.{AFTER_JOBS}": literal(",".join(self.after)) if self.after else None,
         }
         for command, value in commands.items():
             if value is not None:
                 description.define(command, unexpandable(str(value)), location)
         index = f"$({ARRAY_INDEX})" if self.indexes else "$(Process)"
-        marks = {"%j": "$(Cluster)", "%a": index, "%x": unexpandable(self.name or "job"), "%%": "%"}
-        for command in ("input", "output", "error"):
+        name = unexpandable(self.name or "job")
+        for command in ("input", *_OUTPUTS):
             if pattern := getattr(self, command):
-                text = re.sub("%[jax%]", lambda mark: marks[mark[0]], unexpandable(pattern))
+                text = _filled(unexpandable(pattern), "$(Cluster)", index, name)
                 description.define(command, text, location)
+                if command in _OUTPUTS and "%j" in pattern:
+                    kept = unexpandable(literal(pattern))
+                    description.define(f"MY.{_OUTPUTS[command]}Pattern", kept, location)
+
+
+def output_files(job: ClassAd, cluster: int, index: int) -> dict[str, str]:
+    """Return `Out` and `Err` for a job that runs again in another cluster, where they name it."""
+    name = job.string("jobbatchname") or "job"
+    patterns = {stream: job.string(f"{stream}Pattern") for stream in _OUTPUTS.values()}
+    return {
+        stream: _filled(pattern, str(cluster), str(index), name)
+        for stream, pattern in patterns.items()
+        if pattern
+    }
+
+
+def _filled(pattern: str, cluster: str, index: str, name: str) -> str:
+    marks = {"%j": cluster, "%a": index, "%x": name, "%%": "%"}
+    return re.sub("%[jax%]", lambda mark: marks[mark[0]], pattern)
 
 
 def whole_number(text: str) -> int:

@@ -13,7 +13,7 @@ from negotiator.submit.submission import Texts, literal
 
 class Support(StrEnum):
     HONOURED = "honoured"
-    #: Nothing is left to do for a job that runs in its own folder on this machine.
+    #: Nothing is left to do for a job that runs on this machine.
     NEEDLESS = "needless"
     #: The job runs without it, and its owner is warned.
     IGNORED = "ignored"

@@ -3,15 +3,19 @@
 import os
 import random
 import resource
+import shutil
 import signal
 import subprocess
 import threading
+import time
 from contextlib import suppress
 
 import psutil
 import pytest
 
 from negotiator.errors import NegotiatorError
+from negotiator.model.jobs import JobStatus
+from negotiator.pools import clock
 from negotiator.submit.submission import Cluster, literal
 from tests.service.pools import eventually, is_alive
 
@@ -67,7 +71,7 @@ def test_a_job_that_ends_while_the_service_is_dead_is_collected_and_charged_for_
 
 
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGTERM], ids=["power cut", "shutdown"])
-def test_after_a_reboot_running_jobs_go_back_to_the_queue(pool, blow):
+def test_after_a_reboot_running_jobs_go_back_to_the_queue(pool, blow, monkeypatch):
     pool.start("NUM_CPUS = 1")
     pool.script(GATED)
     job, supervisor = map(int, pool.lines("pids")[0].split())
@@ -76,6 +80,7 @@ def test_after_a_reboot_running_jobs_go_back_to_the_queue(pool, blow):
         with suppress(ProcessLookupError):
             os.kill(pid, blow)
     eventually(lambda: not is_alive(job) and not is_alive(supervisor))
+    monkeypatch.setattr(clock, "boot_id", lambda: "the next boot")
     # It looks like the job in every way that outlives a reboot.
     with subprocess.Popen([pool.folder / "script0.sh"], start_new_session=True) as stranger:
         pool.lines("pids", 2)
@@ -87,15 +92,62 @@ def test_after_a_reboot_running_jobs_go_back_to_the_queue(pool, blow):
     assert (pool.job("1.0")["ExitCode"], pool.job("1.0")["JobRunCount"]) == (7, 2)
 
 
-def test_a_job_whose_supervisor_is_killed_is_ended_before_it_runs_again(pool):
+@pytest.mark.parametrize("service_dies", [False, True])
+@pytest.mark.parametrize("hiding", ["", "env -i", "setsid env -i"])
+def test_a_job_whose_supervisor_is_lost_is_ended_and_held(pool, hiding, service_dies):
+    pool.start("NUM_CPUS = 2")
+    pool.script(f"({hiding} /bin/sh -c 'echo $$ >> child; exec /bin/sleep 1d' &); {GATED}")
+    job, supervisor = map(int, pool.lines("pids")[0].split())
+    child = int(pool.lines("child")[0])
+    if service_dies:
+        pool.stop()
+    else:
+        psutil.Process(supervisor).parent().kill()
+    os.kill(supervisor, signal.SIGKILL)
+    eventually(lambda: not is_alive(supervisor))
+    if service_dies:
+        pool.start()
+
+    assert "supervisor was lost" in pool.reaches("1.0", JobStatus.HELD)["HoldReason"]
+    eventually(lambda: not is_alive(job) and not is_alive(child))
+    pool.run("reschedule")
+    assert len(pool.lines("pids")) == 1
+    (pool.folder / "go").touch()
+    pool.run("release", 1)
+    assert pool.reaches("1.0", JobStatus.COMPLETED)["NumJobStarts"] == 2
+
+
+def test_a_job_whose_run_files_are_deleted_completes_once_and_others_follow(pool):
+    pool.start("NUM_CPUS = 1")
+    pool.script(GATED, count=2)
+    pool.lines("pids")
+    shutil.rmtree(pool.home.runs)
+    (pool.folder / "go").touch()
+    pool.finish()
+    assert [ad["ExitCode"] for ad in pool.client.history()] == [7, 7]
+    assert len(pool.lines("pids")) == 2
+
+
+def test_a_job_whose_run_files_are_deleted_while_the_service_is_down_is_held(pool):
     pool.start("NUM_CPUS = 2")
     pool.script(GATED)
-    job, supervisor = map(int, pool.lines("pids")[0].split())
-    launcher = psutil.Process(supervisor).parent()
-    launcher.kill()
-    os.kill(supervisor, signal.SIGKILL)
-    pool.lines("pids", 2)
-    assert not is_alive(job)
+    job = int(pool.lines("pids")[0].split()[0])
+    pool.stop()
+    shutil.rmtree(pool.home.runs)
+    pool.start()
+    assert pool.job("1.0")["JobStatus"] == JobStatus.HELD
+    eventually(lambda: not is_alive(job))
+
+
+def test_a_service_whose_home_is_deleted_stops_and_spares_its_successor(pool):
+    old = pool.start("NUM_CPUS = 1", own_process=True).pid
+    os.kill(old, signal.SIGSTOP)
+    shutil.rmtree(pool.home.folder)
+    pool.start()
+    os.kill(old, signal.SIGCONT)
+    eventually(lambda: not is_alive(old))
+    pool.run("submit", "--", "true")
+    pool.run("wait")
 
 
 def test_a_full_disk_gives_refusals_and_no_damage(pool):
@@ -113,9 +165,14 @@ def test_a_full_disk_gives_refusals_and_no_damage(pool):
     eventually(lambda: not is_alive(job))
     pool.run("reschedule")
     assert [ad["JobStatus"] for ad in pool.client.jobs()] == [2, 1]
+    owner = pool.job("1.0")["Owner"]
+    eventually(lambda: pool.account(owner)["ResourcesUsed"] == 0)
+    time.sleep(0.3)
 
     resource.prlimit(pool.pid, resource.RLIMIT_FSIZE, room)
     pool.finish()
     assert [ad["ExitCode"] for ad in pool.client.history()] == [7, 7]
     assert len(pool.lines("pids")) == 2
+    ran = sum(ad["RemoteWallClockTime"] for ad in pool.client.history())
+    assert pool.account(owner)["WeightedAccumulatedUsage"] == pytest.approx(ran, abs=0.1)
     assert not any("someone" in ad["Name"] for ad in pool.client.accounting())

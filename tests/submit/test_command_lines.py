@@ -178,11 +178,12 @@ def test_a_scripts_directives_describe_its_job(lines, attributes, variables, way
     script = str(write(folder / "job.sh", text))
     words, expected = {
         "file": (["job.sh", "x"], ["/bin/bash", "-e", script, "x"]),
-        "piped": ([], ["/bin/bash", "-e", "-c", text]),
+        "piped": ([], ["/bin/bash", "-e", "<stdin>"]),
         "command": (["--", "./job.sh", "x"], [script, "x"]),
     }[way]
     job = dry_run(*words, stdin=text)[-1]
     assert [job["Cmd"], *arguments_of(job)] == expected
+    assert job.string("JobScript") == (text if way == "piped" else None)
     assert picked(job, attributes) == attributes
     assert environment_of(job).items() >= variables.items()
 

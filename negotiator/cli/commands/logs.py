@@ -1,29 +1,33 @@
 """`negotiator logs`: what a job has written."""
 
+import codecs
 import os
-import shutil
 import sys
-from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO
 
 import click
 
 from negotiator.errors import NegotiatorError
-from negotiator.expr import ClassAd
-from negotiator.model.autoclusters import job_id
-from negotiator.model.jobs import ATTACHED, JobStatus
+from negotiator.files import unreadable
+from negotiator.model.jobs import JobStatus
+from negotiator.pools.local import job_output
+from negotiator.pools.local.identity import acting_as
+from negotiator.pools.local.jobs import Job
+from negotiator.pools.local.runfiles import Extent
+from negotiator.reports.text import printable
 from negotiator.service.client import Client
 from negotiator.service.selection import Selection
 
 _PAUSE_SECONDS = 0.2
+_CHUNK = 2**16
 
 
 @click.command("logs")
 @click.argument("name", metavar="JOB")
 @click.option("-f", "--follow", is_flag=True, help="Go on until the job ends.")
 def command(name: str, follow: bool) -> None:
-    """Print a job's output, and its standard error on ours.
+    """Print what all of a job's runs have written, with their standard error on ours.
 
     JOB is a job (12.3), or a cluster (12) for its first. It may be waiting, running or over.
 
@@ -31,54 +35,95 @@ def command(name: str, follow: bool) -> None:
     Example:
       negotiator logs -f 12
     """
-    with Client.connect() as client, ExitStack() as files:
-        job = _find(client, name)
-        streams = [_Stream(path, sink, files) for path, sink in _files(job).items()]
-        if not streams:
-            raise NegotiatorError(f"job {job_id(job)} does not save its output")
-        selection = Selection(jobs=frozenset([job_id(job)]))
-        while follow and not client.wait(selection, _PAUSE_SECONDS):
-            for stream in streams:
-                stream.copy()
-            if any(ad["JobStatus"] == JobStatus.HELD for ad in client.jobs(selection)):
-                raise NegotiatorError(f"job {job_id(job)} is held; `negotiator why` says why")
-        if not any([stream.copy() for stream in streams]):  # noqa: C419
-            raise NegotiatorError(f"job {job_id(job)} has not written {streams[0].path}")
-
-
-def _find(client: Client, name: str) -> ClassAd:
     selection = Selection.parse([name if "." in name else f"{name}.0"])
     if not selection.jobs:
         raise click.UsageError(f"{name} is not a job id such as 12 or 12.3")
-    found = client.jobs(selection) or client.history(selection)
-    if not found:
-        raise NegotiatorError(f"there is no job {name}")
-    caller, owner = client.info(), found[0].string("owner")
-    if owner != caller["user"] and not caller["administrator"]:
-        raise NegotiatorError(f"only {owner} or an administrator may read the output of job {name}")
-    return found[0]
+    with Client.connect() as client:
+        job = _find(client, selection)
+        caller, owner = client.info(), job.cluster.names[0]
+        if owner != caller["user"] and not caller["administrator"]:
+            cause = f"only {owner} or an administrator may read the output of job {name}"
+            raise NegotiatorError(cause)
+        streams = _streams(job)
+        while follow and not job.finished:
+            for stream in streams:
+                stream.copy(job)
+            if job.status == JobStatus.HELD:
+                raise NegotiatorError(f"job {job.id} is held; `negotiator why` says why")
+            client.wait(selection, _PAUSE_SECONDS)
+            job = _find(client, selection)
+    found = [stream.copy(job) for stream in streams]
+    if not any(found):
+        path = streams[0].path
+        if job.ad().number("numjobstarts") and job.extents() != []:
+            cause = f"what job {job.id} wrote to {path} has since been written over or removed"
+            raise NegotiatorError(cause)
+        raise NegotiatorError(f"job {job.id} has not written {path}")
 
 
-def _files(job: ClassAd) -> dict[Path, BinaryIO]:
-    files: dict[Path, BinaryIO] = {}
-    for attribute, sink in (("out", sys.stdout.buffer), ("err", sys.stderr.buffer)):
-        if (name := job.string(attribute) or os.devnull) != os.devnull and not job.flag(ATTACHED):
-            files.setdefault(Path(job.string("iwd", "/"), name), sink)
-    return files
+def _find(client: Client, selection: Selection) -> Job:
+    for jobs in (client.queued_jobs, client.past_jobs):
+        for job in jobs(selection):
+            return job
+    raise NegotiatorError(f"there is no job {min(selection.jobs)}")
+
+
+def _streams(job: Job) -> list["_Stream"]:
+    ad = job.ad()
+    streams: dict[Path, _Stream] = {}
+    for place, (attribute, sink) in enumerate((("out", sys.stdout), ("err", sys.stderr))):
+        if (name := ad.string(attribute) or os.devnull) != os.devnull and not job.cluster.attached:
+            path = Path(ad.string("iwd", "/"), name)
+            streams.setdefault(path, _Stream(path, place, sink.buffer))
+    if not streams:
+        raise NegotiatorError(f"job {job.id} does not save its output")
+    return list(streams.values())
 
 
 class _Stream:
-    def __init__(self, path: Path, sink: BinaryIO, files: ExitStack) -> None:
-        self.path, self._sink, self._files = path, sink, files
-        self._file: BinaryIO | None = None
+    """A job's output or its errors, and how much of them has been printed."""
 
-    def copy(self) -> bool:
-        """Pass on what is new, and return whether the file is there."""
-        if self._file is None and self.path.is_file():
-            self._file = self._files.enter_context(self.path.open("rb"))
-        if self._file:
-            if self._file.tell() > os.fstat(self._file.fileno()).st_size:
-                self._file.seek(0)  # The job has started again.
-            shutil.copyfileobj(self._file, self._sink)
-            self._sink.flush()
-        return self._file is not None
+    def __init__(self, path: Path, place: int, sink: BinaryIO) -> None:
+        self.path, self._place, self._sink = path, place, sink
+        #: By the number of a run, the offset up to which it has been printed.
+        self._printed: dict[int, int] = {}
+        self._decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace")
+
+    def copy(self, job: Job) -> bool:
+        """Print what is new, and return whether the output of any run has been found."""
+        for run, extent, end in self._runs(job):
+            if end is not None and self._printed.get(run) == end:
+                continue
+            try:
+                with acting_as(job.cluster.uid, job.cluster.gid):
+                    file = job_output.find(self.path, extent)
+            except OSError as error:
+                raise unreadable(self.path, error) from error
+            if file:
+                with file:
+                    start = self._printed.get(run, extent.start)
+                    self._printed[run] = self._pass_on(file, start, end, job)
+        return bool(self._printed)
+
+    def _runs(self, job: Job) -> list[tuple[int, Extent, int | None]]:
+        """Return each run's number, extent and end. One that was lost ends where the next began."""
+        if (recorded := job.extents()) is None:
+            return [(0, Extent(0), None)] if job.ad().number("numjobstarts") else []
+        extents = [(run, streams[self._place]) for run, *streams in recorded]
+        following = [*(extent.start for _, extent in extents[1:]), None]
+        return [
+            (run, extent, later if extent.end is None else extent.end)
+            for (run, extent), later in zip(extents, following, strict=False)
+        ]
+
+    def _pass_on(self, file: BinaryIO, start: int, end: int | None, job: Job) -> int:
+        """Print a range, and return its end. Another user's control characters are spelt out."""
+        size = os.fstat(file.fileno()).st_size
+        position, end = file.seek(start if start <= size else 0), size if end is None else end
+        while chunk := file.read(max(0, min(_CHUNK, end - position))):
+            position += len(chunk)
+            if job.cluster.uid != os.geteuid():
+                chunk = printable(self._decoder.decode(chunk), keep="\n\t").encode()
+            self._sink.write(chunk)
+        self._sink.flush()
+        return position

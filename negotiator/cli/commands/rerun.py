@@ -23,8 +23,8 @@ from negotiator.service.selection import Selection
 def command(named: Sequence[str], failed: bool, as_json: bool) -> None:
     """Submit jobs of yours that have ended again, as a new cluster.
 
-    They keep their command, folder, environment, index and output files. JOBS are clusters (12)
-    or jobs (12.3).
+    They keep their command, folder, environment and index, and erase no earlier output. JOBS are
+    clusters (12) or jobs (12.3).
 
     \b
     Examples:

@@ -15,18 +15,18 @@ from negotiator.groups.tree import GroupTree
 from negotiator.model.jobs import JobId, JobStatus
 from negotiator.pools.local import lifecycle
 from negotiator.pools.local.charging import ACCOUNTING_ATTRIBUTES, check_charge, default_charge
-from negotiator.pools.local.jobs import Job, QueuedCluster, alike
+from negotiator.pools.local.jobs import UMASK, Job, QueuedCluster, alike
 from negotiator.pools.local.runfiles import Hold, HoldCode
 from negotiator.submit.arguments import ARRAY_INDEX
 from negotiator.submit.checks import refuse_unsupported
-from negotiator.submit.options import AFTER_JOBS
+from negotiator.submit.options import AFTER_JOBS, RERUN_OF, output_files
 from negotiator.submit.submission import MAX_JOBS_PER_SUBMISSION, Cluster, Texts, literal
 
 _NAME = re.compile(r"[A-Za-z_][\w.]*", re.ASCII)
 #: A client may fill these in as a dry run does. The service's values replace them unremarked.
 _STAMPED = frozenset(
     {"owner", "user", "clusterid", "procid", "qdate", "globaljobid", "totalsubmitprocs"}
-    | {"enteredcurrentstatus", "filesystemdomain", "servertime"}
+    | {"enteredcurrentstatus", "filesystemdomain", "servertime", UMASK.lower()}
 )
 _OF_A_HOLD = frozenset({"jobstatus", "holdreason", "holdreasoncode", "holdreasonsubcode"})
 _RESERVED = _STAMPED | {name.lower() for name in lifecycle.SET_BY_THE_SERVICE}
@@ -56,6 +56,7 @@ class Admission:
     machine: str
     domain: str
     now: float
+    umask: int = 0o022
     #: About attributes that were dropped.
     warnings: set[str] = field(default_factory=set)
     _reserved: dict[str, bool] = field(default_factory=dict)
@@ -105,6 +106,7 @@ class Admission:
             "EnteredCurrentStatus": int(self.now),
             "GlobalJobId": f"{self.machine}#{sent.id}.0#{int(self.now)}",
             "FileSystemDomain": self.domain,
+            UMASK: self.umask,
         }
         return lifecycle.COUNTERS | {name: literal(value) for name, value in values.items()}
 
@@ -174,9 +176,14 @@ def as_submitted(jobs: Sequence[Job], number: int) -> Cluster:
     def given(texts: Texts) -> Texts:
         return {name: text for name, text in texts.items() if name.lower() not in _NOT_REPEATED}
 
-    common = given(jobs[0].cluster.texts)
-    indexes = ({} if ARRAY_INDEX in common else {ARRAY_INDEX: str(job.id.proc)} for job in jobs)
-    return Cluster(number, common, [n | given(j.own) for n, j in zip(indexes, jobs, strict=True)])
+    def again(job: Job) -> Texts:
+        ad = job.ad()
+        index = ad.number(ARRAY_INDEX, job.id.proc)
+        files = {name: literal(path) for name, path in output_files(ad, number, index).items()}
+        return {ARRAY_INDEX: literal(index)} | given(job.own) | files
+
+    common = given(jobs[0].cluster.texts) | {RERUN_OF: str(jobs[0].id.cluster)}
+    return Cluster(number, common, list(map(again, jobs)))
 
 
 def _with_values(job: Job, names: Sequence[str]) -> Job:

@@ -53,9 +53,10 @@ class EventLogs:
             texts = defaultdict(list)
             for job, event in item:
                 if path := log_path(job):
-                    texts[job.cluster.uid, job.cluster.gid, path].append(event.text(job.id))
-            for (uid, gid, path), events in texts.items():
-                if failure := self._append(uid, gid, path, "".join(events)):
+                    user = job.cluster.uid, job.cluster.gid, job.cluster.umask
+                    texts[user, path].append(event.text(job.id))
+            for (user, path), events in texts.items():
+                if failure := self._append(*user, path, "".join(events)):
                     log.warning("Cannot write the event log %r: %s", path, failure)
         self._dismiss_scribe()
 

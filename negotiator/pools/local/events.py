@@ -61,7 +61,7 @@ def released(reason: str, now: float) -> Event:
 
 
 def _one_line(text: str) -> str:
-    return " ".join(text.splitlines())
+    return "".join(char if char.isprintable() else " " for char in text)
 
 
 def _ending(status: int) -> tuple[str, ...]:

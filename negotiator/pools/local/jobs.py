@@ -1,5 +1,6 @@
 """A job in the queue: its cluster's ad, and the little that is its own."""
 
+import json
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,11 +10,16 @@ from typing import TYPE_CHECKING, NamedTuple
 from negotiator.expr import ClassAd
 from negotiator.expr.attribute import Attribute
 from negotiator.model.jobs import ATTACHED, WAITING_FOR, JobId, JobStatus
+from negotiator.pools.local.runfiles import Extent
 from negotiator.submit.submission import Texts, ad_of
 
 if TYPE_CHECKING:
     from negotiator.pools.inventory import Lease
 
+#: Of a job, as JSON: for each run, its number and the `Extent` of its output and of its errors.
+EXTENTS = "OutputExtents"
+#: Of a cluster: the umask of its submitter.
+UMASK = "JobUmask"
 _STATUS_ATTRIBUTES = {status: Attribute.of("JobStatus", int(status)) for status in JobStatus}
 
 
@@ -32,6 +38,12 @@ class QueuedCluster:
     @property
     def attached(self) -> bool:
         return self.ad.flag(ATTACHED)
+
+    @property
+    def umask(self) -> int | None:
+        """Its submitter's umask, if that was recorded."""
+        umask: int | None = self.ad.number(UMASK)
+        return umask
 
     @cached_property
     def names(self) -> tuple[str, str]:
@@ -65,6 +77,13 @@ class Job(NamedTuple):
     @property
     def finished(self) -> bool:
         return self.status in (JobStatus.COMPLETED, JobStatus.REMOVED) and self.run is None
+
+    def extents(self) -> list[tuple[int, Extent, Extent]] | None:
+        """Return each run's number, and where its output and errors are, if that was recorded."""
+        if EXTENTS not in self.own:
+            return None
+        runs = json.loads(self.own[EXTENTS].strip('"'))
+        return [(number, Extent(*output), Extent(*error)) for number, output, error in runs]
 
     def ad(self) -> ClassAd:
         attributes = self.cluster.ad.attributes.copy()

@@ -6,13 +6,21 @@ import signal
 from collections import Counter
 from contextlib import suppress
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from negotiator.expr import ClassAd
 from negotiator.model.jobs import TIME_LIMIT
 from negotiator.pools.inventory import Lease
+from negotiator.pools.local import scratch
 from negotiator.pools.local.jobs import Job
-from negotiator.pools.local.runfiles import RUN_VARIABLE, HoldCode, Launch
-from negotiator.submit.arguments import arguments_of, environment_of
+from negotiator.pools.local.runfiles import HoldCode, Launch, OpenMode, Transfer
+from negotiator.pools.local.strays import RUN_VARIABLE
+from negotiator.pools.uptime import uptime
+from negotiator.submit.arguments import SCRIPT, arguments_of, environment_of
+from negotiator.submit.context import STDIN
+from negotiator.submit.file_transfer import listed_files, remaps, transfers_files
+from negotiator.submit.matched import LITERAL_COMMAND
+from negotiator.submit.options import RERUN_OF
 
 #: The most seconds that a job may ask for between the polite signal and SIGKILL.
 MAX_VACATE_SECONDS = 600
@@ -21,34 +29,89 @@ _DEFAULT_PATH = "/usr/local/bin:/usr/bin:/bin"
 _THREAD_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 
-def launch_of(job: Job, ad: ClassAd, node_file: str, grace: float) -> Launch:
-    """`ad` is the job's, with its `$$()` filled in."""
+class Places(NamedTuple):
+    """Where the service keeps a run's list of hosts, and the job's scratch folder."""
+
+    node_file: str
+    scratch: str
+
+
+def launch_of(job: Job, ad: ClassAd, places: Places, grace: float, now: float) -> Launch:
+    """Return how to start a job. `ad` is the job's, with its `$$()` filled in."""
     assert job.run is not None
-    directory = ad.string("iwd") or "/"
-    environment = _defaults(job, job.run.lease) | environment_of(ad) | _granted(job.run.lease)
-    environment |= {"PBS_NODEFILE": node_file, RUN_VARIABLE: job.run.name}
+    lease, directory, transfer = job.run.lease, ad.string("iwd") or "/", _transfer(ad)
+    environment = _defaults(job, lease) | environment_of(ad) | _granted(lease)
+    environment |= {"PBS_NODEFILE": places.node_file, "_CONDOR_SCRATCH_DIR": places.scratch}
+    environment[RUN_VARIABLE] = job.run.name
+    if transfer and "PWD" in environment:
+        environment["PWD"] = places.scratch
     limits = {
         _positive(ad, "allowedjobduration"): HoldCode.JOB_DURATION_EXCEEDED,
         _positive(ad, TIME_LIMIT): HoldCode.EXECUTE_DURATION_EXCEEDED,
     }
     time_limit = min(filter(None, limits), default=None)
     return Launch(
+        run=job.run.name,
+        began=uptime() - (now - lease.start),
         uid=job.cluster.uid,
         gid=job.cluster.gid,
-        command=[str(PurePosixPath(directory, ad.string("cmd", ""))), *arguments_of(ad)],
+        umask=job.cluster.umask,
+        command=_command(ad, places.scratch if transfer else directory, places, transfer),
         environment=environment,
         directory=directory,
+        scratch=places.scratch,
+        script=ad.string(SCRIPT),
+        transfer=transfer,
         input=ad.string("in") or "/dev/null",
         output=ad.string("out") or "/dev/null",
         error=ad.string("err") or "/dev/null",
-        append=not ad.flag("eraseoutputanderroronrestart", True),
+        open_mode=_open_mode(ad),
         signal=_polite_signal(ad),
         grace=min(max(0, ad.number("jobmaxvacatetime", grace)), max(grace, MAX_VACATE_SECONDS)),
         time_limit=time_limit,
         time_limit_code=limits[time_limit] if time_limit else 0,
+        overtime=grace,
         memory_limit=_positive(ad, "memorylimit"),
         attached=job.cluster.attached,
     )
+
+
+def _command(ad: ClassAd, folder: str, places: Places, transfer: Transfer | None) -> list[str]:
+    program, words = PurePosixPath(ad.string("cmd", "")), arguments_of(ad)
+    if SCRIPT in ad and STDIN in words:
+        words[words.index(STDIN)] = f"{places.scratch}/{scratch.SCRIPT}"
+    copied = transfer and transfer.executable
+    return [str(PurePosixPath(folder, program.name if copied else program)), *words]
+
+
+def _transfer(ad: ClassAd) -> Transfer | None:
+    if not transfers_files(ad):
+        return None
+    inputs, stdin = listed_files(ad, "transferinput") or [], ad.string("in") or "/dev/null"
+    if ad.flag("transferin", True) and not stdin.startswith("/dev/"):
+        inputs.append(stdin)
+    when = ad.string("whentotransferoutput", "").upper()
+    return Transfer(
+        executable=ad.string("cmd") if ad.flag("transferexecutable", True) else None,
+        inputs=inputs,
+        outputs=listed_files(ad, "transferoutput"),
+        remaps=remaps(ad.string("transferoutputremaps", "")),
+        preserve_paths=ad.flag("preserverelativepaths"),
+        success=ad.number("jobsuccessexitcode") if when == "ON_SUCCESS" else None,
+        resumes=when == "ON_EXIT_OR_EVICT",
+    )
+
+
+def _open_mode(ad: ClassAd) -> OpenMode:
+    """Unless the job says otherwise, keep what an earlier run of it wrote.
+
+    A submit file's output is often its result, so there each run gets a clean file, as in HTCondor.
+    """
+    if (erase := ad.number("eraseoutputanderroronrestart")) is not None:
+        return OpenMode.TRUNCATE if erase else OpenMode.APPEND
+    if ad.number("numjobstarts", 0) <= 1 and RERUN_OF not in ad:
+        return OpenMode.TRUNCATE
+    return OpenMode.APPEND if ad.flag(LITERAL_COMMAND) else OpenMode.BACK_UP
 
 
 def node_list(lease: Lease) -> str:

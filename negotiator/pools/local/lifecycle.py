@@ -4,6 +4,7 @@ idle ──> running ──> completed        held <── idle, running      re
   ^─────────┘ preempted, retried       └──> idle
 """
 
+import json
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from negotiator.expr.evaluator import Evaluator
 from negotiator.expr.values import as_number, is_true
 from negotiator.model.jobs import WAITING_FOR, JobStatus
 from negotiator.pools.local import events
-from negotiator.pools.local.jobs import Job, Run
+from negotiator.pools.local.jobs import EXTENTS, Job, Run
 from negotiator.pools.local.runfiles import Hold, HoldCode, Report
 from negotiator.submit.submission import literal
 
@@ -20,6 +21,8 @@ PERIODIC_EXPRESSIONS = frozenset({"periodichold", "periodicrelease", "periodicre
 _OF_A_HOLD = ("HoldReason", "HoldReasonCode", "HoldReasonSubCode")
 _OF_A_RUN = ("RemoteHost", "RemoteHosts")
 _OF_AN_EXIT = ("ExitCode", "ExitSignal")
+#: For so many of its last runs, a job remembers where their output is.
+_RUNS_WITH_OUTPUT = 100
 #: Every job begins with these.
 COUNTERS = {
     **dict.fromkeys(("NumJobStarts", "JobRunCount", "NumJobCompletions", "NumHolds"), "0"),
@@ -40,6 +43,7 @@ SET_BY_THE_SERVICE = (
         "EnteredCurrentStatus",
         "LastRemoteHost",
         WAITING_FOR,
+        EXTENTS,
     ),
     *("JobStartDate", "JobCurrentStartDate", "CpusProvisioned", "MemoryProvisioned"),
     *("ResidentSetSize", "MemoryUsage", "LastHoldReason", "ReleaseReason", "RemoveReason"),
@@ -83,8 +87,18 @@ def start(job: Job, run: Run) -> Change:
     }
     if len(lease.shares) > 1:
         values["RemoteHosts"] = ",".join(share.slot_name for share in lease.shares)
+    if EXTENTS not in job.own:
+        values[EXTENTS] = "[]"
     running = _entering(_with(job, values), JobStatus.RUNNING, lease.start)
     return Change(running._replace(run=run), events.executing(lease))
+
+
+def shifted(job: Job, seconds: float) -> Job:
+    """Return a job with a run as it reads on a clock that is set forward by `seconds`."""
+    assert job.run is not None
+    lease = job.run.lease._replace(start=job.run.lease.start + seconds)
+    moved = _with(job, {"JobCurrentStartDate": int(lease.start)})
+    return moved._replace(run=job.run._replace(lease=lease))
 
 
 def vacate(job: Job, now: float) -> Change:
@@ -118,7 +132,10 @@ def reprioritize(job: Job, priority: int) -> Change:
 
 
 def with_usage(job: Job, report: Report) -> Job:
-    """Add what the present run has used."""
+    """Add what the present run has used, and where its output is."""
+    if report.extents:
+        runs = [*(job.extents() or ()), (_counter(job, "JobRunCount"), *report.extents)]
+        job = _with(job, {EXTENTS: json.dumps(runs[-_RUNS_WITH_OUTPUT:], separators=(",", ":"))})
     if not report.memory:
         return job
     values = {

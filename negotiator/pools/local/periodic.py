@@ -63,7 +63,7 @@ class PeriodicReview:
 
     def _review(self, ids: list[JobId]) -> None:
         """Evaluate without the lock, so that a slow expression holds up only other expressions."""
-        pool, now = self._pool, time.time()
+        pool, now = self._pool, self._pool.clock()
         with pool.lock:
             jobs = [(job, pool.with_usage(job)) for job in map(pool.queue.get, ids) if job]
         changes = [

@@ -4,7 +4,7 @@ import logging
 import secrets
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from negotiator.config.configuration import Configuration
@@ -15,21 +15,22 @@ from negotiator.model.claims import Claim
 from negotiator.model.jobs import JobId, JobStatus
 from negotiator.model.slots import Slot
 from negotiator.model.snapshot import Snapshot
+from negotiator.pools.clock import Clock
 from negotiator.pools.inventory import Inventory, Lease
-from negotiator.pools.local import events, lifecycle
+from negotiator.pools.local import events, lifecycle, strays
 from negotiator.pools.local.classify import significance_for
 from negotiator.pools.local.dependencies import Dependencies
 from negotiator.pools.local.devices import DeviceWatch
 from negotiator.pools.local.event_logs import EventLogs
 from negotiator.pools.local.jobs import Job, Run
-from negotiator.pools.local.launch import launch_of, node_list
+from negotiator.pools.local.launch import Places, launch_of, node_list
 from negotiator.pools.local.lifecycle import Change
 from negotiator.pools.local.machine import Machine
 from negotiator.pools.local.periodic import PeriodicReview
-from negotiator.pools.local.processes import kill_strays
 from negotiator.pools.local.queue import JobQueue
 from negotiator.pools.local.runfiles import Hold, HoldCode, Report
 from negotiator.pools.local.runner import Runner
+from negotiator.pools.local.scratch_folders import ScratchFolders
 from negotiator.store.database import Store
 from negotiator.store.jobs import JobTables
 from negotiator.submit.matched import fill_in
@@ -38,15 +39,26 @@ log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 1.0
 _LOOK_SECONDS = 1.0
+_LOST = Hold(
+    "Its supervisor was lost, so nobody knows whether it finished. What was left of it has been "
+    "ended. Check its results, then release it to run it again, or remove it",
+    HoldCode.UNSPECIFIED,
+)
 
 
 class LocalPool:
     """Whoever calls it, or reads its queue or inventory, holds `lock`."""
 
     def __init__(
-        self, store: Store, folder: Path, machine: Machine, configuration: Configuration
+        self,
+        store: Store,
+        runs: Path,
+        execute: Path,
+        machine: Machine,
+        configuration: Configuration,
     ) -> None:
-        """`folder` is for the files of running jobs. Those that a service left are taken up."""
+        """Take up the jobs that a service left. The folders are for `runfiles` and `scratch`."""
+        self.clock = Clock(store)
         self.lock = threading.RLock()
         #: Called when a cycle might decide otherwise than the last.
         self.on_change: Callable[[], None] = lambda: None
@@ -58,12 +70,13 @@ class LocalPool:
         self.runs: dict[str, JobId] = {}
         #: Runs that are over, until the store has taken the news.
         self._over: dict[str, Report] = {}
-        #: When each preempted run lost its claim, and the runs that wait for those to be gone.
-        self._displaced: dict[str, float] = {}
+        #: For how many seconds each run that is over or preempted held its claim.
+        self._released: dict[str, float] = {}
+        #: The runs that wait for preempted ones to be gone.
         self._waiting: dict[str, Claim] = {}
         self._closing = threading.Event()
 
-        tables = JobTables(store)
+        self._tables = tables = JobTables(store)
         self._use(configuration)
         self.inventory = Inventory(self.machine.host_ads(configuration))
         significance = significance_for(self.inventory.whole_slots(), configuration.policy)
@@ -72,7 +85,9 @@ class LocalPool:
         self.queue.watchers.append(self._dependencies.forget)
         for end, lease in tables.ended_claims(Lease.from_json):
             self.inventory.recall(lease, end)
-        self.runner = Runner(folder)
+        self._scratch = ScratchFolders(execute)
+        self.queue.watchers.append(self._scratch.discard)
+        self.runner = Runner(runs)
         self.event_logs = EventLogs()
         self._recover()
         self._threads = [
@@ -94,6 +109,7 @@ class LocalPool:
         with self.lock:
             self.runner.close()
         self.event_logs.close()
+        self._scratch.close()
 
     def snapshot(self, policy: Policy, now: float) -> Snapshot:
         self.look_at_devices()
@@ -122,6 +138,31 @@ class LocalPool:
 
         return adopt
 
+    def prepare_shift(self, seconds: float) -> Callable[[], None]:
+        """Store the claims as `seconds` later, and return a function that makes them so."""
+        jobs = [lifecycle.shifted(self.queue[job], seconds) for job in self.runs.values()]
+        ended = [
+            (end + seconds, lease._replace(start=lease.start + seconds))
+            for end, lease in self._tables.ended_claims(Lease.from_json)
+        ]
+        self._tables.drop_ended_claims()
+        change = self.queue.prepare_change(jobs, ended, durable=True)
+
+        def adopt() -> None:
+            change()
+            for name in self.runs:
+                job, lease = self._run(name)
+                if name in self._released:
+                    ended.append((lease.start + self._released[name], lease))
+                else:
+                    self.inventory.release(job.id, lease.start)
+                    self.inventory.occupy(lease, job.ad())
+            self.inventory.forget_ended()
+            for end, lease in ended:
+                self.inventory.recall(lease, end)
+
+        return adopt
+
     def _use(self, configuration: Configuration) -> None:
         self.domain = self.machine.domain(configuration)
         self.periodic_interval = configuration.service.periodic_interval
@@ -133,7 +174,7 @@ class LocalPool:
 
     def carry_out(self, outcome: Outcome) -> None:
         self.inventory.forget_ended()
-        if self.draining or not outcome.matches:
+        if self.draining or not outcome.matches or not self._try_to_conclude():
             return
         now = outcome.now
         victims = {job for match in outcome.matches for job in self.inventory.victims(match)}
@@ -145,13 +186,13 @@ class LocalPool:
             )
             for match in outcome.matches
         ]
-        # No process outlives a power cut, so this need not wait for the disk.
-        self._commit(evictions + starts, durable=False)
+        with self.runner.reserving([job.run.name for job, _ in starts if job.run]):
+            # No process outlives a power cut, so this need not wait for the disk.
+            self._commit(evictions + starts, durable=False)
         for job, _ in evictions:
             assert job.run is not None
             log.info("Job %s is preempted", job.id)
-            self.inventory.release(job.id, now)
-            self._displaced[job.run.name] = now
+            self._release(job.run.name, now - job.run.lease.start)
             self.runner.end(job.run.name)
         for job, _ in starts:
             assert job.run is not None
@@ -182,7 +223,7 @@ class LocalPool:
     def _commit(
         self, changes: Sequence[Change], ended: Sequence[tuple[float, Lease]] = (), *, durable: bool
     ) -> None:
-        changes = [*changes, *self._dependencies.consequences(changes, time.time())]
+        changes = [*changes, *self._dependencies.consequences(changes, self.clock())]
         latest = {job.id: job for job, _ in changes}
         self.queue.change(list(latest.values()), ended, durable=durable)
         self.event_logs.write([(job, event) for job, event in changes if event])
@@ -194,13 +235,13 @@ class LocalPool:
 
     def _launch_waiting(self) -> None:
         """Start the matched jobs, but none on a host where a preempted job is still ending."""
-        busy = {share.host for name in self._displaced for share in self._run(name)[1].shares}
+        busy = {share.host for name in self._released for share in self._run(name)[1].shares}
         for name, claim in list(self._waiting.items()):
             _, lease = self._run(name)
             if busy.isdisjoint(share.host for share in lease.shares):
                 del self._waiting[name]
                 if failure := self._launch(name, claim.slots[0]):
-                    self._over[name] = failure._replace(end=time.time())
+                    self._note_over({name: failure._replace(end=self.clock())})
 
     def _launch(self, name: str, slot: Slot) -> Report | None:
         """Hand a run to a supervisor, or return the report of one that never began."""
@@ -209,7 +250,8 @@ class LocalPool:
             return Report()
         try:
             ad = fill_in(job.ad(), slot.ad)
-            launch = launch_of(job, ad, self.runner.node_file(name), self._grace)
+            places = Places(self.runner.node_file(name), self._scratch.of(job))
+            launch = launch_of(job, ad, places, self._grace, self.clock())
             self.runner.start(name, launch, node_list(lease))
         except (NegotiatorError, ValueError, OverflowError) as error:
             return Report(hold=Hold(f"Cannot start: {error}", HoldCode.FAILED_TO_CREATE_PROCESS))
@@ -224,21 +266,52 @@ class LocalPool:
             self.runner.wait(_RETRY_SECONDS)
             with self.lock:
                 try:
-                    self._note_over(self.runner.done(), time.time())
+                    self._note_done(self.runner.done())
                     self._conclude()
                     if time.monotonic() >= self._next_look:
                         self.look_at_devices()
                 except (NegotiatorError, OSError) as error:
                     log.error("Cannot record the end of jobs yet: %s", error)
 
-    def _note_over(self, names: Sequence[str], lost_at: float | None) -> None:
-        reports = {name: self.runner.report(name) for name in names}
-        if lost := [name for name, report in reports.items() if report.end is None]:
-            kill_strays(lost)
-        for name in lost:
-            log.warning("Job %s lost its supervisor, and goes back to the queue", self.runs[name])
-            reports[name] = reports[name]._replace(end=lost_at)
-        self._over |= reports
+    def _note_done(self, reports: Mapping[str, Report], *, watched: bool = True) -> None:
+        """Take the last reports of runs. Where one is unfinished, its supervisor was lost."""
+        unfinished = {name: each for name, each in reports.items() if each.end is None}
+        if unfinished:
+            strays.kill(unfinished)
+        for name, report in unfinished.items():
+            job, lease = self._run(name)
+            log.warning("Job %s has lost its supervisor", job.id)
+            if watched:  # Otherwise it is charged up to its last report.
+                report = report._replace(elapsed=self.clock() - lease.start)
+            # A reboot or a preemption would have ended it anyway.
+            interrupted = job.status != JobStatus.RUNNING or (self.clock.rebooted and not watched)
+            hold = _LOST if reports[name].lost and not interrupted else None
+            unfinished[name] = report._replace(hold=hold)
+        self._note_over({**reports, **unfinished})
+
+    def _note_over(self, reports: Mapping[str, Report]) -> None:
+        """End the claims at once, so that a store with no room for the news costs nobody."""
+        for name, report in reports.items():
+            if report.elapsed is None:
+                start = self._run(name)[1].start
+                report = report._replace(elapsed=max(0, (report.end or start) - start))
+            self._over[name] = report
+            if name not in self._released:
+                self._release(name, report.elapsed or 0)
+
+    def _release(self, name: str, seconds: float) -> None:
+        job, lease = self._run(name)
+        self.inventory.release(job.id, lease.start + seconds)
+        self._released[name] = seconds
+
+    def _try_to_conclude(self) -> bool:
+        """Return whether the store has taken the news of the runs that are over."""
+        try:
+            self._conclude()
+        except NegotiatorError as error:
+            log.error("Cannot record the end of jobs yet: %s", error)
+            return False
+        return True
 
     def _conclude(self) -> None:
         if not self._over:
@@ -246,14 +319,11 @@ class LocalPool:
         changes, ended = [], []
         for name, report in self._over.items():
             job, lease = self._run(name)
-            end = max(lease.start, report.end or 0)
-            changes.append(lifecycle.conclude(job, report, end if report.end else time.time()))
-            ended.append((self._displaced.get(name, end), lease))
+            changes.append(lifecycle.conclude(job, report, lease.start + (report.elapsed or 0)))
+            ended.append((lease.start + self._released[name], lease))
         self._commit(changes, ended, durable=False)
-        for name, (end, lease), (job, _) in zip(self._over, ended, changes, strict=True):
-            if self._displaced.pop(name, None) is None:
-                self.inventory.release(lease.job, end)
-            del self.runs[name]
+        for name, (job, _) in zip(self._over, changes, strict=True):
+            del self.runs[name], self._released[name]
             self.runner.forget(name)
             log.info("Job %s has ended, and is %s", job.id, job.status.name.lower())
         self._over.clear()
@@ -273,9 +343,5 @@ class LocalPool:
                 elif job.status != JobStatus.RUNNING:
                     self.runner.end(name)
         self.runner.keep_only(self.runs)
-        # Nobody knows when a lost run ended, so it is charged no more than it has been.
-        self._note_over(gone, lost_at=None)
-        try:
-            self._conclude()
-        except NegotiatorError as error:
-            log.error("Cannot record the end of jobs yet: %s", error)
+        self._note_done({name: self.runner.report(name) for name in gone}, watched=False)
+        self._try_to_conclude()

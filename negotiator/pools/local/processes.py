@@ -3,22 +3,24 @@
 import ctypes
 import fcntl
 import os
-import signal
 import subprocess
 import termios
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import psutil
 
 from negotiator.pools.local.identity import acting_as, groups_of
-from negotiator.pools.local.runfiles import RUN_VARIABLE, Hold, HoldCode, Launch
+from negotiator.pools.local.job_output import writing_flags
+from negotiator.pools.local.runfiles import Extent, Hold, HoldCode, Launch
 
 _PR_SET_CHILD_SUBREAPER = 36
 
 
 class CannotStart(Exception):
+    """A job cannot be started, and is to be held."""
+
     def __init__(self, hold: Hold) -> None:
         self.hold = hold
 
@@ -28,16 +30,22 @@ def adopt_orphans() -> None:
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
 
 
-def spawn(launch: Launch) -> int:
-    """Start the job as its user, in a session of its own, and return its process id."""
+def spawn(launch: Launch) -> tuple[int, list[Extent]]:
+    """Start the job as its user, in a session of its own.
+
+    Return its process id, and where its output and its errors begin in their files.
+    """
     failure = f"Cannot execute {launch.command[0]}", HoldCode.FAILED_TO_CREATE_PROCESS
-    with ExitStack() as cleanup, _failing(*failure):
+    with ExitStack() as cleanup, failing(*failure):
         cleanup.callback(os.chdir, "/")
         # Popen would enter the folder before it gives up root.
         with acting_as(launch.uid, launch.gid):
-            with _failing(f"Cannot enter the folder {launch.directory}", HoldCode.IWD_ERROR):
+            with failing(f"Cannot enter the folder {launch.directory}", HoldCode.IWD_ERROR):
                 os.chdir(launch.directory)
             streams = _streams(launch, cleanup)
+            if launch.transfer:
+                os.chdir(launch.scratch)
+        extents = [Extent(os.fstat(streams[name]).st_size) for name in ("stdout", "stderr")]
         if launch.attached and os.isatty(streams["stdin"]):
             streams["preexec_fn"] = lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)
         identity: dict[str, Any] = {}
@@ -49,28 +57,31 @@ def spawn(launch: Launch) -> int:
         )
     # The supervisor waits for its children itself, so Popen must not.
     process.returncode = 0
-    return process.pid
+    return process.pid, extents
 
 
 def _streams(launch: Launch, cleanup: ExitStack) -> dict[str, Any]:
     def opened(path: str, flags: int, role: str, code: HoldCode) -> int:
-        with _failing(f"Cannot open {path} as standard {role}", code):
+        with failing(f"Cannot open {path} as standard {role}", code):
             # Opening a named pipe must not wait for its other end.
             file = os.open(path, flags | os.O_NONBLOCK | os.O_NOCTTY, 0o666)
         cleanup.callback(os.close, file)
         os.set_blocking(file, True)
         return file
 
-    writing = os.O_WRONLY | os.O_CREAT | (os.O_APPEND if launch.append else os.O_TRUNC)
+    def written(path: str, role: str) -> int:
+        flags = writing_flags(path, launch.open_mode)
+        return opened(path, flags, role, HoldCode.UNABLE_TO_OPEN_OUTPUT)
+
     source = opened(launch.input, os.O_RDONLY, "input", HoldCode.UNABLE_TO_OPEN_INPUT)
-    output = opened(launch.output, writing, "output", HoldCode.UNABLE_TO_OPEN_OUTPUT)
-    error = opened(launch.error, writing, "error", HoldCode.UNABLE_TO_OPEN_OUTPUT)
+    output, error = written(launch.output, "output"), written(launch.error, "error")
     shared = os.path.sameopenfile(output, error)
     return {"stdin": source, "stdout": output, "stderr": output if shared else error}
 
 
 @contextmanager
-def _failing(what: str, code: HoldCode) -> Iterator[None]:
+def failing(what: str, code: HoldCode) -> Iterator[None]:
+    """Turn an error of the system into a `CannotStart` that says what failed."""
     try:
         yield
     except OSError as error:
@@ -107,18 +118,3 @@ def cpu_of(processes: Iterable[psutil.Process]) -> tuple[float, float]:
             user += times.user + times.children_user
             system += times.system + times.children_system
     return user, system
-
-
-def kill_strays(runs: Collection[str]) -> None:
-    """Kill what is left of runs whose supervisors are lost, so that no job runs twice at once."""
-    killed: set[psutil.Process] = set()
-    while strays := {each for each in psutil.process_iter() if _run_of(each) in runs} - killed:
-        send(strays, signal.SIGKILL)
-        killed |= strays
-
-
-def _run_of(process: psutil.Process) -> str | None:
-    try:
-        return process.environ().get(RUN_VARIABLE)
-    except psutil.Error:
-        return None

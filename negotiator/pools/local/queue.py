@@ -82,6 +82,12 @@ class JobQueue:
         self, jobs: Sequence[Job], ended: Iterable[tuple[float, Lease]] = (), *, durable: bool
     ) -> None:
         """Replace these jobs, and record the claims that ended. Finished jobs go to the history."""
+        self.prepare_change(jobs, ended, durable=durable)()
+
+    def prepare_change(
+        self, jobs: Sequence[Job], ended: Iterable[tuple[float, Lease]], *, durable: bool
+    ) -> Callable[[], None]:
+        """Store a `change`, and return the function that makes it in memory."""
         staying = [job for job in jobs if not job.finished]
         leaving = [job for job in jobs if job.finished]
         with self._tables.store.transaction(durable=durable):
@@ -91,10 +97,14 @@ class JobQueue:
                 self._tables.retire(list(map(_row, leaving)), self.history_limit)
             for end, lease in ended:
                 self._tables.add_ended_claim(end, lease.to_json())
-        self.backlog.discard(job.id for job in jobs)
-        self._adopt(staying)
-        if leaving:
-            self._drop([job.id for job in leaving])
+
+        def adopt() -> None:
+            self.backlog.discard(job.id for job in jobs)
+            self._adopt(staying)
+            if leaving:
+                self._drop([job.id for job in leaving])
+
+        return adopt
 
     def _adopt(self, jobs: Sequence[Job]) -> None:
         for job in jobs:

@@ -5,16 +5,17 @@ long as the pipe has a reader, and a byte in the pipe tells it to end the job. N
 kept, and so none can be mistaken for a stranger's after a reboot.
 
 `NAME.record` is a `Report` of fixed size, followed by the `Launch`. The supervisor writes over the
-report in place, which needs no free space on the disk.
+report in place, which needs no free space on the disk. The file exists before the store knows of
+the run, and the supervisor writes in it before it starts the job. So only a blank report proves
+that the job never ran.
 """
 
 import json
 import os
-from enum import IntEnum
+from collections.abc import Sequence
+from enum import IntEnum, StrEnum
 from typing import NamedTuple
 
-#: In the environment of a run's processes, so that they can be found if their supervisor is lost.
-RUN_VARIABLE = "NEGOTIATOR_RUN"
 _REPORT_BYTES = 4096
 #: JSON takes at most 12 bytes for a character.
 _REASON_LENGTH = 300
@@ -23,11 +24,14 @@ _REASON_LENGTH = 300
 class HoldCode(IntEnum):
     """HTCondor's values of `HoldReasonCode`."""
 
+    UNSPECIFIED = 0
     USER_REQUEST = 1
     JOB_POLICY = 3
     FAILED_TO_CREATE_PROCESS = 6
     UNABLE_TO_OPEN_OUTPUT = 7
     UNABLE_TO_OPEN_INPUT = 8
+    TRANSFER_OUTPUT_ERROR = 12
+    TRANSFER_INPUT_ERROR = 13
     IWD_ERROR = 14
     SUBMITTED_ON_HOLD = 15
     OUT_OF_RESOURCES = 34
@@ -36,39 +40,86 @@ class HoldCode(IntEnum):
 
 
 class Hold(NamedTuple):
+    """Why a job is held."""
+
     reason: str
     code: int
     subcode: int = 0
 
 
+class OpenMode(StrEnum):
+    """What a run does with an output file that is there already."""
+
+    TRUNCATE = "truncate"
+    APPEND = "append"
+    BACK_UP = "back up"
+
+
+class Transfer(NamedTuple):
+    """The files that a job has copied to its scratch folder, and back."""
+
+    #: The program, if that is copied too.
+    executable: str | None
+    inputs: list[str]
+    #: None for every file that is new or changed.
+    outputs: list[str] | None
+    remaps: dict[str, str]
+    preserve_paths: bool
+    #: With `ON_SUCCESS`, the only exit code after which the outputs come back.
+    success: int | None
+    #: With `ON_EXIT_OR_EVICT`, the next run goes on in the folder that an eviction left.
+    resumes: bool
+
+
 class Launch(NamedTuple):
     """All that a supervisor needs to know of a job. Paths are relative to `directory`."""
 
+    #: The name of the run, and the machine's uptime when its claim began.
+    run: str
+    began: float
     uid: int
     gid: int
+    umask: int | None
     command: list[str]
     environment: dict[str, str]
     directory: str
+    scratch: str
+    #: The text of a script that is kept in the job, and is written to the scratch folder.
+    script: str | None
+    #: If there is one, the job runs in its scratch folder.
+    transfer: Transfer | None
     input: str
     output: str
     error: str
-    append: bool
+    open_mode: str
     #: The polite signal, and the seconds from it to SIGKILL.
     signal: int
     grace: float
     #: In seconds, with the code of the hold that follows it.
-    time_limit: float | None = None
-    time_limit_code: int = HoldCode.EXECUTE_DURATION_EXCEEDED
+    time_limit: float | None
+    time_limit_code: int
+    #: The seconds past the time limit at which any grace ends.
+    overtime: float
     #: MiB.
-    memory_limit: float | None = None
+    memory_limit: float | None
     #: Whether its input, if that is a terminal, becomes its controlling one.
-    attached: bool = False
+    attached: bool
+
+
+class Extent(NamedTuple):
+    """The bytes that one run wrote to an output file."""
+
+    start: int
+    #: None until the run is over.
+    end: int | None = None
+    checksum: int | None = None
 
 
 class Report(NamedTuple):
     """A run so far or, with an `end`, in full."""
 
     started: bool = False
+    #: By the system clock, which may have been set meanwhile; `elapsed` cannot be.
     end: float | None = None
     #: Only if the job ended of its own accord: its exit code, or minus the signal that killed it.
     status: int | None = None
@@ -77,26 +128,41 @@ class Report(NamedTuple):
     system_cpu: float = 0.0
     #: The most that it held at once, in KiB.
     memory: int = 0
+    #: The seconds from the start of the claim to this report.
+    elapsed: float | None = None
+    #: Of its output and its errors, once they are open.
+    extents: Sequence[Extent] = ()
+
+    @property
+    def lost(self) -> bool:
+        """Whether, given that the supervisor is gone, the job may have run to an unknown end."""
+        return self.end is None and (self.started or self.elapsed is not None)
 
 
 def record_of(launch: Launch) -> bytes:
+    """Return the content of a new record."""
     return b" " * _REPORT_BYTES + json.dumps(launch._asdict()).encode()
 
 
 def read_launch(record: int) -> Launch:
-    return Launch(**json.loads(os.pread(record, os.fstat(record).st_size, _REPORT_BYTES)))
+    """Return the launch in an open record."""
+    launch = Launch(**json.loads(os.pread(record, os.fstat(record).st_size, _REPORT_BYTES)))
+    return launch._replace(transfer=launch.transfer and Transfer(*launch.transfer))
 
 
 def write_report(record: int, report: Report) -> None:
+    """Replace the report in an open record."""
     if hold := report.hold:
         report = report._replace(hold=hold._replace(reason=hold.reason[:_REASON_LENGTH]))
     os.pwrite(record, json.dumps(report._asdict()).encode().ljust(_REPORT_BYTES), 0)
 
 
 def read_report(record: int) -> Report:
-    """A report that was never written, or that a power cut garbled, reads as an empty one."""
+    """Return the report in an open record. A garbled one says only that the job may have run."""
+    text = os.pread(record, _REPORT_BYTES, 0).strip()
     try:
-        report = Report(**json.loads(os.pread(record, _REPORT_BYTES, 0)))
+        report = Report(**json.loads(text)) if text else Report()
     except (ValueError, TypeError):
-        return Report()
-    return report._replace(hold=Hold(*report.hold)) if report.hold else report
+        return Report(started=True)
+    extents = [Extent(*each) for each in report.extents]
+    return report._replace(hold=report.hold and Hold(*report.hold), extents=extents)

@@ -7,11 +7,12 @@ import select
 import socket
 import subprocess
 import sys
-from collections.abc import Collection
-from contextlib import ExitStack, suppress
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from negotiator.errors import Location, NegotiatorError
 from negotiator.pools.local.runfiles import Launch, Report, read_report, record_of
 
 _SPARE_SUPERVISORS = 8
@@ -21,6 +22,8 @@ _FILES = ("orders", "record", "nodes")
 class _Watched(NamedTuple):
     #: The writing end of the run's pipe.
     orders: int
+    #: Kept open, so that the outcome is known even if the file is deleted.
+    record: int
     #: None for a supervisor that an earlier service started.
     channel: socket.socket | None
 
@@ -30,9 +33,7 @@ class Runner:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        folder.mkdir(exist_ok=True)
-        # Jobs of other users must reach their node files.
-        folder.chmod(0o711)
+        self._make_folder()
         self._open_files, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
         self._watched: dict[str, _Watched] = {}
@@ -46,6 +47,21 @@ class Runner:
     def node_file(self, name: str) -> str:
         return self._path(name, "nodes")
 
+    @contextmanager
+    def reserving(self, names: Collection[str]) -> Iterator[None]:
+        """Make the blank records of runs that are being stored, and drop them if that fails."""
+        with ExitStack() as undo:
+            try:
+                if not self._folder.exists():
+                    self._make_folder()
+                for name in names:
+                    undo.callback(self.forget, name)
+                    os.close(os.open(self._path(name, "record"), os.O_CREAT, 0o600))
+            except OSError as error:
+                raise NegotiatorError(str(error.strerror), Location(str(self._folder))) from error
+            yield
+            undo.pop_all()
+
     def start(self, name: str, launch: Launch, nodes: str) -> None:
         """Hand a run to a supervisor. After an OSError, nothing runs."""
         with ExitStack() as files:
@@ -56,18 +72,17 @@ class Runner:
             # Linux allows O_RDWR on a pipe. With it the supervisor sees no end of file if we die.
             reader = os.open(self._path(name, "orders"), os.O_RDWR)
             files.callback(os.close, reader)
-            writer = self._open_orders(name)
-            try:
-                channel = self._hand_over(reader, record)
-            except OSError:
-                os.close(writer)
-                raise
-            self._watch(name, _Watched(writer, channel))
+            with ExitStack() as kept:
+                watched = self._open(name, kept)
+                self._watch(name, watched._replace(channel=self._hand_over(reader, record)))
+                kept.pop_all()
 
     def adopt(self, name: str) -> bool:
         """Watch a run that an earlier service started. Return whether its supervisor lives."""
         try:
-            self._watch(name, _Watched(self._open_orders(name), None))
+            with ExitStack() as kept:
+                self._watch(name, self._open(name, kept))
+                kept.pop_all()
         except FileNotFoundError:
             return False
         except OSError as error:
@@ -88,24 +103,29 @@ class Runner:
     def interrupt(self) -> None:
         os.eventfd_write(self._interruption, 1)
 
-    def done(self) -> list[str]:
-        """Return the runs whose supervisors have let go of them, each once."""
+    def done(self) -> dict[str, Report]:
+        """Return the last reports of the runs whose supervisors have let go of them, each once."""
         names = [self._names.pop(file) for file, _ in self._poll.poll(0) if file in self._names]
+        reports = {name: self.report(name) for name in names}
         for name in names:
-            orders, channel = self._watched.pop(name)
+            orders, record, channel = self._watched.pop(name)
             self._poll.unregister(orders)
             os.close(orders)
+            os.close(record)
             if channel and len(self._spare) < _SPARE_SUPERVISORS:
                 self._spare.append(channel)
             elif channel:
                 channel.close()
-        return names
+        return reports
 
     def report(self, name: str) -> Report:
+        """Return what is known of a run. One whose record is gone may have run."""
+        if watched := self._watched.get(name):
+            return read_report(watched.record)
         try:
             record = os.open(self._path(name, "record"), os.O_RDONLY)
         except FileNotFoundError:
-            return Report()
+            return Report(started=True)
         try:
             return read_report(record)
         finally:
@@ -122,8 +142,9 @@ class Runner:
 
     def close(self) -> None:
         """Let go of the supervisors. Those that have a job carry on."""
-        for orders, channel in self._watched.values():
+        for orders, record, channel in self._watched.values():
             os.close(orders)
+            os.close(record)
             if channel:
                 channel.close()
         for channel in (*self._spare, self._launcher_channel):
@@ -133,19 +154,28 @@ class Runner:
         os.close(self._interruption)
         self._launcher.wait()
 
+    def _make_folder(self) -> None:
+        self._folder.mkdir(exist_ok=True)
+        # Jobs of other users must reach their node files.
+        self._folder.chmod(0o711)
+
     def _path(self, name: str, kind: str) -> str:
         return f"{self._folder}/{name}.{kind}"
 
     def _create(self, name: str, kind: str, content: bytes, files: ExitStack) -> int:
-        file = os.open(self._path(name, kind), os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
+        file = os.open(self._path(name, kind), os.O_RDWR | os.O_CREAT, 0o600)
         files.callback(os.close, file)
         while content:
             content = content[os.write(file, content) :]
         return file
 
-    def _open_orders(self, name: str) -> int:
-        """This fails with ENXIO if the pipe has no reader."""
-        return os.open(self._path(name, "orders"), os.O_WRONLY | os.O_NONBLOCK)
+    def _open(self, name: str, files: ExitStack) -> _Watched:
+        """Open a run's files to watch them. This fails with ENXIO if the pipe has no reader."""
+        orders = os.open(self._path(name, "orders"), os.O_WRONLY | os.O_NONBLOCK)
+        files.callback(os.close, orders)
+        record = os.open(self._path(name, "record"), os.O_RDONLY)
+        files.callback(os.close, record)
+        return _Watched(orders, record, None)
 
     def _watch(self, name: str, watched: _Watched) -> None:
         # With no events asked for, epoll tells only of the error: that the reader is gone.

@@ -1,6 +1,7 @@
 """A process that appends to users' files as those users, which a threaded service cannot.
 
-Each line of its input is `[uid, gid, path, text]`, and is answered with null or what went wrong.
+Each line of its input is `[uid, gid, umask, path, text]`. It is answered with null, or with what
+went wrong.
 """
 
 import json
@@ -12,7 +13,10 @@ from negotiator.pools.local.identity import acting_as
 _FLAGS = os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_NONBLOCK | os.O_NOCTTY
 
 
-def append(uid: int, gid: int, path: str, text: str) -> str | None:
+def append(uid: int, gid: int, umask: int | None, path: str, text: str) -> str | None:
+    """Add text to a user's file. Return what went wrong, if anything."""
+    own = os.umask(0o077)
+    os.umask(own if umask is None else umask)
     try:
         with acting_as(uid, gid):
             file = os.open(path, _FLAGS, 0o666)
@@ -27,6 +31,8 @@ def append(uid: int, gid: int, path: str, text: str) -> str | None:
                 os.close(file)
     except (OSError, ValueError) as error:
         return str(error)
+    finally:
+        os.umask(own)
     return None
 
 

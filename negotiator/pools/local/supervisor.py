@@ -4,23 +4,30 @@ It enforces the job's limits, ends the whole tree when told to, and reports only
 is gone. Then it takes another job, which is cheaper than making a new supervisor.
 """
 
+import json
 import math
 import os
 import select
 import signal
 import socket
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
-from negotiator.pools.local import processes
+from negotiator.pools.local import job_output, processes, scratch, strays
+from negotiator.pools.local.identity import acting_as
 from negotiator.pools.local.runfiles import (
+    Extent,
     Hold,
     HoldCode,
     Launch,
     Report,
+    Transfer,
     read_launch,
     write_report,
 )
+from negotiator.pools.uptime import uptime
 
 _SHUTDOWN_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT)
 #: A machine that shuts down signals every process, and may reach the job just before us.
@@ -62,7 +69,7 @@ def serve(channel: socket.socket) -> None:
     """Supervise the runs that arrive on the channel, one at a time, until it closes."""
     os.setsid()
     processes.adopt_orphans()
-    signals = _Signals()
+    signals, umask = _Signals(), os.umask(0o077)
     while not signals.shutdown:
         if not signals.wait(None, channel.fileno()):
             continue
@@ -70,8 +77,10 @@ def serve(channel: socket.socket) -> None:
         if not files:
             return
         orders, record = files
-        report = _Supervision(read_launch(record), orders, record, signals).run()
-        write_report(record, report._replace(end=time.time()))
+        launch = read_launch(record)
+        os.umask(umask if launch.umask is None else launch.umask)
+        with strays.marking(launch.run):
+            _Supervision(launch, orders, record, signals).run()
         os.close(record)
         os.close(orders)
 
@@ -87,43 +96,102 @@ class _Supervision:
         #: Of the processes that have been waited for.
         self._user_cpu = self._system_cpu = 0.0
         self._memory = 0
+        self._extents: list[Extent] = []
+        self._deadline = uptime() + (launch.time_limit or math.inf)
 
-    def run(self) -> Report:
-        if self._signals.wait(0, self._orders):
-            return Report()
+    def run(self) -> None:
+        """Take the job from its inputs to its outputs, and write the last report."""
+        launch, transfer = self._launch, self._launch.transfer
+        report = Report() if self._signals.wait(0, self._orders) else self._execute()
+        keep = bool(transfer and transfer.resumes and report.status is None)
+        if (
+            transfer
+            and report.status is not None
+            and transfer.success in (None, report.status)
+            and (hold := self._transfer(scratch.transfer_outputs, transfer, stoppable=False))
+        ):
+            hold = hold._replace(reason=f"{hold.reason}. Its files stay in {launch.scratch}")
+            report, keep = report._replace(status=None, hold=hold), True
+        if not keep:
+            scratch.remove(Path(launch.scratch))
+        self._write(report._replace(end=time.time()))
+
+    def _execute(self) -> Report:
+        launch = self._launch
+        self._write(Report(started=bool(launch.transfer)))
         try:
-            self._pid = processes.spawn(self._launch)
+            with processes.failing("Cannot make a scratch folder", HoldCode.IWD_ERROR):
+                scratch.create(launch)
+            if launch.transfer:
+                hold = self._transfer(scratch.transfer_inputs, launch.transfer, stoppable=True)
+                if hold or self._told_to_stop():
+                    return Report(hold=hold)
+            self._pid, self._extents = processes.spawn(launch)
         except processes.CannotStart as failure:
             return Report(hold=failure.hold)
-        write_report(self._record, Report(started=True))
+        self._write(Report(started=True))
         hold = self._watch()
         status = self._status
         if self._signals.shutdown or (status in _SHUTDOWN_STATUSES and self._shutting_down()):
             status = None
         self._end_tree()
+        with acting_as(launch.uid, launch.gid):
+            paths = (Path(launch.directory, name) for name in (launch.output, launch.error))
+            self._extents = list(map(job_output.closed, paths, self._extents))
         return Report(True, None, status, hold, self._user_cpu, self._system_cpu, self._memory)
+
+    def _write(self, report: Report) -> None:
+        elapsed = uptime() - self._launch.began
+        write_report(self._record, report._replace(elapsed=elapsed, extents=self._extents))
+
+    def _told_to_stop(self) -> bool:
+        return self._signals.wait(0, self._orders) or self._signals.shutdown
+
+    def _overdue(self) -> Hold | None:
+        if uptime() < self._deadline:
+            return None
+        reason = f"The job passed its time limit of {self._launch.time_limit:.0f} seconds"
+        return Hold(reason, self._launch.time_limit_code)
+
+    def _transfer(
+        self, copy: Callable[[Launch, Transfer], Hold | None], files: Transfer, *, stoppable: bool
+    ) -> Hold | None:
+        """Copy in a child, which an order or the time limit ends if it is `stoppable`."""
+        reader, writer = os.pipe()
+        if not (child := os.fork()):
+            try:
+                with acting_as(self._launch.uid, self._launch.gid):
+                    os.write(writer, json.dumps(copy(self._launch, files)).encode())
+            finally:
+                os._exit(0)
+        os.close(writer)
+        with os.fdopen(reader, "rb") as answer:
+            while stoppable and not self._signals.wait(_KILL_AGAIN_SECONDS, reader):
+                if self._told_to_stop() or self._overdue():
+                    os.kill(child, signal.SIGKILL)
+                    os.waitpid(child, 0)
+                    return self._overdue()
+            said = answer.read()
+        os.waitpid(child, 0)
+        failure = json.loads(said) if said else ["Cannot transfer its files", HoldCode.UNSPECIFIED]
+        return Hold(*failure) if failure else None
 
     def _watch(self) -> Hold | None:
         """Wait until the first process exits, an order comes, or a limit is passed."""
-        launch = self._launch
-        now = time.monotonic()
-        deadline = now + (math.inf if launch.time_limit is None else launch.time_limit)
-        next_sample = now + _SAMPLE_SECONDS
+        next_sample = uptime() + _SAMPLE_SECONDS
         while True:
-            ordered = self._signals.wait(min(deadline, next_sample) - now, self._orders)
+            ordered = self._signals.wait(min(self._deadline, next_sample) - uptime(), self._orders)
             self._reap()
             if self._status is not None or ordered or self._signals.shutdown:
                 return None
-            now = time.monotonic()
-            if now >= deadline:
-                reason = f"The job passed its time limit of {launch.time_limit:.0f} seconds"
-                return Hold(reason, launch.time_limit_code)
-            if now >= next_sample:
+            if hold := self._overdue():
+                return hold
+            if uptime() >= next_sample:
                 began = time.process_time()
                 if hold := self._sample():
                     return hold
-                least = _SAMPLE_SECONDS if launch.memory_limit else _UNLIMITED_SAMPLE_SECONDS
-                next_sample = now + max(least, _SAMPLE_THRIFT * (time.process_time() - began))
+                least = _SAMPLE_SECONDS if self._launch.memory_limit else _UNLIMITED_SAMPLE_SECONDS
+                next_sample = uptime() + max(least, _SAMPLE_THRIFT * (time.process_time() - began))
 
     def _sample(self) -> Hold | None:
         tree = processes.descendants()
@@ -134,7 +202,7 @@ class _Supervision:
         self._memory = max(self._memory, memory)
         user, system = processes.cpu_of(tree)
         cpu = (self._user_cpu + user, self._system_cpu + system)
-        write_report(self._record, Report(True, None, None, None, *cpu, self._memory))
+        self._write(Report(True, None, None, None, *cpu, self._memory))
         if memory <= limit:
             return None
         used = math.ceil(memory / 1024)
@@ -165,8 +233,8 @@ class _Supervision:
         if not self._reap():
             return
         processes.send(processes.descendants(), self._launch.signal, signal.SIGCONT)
-        deadline = time.monotonic() + self._launch.grace
-        while self._reap() and (left := deadline - time.monotonic()) > 0:
+        deadline = min(uptime() + self._launch.grace, self._deadline + self._launch.overtime)
+        while self._reap() and (left := deadline - uptime()) > 0:
             self._signals.wait(left)
         while self._reap():
             processes.send(processes.descendants(), signal.SIGKILL)

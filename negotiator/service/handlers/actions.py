@@ -1,7 +1,6 @@
 """Requests that remove, hold or release jobs."""
 
 import logging
-import time
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple
 
@@ -45,7 +44,7 @@ def act(call: Call, action: str, selection: list[Any], reason: str | None) -> in
     why = str(reason or f"via negotiator {command} (by user {call.caller.name})")
     with call.pool.lock:
         jobs = _own_jobs(call, wanted, action)
-        now = time.time()
+        now = call.pool.clock()
         changes = [change(job, why, now) for job in jobs if job.status in applies_to]
         if not changes and wanted.within is not None:
             first = jobs[0]

@@ -1,7 +1,6 @@
 """Requests that only an administrator may make."""
 
 import logging
-import time
 from typing import Any
 
 from negotiator.pools.local import lifecycle
@@ -50,7 +49,7 @@ def stop(call: Call, kill_jobs: bool) -> int:
     with pool.lock:
         running = [pool.queue[job] for job in pool.runs.values()]
         if kill_jobs:
-            pool.apply([lifecycle.vacate(job, time.time()) for job in running])
+            pool.apply([lifecycle.vacate(job, pool.clock()) for job in running])
         pool.draining = True
     call.session.afterwards = call.loop.stop
     if kill_jobs:

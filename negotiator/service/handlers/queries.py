@@ -104,7 +104,7 @@ def submitters(call: Call) -> list[Texts]:
 def accounting(call: Call) -> list[Texts]:
     loop = call.loop
     with call.pool.lock:
-        now, policy, outcome = time.time(), loop.policy, loop.outcome
+        now, policy, outcome = loop.clock(), loop.policy, loop.outcome
         pool, ledger = call.pool.snapshot(policy, now), loop.charged_ledger(now)
     return _texts(
         accounting_ads(policy, pool, ledger, now, outcome.submitters if outcome else None)
@@ -146,7 +146,7 @@ def state(call: Call) -> dict[str, Any]:
     """Return what `remote_state` needs."""
     pool, loop = call.pool, call.loop
     with pool.lock:
-        now, queue = time.time(), list(pool.queue)
+        now, queue = loop.clock(), list(pool.queue)
         others = {
             "now": now,
             "configuration": configuration(call),

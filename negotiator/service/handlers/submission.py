@@ -1,7 +1,6 @@
 """Requests that add jobs."""
 
 import logging
-import time
 from dataclasses import replace
 from typing import Any
 
@@ -30,13 +29,13 @@ def new_cluster(call: Call) -> int:
     return number
 
 
-def submit(call: Call, clusters: list[Any]) -> list[str]:
-    pool, policy, now = call.pool, call.loop.policy, time.time()
+def submit(call: Call, clusters: list[Any], umask: int) -> list[str]:
+    pool, policy, now = call.pool, call.loop.policy, call.pool.clock()
     sent = list(map(_cluster, clusters))
     numbers = {cluster.id for cluster in sent}
     if len(numbers) < len(sent) or not numbers <= call.session.clusters:
         raise NegotiatorError("each cluster needs an id of its own from new_cluster")
-    admission = Admission(call.caller, policy, pool.machine.name, pool.domain, now)
+    admission = Admission(call.caller, policy, pool.machine.name, pool.domain, now, umask & 0o777)
     jobs = admission.jobs(sent)
     with pool.lock:
         hosts = [slot.ad for slot in pool.inventory.whole_slots()]

@@ -1,0 +1,37 @@
+"""The service's side of the scratch folders: naming them, and clearing away those left behind."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+from negotiator.model.jobs import JobId
+from negotiator.pools.local import scratch
+from negotiator.pools.local.jobs import Job
+
+
+class ScratchFolders:
+    """A supervisor removes its job's folder, unless it holds work that would be lost."""
+
+    def __init__(self, parent: Path) -> None:
+        self._parent = parent
+        self._remover = ThreadPoolExecutor(1, "scratch")
+
+    def of(self, job: Job) -> str:
+        """Return the path of a job's folder, which is the same for all of its runs."""
+        if not self._parent.exists():
+            self._parent.mkdir()
+            self._parent.chmod(0o755)
+        # A new store counts its jobs from 1 again.
+        return f"{self._parent}/{job.id}-{job.cluster.ad.number('qdate')}"
+
+    def discard(self, left: Sequence[JobId]) -> None:
+        """Remove, in the background, the folders of jobs that have left the queue."""
+        with suppress(OSError):
+            folders = {path.name.partition("-")[0]: path for path in self._parent.iterdir()}
+            for name in folders.keys() & map(str, left) if folders else ():
+                self._remover.submit(scratch.remove, folders[name])
+
+    def close(self) -> None:
+        """Wait until the folders that were discarded are gone."""
+        self._remover.shutdown()
