@@ -91,9 +91,7 @@ class LimitCounters:
 
         The group may be an undeclared one, so `other.ann` is `ann` too if some limit names her.
         """
-        group, user = self._tree.group_of(submitter), submitter.rsplit("@", 1)[0]
-        if group is not self._tree.root:
-            user = user[len(group.name) + 1 :]
+        user = self._tree.user_of(submitter).rsplit("@", 1)[0]
         last = user.rpartition(".")[2]
         known = user in self._named_users or last not in self._named_users
         return Consumer(user if known else last, queue, project, submitter)
@@ -148,6 +146,8 @@ class LimitCounters:
         if consumer not in self._covering:
             path = self._tree.group_of(consumer.submitter).path
             accounts = {consumer.submitter, *(group.name for group in path)}
+            if all(limit.name != consumer.submitter for limit in self._limits):
+                accounts.update(self._tree.inherits_from(consumer.submitter))
             self._covering[consumer] = [
                 (limit, counters_of(limit, consumer))
                 for limit in self._limits

@@ -25,9 +25,17 @@ def configured_factor(submitter: str, policy: Policy, tree: GroupTree) -> float:
 
 
 def factor(submitter: str, ledger: Ledger, policy: Policy, tree: GroupTree) -> float:
+    """Return the factor that was set for the account, or else the worst that applies to it.
+
+    So a factor that holds a user back follows it to its other accounts, and a favour does not.
+    """
     account = ledger.submitters.get(submitter, _NEW_ACCOUNT)
     stored = account.factor or (None if policy.rules.live_factors else account.first_factor)
-    return max(1.0, stored) if stored else configured_factor(submitter, policy, tree)
+    own = max(1.0, stored) if stored else configured_factor(submitter, policy, tree)
+    if account.factor or not policy.caps_by_user:
+        return own
+    others = (ledger.submitters.get(name, _NEW_ACCOUNT) for name in tree.inherits_from(submitter))
+    return max([own, *(other.factor for other in others if other.factor)])
 
 
 def effective_priority(submitter: str, ledger: Ledger, policy: Policy, tree: GroupTree) -> float:

@@ -70,12 +70,10 @@ class RunningSource(Source):
 
     def charged(self, jobs: Sequence[ClassAd], policy: "Policy") -> Sequence[ClassAd]:
         from negotiator.groups.tree import GroupTree
-        from negotiator.pools.local.charging import check_charge, default_charge
+        from negotiator.pools.local.charging import charge
 
         tree, administrator = GroupTree(policy), self.client.info()["administrator"]
-        for job in jobs:
-            check_charge(job, tree, administrator)
-        return [job.overlay(default_charge(job, tree)) for job in jobs]
+        return [job.overlay(charge(job, tree, administrator)) for job in jobs]
 
     def holdups(self) -> Sequence[Holdup]:
         return [

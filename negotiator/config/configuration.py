@@ -94,7 +94,14 @@ class Configuration:
         """Add the defaults of a machine with GPUs: they count in shares, and wide jobs start."""
         if self.policy.rules is not STRICT:
             return self
-        for knob, text in (("SLOT_WEIGHT", DOMINANT), (_RESERVATIONS_KNOB, "1")):
+        return self._with_defaults({"SLOT_WEIGHT": DOMINANT, _RESERVATIONS_KNOB: "1"})
+
+    def for_unix_users(self) -> "Configuration":
+        """Add the default of a pool that knows who each user is: caps go by the user."""
+        return self._with_defaults({"NEGOTIATOR_CAPS_BY_USER": "true"})
+
+    def _with_defaults(self, defaults: Mapping[str, str]) -> "Configuration":
+        for knob, text in defaults.items():
             if not self.knobs.is_set(knob):
                 self.knobs.macros.define(knob, text)
         return self.of(self.knobs, self.declarations, self.path, self.policy.rules)

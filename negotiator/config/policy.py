@@ -60,6 +60,8 @@ class Policy:
     #: `SLOT_WEIGHT = dominant`. A cycle works `slot_weight` out from what the pool has.
     dominant_weights: bool = False
     ignore_user_priorities: bool = False
+    #: A user's ceiling and factor follow it into other groups, and its nice jobs stay in theirs.
+    caps_by_user: bool = False
     #: `<name>_LIMIT` and `CONCURRENCY_LIMIT_DEFAULT_<set>`, by lower-case name and set.
     concurrency_limits: Mapping[str, float] = field(default_factory=dict)
     concurrency_set_limits: Mapping[str, float] = field(default_factory=dict)

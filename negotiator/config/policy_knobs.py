@@ -23,6 +23,7 @@ FLAGS = {
     "NEGOTIATOR_USE_SLOT_WEIGHTS": "use_slot_weights",
     "FORCE_NEGOTIATOR_SLOT_WEIGHT": "force_slot_weight",
     "NEGOTIATOR_IGNORE_USER_PRIORITIES": "ignore_user_priorities",
+    "NEGOTIATOR_CAPS_BY_USER": "caps_by_user",
     "NEGOTIATOR_CONSIDER_PREEMPTION": "consider_preemption",
     "NEGOTIATOR_CONSIDER_EARLY_PREEMPTION": "consider_early_preemption",
     "PREEMPTION_REQUIREMENTS_STABLE": "preemption_requirements_stable",

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from negotiator.config.policy import ROOT_GROUP, GroupPolicy, Policy
+from negotiator.model.jobs import NICE_GROUP, without_nice
 
 
 @dataclass(slots=True, eq=False)
@@ -40,14 +41,39 @@ class GroupTree:
         self.groups = [self.root]
         for group in self.groups:
             self.groups.extend(group.children)
+        self._by_user = policy.caps_by_user
         self.group_of = cache(self._group_of)
+        self.other_accounts = cache(self._other_accounts)
 
     def get(self, name: str) -> Group | None:
         return self._by_key.get(name.lower())
 
     def _group_of(self, submitter: str) -> Group:
         """Return the deepest declared group along `a.b` for the submitter `a.b.user@domain`."""
+        group = self._named_in(without_nice(submitter)) if self._by_user else self.root
+        return group if group.parent else self._named_in(submitter)
+
+    def _named_in(self, submitter: str) -> Group:
         return self.nearest(submitter.rsplit("@", 1)[0].rpartition(".")[0])
+
+    def user_of(self, submitter: str) -> str:
+        """Return `user@domain`: the submitter's name less its declared group and `nice-user`."""
+        name = without_nice(submitter)
+        group = self._named_in(name)
+        return name[len(group.name) + 1 :] if group.parent else name
+
+    def _other_accounts(self, submitter: str) -> tuple[str, ...]:
+        """Return the other names that the submitter's user may have, if caps go by the user."""
+        if not self._by_user:
+            return ()
+        user = self.user_of(submitter)
+        names = [user, *(f"{group.name}.{user}" for group in self.groups[1:])]
+        names += [f"{NICE_GROUP}.{name}" for name in names]
+        return tuple(dict.fromkeys(name for name in names if name != submitter))
+
+    def inherits_from(self, submitter: str) -> list[str]:
+        """Return the accounts whose ceiling and factor the submitter has, unless it has its own."""
+        return [name for name in self.other_accounts(submitter) if name == without_nice(name)]
 
     def nearest(self, name: str) -> Group:
         """Return the group of that name or, if none is declared, its deepest declared ancestor."""

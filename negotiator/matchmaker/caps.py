@@ -4,6 +4,8 @@ Each check yields a reason when it refuses, so explanations come from the code t
 """
 
 from collections.abc import Callable, Iterator
+from math import inf
+from typing import NamedTuple
 
 from negotiator.accountant.concurrency import Tokens
 from negotiator.accountant.usage import Usage
@@ -12,6 +14,14 @@ from negotiator.matchmaker.offers import Terms
 from negotiator.matchmaker.opening import Opening
 from negotiator.matchmaker.outcome import Obstacle, Preemption, Reason
 from negotiator.model.figures import TOLERANCE, shown
+from negotiator.model.jobs import without_nice
+
+
+class _Ceiling(NamedTuple):
+    account: str
+    allowed: float
+    #: The accounts whose usage counts against it.
+    counted: list[str]
 
 
 class Caps:
@@ -20,6 +30,8 @@ class Caps:
     ) -> None:
         self._tree = opening.tree
         self._quotas = opening.quotas
+        self._accounts = opening.ledger.submitters
+        self._known: dict[str, list[_Ceiling]] = {}
         self._usage = usage
         self._tokens = tokens
         self._priority_of = priority_of
@@ -31,12 +43,11 @@ class Caps:
 
     def on_weight(self, bidder: Bidder, terms: Terms) -> Iterator[Reason]:
         """Yield the ceiling and the hard quotas that a match would pass, net of its victim."""
-        ceiling = bidder.account.ceiling
-        if ceiling is not None and terms.occupant != bidder.name:
-            used = self._usage.submitters[bidder.name]
-            if _passes(used, terms.cost, ceiling):
-                subject = f"the ceiling of {bidder.name}"
-                yield cap_reason(Obstacle.CEILING, bidder.name, subject, used, terms.cost, ceiling)
+        for ceiling in self._ceilings(bidder):
+            used = self._held(ceiling)
+            if terms.occupant not in ceiling.counted and _passes(used, terms.cost, ceiling.allowed):
+                name, subject = ceiling.account, f"the ceiling of {ceiling.account}"
+                yield cap_reason(Obstacle.CEILING, name, subject, used, terms.cost, ceiling.allowed)
 
         regroups = terms.preemption is None and bidder.group.policy.autoregroup
         if regroups or terms.preemption is Preemption.RANK:
@@ -53,6 +64,33 @@ class Caps:
                     yield cap_reason(
                         Obstacle.GROUP_QUOTA, group.name, subject, used, terms.cost, quota
                     )
+
+    def headroom(self, bidder: Bidder) -> float:
+        """Return the weight that the submitter's ceilings leave it, as HTCondor rounds it."""
+        rooms = [each.allowed - int(self._held(each)) for each in self._ceilings(bidder)]
+        return min(rooms, default=inf)
+
+    def _held(self, ceiling: _Ceiling) -> float:
+        return sum([self._usage.submitters.get(name, 0.0) for name in ceiling.counted])
+
+    def _ceilings(self, bidder: Bidder) -> list[_Ceiling]:
+        """Return the submitter's own ceiling, or else those of its user's other accounts."""
+        if (found := self._known.get(bidder.name)) is None:
+            own = bidder.account.ceiling is not None
+            names = [bidder.name] if own else self._tree.inherits_from(bidder.name)
+            found = self._known[bidder.name] = [
+                _Ceiling(name, allowed, self._counted_with(name))
+                for name in names
+                if (allowed := self._ceiling_of(name)) is not None
+            ]
+        return found
+
+    def _counted_with(self, name: str) -> list[str]:
+        others = self._tree.other_accounts(name) if name == without_nice(name) else ()
+        return [name, *(other for other in others if self._ceiling_of(other) is None)]
+
+    def _ceiling_of(self, name: str) -> float | None:
+        return account.ceiling if (account := self._accounts.get(name)) else None
 
     def is_fair(self, bidder: Bidder, terms: Terms) -> bool:
         """Whether a preemption by priority would make things fairer. Any other match is fair."""

@@ -133,12 +133,11 @@ class _Spin:
         return limit if self._policy.consider_preemption else idle_cap, idle_cap
 
     def _allowance(self, bidder: Bidder) -> Allowance:
-        usage, ceiling = self._exchange.usage.submitters[bidder.name], bidder.account.ceiling
         limit, idle_cap = self._limits(bidder)
         return Allowance(
             limit=min(limit, self._floor_cap(bidder), self._left),
             idle_cap=idle_cap,
-            headroom=inf if ceiling is None else ceiling - int(usage),
+            headroom=self._exchange.caps.headroom(bidder),
             outlasts_limit=self._ignores_limits,
         )
 

@@ -72,6 +72,13 @@ class Submitter:
     fault: str | None = None
 
 
+def without_nice(submitter: str) -> str:
+    """Return the name of the account for the same user's ordinary jobs."""
+    while submitter.startswith(f"{NICE_GROUP}."):
+        submitter = submitter.removeprefix(f"{NICE_GROUP}.")
+    return submitter
+
+
 def submitter_name(job: ClassAd) -> str:
     """Return the name that a job is charged to, such as `physics.ann@example`."""
     user, _, domain = (job.string("user") or "").partition("@")

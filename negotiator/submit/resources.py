@@ -38,7 +38,7 @@ def apply_resources(job: ClassAd, options: ResourceOptions, policy: Policy) -> C
 
     The job's `Request<resource>` attributes are taken for the user's own, so defaults come later.
     """
-    queue = _queue(options.queue or job.string(QUEUE), policy)
+    queue = queue_named(options.queue or job.string(QUEUE), policy)
     asks = (
         options.slots or options.lsf or options.pbs or (queue and (queue.features or queue.resreq))
     )
@@ -62,7 +62,8 @@ def apply_resources(job: ClassAd, options: ResourceOptions, policy: Policy) -> C
     return result
 
 
-def _queue(name: str | None, policy: Policy) -> Queue | None:
+def queue_named(name: str | None, policy: Policy) -> Queue | None:
+    """Return the declared queue of that name, or without a name the default one."""
     if name is None:
         return policy.default_queue
     queues = {queue.name: queue for queue in policy.queues}

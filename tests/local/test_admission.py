@@ -3,6 +3,7 @@ import os
 import pytest
 
 from negotiator.config.policy import GroupPolicy, Policy
+from negotiator.config.site import Queue
 from negotiator.errors import NegotiatorError
 from negotiator.model.jobs import JobStatus, submitter_name
 from negotiator.pools.local.admission import Admission, Caller
@@ -30,8 +31,17 @@ def admit(caller, in_each_job=False, **texts):
     ("caller", "group", "account"),
     [
         (ANN, '"open.ann"', "open.ann@x"),
-        (ANN, '"unknown.ann"', "unknown.ann@x"),
+        (ANN, '"unknown.ann"', "ann@x"),
         (ANN, 'strcat("open.", Owner)', "open.ann@x"),
+        (ANN, '"open.x1.ann"', "open.ann@x"),
+        (ANN, '"OPEN.ann@x"', "open.ann@x"),
+        (ANN, '"<none>.ann"', "ann@x"),
+        (ANN, '"nice-userx.ann"', "ann@x"),
+        (ANN, '"nice-user.nice-user.x1.ann"', "nice-user.ann@x"),
+        (ANN, '"nice-user.open.x1.ann"', "nice-user.open.ann@x"),
+        (BOB, '"bob"', "club.bob@x"),
+        (BOB, '"nice-user.bob"', "nice-user.club.bob@x"),
+        (ROOT, '"unknown.anyone"', "unknown.anyone@x"),
         (BOB, '"club.sub.bob"', "club.sub.bob@x"),
         (ROOT, '"club.bob"', "club.bob@x"),
         (ROOT, '"open.anyone"', "open.anyone@x"),
@@ -65,6 +75,41 @@ def test_accounts_that_may_be_charged(caller, group, account):
 def test_what_a_user_is_refused(texts, cause, in_each_job):
     with pytest.raises(NegotiatorError, match=cause):
         admit(ANN, in_each_job, **texts)
+
+
+def test_a_nice_flag_or_a_second_spelling_keeps_a_job_in_its_group():
+    assert submitter_name(admit(BOB, NiceUser="true")[0].ad()) == "nice-user.club.bob@x"
+    job, _ = admit(ANN, True, AccountingGroup='"ann"', ACCOUNTINGGROUP='"open.x.ann"')
+    assert submitter_name(job.ad()) == "open.ann@x"
+
+
+@pytest.mark.parametrize(
+    ("account", "cause"),
+    [
+        ("other.bob", "there is no group other"),
+        ("nice-user.other.bob", "there is no group other"),
+        ("school.bob", "has its members in subgroups"),
+        ("school.x1.bob", "has its members in subgroups"),
+    ],
+)
+def test_a_member_has_no_way_round_its_group(account, cause):
+    policy = Policy(groups=(GroupPolicy("school"), GroupPolicy("school.b", members=("bob",))))
+    cluster = Cluster(7, {"AccountingGroup": f'"{account}"'}, [{}])
+    with pytest.raises(NegotiatorError, match=cause):
+        Admission(BOB, policy, "host", "x", now=100).jobs([cluster])
+
+
+def test_a_job_is_in_a_declared_queue_for_good():
+    policy = Policy(queues=(Queue("normal", default=True), Queue("long")))
+
+    def queue_of(text):
+        [job] = Admission(ANN, policy, "host", "x", 100).jobs([Cluster(7, {"queue": text}, [{}])])
+        return job._replace(own=job.own | {"NumJobStarts": "1"}).ad()["Queue"]
+
+    assert queue_of("undefined") == queue_of("5") == "normal"
+    assert queue_of('NumJobStarts == 0 ? "long" : "other"') == "long"
+    with pytest.raises(NegotiatorError, match="there is no queue other"):
+        queue_of('"other"')
 
 
 def test_a_cluster_whose_expression_passes_a_limit_is_refused():

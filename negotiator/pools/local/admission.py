@@ -12,14 +12,15 @@ from negotiator.expr import ClassAd, ClassAdException, Value
 from negotiator.expr.attribute import Attribute
 from negotiator.expr.evaluator import Evaluator
 from negotiator.groups.tree import GroupTree
-from negotiator.model.jobs import JobId, JobStatus
+from negotiator.model.jobs import PROJECT, QUEUE, JobId, JobStatus
 from negotiator.pools.local import lifecycle
-from negotiator.pools.local.charging import ACCOUNTING_ATTRIBUTES, check_charge, default_charge
+from negotiator.pools.local.charging import ACCOUNTING_ATTRIBUTES, charge
 from negotiator.pools.local.jobs import UMASK, Job, QueuedCluster, alike
 from negotiator.pools.local.runfiles import Hold, HoldCode
 from negotiator.submit.arguments import ARRAY_INDEX
 from negotiator.submit.checks import refuse_unsupported
 from negotiator.submit.options import AFTER_JOBS, RERUN_OF, output_files
+from negotiator.submit.resources import queue_named
 from negotiator.submit.submission import MAX_JOBS_PER_SUBMISSION, Cluster, Texts, literal
 
 _NAME = re.compile(r"[A-Za-z_][\w.]*", re.ASCII)
@@ -31,6 +32,7 @@ _STAMPED = frozenset(
 _OF_A_HOLD = frozenset({"jobstatus", "holdreason", "holdreasoncode", "holdreasonsubcode"})
 _RESERVED = _STAMPED | {name.lower() for name in lifecycle.SET_BY_THE_SERVICE}
 _NOT_REPEATED = _RESERVED | {AFTER_JOBS.lower()}
+_COUNTED_BY = ACCOUNTING_ATTRIBUTES | {QUEUE.lower(), PROJECT.lower()}
 _HARMLESS = ("0", "0.0", "false", "undefined")
 _NO_DIFFERENCES: Texts = {}
 
@@ -154,19 +156,22 @@ class Admission:
         return Hold(reason, HoldCode.SUBMITTED_ON_HOLD)
 
     def _charged(self, jobs: list[Job]) -> list[Job]:
-        """Check whom the jobs are charged to. An expression is replaced by its present value."""
+        """Settle what caps count the jobs by. An expression is replaced by its present value."""
         tree, checked = GroupTree(self.policy), []
-        for group in alike(jobs, ACCOUNTING_ATTRIBUTES):
+        for group in alike(jobs, _COUNTED_BY):
             attributes = group[0].ad().attributes
-            present = [attributes[name] for name in ACCOUNTING_ATTRIBUTES & attributes.keys()]
+            present = [attributes[name] for name in _COUNTED_BY & attributes.keys()]
             computed = [each.name for each in present if each.literal() is None]
             if computed:
                 group = [_with_values(job, computed) for job in group]
-            for like in alike(group, ACCOUNTING_ATTRIBUTES) if computed else [group]:
+            for like in alike(group, _COUNTED_BY) if computed else [group]:
                 ad = like[0].ad()
-                check_charge(ad, tree, self.caller.administrator)
-                added = {name: literal(text) for name, text in default_charge(ad, tree).items()}
-                checked += _with_texts(like, added)
+                values = charge(ad, tree, self.caller.administrator)
+                queue = queue_named(ad.string(QUEUE), self.policy)
+                if queue and queue.name != ad.string(QUEUE):
+                    values[QUEUE] = queue.name
+                spelt = {n: ad.attributes[n.lower()].name if n in ad else n for n in values}
+                checked += _with_texts(like, {spelt[n]: literal(v) for n, v in values.items()})
         return checked
 
 

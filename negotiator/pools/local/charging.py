@@ -1,4 +1,8 @@
-"""Whose account a user may charge a job to."""
+"""Whose account a job is charged to.
+
+A user has one account in each declared group that it may use, and one more there for nice jobs.
+No name that it types makes another, since a new account would begin with the best priority.
+"""
 
 import grp
 import os
@@ -8,50 +12,55 @@ from contextlib import suppress
 from negotiator.errors import NegotiatorError, did_you_mean
 from negotiator.expr import ClassAd
 from negotiator.groups.tree import Group, GroupTree
-from negotiator.model.jobs import NICE_GROUP, submitter_name
+from negotiator.model.jobs import NICE_GROUP, submitter_name, without_nice
 
 #: All that is read here of what a user may set, in lower case.
 ACCOUNTING_ATTRIBUTES = frozenset({"accountinggroup", "acctgroupuser", "niceuser"})
 
 
-def check_charge(job: ClassAd, tree: GroupTree, administrator: bool) -> None:
-    """Refuse a job that names another user, or a group that it is not a member of."""
+def charge(job: ClassAd, tree: GroupTree, administrator: bool) -> dict[str, str]:
+    """Return the attributes that put a job in its proper account, or refuse the job."""
     owner, _, own_domain = job.string("user").rpartition("@")
     name = submitter_name(job)
     if not name.isprintable() or " " in name or "," in name:
         raise NegotiatorError(f"{name!r} cannot be an account: it has a blank, comma or control")
-    account, _, domain = name.removeprefix(f"{NICE_GROUP}.").rpartition("@")
-    group = tree.group_of(f"{account}@{domain}")
+    account, _, domain = without_nice(name).rpartition("@")
+    group = tree.nearest(account.rpartition(".")[0])
     user = account[len(group.name) + 1 :] if group.parent else account
-    if not administrator:
-        claimed = job.string("acctgroupuser", owner)
-        if domain != own_domain or claimed != owner or not _names(user, owner):
-            hint = f'; for the group, write "{account}.{owner}"' if tree.get(account) else ""
-            cause = f"only an administrator may charge a job to {name}, and you are {owner}{hint}"
-            raise NegotiatorError(cause)
+    claimed = job.string("acctgroupuser", owner)
+    if not administrator and (domain != own_domain or claimed != owner or not _names(user, owner)):
+        hint = f'; for the group, write "{account}.{owner}"' if tree.get(account) else ""
+        cause = f"only an administrator may charge a job to {name}, and you are {owner}{hint}"
+        raise NegotiatorError(cause)
     charged = owner if _names(user, owner) else user.rpartition(".")[2]
     closed = next((each for each in group.path if each.policy.members), None)
     if closed and not any(_closeness(each, closed) for each in {user, charged, owner}):
         raise NegotiatorError(f"{charged} is not a member of the group {closed.name}")
-    # An undeclared group would be a way round the quota of one's own.
-    if not (group.parent or administrator) and user != owner and home_group(owner, tree):
-        named = user.removesuffix(f".{owner}")
-        hint = did_you_mean(named, [each.name for each in tree.groups])
-        raise NegotiatorError(f"there is no group {named}{hint}")
-
-
-def default_charge(job: ClassAd, tree: GroupTree) -> dict[str, str]:
-    """Return the attributes that charge a job which names no group to its user's."""
-    owner = job.string("user").rpartition("@")[0]
-    user = job.string("acctgroupuser", owner)
-    if job.string("accountinggroup", user).partition("@")[0] not in (user, "") or job.flag(
-        "niceuser"
-    ):
+    home = home_group(claimed, tree)
+    if account == claimed:
+        group = home or group
+    elif administrator:
         return {}
-    if group := home_group(user, tree):
-        account = f"{group.name}.{user}"
-        return {"AcctGroup": group.name, "AcctGroupUser": user, "AccountingGroup": account}
-    return {}
+    elif home:
+        _require_own_quota(group, home, user.removesuffix(f".{owner}"), tree)
+    parts = [NICE_GROUP] if without_nice(name) != name else []
+    parts += [group.name] if group.parent else []
+    proper = ".".join([*parts, claimed])
+    if proper == name.rpartition("@")[0]:
+        return {}
+    named = group.name if group.parent else "".join(parts)
+    return {"AcctGroup": named, "AcctGroupUser": claimed, "AccountingGroup": proper}
+
+
+def _require_own_quota(group: Group, home: Group, typed: str, tree: GroupTree) -> None:
+    """Refuse the member of a group a way round its quota: no group, or one that only has others."""
+    if not group.parent:
+        hint = did_you_mean(typed, [each.name for each in tree.groups])
+        raise NegotiatorError(f"there is no group {typed}{hint}")
+    is_open = not any(each.policy.members for each in group.path)
+    if is_open and any(each.policy.members and group in each.path for each in tree.groups):
+        cause = f"the group {group.name} has its members in subgroups, and yours is {home.name}"
+        raise NegotiatorError(cause)
 
 
 def home_group(user: str, tree: GroupTree) -> Group | None:

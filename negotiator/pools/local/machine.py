@@ -47,6 +47,7 @@ class Machine:
 
     def adapted(self, configuration: Configuration) -> Configuration:
         """Return the configuration with the defaults that suit what it offers of this machine."""
+        configuration = configuration.for_unix_users()
         has_gpus = any(host.resources.get(GPUS) for host, _ in self._hosts(configuration))
         return configuration.for_gpus() if has_gpus else configuration
 

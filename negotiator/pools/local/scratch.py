@@ -113,7 +113,7 @@ def _copy(source: Path, target: Path, skipped: Path | None) -> None:
     if not source.is_dir():
         _copy_file(source, target)
         return
-    target.mkdir(parents=True, exist_ok=True)
+    target.mkdir(source.stat().st_mode & 0o777 | 0o700, parents=True, exist_ok=True)
     for path in sorted(source.iterdir()):
         if path.is_symlink() and path.is_dir():
             raise OSError(errno.EISDIR, f"{path.name} is a link to a folder")
