@@ -6,7 +6,11 @@ import pytest
 
 from tests.manual import ROOT, examples, follow
 
-PAGES = ["README.md", *(f"docs/{path.name}" for path in sorted(ROOT.glob("docs/*.md")))]
+PAGES = [
+    "README.md",
+    "CHANGELOG.md",
+    *(f"docs/{path.name}" for path in sorted(ROOT.glob("docs/*.md"))),
+]
 PROGRAMS = Path(sys.executable).parent
 
 

@@ -21,8 +21,8 @@ from negotiator.submit.submission import Texts
 MAX_REQUEST_BYTES = 128 * 2**20
 #: Only a job's owner and the administrators see these.
 _PRIVATE = ("environment", "env", SCRIPT.lower(), EXTENTS.lower())
-#: And arguments that are a script themselves, as those of `sh -c` or `env python -c` are.
-_INLINE_SCRIPT = re.compile(r'"(?:\S+ ){0,3}-[a-z]*c ')
+#: And arguments that are a script themselves: after `-c`, or of several lines, which need `eval`.
+_INLINE_SCRIPT = re.compile(r'"(?:\S+ ){0,3}-[a-z]*c |eval\(')
 
 
 def encode(message: object) -> bytes:

@@ -4,6 +4,7 @@
                     │
                    pool ──> runner ──> launcher ──> supervisor ──> the job's processes
 
-Every change is written to the store before it is made in memory or acted on, so a crash or a full
-disk leaves the two in step. A supervisor outlives the service; `runfiles` says how they meet again.
+Every change to a job is written to the store before it is made in memory or acted on, so a crash or
+a full disk leaves the two in step. A supervisor outlives the service; `runfiles` says how they meet
+again.
 """
