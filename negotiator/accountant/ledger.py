@@ -42,6 +42,15 @@ class Reserved(NamedTuple):
     job: JobId
 
 
+class Spending(NamedTuple):
+    """What a submitter's costly expressions have taken of its budget."""
+
+    since: float
+    steps: float
+    #: By job, the periods for which it must yet rest, and the limit that it passed, if any.
+    costly: Mapping[str, tuple[int, str]]
+
+
 @dataclass(frozen=True, slots=True)
 class Ledger:
     #: The moment up to which usage has been charged. With None, no time passes.
@@ -56,6 +65,8 @@ class Ledger:
     last_served: Mapping[str, float] = field(default_factory=dict)
     #: The jobs that had reservations in the last cycle, in order. A restart forgets them.
     reserved: tuple[Reserved, ...] = ()
+    #: By submitter, for those with costly jobs. A restart forgets it.
+    spending: Mapping[str, Spending] = field(default_factory=dict)
 
     def shifted(self, seconds: float) -> "Ledger":
         """Return the ledger as it reads on a clock that is set forward by `seconds`."""

@@ -9,6 +9,8 @@ from negotiator.groups.tree import GroupTree
 from negotiator.model.jobs import NICE_GROUP
 
 _NEW_ACCOUNT = Account()
+#: A priority below this is damaged, and would take every share.
+_LEAST = 1 / WORST_PRIORITY
 
 
 def configured_factor(submitter: str, policy: Policy, tree: GroupTree) -> float:
@@ -41,7 +43,7 @@ def factor(submitter: str, ledger: Ledger, policy: Policy, tree: GroupTree) -> f
 def effective_priority(submitter: str, ledger: Ledger, policy: Policy, tree: GroupTree) -> float:
     real = ledger.submitters.get(submitter, _NEW_ACCOUNT).real_priority
     priority = real * factor(submitter, ledger, policy, tree)
-    return priority if 0 < priority < WORST_PRIORITY else WORST_PRIORITY
+    return priority if _LEAST < priority < WORST_PRIORITY else WORST_PRIORITY
 
 
 def enrol(ledger: Ledger, submitters: Iterable[str], policy: Policy, tree: GroupTree) -> Ledger:

@@ -1,6 +1,5 @@
 """A saved pool as the source of a report."""
 
-import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -13,7 +12,7 @@ from negotiator.config.configuration import Configuration
 from negotiator.expr import ClassAd
 from negotiator.expr.forms import read_ads
 from negotiator.pools.saved import SavedPool
-from negotiator.reports.ads import matching, number
+from negotiator.reports.ads import matching
 from negotiator.reports.ledger_import import split_accounts
 from negotiator.reports.source import AdKind, JobRun, PoolState, Source
 
@@ -45,17 +44,14 @@ class SavedSource(Source):
     def state(self, configuration: Configuration | None = None) -> PoolState:
         with self._reading():
             policy = (configuration or self._pool.configuration).policy
-            return PoolState(policy, self._pool.snapshot(policy), self._pool.ledger, self.now())
+            snapshot = self._pool.snapshot(policy, self.now())
+            return PoolState(policy, snapshot, self._pool.ledger, self.now())
 
     def now(self) -> float:
         """The time of the save, so that `time()` in an expression gives what it gave then."""
         if self._now is None:
-            self._now = self._pool.saved_at or self._jobs_saved_at() or time.time()
+            self._now = self._pool.now
         return self._now
-
-    def _jobs_saved_at(self) -> float:
-        path = self._pool.files.jobs
-        return number(next(read_ads(path), ClassAd()), "servertime") if path else 0
 
     def _ads(self, kind: AdKind) -> Iterable[ClassAd]:
         match kind:
@@ -82,7 +78,7 @@ class SavedSource(Source):
         if saved and (lacks_policy or not (files.jobs and (files.slots or files.config))):
             return saved
         pool = self._pool
-        return accounting_ads(pool.policy, pool.snapshot(), pool.ledger, self.now())
+        return accounting_ads(pool.policy, pool.snapshot(now=self.now()), pool.ledger, self.now())
 
     def _negotiator_ads(self) -> list[ClassAd]:
         """Give the ad that was saved or, without one, the ad that a cycle would now leave."""
@@ -94,7 +90,7 @@ class SavedSource(Source):
         from negotiator.reports.negotiator_ad import negotiator_ad
 
         pool, stopwatch = self._pool, Stopwatch()
-        snapshot = pool.snapshot()
+        snapshot = pool.snapshot(now=self.now())
         outcome = run_cycle(pool.policy, snapshot, pool.ledger, self.now(), on_phase=stopwatch)
         identity = {"Name": "saved", "MyCurrentTime": int(self.now())}
         return [negotiator_ad([record_cycle(outcome, stopwatch)], identity)]

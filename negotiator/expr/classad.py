@@ -113,14 +113,18 @@ class ClassAd(MutableMapping[str, Any]):
         return default if value is None else bool(value)
 
     def value(self, name: str) -> Result:
-        """Return an attribute's value with no other ad in view, as the three methods above do."""
+        """Return an attribute's value with no other ad in view, as the three methods above do.
+
+        Such figures and names are read very often, so one that takes more than `ORDINARY_STEPS`
+        is `error`.
+        """
         if (attribute := self.attributes.get(name.lower())) is None:
             return UNDEFINED
         try:
             value = attribute.literal()
         except ClassAdException:
             return ERROR
-        return _evaluator(0).lookup(name.lower(), self) if value is None else value
+        return Evaluator.brief().lookup(name.lower(), self) if value is None else value
 
     def eval(self, attr: str) -> Result:
         """Return the value of an attribute."""
@@ -235,8 +239,8 @@ def _same_expression(first: Attribute, second: Attribute) -> bool:
         return False
 
 
-def _evaluator(seed: int | None = None) -> Evaluator:
-    return Evaluator(time.time(), seed)
+def _evaluator() -> Evaluator:
+    return Evaluator(time.time(), seed=None)
 
 
 def _plain(value: Result) -> Result:

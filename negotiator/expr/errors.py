@@ -23,3 +23,7 @@ class ExpressionSyntaxError(ClassAdException):
 
 class Abort(Exception):
     """Ends a whole evaluation, whose value is then `error`. Its text says why."""
+
+
+class TooCostly(Abort):
+    """Ends an evaluation that has passed no limit of the language, but what its caller allows."""

@@ -1,10 +1,15 @@
 """Evaluating an expression in an ad, or between two ads."""
 
+import time
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar
 from datetime import datetime, timedelta, timezone
-from typing import TYPE_CHECKING
+from math import inf
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from negotiator.expr.compiler import compile_node
-from negotiator.expr.errors import Abort
+from negotiator.expr.errors import Abort, TooCostly
+from negotiator.expr.limits import ORDINARY_STEPS
 from negotiator.expr.nodes import Node
 from negotiator.expr.runtime import NO_AD, Context, ListValue, NestedAttributes, Run
 from negotiator.expr.values import ERROR, UNDEFINED, AbsoluteTime, Result
@@ -13,6 +18,26 @@ if TYPE_CHECKING:
     from negotiator.expr.classad import ClassAd
 
 _INTERNAL = frozenset({ListValue, Context, AbsoluteTime})
+_T = TypeVar("_T")
+#: The evaluation that tells the time to the attributes that are read by themselves.
+_CLOCK: ContextVar[Run | None] = ContextVar("clock", default=None)
+#: An expression that is handed in is charged for its size only above this, which saves time.
+_SMALL = 100
+
+
+class Attempt(NamedTuple):
+    """An evaluation, with what it took."""
+
+    value: Result
+    work: float
+    #: What cut it short, if anything did.
+    stop: Exception | None
+    visited: Iterable[tuple[int, int]]
+
+    def names_read(self, ad: "ClassAd") -> list[str]:
+        """Return the lower-case names of the ad's expressions that were met, in that order."""
+        names = {(id(each), id(ad.attributes)): name for name, each in ad.attributes.items()}
+        return [names[key] for key in self.visited if key in names]
 
 
 class Evaluator:
@@ -25,10 +50,54 @@ class Evaluator:
         self.now = now
         self._run = Run(now, seed, compile_node)
 
+    @staticmethod
+    def brief(credit: float = inf) -> "Evaluator":
+        """Return an evaluator for little work, on the clock that `keep_time` has set, if any.
+
+        Each evaluation may take `ORDINARY_STEPS`, and all of them together `credit`.
+        """
+        evaluator = Evaluator(time.time())
+        evaluator._run.parent = _CLOCK.get()
+        evaluator._run.allow(ORDINARY_STEPS, credit)
+        return evaluator
+
+    def twin(self, *, pays_for_patterns: bool = True) -> "Evaluator":
+        """Return a plain evaluator that shares this one's clock, dice and compiled patterns."""
+        twin = Evaluator(self.now)
+        twin._run.parent, twin._run.patterns = self._run, self._run.patterns
+        twin._run.pays_for_patterns = pays_for_patterns
+        return twin
+
+    def attempt(
+        self, asked: Node | str, my: "ClassAd", target: "ClassAd | None", allowance: float
+    ) -> Attempt:
+        """Evaluate an expression, or the attribute of this name, in at most so many steps."""
+        run = self._run
+        run.allow(allowance)
+        if isinstance(asked, str):
+            value = self.lookup(asked, my, target)
+        else:
+            value = self.evaluate(asked, my, target)
+        stop = run.failure if isinstance(run.failure, Exception) else None
+        return Attempt(value, min(run.work, allowance), stop, list(run.visited))
+
+    def keep_time(self, work: Callable[..., _T], *arguments: object) -> _T:
+        """Return `work(*arguments)`, in which `ClassAd.number` and its like read this clock."""
+        token = _CLOCK.set(self._run)
+        try:
+            return work(*arguments)
+        finally:
+            _CLOCK.reset(token)
+
+    @property
+    def too_costly(self) -> bool:
+        """Whether the `failure` is only that this evaluator allows so little."""
+        return isinstance(self._run.failure, TooCostly)
+
     @property
     def failure(self) -> str | None:
         """The limit or malformed attribute that the last evaluation met, if it met one."""
-        return self._run.failure
+        return str(self._run.failure) if self._run.failure else None
 
     @property
     def glances(self) -> int:
@@ -46,12 +115,14 @@ class Evaluator:
         if run.steps:
             run.reset()
         try:
+            if node.size > _SMALL:
+                run.spend(node.size)
             code = node.code or compile_node(node)
             value = code(my.attributes, NO_AD if target is None else target.attributes, run)
             return self._export(value, my) if type(value) in _INTERNAL else value
         except (Abort, RecursionError) as error:
-            run.fail(str(error))
-            return ERROR
+            stop = error.with_traceback(None)
+        return self._stopped(stop, node, my, target)
 
     def lookup(self, name: str, my: "ClassAd", target: "ClassAd | None" = None) -> Result:
         """Return the value of the attribute of `my` with this lower-case name."""
@@ -68,8 +139,15 @@ class Evaluator:
                 value = run.attribute(attribute, my.attributes, other)
             return self._export(value, my) if type(value) in _INTERNAL else value
         except (Abort, RecursionError) as error:
-            run.fail(str(error))
-            return ERROR
+            stop = error.with_traceback(None)
+        return self._stopped(stop, name, my, target)
+
+    def _stopped(
+        self, stop: Exception, asked: Node | str, my: "ClassAd", target: "ClassAd | None"
+    ) -> Result:
+        """Return the value of an expression or attribute whose evaluation was cut short."""
+        self._run.fail(stop)
+        return ERROR
 
     def _export(self, value: Result, my: "ClassAd") -> Result:
         if type(value) is AbsoluteTime:

@@ -28,6 +28,12 @@ MAX_LIST_LENGTH = 200_000
 MAX_REGEX_SECONDS = 1.0
 """Time that one evaluation may spend in regular expressions."""
 
+STEPS_PER_SECOND = 1_000_000
+"""What time in regular expressions counts as, where all work is added up."""
+
+ORDINARY_STEPS = 2000
+"""Work that no ordinary evaluation passes. An attribute that is read by itself gets no more."""
+
 MAX_PATTERN_SIZE = 100_000
 """Characters in a regular expression, with each counted repeat written out."""
 

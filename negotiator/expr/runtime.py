@@ -8,11 +8,18 @@ seeks it in the ads around.
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from math import inf
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from negotiator.expr.attribute import Attribute, Attributes
-from negotiator.expr.errors import Abort, ClassAdException
-from negotiator.expr.limits import MAX_EVALUATION_DEPTH, MAX_STEPS, SHALLOW, reserve_stack
+from negotiator.expr.errors import Abort, ClassAdException, TooCostly
+from negotiator.expr.limits import (
+    MAX_EVALUATION_DEPTH,
+    MAX_STEPS,
+    SHALLOW,
+    STEPS_PER_SECOND,
+    reserve_stack,
+)
 from negotiator.expr.nodes import AD_NAMES, Node, Record
 from negotiator.expr.values import ERROR, UNDEFINED, Result, fold_case
 
@@ -48,40 +55,64 @@ class Run:
         self._now = int(now)
         #: How often the clock has been read or the dice have been thrown.
         self.glances = 0
+        #: The run whose clock and dice this one uses, and which counts its glances.
+        self.parent: Run | None = None
         self._dice: Random | None = None
         self._seed = seed
         self._compiler = compiler
         self.steps = 0
         self.depth = 0
         self.regex_seconds = 0.0
+        #: The work that one evaluation may do, and that all from now on may do together.
+        self.allowance = self.credit = inf
+        self._max_steps: float = MAX_STEPS
+        #: The regular expressions whose compiling has been paid for, by their text and flags.
+        self.patterns: dict[tuple[str, str], Any] = {}
+        self.pays_for_patterns = True
         #: The regular expressions that have run out of time, in this or an earlier evaluation.
         self.slow_patterns: set[str] = set()
-        self.failure: str | None = None
-        self._active: set[tuple[int, int]] = set()
+        self.failure: Exception | str | None = None
+        #: By the ids of each attribute met and of its ad, whether it is still being evaluated.
+        self.visited: dict[tuple[int, int], bool] = {}
         self._nested: dict[tuple[int, int], tuple[Attributes, NestedAttributes]] = {}
 
     @property
     def now(self) -> int:
         self.glances += 1
-        return self._now
+        return self.parent.now if self.parent else self._now
 
     @property
     def dice(self) -> "Random":
         from random import Random
 
+        if self.parent:
+            return self.parent.dice
         self.glances += 1
         self._dice = self._dice or Random(self._seed)
         return self._dice
 
+    @property
+    def work(self) -> float:
+        """What the last evaluation took, with its time in regular expressions counted as steps."""
+        return self.steps + self.regex_seconds * STEPS_PER_SECOND
+
+    def allow(self, allowance: float, credit: float = inf) -> None:
+        """Bound the work of each evaluation from now on, and of all of them together."""
+        self.allowance, self.credit = allowance, credit
+        self._max_steps = allowance if allowance < MAX_STEPS else MAX_STEPS
+
     def reset(self) -> None:
         """Forget the last evaluation. One that took no steps has left nothing to forget."""
+        self.credit -= self.steps + self.regex_seconds * STEPS_PER_SECOND
+        if self.credit < 0:
+            self.allow(0, 0)
         self.steps = self.depth = 0
         self.regex_seconds = 0.0
         self.failure = None
-        self._active.clear()
+        self.visited.clear()
         self._nested.clear()
 
-    def fail(self, cause: str) -> None:
+    def fail(self, cause: Exception | str) -> None:
         """Note why a value is `error`, where the expression itself does not say."""
         self.steps += 1
         self.failure = cause
@@ -94,7 +125,7 @@ class Run:
 
     def spend(self, steps: int) -> None:
         self.steps += steps
-        if self.steps > MAX_STEPS:
+        if self.steps > self._max_steps:
             self._enforce_limits()
 
     def descend(self) -> None:
@@ -103,7 +134,9 @@ class Run:
         self._enforce_limits()
 
     def _enforce_limits(self) -> None:
-        if self.steps > MAX_STEPS:
+        if self.steps > self._max_steps:
+            if self._max_steps < MAX_STEPS:
+                raise TooCostly("the evaluation takes more steps than it is allowed")
             raise Abort(f"the evaluation takes more than the limit of {MAX_STEPS:,} steps")
         if self.depth > MAX_EVALUATION_DEPTH:
             raise Abort(f"references nest deeper than the limit of {MAX_EVALUATION_DEPTH}")
@@ -114,7 +147,7 @@ class Run:
         """Evaluate an expression that was reached indirectly, and charge for it."""
         self.steps += node.size
         self.depth += node.depth
-        if self.steps > MAX_STEPS or self.depth > SHALLOW:
+        if self.steps > self._max_steps or self.depth > SHALLOW:
             self._enforce_limits()
         value = (node.code or self._compiler(node))(my, target, self)
         self.depth -= node.depth
@@ -129,12 +162,12 @@ class Run:
                 return self.malformed(attribute, error)
             if attribute.formula is None:
                 return attribute.constant
-        key = (id(attribute), id(my))
-        if key in self._active:
+        key, visited = (id(attribute), id(my)), self.visited
+        if visited.get(key):
             return UNDEFINED
-        self._active.add(key)
+        visited[key] = True
         value = self.evaluate(attribute.formula, my, target)
-        self._active.remove(key)
+        visited[key] = False
         return value
 
     def nest(self, attributes: Attributes, my: Attributes, target: Attributes) -> "Context":

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import islice
 from math import inf
 from typing import NamedTuple
@@ -15,12 +15,13 @@ from negotiator.accountant.weights import Scales
 from negotiator.config.policy import Policy
 from negotiator.errors import did_you_mean
 from negotiator.expr import ClassAd
-from negotiator.expr.evaluator import Evaluator
 from negotiator.expr.values import is_true
 from negotiator.groups.tree import Group, GroupTree
+from negotiator.matchmaker.budgets import Setback
 from negotiator.matchmaker.cache import Cache
 from negotiator.matchmaker.census import Census
-from negotiator.matchmaker.screening import account_fault, job_fault
+from negotiator.matchmaker.meter import Meter, Stopped
+from negotiator.matchmaker.screening import account_fault, job_fault, own_fault
 from negotiator.model.jobs import JobId, Request, Submitter
 from negotiator.model.parts import Layout, layouts_of
 from negotiator.model.snapshot import Snapshot
@@ -41,6 +42,8 @@ class Pending:
     #: Empty for an ordinary job.
     layouts: Sequence[Layout] = ()
     matched: int = 0
+    #: Whether the fault is only that it must wait for its submitter's budget.
+    is_put_off: bool = False
 
     @property
     def left(self) -> int:
@@ -81,7 +84,7 @@ def gather_bidders(
     policy: Policy,
     tree: GroupTree,
     ledger: Ledger,
-    evaluator: Evaluator,
+    evaluator: Meter,
     cache: Cache,
 ) -> list[Bidder]:
     """Return a bidder for each submitter with idle or running jobs that the policy lets in."""
@@ -135,26 +138,40 @@ class _Appraisal(NamedTuple):
 
 
 def _pendings(
-    snapshot: Snapshot, census: Census, policy: Policy, evaluator: Evaluator, cache: Cache
+    snapshot: Snapshot, census: Census, policy: Policy, meter: Meter, cache: Cache
 ) -> list[Pending]:
-    scales = Scales(policy, evaluator)
+    scales = Scales(policy, meter)
 
     def appraise(request: Request) -> _Appraisal:
         job = request.ad
-        if fault := job_fault(job, census.samples, evaluator):
+        if fault := job_fault(job, census.samples, meter):
             return _Appraisal(0.0, "", fault)
         tokens = job.string("concurrencylimits") if "concurrencylimits" in job.attributes else ""
         return _Appraisal(scales.guess(job), tokens, None, layouts_of(job))
 
     def recall(request: Request) -> _Appraisal:
         """A pool makes a new request when a job joins or leaves one, but with the same ad."""
+        if request in known_costly:
+            meter.glance()
+            return _Appraisal(0.0, "", None)
         key = id(request.ad), request.autocluster  # The answer holds the ad, and so its id.
-        return memo.recall(key, lambda: (appraise(request), request.ad))[0]
+        try:
+            return memo.recall(key, lambda: (appraise(request), request.ad))[0]
+        except Exception as error:
+            return _Appraisal(0.0, "", own_fault(error))
 
-    memo = cache.memo("appraisals", policy, evaluator)
+    known_costly: dict[Request, Setback] = {}
+    for submitter in snapshot.submitters if meter.budgets else ():
+        if budget := meter.budgets.get(submitter.name):
+            known_costly |= budget.review(submitter)
+    memo = cache.memo("appraisals", policy, meter)
     requests = [request for submitter in snapshot.submitters for request in submitter.requests]
-    appraisals = cache.each("requests", policy, requests, recall, evaluator)
-    return [Pending(request, *each) for request, each in zip(requests, appraisals, strict=True)]
+    appraisals = cache.each("requests", policy, requests, recall, meter)
+    pendings = [Pending(request, *each) for request, each in zip(requests, appraisals, strict=True)]
+    for pending in pendings if known_costly else ():
+        if setback := known_costly.get(pending.request):
+            pending.fault, pending.is_put_off = setback
+    return pendings
 
 
 def _idle_jobs(requests: list[Pending], advertised: Tally | None, heaviest: float) -> Tally:
@@ -171,12 +188,16 @@ def _idle_jobs(requests: list[Pending], advertised: Tally | None, heaviest: floa
     return advertised or Tally(count, weight)
 
 
-def _constrained(bidder: Bidder, policy: Policy, evaluator: Evaluator) -> Bidder:
+def _constrained(bidder: Bidder, policy: Policy, evaluator: Meter) -> Bidder:
     """Set aside what NEGOTIATOR_SUBMITTER_CONSTRAINT and NEGOTIATOR_JOB_CONSTRAINT leave out."""
     if constraint := policy.job_constraint:
         for pending in bidder.backlog():
-            if not is_true(evaluator.evaluate(constraint, pending.request.ad)):
-                pending.fault = "NEGOTIATOR_JOB_CONSTRAINT leaves it out"
+            request, ask = pending.request, partial(evaluator.evaluate, constraint)
+            try:
+                if not is_true(evaluator.work_for(bidder.submitter, request, ask, request.ad)):
+                    pending.fault = "NEGOTIATOR_JOB_CONSTRAINT leaves it out"
+            except Stopped as stop:
+                pending.fault, pending.is_put_off = stop.setback
     if constraint := policy.submitter_constraint:
         ad = {
             "MyType": "Submitter",
@@ -193,12 +214,16 @@ def _constrained(bidder: Bidder, policy: Policy, evaluator: Evaluator) -> Bidder
 
 
 def warnings_about(bidders: Sequence[Bidder], policy: Policy) -> Iterator[str]:
-    """Name the jobs that are set aside, and the concurrency limits that nothing sets."""
+    """Name the jobs that are set aside or put off, and the concurrency limits that nothing sets."""
     unknown: dict[str, JobId] = {}
     for bidder in bidders:
+        if put_off := [pending for pending in bidder.requests if pending.is_put_off]:
+            first, more = put_off[0], sum(pending.left for pending in put_off) - 1
+            others = f", with {more:,} more" if more else ""
+            yield f"job {first.request.jobs[first.matched]} is put off{others}: {first.fault}"
         for pending in bidder.requests:
-            if pending.fault:
-                jobs = pending.request.jobs
+            if pending.fault and not pending.is_put_off:
+                jobs = pending.request.jobs[pending.matched :]
                 others = f", with {len(jobs) - 1} like it" if len(jobs) > 1 else ""
                 yield f"job {jobs[0]} is set aside{others}: {pending.fault}"
             for name in parse_tokens(pending.tokens) if pending.tokens else ():

@@ -43,6 +43,10 @@ class Cache:
     """Serves one cycle at a time."""
 
     def __init__(self) -> None:
+        self.clear()
+
+    def clear(self) -> None:
+        """Forget everything."""
         #: The last market's own business.
         self.kept: object = None
         self._policy: Policy | None = None

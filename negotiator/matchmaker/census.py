@@ -1,7 +1,7 @@
 """Measuring the pool, and trimming its slots to those on offer."""
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from math import inf
@@ -17,7 +17,7 @@ from negotiator.expr.values import is_true
 from negotiator.matchmaker.cache import Cache
 from negotiator.matchmaker.likeness import UNIQUE, Likeness
 from negotiator.matchmaker.preemption import allows_by_priority, might_prefer_a_job
-from negotiator.matchmaker.screening import SCREENED_IN_A_SLOT, slot_fault, stock_fault
+from negotiator.matchmaker.screening import SCREENED_IN_A_SLOT, own_fault, slot_fault, stock_fault
 from negotiator.model.slots import Slot
 from negotiator.model.snapshot import Snapshot
 from negotiator.model.vacancy import parent_name
@@ -139,13 +139,30 @@ class Census:
 
 
 def take_census(
-    snapshot: Snapshot, policy: Policy, evaluator: Evaluator, cache: Cache | None = None
+    snapshot: Snapshot,
+    policy: Policy,
+    evaluator: Evaluator,
+    cache: Cache | None = None,
+    faults: Mapping[str, str] | None = None,
 ) -> Census:
+    """`faults` are those that matching has found, by the name of the slot."""
     survey: _Survey = partial(_verdict, policy, evaluator, Scales(policy, evaluator))
     if cache and len(snapshot.slots) <= MOST_SLOTS_BY_KIND:
         survey = _by_kind(survey, policy, evaluator, cache)
-    enter = partial(_entry, survey, policy, evaluator)
+
+    def enter(slot: Slot) -> _Entry:
+        try:
+            if (fault := stock_fault(slot)) and is_visible(slot, policy, evaluator):
+                return _entry(slot, _Verdict(fault=fault))
+            return _entry(slot, survey(slot))
+        except Exception as error:
+            return _entry(slot, _Verdict(fault=own_fault(error)))
+
     entries = (cache or Cache()).each("census", policy, snapshot.slots, enter, evaluator)
+    if faults:
+        for index, slot in enumerate(snapshot.slots):
+            if slot.name in faults and entries[index].sound:
+                entries[index] = _entry(slot, _Verdict(fault=faults[slot.name]))
     return Census(snapshot, entries, policy.use_slot_weights)
 
 
@@ -163,11 +180,7 @@ def _by_kind(survey: _Survey, policy: Policy, evaluator: Evaluator, cache: Cache
     return recall
 
 
-def _entry(survey: _Survey, policy: Policy, evaluator: Evaluator, slot: Slot) -> _Entry:
-    if fault := stock_fault(slot):
-        verdict = _Verdict(fault=fault if is_visible(slot, policy, evaluator) else "")
-    else:
-        verdict = survey(slot)
+def _entry(slot: Slot, verdict: _Verdict) -> _Entry:
     offered = _as_matched(slot) if verdict.on_offer else None
     reachable = offered if verdict.within_reach else None
     parent = None if slot.partitionable else parent_name(slot) or ""
@@ -216,7 +229,7 @@ def _shuts_down_soon(ad: ClassAd, policy: Policy, evaluator: Evaluator) -> bool:
     soon = Evaluator(
         ad.number("mycurrenttime", evaluator.glance()) + policy.trim_shutdown_threshold
     )
-    return any(is_true(soon.lookup(key, ad)) for key in ("daemonshutdown", "daemonshutdownfast"))
+    return any(soon.keep_time(ad.flag, key) for key in ("daemonshutdown", "daemonshutdownfast"))
 
 
 def _as_matched(slot: Slot) -> Slot:

@@ -1,6 +1,7 @@
 """One negotiation cycle. It reads no file, clock or global, and changes none of its arguments."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import chain, repeat
 
 from negotiator.accountant.ledger import Ledger
@@ -40,14 +41,21 @@ def run_cycle(
     A `cache` that the caller keeps between cycles changes only their speed. `on_phase` hears
     each `Phase` begin, perhaps many times, so that the caller can time them.
     """
-    on_phase(Phase.ACCOUNTING)
-    opening = open_cycle(policy, snapshot, ledger, now, cache)
-    # Explanations open further markets, and a cache serves one.
-    caches = chain([cache], repeat(None))
-    return negotiate(opening, lambda slots, judge: _market(slots, judge, next(caches)), on_phase)
+    faults: Mapping[str, str] = {}
+    while True:
+        on_phase(Phase.ACCOUNTING)
+        opening = open_cycle(policy, snapshot, ledger, now, cache, faults)
+        # Explanations open further markets, and a cache serves one.
+        markets = partial(_market, chain([cache], repeat(None)))
+        outcome = opening.evaluator.keep_time(negotiate, opening, markets, on_phase)
+        if len(opening.evaluator.slot_faults) == len(faults):
+            return outcome
+        # Some slots proved too costly to match, so the cycle begins again without them.
+        faults, cache = opening.evaluator.slot_faults, None
 
 
-def _market(slots: Sequence[Slot], judge: Judge, cache: Cache | None) -> Market:
+def _market(caches: Iterator[Cache | None], slots: Sequence[Slot], judge: Judge) -> Market:
+    cache = next(caches)
     columns = ColumnMarket(slots, judge, cache)
     if cache is None or len(slots) > MOST_ROWS:
         return columns

@@ -11,12 +11,12 @@ from negotiator.accountant.holdings import Estate, Holdings
 from negotiator.accountant.ledger import Ledger
 from negotiator.accountant.priorities import enrol
 from negotiator.config.policy import Policy
-from negotiator.expr.evaluator import Evaluator
 from negotiator.groups.quotas import Quota, assign_quotas
 from negotiator.groups.tree import Group, GroupTree
 from negotiator.matchmaker.bidders import Bidder, gather_bidders
 from negotiator.matchmaker.cache import Cache, Memo
 from negotiator.matchmaker.census import Census, take_census
+from negotiator.matchmaker.meter import Meter
 from negotiator.model.claims import Claim
 from negotiator.model.snapshot import Snapshot
 
@@ -25,7 +25,7 @@ from negotiator.model.snapshot import Snapshot
 class Opening:
     policy: Policy
     snapshot: Snapshot
-    evaluator: Evaluator
+    evaluator: Meter
     tree: GroupTree
     census: Census
     quotas: Mapping[Group, Quota]
@@ -60,22 +60,33 @@ def _divide(policy: Policy, size: float) -> tuple[GroupTree, Mapping[Group, Quot
 
 
 def _measure(
-    policy: Policy, snapshot: Snapshot, evaluator: Evaluator, cache: Cache | None
+    policy: Policy, snapshot: Snapshot, evaluator: Meter, cache: Cache | None
 ) -> tuple[Policy, Census]:
     """Return the policy with its weights spelt out for this pool, and the census under it."""
     weighing = with_dominant_weights(policy, snapshot.slots)
-    census = take_census(snapshot, weighing, evaluator, cache)
+    census = take_census(snapshot, weighing, evaluator, cache, evaluator.slot_faults)
     if policy.dominant_weights and census.faults:
         weighing = with_dominant_weights(policy, filterfalse(census.faults.get, snapshot.slots))
-        census = take_census(snapshot, weighing, evaluator, cache)
+        census = take_census(snapshot, weighing, evaluator, cache, evaluator.slot_faults)
     return weighing, census
 
 
 def open_cycle(
-    policy: Policy, snapshot: Snapshot, ledger: Ledger, now: float, cache: Cache | None = None
+    policy: Policy,
+    snapshot: Snapshot,
+    ledger: Ledger,
+    now: float,
+    cache: Cache | None = None,
+    slot_faults: Mapping[str, str] | None = None,
 ) -> Opening:
-    evaluator = Evaluator(now)
+    """`slot_faults` are those that an earlier try at this cycle has found, by the slot's name."""
+    meter = Meter(now, snapshot.slots, ledger.spending, slot_faults or {}, cache)
+    return meter.keep_time(_open, policy, snapshot, ledger, meter, cache)
 
+
+def _open(
+    policy: Policy, snapshot: Snapshot, ledger: Ledger, evaluator: Meter, cache: Cache | None
+) -> Opening:
     # Measure the pool, and divide it among the groups.
     policy, census = _measure(policy, snapshot, evaluator, cache)
     cache = cache or Cache()
@@ -93,7 +104,7 @@ def open_cycle(
         f"holdings {timed}", policy, lambda: Holdings(policy, with_resources=timed)
     )
     estates = holdings.weigh(snapshot.claims, evaluator)
-    ledger = charge_estates(ledger, estates, policy, tree, now)
+    ledger = charge_estates(ledger, estates, policy, tree, evaluator.now)
     bidders = gather_bidders(snapshot, census, estates, policy, tree, ledger, evaluator, cache)
     ledger = enrol(ledger, [bidder.name for bidder in bidders], policy, tree)
     claims = holdings.charged(snapshot.claims)

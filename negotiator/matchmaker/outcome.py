@@ -68,6 +68,7 @@ class Obstacle(StrEnum):
     LIMIT = "limit"
     PLACEMENT = "placement"
     RESERVATION = "reservation"
+    BUDGET = "budget"
     HELD = "held"
 
 
@@ -222,7 +223,7 @@ class Outcome:
 
     @cached_property
     def warnings(self) -> Sequence[str]:
-        """Slots and jobs that were set aside as malformed, and limits that nothing sets."""
+        """Slots and jobs that were set aside or put off, and limits that nothing sets."""
         return self._aftermath.warnings()
 
     @cached_property

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from enum import Enum, auto
-from functools import cached_property
+from functools import cached_property, partial
 
 from negotiator.groups.tree import Group
 from negotiator.matchmaker.bidders import Bidder, Pending
@@ -11,6 +11,7 @@ from negotiator.matchmaker.diagnosis import lack_of_room, mismatches
 from negotiator.matchmaker.exchange import Exchange
 from negotiator.matchmaker.limits import Stake, least_stake, stake_in
 from negotiator.matchmaker.market import Market
+from negotiator.matchmaker.meter import Stopped
 from negotiator.matchmaker.offers import Bid, Terms
 from negotiator.matchmaker.outcome import Booking, Obstacle, Reason, Refusal
 from negotiator.matchmaker.placement.obstacles import Obstacles
@@ -18,6 +19,14 @@ from negotiator.model.figures import shown
 from negotiator.model.jobs import Request
 from negotiator.model.slots import Slot
 from negotiator.model.vacancy import vacated
+
+#: A list of reasons is made often, so each submitter has this small budget for it. After so many of
+#: its requests have passed that, the rest are not looked into.
+_BUDGET_FOR_A_LIST = 10_000
+_MOST_COSTLY_IN_A_LIST = 20
+_UNEXPLAINED = (
+    Reason(Obstacle.BUDGET, "finding out why it waits takes more than its submitter's budget"),
+)
 
 
 class _Depth(Enum):
@@ -34,11 +43,13 @@ class _Depth(Enum):
 class Explainer:
     def __init__(self, exchange: Exchange) -> None:
         self._exchange = exchange
+        self._meter = exchange.opening.evaluator
 
     @cached_property
     def bookings(self) -> list[Booking]:
         reservations = self._exchange.reservations
-        return reservations.close() if reservations else []
+        self._meter.renew_budgets(_BUDGET_FOR_A_LIST)
+        return self._meter.keep_time(reservations.close) if reservations else []
 
     def refusals(self) -> list[Refusal]:
         return self._refusals(_Depth.EMPTY_POOL)
@@ -48,28 +59,49 @@ class Explainer:
 
     def _refusals(self, depth: _Depth) -> list[Refusal]:
         refusals = []
+        self._prepare(_BUDGET_FOR_A_LIST)
         for bidder in self._exchange.opening.bidders:
             known: dict[Hashable, tuple[Reason, ...]] = {}
+            costly = 0
             for pending in bidder.requests:
                 if pending.left:
                     request = pending.request
-                    kind = pending if self._reservation(pending) else request.autocluster
-                    if kind not in known:
-                        known[kind] = self._reasons(bidder, pending, depth)
+                    apart = pending.fault or self._reservation(pending)
+                    if (kind := pending if apart else request.autocluster) not in known:
+                        if pending.fault or costly < _MOST_COSTLY_IN_A_LIST:
+                            known[kind] = self._reasons(bidder, pending, depth)
+                        costly += known.setdefault(kind, _UNEXPLAINED) is _UNEXPLAINED
                     idle = request.jobs[pending.matched :]
                     refusals.append(Refusal(bidder.submitter, request, idle, known[kind]))
         return refusals
 
     def in_detail(self, request: Request) -> tuple[Reason, ...]:
+        self._prepare(None)
         for bidder in self._exchange.opening.bidders:
             for pending in bidder.requests:
                 if pending.request is request and pending.left:
                     return self._reasons(bidder, pending, _Depth.CLAUSES)
         return ()
 
+    def _prepare(self, budget: int | None) -> None:
+        """The bookings come first, since they have a budget of their own."""
+        _ = self.bookings
+        self._meter.renew_budgets(budget)
+
     def _reasons(self, bidder: Bidder, pending: Pending, depth: _Depth) -> tuple[Reason, ...]:
-        if pending.fault:
-            return (Reason(Obstacle.JOB_REQUIREMENTS, f"set aside: {pending.fault}", lasting=True),)
+        if pending.is_put_off:
+            return (Reason(Obstacle.BUDGET, f"put off: {pending.fault}", bidder.name),)
+        if not (fault := pending.fault):
+            meter, work = self._meter, partial(self._obstacles, bidder, pending, depth)
+            try:
+                return meter.work_for(bidder.submitter, pending.request, meter.keep_time, work)
+            except Stopped as stop:
+                if stop.setback.is_put_off:
+                    return _UNEXPLAINED
+                fault = stop.setback.cause
+        return (Reason(Obstacle.JOB_REQUIREMENTS, f"set aside: {fault}", lasting=True),)
+
+    def _obstacles(self, bidder: Bidder, pending: Pending, depth: _Depth) -> tuple[Reason, ...]:
         reservation = self._reservation(pending)
         if pending.layouts:
             reasons = Obstacles(self._exchange, bidder, pending, depth is _Depth.CLAUSES).reasons()

@@ -10,7 +10,8 @@ jump ahead could fill a cap, and it would lose its reservation in the next cycle
 
 from collections import deque
 from collections.abc import Hashable, Iterator, Sequence
-from functools import cached_property
+from contextlib import suppress
+from functools import cached_property, partial
 from math import inf
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -18,6 +19,7 @@ from negotiator.accountant.concurrency import parse_tokens
 from negotiator.accountant.limits import footprint_of
 from negotiator.matchmaker.bidders import Bidder, Pending
 from negotiator.matchmaker.limits import Stake, least_stake
+from negotiator.matchmaker.meter import Stopped
 from negotiator.matchmaker.offers import Terms
 from negotiator.matchmaker.outcome import Booking, Grant, Obstacle, Reason
 from negotiator.matchmaker.placement.posing import Posed, tokens_of, with_unused
@@ -120,7 +122,9 @@ class Reservations:
         while self._blocked and self._are_left():
             bidder, pending = self._blocked.popleft()
             if pending not in self._settled:
-                self._reserve_for(bidder, pending)
+                meter, work = self._exchange.opening.evaluator, partial(self._reserve_for, bidder)
+                with suppress(Stopped):
+                    meter.work_for(bidder.submitter, pending.request, work, pending)
         return self._current_timeline() if self._holders else None
 
     def _reserve_for(self, bidder: Bidder, pending: Pending) -> None:

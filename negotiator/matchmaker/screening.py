@@ -10,6 +10,7 @@ from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd, ClassAdException, Value
 from negotiator.expr.attribute import Attribute
 from negotiator.expr.evaluator import Evaluator
+from negotiator.expr.limits import ORDINARY_STEPS
 from negotiator.expr.nodes import Node
 from negotiator.expr.values import NUMBERS, Result
 from negotiator.model.amounts import most_of
@@ -23,24 +24,37 @@ _SLOT_AMOUNTS = ("cpus", "memory", "disk", "gpus")
 _LONGEST_QUOTE = 80
 
 
-def job_fault(job: ClassAd, samples: Sequence[Slot], evaluator: Evaluator) -> str | None:
-    """Say what is wrong with a job. What it leaves to the slot must be wrong in every sample."""
-    for key in filter(_is_screened, job.attributes):
-        attribute = job.attributes[key]
+def job_fault(job: ClassAd, samples: Sequence[Slot], clock: Evaluator) -> str | None:
+    """Say what is wrong with a job. What it leaves to the slot must be wrong in every sample.
+
+    This is done for every job, so it gets little work. Costly `Requirements` show in matching.
+    """
+    evaluator = Evaluator.brief(credit=ORDINARY_STEPS)
+    for key in sorted(filter(_is_screened, job.attributes), key=_JOB_ROOTS.__contains__):
+        attribute, is_request = job.attributes[key], key.startswith("request")
         if fault := _syntax_fault(attribute):
             return fault
         value = evaluator.lookup(key, job)
-        if value is Value.Error and evaluator.failure:
+        if evaluator.too_costly:
+            if is_request:
+                return f"{attribute.name} passes the limit of {ORDINARY_STEPS:,} steps for requests"
+        elif value is Value.Error and evaluator.failure:
             return f"{attribute.name} cannot be evaluated: {evaluator.failure}"
-        if key.startswith("request"):
+        if is_request:
             values = [value]
             if value is Value.Undefined and attribute.formula and samples:
-                evaluator.glance()
-                values = [evaluator.lookup(key, job, slot.ad) for slot in samples]
+                clock.glance()
+                values = [_in_view_of(slot, key, job) for slot in samples]
             faults = [_amount_fault(attribute, each, key in _JOB_AMOUNTS) for each in values]
             if all(faults):
                 return faults[0]
     return _layouts_fault(job) if "layouts" in job.attributes else None
+
+
+def _in_view_of(slot: Slot, key: str, job: ClassAd) -> Result:
+    """Where the evaluation fails it may be the slot's doing, so nothing is known."""
+    value = (evaluator := Evaluator.brief()).lookup(key, job, slot.ad)
+    return Value.Undefined if evaluator.failure else value
 
 
 @lru_cache(maxsize=4096)
@@ -103,6 +117,11 @@ def slot_fault(slot: ClassAd) -> str | None:
             keys += filterfalse(seen.__contains__, names := _names_in(attribute.formula))
             seen.update(names)
     return None
+
+
+def own_fault(error: Exception) -> str:
+    """Say that the work on one job or slot failed in a way that no check here foresaw."""
+    return f"it met a fault in the negotiator: {error!r}"
 
 
 def account_fault(account: Account) -> str | None:

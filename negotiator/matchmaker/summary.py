@@ -36,7 +36,11 @@ def _next_ledger(exchange: Exchange) -> Ledger:
     served = {key: time for key, time in ledger.last_served.items() if key in quotas}
     if not exchange.policy.use_slot_weights:
         served |= {group.key: exchange.opening.evaluator.now for group in exchange.record.served}
-    return replace(ledger, last_quotas=quotas, last_served=served, reserved=reserved_now(exchange))
+    reserved, budgets = reserved_now(exchange), exchange.opening.evaluator.budgets
+    spending = {name: spent for name, budget in budgets.items() if (spent := budget.spending())}
+    return replace(
+        ledger, last_quotas=quotas, last_served=served, reserved=reserved, spending=spending
+    )
 
 
 def _groups_at_quota(exchange: Exchange) -> list[str]:

@@ -1,11 +1,12 @@
 """One submitter's turn: its requests are tried in order until its allowance is spent."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 
 from negotiator.groups.tree import Group
 from negotiator.matchmaker.allowance import Allowance
 from negotiator.matchmaker.bidders import Bidder, Pending
 from negotiator.matchmaker.exchange import Exchange
+from negotiator.matchmaker.meter import Stopped
 from negotiator.matchmaker.placement.placer import Placer, may_fit
 from negotiator.matchmaker.search import Search
 
@@ -46,12 +47,31 @@ class Turn:
                     record.rejections += 1
                     rejected.add(pending.request.autocluster)
                     # After a concurrency limit, HTCondor too goes by the search before.
-                    limited = limited or (self._search is not None and self._search.met_limit)
+                    limited = limited or self._attempt(self._search_met_limit, pending)
         limited = limited or self._parts_met_limit
         return limited or self._allowance.is_spent or self._allowance.at_limit
 
     def match(self, pending: Pending) -> bool:
         """Find slots for the request's next job, and return whether there were any."""
+        return self._attempt(self._match, pending)
+
+    def _attempt(self, work: Callable[[Pending], bool], pending: Pending) -> bool:
+        """Do work for a job at its submitter's cost. If that is stopped, so is only this job."""
+        exchange, matched = self._exchange, pending.matched
+        try:
+            meter = exchange.opening.evaluator
+            return meter.work_for(self._bidder.submitter, pending.request, work, pending)
+        except Stopped as stop:
+            if pending.matched > matched:
+                raise  # A grant is half made, so nothing else in this cycle can be trusted.
+            pending.fault, pending.is_put_off = stop.setback
+            self._search = None
+            return False
+
+    def _search_met_limit(self, pending: Pending) -> bool:
+        return self._search is not None and self._search.met_limit
+
+    def _match(self, pending: Pending) -> bool:
         exchange = self._exchange
         if pending.tokens and any(exchange.caps.on_tokens(pending.tokens)):
             return False

@@ -45,7 +45,7 @@ def available_devices(slot: Slot, resource: str) -> list[Device]:
         return []
     if not isinstance(listed, ListNode):
         return []
-    evaluator = Evaluator(now=0)
+    evaluator = Evaluator.brief()
     devices = []
     for position, entry in enumerate(listed.items):
         value = evaluator.evaluate(entry, slot.ad)

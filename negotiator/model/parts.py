@@ -16,7 +16,7 @@ from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd, quote
 from negotiator.expr.attribute import Attribute
 from negotiator.expr.evaluator import Evaluator
-from negotiator.expr.nodes import ListNode, Node
+from negotiator.expr.nodes import ListNode, Node, Record, bare
 from negotiator.expr.unparse import unparse
 from negotiator.model.amounts import most_of
 
@@ -125,6 +125,14 @@ def layouts_of(job: ClassAd) -> tuple[Layout, ...]:
 
 @lru_cache(maxsize=4096)
 def _read_layouts(text: str) -> tuple[Layout, ...]:
+    clock = Evaluator(now=0)
+    layouts = clock.keep_time(_layouts_in, text)
+    if clock.glances:
+        raise _malformed("its counts and amounts cannot depend on the time")
+    return layouts
+
+
+def _layouts_in(text: str) -> tuple[Layout, ...]:
     return tuple(
         Layout(
             parts=tuple(map(_read_part, _records(ad.attributes.get("parts"), "Parts"))),
@@ -194,7 +202,7 @@ def _items(attribute: Attribute, name: str) -> Sequence[Node]:
 
 
 def _record_of(node: Node, name: str) -> ClassAd:
-    value = Evaluator(now=0).evaluate(node, ClassAd())
+    value = Evaluator(now=0).evaluate(node, ClassAd()) if type(bare(node)) is Record else None
     if not isinstance(value, ClassAd):
         raise _malformed(f"{name} must be written with records, as in [ Count = 2 ]")
     return value

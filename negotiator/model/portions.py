@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from negotiator.expr.nodes import ListNode
-from negotiator.expr.values import INT_MAX
+from negotiator.expr.values import INT_MAX, INT_MIN
 from negotiator.model.devices import available_devices
 from negotiator.model.literals import literal
 from negotiator.model.slots import Slot
@@ -38,4 +38,4 @@ def remainder(slot: Slot, portion: Portion) -> Slot:
 
 def whole_if_possible(amount: float) -> float:
     """Keep `Cpus = 3` an integer, since `=?=` and division tell it from 3.0."""
-    return int(amount) if amount % 1 == 0 and abs(amount) <= INT_MAX else float(amount)
+    return int(amount) if amount % 1 == 0 and INT_MIN <= amount <= INT_MAX else float(amount)

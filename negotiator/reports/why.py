@@ -27,6 +27,7 @@ _IN_BRIEF = {
     Obstacle.LIMIT: "limit {}",
     Obstacle.PLACEMENT: "too few hosts",
     Obstacle.RESERVATION: "reserved for {}",
+    Obstacle.BUDGET: "costly expressions",
 }
 _STATUSES = {float(status): status.name.lower().replace("_", " ") for status in JobStatus}
 _TIME = "%m/%d %H:%M:%S"

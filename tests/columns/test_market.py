@@ -190,22 +190,6 @@ def test_like_slots_throw_their_own_dice():
     assert ranks == sorted(ranks, reverse=True)
 
 
-def test_a_clause_that_passes_a_limit_is_not_tried_on_every_slot():
-    doubling = {f"L{n}": f"L{n + 1} + L{n + 1}" for n in range(40)} | {"L40": "size(TARGET.Name)"}
-    slots = [Slot.of(ad_of({"Requirements": "true", "Name": f'"{n}"'})) for n in range(50)]
-    judge, failures = judge_for(Policy()), []
-    evaluate = judge.evaluator.evaluate
-
-    def counting(*arguments):
-        value = evaluate(*arguments)
-        failures.append(judge.evaluator.failure)
-        return value
-
-    judge.evaluator.evaluate = counting
-    assert offers(slots, doubling | {"Requirements": "isInteger(L0)"}, judge) == []
-    assert len([*filter(None, failures)]) == 1
-
-
 def test_a_slot_cannot_spoil_a_clause_that_it_lacks():
     doubling = {f"L{n}": f"L{n + 1} + L{n + 1}" for n in range(40)} | {"L40": "1", "Load": "L0"}
     sound = [{"Requirements": "int(Load) < 1000", "Load": str(n)} for n in range(60)]

@@ -18,7 +18,7 @@ OTHERS = [
     *["absTime(0)", "relTime(5)", "TARGET.Cpus", "TARGET.RequestCpus", "MY.Requirements", "MY"],
     *['""', '" "', '"4"', '"@"', '"."', '"a..b@@c"', '"<none>"', '"x:nan, y:1e308 y:1e308, :"'],
     *['"Cpus cpus Name true a-b \u00e9"', '"caf\udce9"', '"\x1b[2J<script>%s{0}"', '"a.\u0130"'],
-    f'"{"long " * 5000}"',
+    *[f'"{"long " * 5000}"', 'eval("Wish + Start + Rank")', "time()", "-time()", "Costly0"],
 ]
 _PART = "[ Count = {Count}; Each = [ Cpus = {Cpus}; Memory = {Memory} ]; {Rest} ]"
 LAYOUT = "{{ [ Parts = {{ " + _PART + " }} ] }}"
@@ -62,6 +62,8 @@ OPTIONS = [
     "SLOT_WEIGHT = dominant",
     "NEGOTIATOR_RESERVATIONS = 2",
 ]
+#: Every job and slot has these, and the first takes a million steps.
+COSTLY = {f"costly{n}": f"Costly{n + 1} + Costly{n + 1}" for n in range(19)} | {"costly19": "1"}
 FITS = "TARGET.Cpus >= RequestCpus && TARGET.Memory >= RequestMemory && Wish"
 
 
@@ -90,7 +92,7 @@ class Draw(random.Random):
         slot = {"name": f'"{name}"', "machine": f'"{name.partition("@")[2]}"', "slotid": "1"}
         slot |= {"cpus": str(cpus), "memory": str(1024 * cpus), "disk": "1000", "rank": "0"}
         slot |= {"state": '"Unclaimed"', "requirements": "START", "mycurrenttime": str(NOW)}
-        return slot | {"start": "TARGET.RequestCpus <= Cpus", "currentrank": "0"}
+        return slot | COSTLY | {"start": "TARGET.RequestCpus <= Cpus", "currentrank": "0"}
 
     def claimed(self, name, holder):
         claim = {"state": '"Claimed"', "remoteuser": f'"{holder}"', "jobstart": str(NOW - 50)}
@@ -120,7 +122,7 @@ class Draw(random.Random):
                 {"layouts": LAYOUT.format(Count=3, Cpus=1, Memory=10, Rest=""), "requestcpus": "3"},
             ]
         )
-        return job | {"requirements": FITS}
+        return job | COSTLY | {"requirements": FITS}
 
     def extreme_layout(self):
         fields = {"Count": 2, "Cpus": 1, "Memory": 10, "Rest": ""}

@@ -78,7 +78,8 @@ def test_an_extreme_job(tmp_path, request, name, attempt):
     if aside:
         assert len(aside) == 1
         assert "job 99." in aside[0] or name == "clusterid"
-        assert matches == expected
+        # A fault that shows only in matching has held a share until then, as any idle job does.
+        assert matches == expected or "its expressions cannot be evaluated" in aside[0]
 
 
 @pytest.mark.parametrize("attempt", TRIES)

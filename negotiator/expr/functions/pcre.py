@@ -2,21 +2,24 @@
 
 import re
 import time
+from collections.abc import Callable
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
-from negotiator.expr.errors import Abort
-from negotiator.expr.limits import MAX_PATTERN_SIZE, MAX_REGEX_SECONDS
+from negotiator.expr.errors import Abort, TooCostly
+from negotiator.expr.limits import MAX_PATTERN_SIZE, MAX_REGEX_SECONDS, STEPS_PER_SECOND
 from negotiator.expr.runtime import STEPS_TO_PARSE_A_CHARACTER, Run
 from negotiator.expr.values import to_bytes
 
 if TYPE_CHECKING:
     import regex
 
+_T = TypeVar("_T")
+
 _MAX_REPEAT = 65535
 _MAX_GROUP_DEPTH = 250
 _CACHED_PATTERNS = 512
-#: The part of the limit that a pattern gets once it has passed it. A cycle tries it many times.
+#: The part of the limit that a pattern gets once it has passed it. It may be tried many times.
 _RETRY_SHARE = 0.01
 
 _ESCAPE = (
@@ -50,58 +53,81 @@ class Pattern:
 
     def __init__(self, pattern: str, options: str, run: Run) -> None:
         self._run = run
-        run.spend(STEPS_TO_PARSE_A_CHARACTER * min(len(pattern), MAX_PATTERN_SIZE))
-        compiled = _compile(pattern, "".join([flag for flag in "imsx" if flag in options]))
-        if compiled is None:
+        key = pattern, "".join([flag for flag in "imsx" if flag in options])
+        if key not in run.patterns:
+            if run.pays_for_patterns:
+                run.spend(STEPS_TO_PARSE_A_CHARACTER * min(len(pattern), MAX_PATTERN_SIZE))
+                run.spend(_translated(pattern)[1] // 2)
+            if len(run.patterns) >= _CACHED_PATTERNS:
+                run.patterns.clear()
+            run.patterns[key] = _compile(*key)
+        if (compiled := run.patterns[key]) is None:
             raise BadPattern
-        self._compiled = compiled
+        self._compiled: regex.Pattern[bytes] = compiled
         self._text = pattern
-        self._timeout = MAX_REGEX_SECONDS * (_RETRY_SHARE if pattern in run.slow_patterns else 1)
+        self._limit = MAX_REGEX_SECONDS * (_RETRY_SHARE if pattern in run.slow_patterns else 1)
 
     def search(self, subject: bytes) -> "regex.Match[bytes] | None":
-        started = time.thread_time()
-        try:
-            found = self._compiled.search(subject, timeout=self._timeout)
-        except (TimeoutError, MemoryError):
-            raise self._too_slow() from None
-        self._charge(started)
-        return found
+        return self._timed(self._compiled.search, subject)
 
     def search_all(self, subject: bytes) -> "list[regex.Match[bytes]]":
-        started = time.thread_time()
-        matches = []
-        try:
-            for found in self._compiled.finditer(subject, timeout=self._timeout):
+        def every_match(subject: bytes, timeout: float) -> "list[regex.Match[bytes]]":
+            matches = []
+            for found in self._compiled.finditer(subject, timeout=timeout):
                 self._run.spend(2)
                 matches.append(found)
-        except (TimeoutError, MemoryError):
-            raise self._too_slow() from None
-        self._charge(started)
-        return matches
+            return matches
 
-    def _charge(self, started: float) -> None:
-        self._run.spend(1)
-        self._run.regex_seconds += time.thread_time() - started
-        if self._run.regex_seconds > MAX_REGEX_SECONDS:
-            raise self._too_slow()
+        return self._timed(every_match, subject)
 
-    def _too_slow(self) -> Abort:
-        self._run.slow_patterns.add(self._text)
-        return Abort(f"regular expressions take longer than the limit of {MAX_REGEX_SECONDS:g} s")
+    def _timed(self, search: Callable[..., _T], subject: bytes) -> _T:
+        """`regex` counts other threads' time too, so after a short timeout we may try again."""
+        allowed = self._run.allowance / STEPS_PER_SECOND
+        while True:
+            started = time.thread_time()
+            try:
+                found = search(subject, timeout=min(allowed, self._limit))
+            except (TimeoutError, MemoryError):
+                self._charge(started, allowed, is_over=allowed >= self._limit)
+            else:
+                self._charge(started, allowed, is_over=False)
+                return found
+
+    def _charge(self, started: float, allowed: float, is_over: bool) -> None:
+        run = self._run
+        run.regex_seconds += time.thread_time() - started
+        if is_over or run.regex_seconds > MAX_REGEX_SECONDS:
+            run.slow_patterns.add(self._text)
+            limit = f"{MAX_REGEX_SECONDS:g} s"
+            raise Abort(f"regular expressions take longer than the limit of {limit}")
+        if run.regex_seconds > allowed:
+            raise TooCostly("regular expressions take more time than they are allowed")
+        run.spend(1)
 
 
 @lru_cache(_CACHED_PATTERNS)
 def _compile(pattern: str, flags: str) -> "regex.Pattern[bytes] | None":
     import regex
 
+    if (text := _translated(pattern)[0]) is None:
+        return None
     try:
         bits = sum(getattr(regex, flag.upper()) for flag in flags)
-        return regex.compile(_translate(to_bytes(pattern)), bits | regex.V0, cache_pattern=False)
+        return regex.compile(text, bits | regex.V0, cache_pattern=False)
     except (regex.error, ValueError, LookupError, OverflowError):
         return None
 
 
-def _translate(pattern: bytes) -> bytes:
+@lru_cache(_CACHED_PATTERNS)
+def _translated(pattern: str) -> tuple[bytes | None, int]:
+    """Return the pattern as `regex` spells it, or None for a bad one, and its size written out."""
+    try:
+        return _translate(to_bytes(pattern))
+    except (ValueError, LookupError, OverflowError):
+        return None, 0
+
+
+def _translate(pattern: bytes) -> tuple[bytes, int]:
     """Respell what the two dialects write differently. Raises ValueError for a bad pattern."""
     pieces = []
     # `regex` writes counted repeats out, so we add up what each open group would come to.
@@ -126,7 +152,7 @@ def _translate(pattern: bytes) -> bytes:
             raise ValueError
         pieces.append(_respell(piece))
         previous = piece
-    return b"".join(pieces)
+    return b"".join(pieces), sum(sizes)
 
 
 def _respell(piece: bytes) -> bytes:

@@ -3,10 +3,6 @@
 Two jobs with the same text for every name that an expression can reach get the same value from it
 in every slot. Nothing is filed that hides what it reads or throws dice, and what reads the clock is
 forgotten when the clock moves.
-
-In one thing this departs from judging slot by slot. An expression that passes one of the
-evaluator's limits has cost up to a second, so until the cycle ends it is `error` for that job,
-and for those that share its answer.
 """
 
 from collections.abc import Callable, Hashable, Mapping
@@ -17,7 +13,7 @@ from negotiator.expr import ClassAd
 from negotiator.expr.attribute import Attribute
 from negotiator.expr.evaluator import Evaluator
 from negotiator.expr.nodes import Node
-from negotiator.expr.values import ERROR, Result
+from negotiator.expr.values import Result
 from negotiator.matchmaker.columns.table import Table
 from negotiator.model.reach import Reach, Side, SlotReader, expression_of, joined
 
@@ -90,8 +86,6 @@ class Memory:
         #: Whether something has been asked for that could read any name.
         self.met_opaque = False
         self._evaluator = evaluator
-        #: The jobs are held so that their ids stay theirs.
-        self._overruns: dict[tuple[Node, int], ClassAd] = {}
         self.forget()
 
     def forget(self) -> None:
@@ -102,16 +96,9 @@ class Memory:
         self._entries = self._bytes = 0
 
     def evaluate(self, node: Node, side: Side, job: ClassAd, row: int) -> Result:
-        if self._overruns and (node, id(job)) in self._overruns:
-            return ERROR
-        evaluator, slot = self._evaluator, self.table.ads[row]
         if side is Side.SLOT:
-            value = evaluator.evaluate(node, slot, job)
-        else:
-            value = evaluator.evaluate(node, job, slot)
-        if value is ERROR and evaluator.failure and "cannot be parsed" not in evaluator.failure:
-            self._overruns[node, id(job)] = job
-        return value
+            return self._evaluator.evaluate(node, self.table.ads[row], job)
+        return self._evaluator.evaluate(node, job, self.table.ads[row])
 
     def wording(self, job: ClassAd) -> Wording:
         if job is not self._last.ad:
@@ -141,9 +128,6 @@ class Memory:
 
     def reopen(self, evaluator: Evaluator) -> None:
         """Begin another cycle."""
-        if self._overruns:
-            self._overruns.clear()
-            self.forget()
         if evaluator.now != self._evaluator.now:
             self._entries -= len(self._timed)
             while self._timed:

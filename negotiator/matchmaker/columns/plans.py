@@ -25,6 +25,8 @@ from negotiator.model.reach import Reach, Side, expression_of, joined
 
 _T = TypeVar("_T")
 _RANK = tree.Reference(Scope.MY, "rank", "MY.Rank")
+#: A longer conjunction is evaluated whole: planning its clauses would be work that nobody pays for.
+_MOST_CLAUSES = 100
 Key = Callable[[Rows], Floats]
 
 
@@ -120,7 +122,9 @@ class Planner:
         return node if node and name.name not in job.lead(name.name).job else name
 
     def _tests(self, node: Node, side: Side) -> list[Conjunct]:
-        return [self._memory.fact(self._test, clause, side) for clause in tree.conjuncts(node)]
+        clauses = [*tree.conjuncts(node)]
+        clauses = clauses if len(clauses) <= _MOST_CLAUSES else [node]
+        return [self._memory.fact(self._test, clause, side) for clause in clauses]
 
     def _test(
         self, node: Node, side: Side, holders: Mask | None = None, within: Set[str] = frozenset()

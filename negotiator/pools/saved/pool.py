@@ -1,5 +1,6 @@
 """A saved pool's policy, snapshot and ledger. No file is read until something in it is wanted."""
 
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -14,6 +15,7 @@ from negotiator.config.configuration import Configuration
 from negotiator.config.load import load_config
 from negotiator.config.policy import Policy
 from negotiator.expr import ClassAd
+from negotiator.expr.evaluator import Evaluator
 from negotiator.expr.forms import read_ads
 from negotiator.model.autoclusters import Significance, schedd_of
 from negotiator.model.claims import Claim, claims_on
@@ -126,17 +128,28 @@ class SavedPool:
 
     @property
     def slots(self) -> Sequence[Slot]:
-        return self._slots_and_claims(self.policy)[0]
+        return Evaluator(self.now).keep_time(self._slots_and_claims, self.policy)[0]
 
     @cached_property
     def saved_at(self) -> float | None:
         """When the slots last told the time, if they do."""
-        times = [slot.ad.number("mycurrenttime") for slot in self._saved_slots]
+        times = [ad.number("mycurrenttime") for ad in self._slot_ads]
         return max(filter(None, times), default=None)
 
+    @cached_property
+    def now(self) -> float:
+        """The time of the save, by the slots or else the first job. Without one, the real time."""
+        if self.saved_at:
+            return self.saved_at
+        first = next(read_ads(self.files.jobs), None) if self.files.jobs else None
+        return (first and first.number("servertime")) or time.time()
+
     def snapshot(self, policy: Policy | None = None, now: float | None = None) -> Snapshot:
-        """Return the pool as it was saved, whatever the time is `now`."""
-        policy = policy or self.policy
+        """Return the pool as it was saved. `now` is only what `time()` gives in its ads."""
+        clock = Evaluator(self.now if now is None else now)
+        return clock.keep_time(self._snapshot, policy or self.policy)
+
+    def _snapshot(self, policy: Policy) -> Snapshot:
         slots, claims = self._slots_and_claims(policy)
         if self._sheet is None:
             return Snapshot(slots, claims, self._submitters(policy, slots, claims))
@@ -194,23 +207,27 @@ class SavedPool:
         return sheet
 
     @cached_property
-    def _saved_slots(self) -> list[Slot]:
+    def _slot_ads(self) -> list[ClassAd]:
         if (path := self.files.slots) is None:
             return []
         if self._sheet:
-            slots = [Slot.of(ClassAd.wrap(row)) for row in self._sheet.rows]
-        else:
-            slots = []
-            for ad in self._read(path):
-                if slip := slip_in_slot(ad := complete_slot(ad, path)):
-                    self._warn(f"{path}: {slip}")
-                else:
-                    slots.append(Slot.of(ad))
+            return list(map(ClassAd.wrap, self._sheet.rows))
+        ads = []
+        for ad in self._read(path):
+            if slip := slip_in_slot(ad := complete_slot(ad, path)):
+                self._warn(f"{path}: {slip}")
+            else:
+                ads.append(ad)
+        return ads
+
+    @cached_property
+    def _saved_slots(self) -> list[Slot]:
+        slots = list(map(Slot.of, self._slot_ads))
         by_name = {slot.name: slot for slot in slots}
         if len(by_name) < len(slots):
             repeated = next(slot for slot in slots if by_name[slot.name] is not slot)
             self._warn(
-                f"{path}: some slots, such as {repeated.name}, are listed twice; "
+                f"{self.files.slots}: some slots, such as {repeated.name}, are listed twice; "
                 "the later ad counts"
             )
         return list(by_name.values())
