@@ -97,10 +97,12 @@ class Significance:
         self._opaque = reach.opaque or bool(scopes_in_slots)
         self._roots: dict[tuple[str, ...], frozenset[str]] = {}
 
-    def names_in(self, job: ClassAd) -> frozenset[str]:
-        """Return the significant attributes that `job` has, in lower case."""
+    def names_in(self, job: ClassAd, also: Iterable[str] = ()) -> frozenset[str]:
+        """Return the significant attributes that `job` has, and what the names in `also` read."""
         attributes = job.attributes
         pending = self._roots_among(tuple(attributes))
+        if also:
+            pending = pending.union(attributes.keys() & also)
         found = set(pending)
         while pending:
             further = set[str]()

@@ -51,12 +51,13 @@ def _autoclusters(
             yield like, ids
         ad = job.ad()
         like, ids = queued(ad, significance), [job.id]
-        names = significance.names_in(ad) | READ_BY_THE_QUEUE
+        names = significance.names_in(ad, also=READ_BY_THE_QUEUE)
         computed = any(
             ad.attributes[name].literal() is None
             for name in READ_BY_THE_QUEUE & ad.attributes.keys()
         )
-        model = None if computed or names & _OF_ONE_JOB else job
+        # An expression that hides what it reads brings in ClusterId, and may read anything.
+        model = None if (computed and "clusterid" in names) or names & _OF_ONE_JOB else job
         read = [name for name in own if name.lower() in names]
     if like is not None:
         yield like, ids
