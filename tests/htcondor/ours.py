@@ -21,7 +21,7 @@ from negotiator.service.daemon import Arguments, Daemon
 from negotiator.store.database import Store
 
 ANN = "a.ann@example"
-FAMILY = Session.parse("family:cm#[]0123456789abcdef")
+FAMILY = Session.parse("family:cm#[]0123456789abcdef", inherited=True)
 
 
 class Negotiator:

@@ -181,7 +181,7 @@ class Schedd(Peer):
         self.name, self.fault = name, None
         self.jobs, self.mail, self.openings, self.turns = {}, {}, [], 0
         self.capability = f"<schedd>#1#[]{secrets.token_hex(16)}"
-        levels = {Code.NEGOTIATE: Level.DAEMON, Code.QUERY_JOBS: Level.READ}
+        levels = {Code.NEGOTIATE: Level.NEGOTIATOR, Code.QUERY_JOBS: Level.READ}
         super().__init__(configuration, levels, [Session.parse(self.capability)])
 
     def submit(self, submitter, count, cpus=1, **attributes):

@@ -86,6 +86,17 @@ def test_levels_imply_and_fall_back_as_in_htcondor(level, settings, granted):
     assert grants(level, **settings) is granted
 
 
+def test_being_fit_to_call_gives_a_daemon_no_other_level():
+    assert grants(Level.CLIENT)
+    assert not grants(Level.READ, ALLOW_CLIENT="*")
+
+
+def test_without_dns_a_host_is_named_after_its_address():
+    settings = {"NO_DNS": "true", "DEFAULT_DOMAIN_NAME": "lab"}
+    assert not grants(Level.CLIENT, DENY_CLIENT="10-1-2-3.lab", **settings)
+    assert grants(Level.CLIENT, DENY_CLIENT="*.good.example", **settings)
+
+
 def test_a_deny_list_that_we_could_not_enforce_is_refused():
     with pytest.raises(NegotiatorError, match="DENY_WRITE: netgroups are not supported"):
         grants(Level.READ, DENY_WRITE="+students")

@@ -123,6 +123,13 @@ def test_a_plain_user_may_look_but_not_touch(daemon, realm):
     assert ANN not in daemon.accounts()
 
 
+def test_the_client_lists_never_part_the_daemons_of_one_master(daemon, realm):
+    client = client_of(realm.configuration(DENY_CLIENT="*"))
+    assert daemon.ask(Code.CONFIG_VALUE, "UID_DOMAIN", client=client, session=FAMILY).string()
+    with pytest.raises(WireError, match="forbid talking to"):
+        client.open(daemon.address, Code.CONFIG_VALUE)
+
+
 def test_a_bad_value_is_refused_with_its_cause(daemon):
     assert "at least 1" in daemon.set_factor(0.25)["ErrorString"]
     lease = daemon.ask(Code.LEASE_CEILING, ClassAd({"Submitter": ANN, "Action": "set"})).ad()

@@ -309,6 +309,43 @@ def test_a_pool_that_allows_none_of_our_methods_is_told_so(realm, cleanup):
         Negotiator(realm, COLLECTOR_HOST=collector.address.endpoint).cycle()
 
 
+WITHOUT_MATCH_SESSIONS = {"SEC_ENABLE_MATCH_PASSWORD_AUTHENTICATION": False}
+
+
+@pytest.mark.parametrize(
+    ("knobs", "served"),
+    [
+        ({"ALLOW_CLIENT": "127.0.0.1"}, True),
+        ({"ALLOW_CLIENT": "condor@password"}, False),
+        ({"ALLOW_CLIENT": "condor@password", **WITHOUT_MATCH_SESSIONS}, True),
+        ({"DENY_CLIENT": "submit-side@matchsession"}, False),
+        ({"DENY_CLIENT": "submit-side@matchsession/10.0.0.0/8"}, True),
+        ({"DENY_CLIENT_NEGOTIATOR": "*@matchsession/127.*"}, False),
+    ],
+)
+def test_a_schedd_that_the_client_lists_forbid_is_sent_nothing(
+    realm, collector, schedd, caplog, knobs, served
+):
+    collector.add_slot("slot1@n")
+    schedd.submit("ann@example", 1)
+    negotiator = Negotiator(realm, **knobs)
+    assert len(negotiator.cycle().matches) == served
+    assert bool(schedd.openings) == served
+    assert negotiator.record.submitters_failed == ([] if served else ["ann@example"])
+    assert ("forbid talking to submit-side@matchsession/127.0.0.1" in caplog.text) != served
+
+
+@pytest.mark.parametrize(
+    ("method", "name"), [("IDTOKENS", "condor@password"), ("FS", "unauthenticated@unmapped")]
+)
+def test_a_collector_is_named_by_what_the_method_proves(realm, cleanup, method, name):
+    realm.knobs |= {"SEC_DEFAULT_AUTHENTICATION_METHODS": method, "ALLOW_NEGOTIATOR": "*"}
+    host = cleanup.enter_context(closing(Collector(realm.configuration()))).address.endpoint
+    Negotiator(realm, COLLECTOR_HOST=host, ALLOW_CLIENT=name).cycle()
+    with pytest.raises(WireError, match=f"forbid talking to {name}/127.0.0.1"):
+        Negotiator(realm, COLLECTOR_HOST=host, DENY_CLIENT=name).cycle()
+
+
 def test_we_never_settle_for_less_than_the_configuration_requires(realm, cleanup):
     lax = realm.configuration(SEC_DEFAULT_AUTHENTICATION="NEVER", ALLOW_NEGOTIATOR="*")
     host = cleanup.enter_context(closing(Collector(lax))).address.endpoint

@@ -246,7 +246,7 @@ def test_the_masters_bequest_is_read_and_taken_out_of_the_environment():
         "CONDOR_PRIVATE_INHERIT": f"SessionKey:a#[]00 FamilySessionKey:family:b#[]{SECRET}",
     }
     master = Master.inherited(environ)
-    assert (master.descriptor, master.family) == (7, Session("family:b", KEY))
+    assert (master.descriptor, master.family) == (7, Session("family:b", KEY, inherited=True))
     ours = master.address.behind_shared_port(master.shared_port_id)
     assert str(ours) == "<10.0.0.1:9618?alias=cm&noUDP&sock=negotiator_16_8d9a>"
     assert environ == {}

@@ -35,7 +35,7 @@ class Master:
         if len(public.split()) < 2:
             return None
         words = (word.partition(":") for word in private.split())
-        sessions = {kind: Session.parse(key) for kind, _, key in words}
+        sessions = {kind: Session.parse(key, inherited=True) for kind, _, key in words}
         shared, own = _SHARED_PORT.search(public), _COMMAND_SOCKET.search(public)
         return cls(
             address=Address.parse(public.split()[1]),

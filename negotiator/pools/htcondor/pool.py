@@ -141,7 +141,8 @@ class HTCondorPool:
             )
             by_address[string(ad, "scheddipaddr")][contact] = ad
         schedds = {
-            Schedd(address, site.client, opening): ads for address, ads in by_address.items()
+            Schedd(address, site.client, opening, self._family): ads
+            for address, ads in by_address.items()
         }
         self._round.schedds = list(schedds)
 

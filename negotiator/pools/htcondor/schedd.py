@@ -50,11 +50,15 @@ def at_once(talk: Callable[[Item], Result], schedds: Iterable[Item]) -> list[Res
 class Schedd:
     """One schedd during one cycle. Nothing that it does raises: it fills `failures`."""
 
-    def __init__(self, address: str, client: Client, opening: Mapping[str, object]) -> None:
+    def __init__(
+        self, address: str, client: Client, opening: Mapping[str, object], family: Session | None
+    ) -> None:
+        """`family` is tried where there is no session from a submitter ad."""
         self.failures: dict[Contact, str] = {}
         self._address = address
         self._client = client
         self._opening = opening
+        self._family = family
         self._channel: Channel | None = None
         self._jobs_offered = 0
 
@@ -104,7 +108,8 @@ class Schedd:
         opening = ClassAd({"Owner": contact.name, "SubmitterTag": contact.tag, **self._opening})
         message: Message = (Code.NEGOTIATE, opening)
         if self._channel is None:
-            session = Session.parse(contact.capability) if contact.capability else None
+            capability = self._client.security.match_sessions and contact.capability
+            session = Session.parse(capability) if capability else self._family
             self._channel = self._client.open(Address.parse(self._address), Code.NEGOTIATE, session)
             message = (opening,)
         self._channel.deadline = deadline

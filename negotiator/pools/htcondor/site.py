@@ -21,7 +21,9 @@ from negotiator.pools.htcondor.wire.errors import WireError
 
 MAX_TOOL_SECONDS = 60
 
-_SECURITY_KNOBS = "SEC_|ALLOW_|DENY_|TRUST_DOMAIN|UID_DOMAIN|FS_LOCAL_DIR"
+_SECURITY_KNOBS = (
+    "SEC_|ALLOW_|DENY_|TRUST_DOMAIN|UID_DOMAIN|FS_LOCAL_DIR|NO_DNS|DEFAULT_DOMAIN_NAME"
+)
 _USUAL_CONFIGS = (
     "/etc/condor/condor_config",
     "/usr/local/etc/condor_config",

@@ -9,7 +9,7 @@ import ipaddress
 import re
 import socket
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 from typing import Self
@@ -24,23 +24,31 @@ class Level(StrEnum):
     ADVERTISE_STARTD = "ADVERTISE_STARTD"
     ADVERTISE_SCHEDD = "ADVERTISE_SCHEDD"
     ADVERTISE_MASTER = "ADVERTISE_MASTER"
+    #: Of a daemon that we call. It implies no other level.
+    CLIENT = "CLIENT"
 
 
 def implying(level: Level) -> list[Level]:
     """Return `level` and those that imply it."""
     if level is Level.WRITE:
         return [level, Level.ADMINISTRATOR, Level.DAEMON]
-    return list(Level) if level is Level.READ else [level]
+    if level is Level.READ:
+        return [each for each in Level if each is not Level.CLIENT]
+    return [level]
 
 
 @dataclass(frozen=True)
 class Peer:
     user: str
     ip: str
+    #: Under NO_DNS, a host's name is its address with dashes, in this domain.
+    no_dns_domain: str | None = None
 
     @cached_property
     def host_names(self) -> list[str]:
         """The names of its address. One counts only if it leads back there."""
+        if self.no_dns_domain:
+            return [f"{re.sub('[.:]', '-', re.sub('^:', '0:', self.ip))}.{self.no_dns_domain}"]
         try:
             name, aliases, _ = socket.gethostbyaddr(self.ip)
         except OSError:
@@ -102,10 +110,15 @@ class Entry:
 class AccessLists:
     allow: Mapping[Level, tuple[Entry, ...]]
     deny: Mapping[Level, tuple[Entry, ...]]
+    no_dns_domain: str | None = None
 
     def grant(self, level: Level, peer: Peer) -> bool:
+        """Return whether the lists give the peer this level."""
+        return self._grant(level, replace(peer, no_dns_domain=self.no_dns_domain))
+
+    def _grant(self, level: Level, peer: Peer) -> bool:
         if any(entry.covers(peer) for entry in self.deny.get(level, ())):
             return False
         if any(entry.covers(peer) for entry in self.allow.get(level, ())):
             return True
-        return any(self.grant(higher, peer) for higher in implying(level) if higher is not level)
+        return any(self._grant(higher, peer) for higher in implying(level) if higher is not level)

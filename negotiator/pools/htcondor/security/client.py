@@ -6,19 +6,25 @@ from dataclasses import dataclass
 from functools import partial
 
 from negotiator.expr import ClassAd
+from negotiator.pools.htcondor.security.access import Level, Peer
 from negotiator.pools.htcondor.security.keys import KeyExchange, Session, nonce
 from negotiator.pools.htcondor.security.methods import (
+    UNAUTHENTICATED,
     AuthenticationError,
     Method,
     present_directory,
     present_nothing,
     present_token,
+    socket_address,
 )
 from negotiator.pools.htcondor.security.settings import Need, Security, method_list, methods_in
 from negotiator.pools.htcondor.wire.address import Address
 from negotiator.pools.htcondor.wire.channel import Channel
 from negotiator.pools.htcondor.wire.codes import CONDOR_VERSION, Code
 from negotiator.pools.htcondor.wire.errors import HungUpError, WireError
+
+#: Who a schedd is that is reached by the session in its submitter ads.
+_SCHEDD = "submit-side@matchsession"
 
 
 class _UnknownSessionError(WireError):
@@ -34,7 +40,8 @@ class Client:
     def open(self, address: Address, command: Code, session: Session | None = None) -> Channel:
         """Return an encrypted channel on which the command's payload is due.
 
-        `session` is resumed if the daemon knows it. Otherwise we authenticate.
+        `session` is resumed if the daemon knows it. Otherwise we authenticate. The daemon must pass
+        ALLOW_CLIENT and DENY_CLIENT, unless it shares a session that our master handed down.
         """
         if session:
             try:
@@ -43,19 +50,27 @@ class Client:
                 pass
         return self._dial(address, partial(self._negotiate, command=command, address=address))
 
-    def _dial(self, address: Address, handshake: Callable[[Channel], None]) -> Channel:
+    def _dial(self, address: Address, handshake: Callable[[Channel], str | None]) -> Channel:
+        """The handshake returns who the daemon is, or None for one of our master's."""
         channel = Channel.dial(address, self.timeout)
         try:
             channel.allow(self.timeout)
-            handshake(channel)
+            if (daemon := handshake(channel)) is not None:
+                self._authorize(Peer(daemon, socket_address(channel.peer).host))
         except WireError:
             channel.close()
             raise
         channel.allow(float("inf"))
         return channel
 
-    def _negotiate(self, channel: Channel, command: Code, address: Address) -> None:
-        terms, exchange = self.security.client, KeyExchange()
+    def _authorize(self, daemon: Peer) -> None:
+        if not self.security.lists.grant(Level.CLIENT, daemon):
+            raise WireError(
+                f"our ALLOW_CLIENT and DENY_CLIENT forbid talking to {daemon.user}/{daemon.ip}"
+            )
+
+    def _negotiate(self, channel: Channel, command: Code, address: Address) -> str:
+        terms, exchange, daemon = self.security.client, KeyExchange(), None
         offer = {
             "NewSession": "YES",
             "Enact": "NO",
@@ -77,7 +92,7 @@ class Client:
             raise WireError("the daemon does not allow AES, the only cipher that we speak")
         key = exchange.agree(answer.string("ECDHPublicKey") or "")
         if (answer.string("Authentication") or "").upper() == "YES":
-            self._authenticate(channel, answer, address)
+            daemon = self._authenticate(channel, answer, address)
         elif terms.authentication is Need.REQUIRED:
             raise WireError("our configuration requires authentication, and the daemon declines it")
         channel.encrypt(key)
@@ -85,8 +100,10 @@ class Client:
         if verdict.string("ReturnCode") != "AUTHORIZED":
             user = verdict.string("User") or "an unauthenticated user"
             raise WireError(f"permission denied to {user}; see the daemon's ALLOW_* settings")
+        return daemon or UNAUTHENTICATED
 
-    def _authenticate(self, channel: Channel, answer: ClassAd, address: Address) -> None:
+    def _authenticate(self, channel: Channel, answer: ClassAd, address: Address) -> str | None:
+        """Return the daemon's name, if the method proves one."""
         allowed = methods_in(answer.string("AuthMethodsList") or "")
         attempts = self._attempts(channel, answer, address)
         failures = []
@@ -100,24 +117,25 @@ class Client:
                 break
             remaining.remove(Method(chosen))
             try:
-                attempts[Method(chosen)]()
+                daemon = attempts[Method(chosen)]()
             except AuthenticationError as error:
                 failures.append(error.cause)
             else:
                 channel.receive()
-                return
+                return daemon
         if (
             answer.flag("AuthRequired", True)
             or self.security.client.authentication is Need.REQUIRED
         ):
             why = "; ".join(failures) or f"the daemon allows none of our methods; {self._offer()}"
             raise WireError(f"cannot authenticate: {why}")
+        return None
 
     def _attempts(
         self, channel: Channel, answer: ClassAd, address: Address
-    ) -> dict[Method, Callable[[], None]]:
+    ) -> dict[Method, Callable[[], str | None]]:
         """Return the methods that the configuration allows and that we have the means for."""
-        attempts: dict[Method, Callable[[], None]] = {
+        attempts: dict[Method, Callable[[], str | None]] = {
             Method.FS: partial(present_directory, channel, address.shared_port_id),
             Method.ANONYMOUS: partial(present_nothing, channel),
         }
@@ -144,7 +162,7 @@ def _send_opening(channel: Channel, command: Code, details: Mapping[str, object]
     channel.send(Code.AUTHENTICATE, ClassAd({**opening, **details}))
 
 
-def _resume(channel: Channel, command: Code, session: Session) -> None:
+def _resume(channel: Channel, command: Code, session: Session) -> str | None:
     _send_opening(
         channel,
         command,
@@ -153,3 +171,4 @@ def _resume(channel: Channel, command: Code, session: Session) -> None:
     if channel.receive().ad().string("ReturnCode") != "AUTHORIZED":
         raise _UnknownSessionError("the daemon does not know the session")
     channel.encrypt(session.key)
+    return None if session.inherited else _SCHEDD

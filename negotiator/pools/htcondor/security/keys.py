@@ -28,12 +28,14 @@ def nonce() -> str:
 class Session:
     id: str
     key: bytes = field(repr=False)
+    #: Whether our master handed it down, so that only its own daemons have the key.
+    inherited: bool = False
 
     @classmethod
-    def parse(cls, capability: str) -> Self:
+    def parse(cls, capability: str, *, inherited: bool = False) -> Self:
         """Read `<id>#[<options>]<secret>`: a claim id, a capability or a key from the master."""
         session_id, _, rest = capability.rpartition("#")
-        return cls(session_id, session_key(rest.rpartition("]")[2].encode()))
+        return cls(session_id, session_key(rest.rpartition("]")[2].encode()), inherited)
 
 
 class KeyExchange:

@@ -25,6 +25,9 @@ from negotiator.pools.htcondor.wire.channel import Channel
 from negotiator.pools.htcondor.wire.errors import WireError
 from negotiator.pools.htcondor.wire.values import Reader
 
+#: Who a peer is that has proved nothing.
+UNAUTHENTICATED = "unauthenticated@unmapped"
+
 _OK, _FAILED = 0, -1
 _CHALLENGE_BYTES = 256
 _PLAIN_DIRECTORY = re.compile("FS_[A-Za-z0-9]+")
@@ -94,7 +97,8 @@ def _read_name(message: Reader) -> str:
     return message.string()
 
 
-def present_token(channel: Channel, token: Token) -> None:
+def present_token(channel: Channel, token: Token) -> str:
+    """Return the name of the server, which this method alone proves in its turn."""
     client, key, ours = token.claims["sub"], proof_key(token), os.urandom(_CHALLENGE_BYTES)
     channel.send(_OK, *_name(client), token.text, ours)
     reply = channel.receive()
@@ -105,6 +109,7 @@ def present_token(channel: Channel, token: Token) -> None:
         channel.send(_FAILED, *_name(""), b"", b"")
         raise AuthenticationError(f"the token for {client} was not accepted")
     channel.send(_OK, *_name(client), theirs, client_proof(key, client, theirs))
+    return server
 
 
 def verify_token(channel: Channel, keyring: Keyring) -> Identity:

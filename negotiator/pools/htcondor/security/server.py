@@ -12,6 +12,7 @@ from negotiator.expr import ClassAd
 from negotiator.pools.htcondor.security.access import Level, Peer, implying
 from negotiator.pools.htcondor.security.keys import KeyExchange, Session, nonce
 from negotiator.pools.htcondor.security.methods import (
+    UNAUTHENTICATED,
     AuthenticationError,
     Identity,
     Method,
@@ -30,7 +31,7 @@ SESSION_SECONDS = 3600
 _SESSION_SLOP = 20
 """We keep a session this much longer than its client does."""
 
-_NOBODY = Identity("unauthenticated@unmapped")
+_NOBODY = Identity(UNAUTHENTICATED)
 _FAMILY = Identity("condor@family")
 
 

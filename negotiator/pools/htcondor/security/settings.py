@@ -11,8 +11,6 @@ from negotiator.pools.htcondor.security.access import AccessLists, Entry, Level
 from negotiator.pools.htcondor.security.methods import Method
 from negotiator.pools.htcondor.security.tokens import Keyring
 
-_CLIENT = "CLIENT"
-
 
 class Need(StrEnum):
     """How much one side wants authentication."""
@@ -56,19 +54,25 @@ class Security:
     keyring: Keyring
     uid_domain: str
     fs_folder: Path
+    #: Whether to use the session that a schedd offers in its submitter ads.
+    match_sessions: bool
 
     @classmethod
     def read(cls, knobs: Knobs) -> Self:
         return cls(
-            client=_terms(knobs, _CLIENT),
+            client=_terms(knobs, Level.CLIENT),
             server={level: _terms(knobs, level) for level in Level},
             lists=AccessLists(
                 allow={level: _entries(knobs, "ALLOW_{}", level) for level in Level},
                 deny={level: _entries(knobs, "DENY_{}", level) for level in Level},
+                no_dns_domain=(
+                    knobs.text("DEFAULT_DOMAIN_NAME") if knobs.flag("NO_DNS", False) else None
+                ),
             ),
             keyring=_keyring(knobs),
             uid_domain=knobs.text("UID_DOMAIN") or "",
             fs_folder=Path(knobs.text("FS_LOCAL_DIR") or "/tmp"),
+            match_sessions=knobs.flag("SEC_ENABLE_MATCH_PASSWORD_AUTHENTICATION", True),
         )
 
 
@@ -101,7 +105,7 @@ def _terms(knobs: Knobs, level: str) -> Terms:
     name = _knob(knobs, "SEC_{}_AUTHENTICATION_METHODS", level)
     methods = methods_in(knobs.text(name) or "")
     # On a machine without HTCondor's settings, this may be the only way to read a pool.
-    unconfigured_client = level == _CLIENT and not knobs.is_set(name)
+    unconfigured_client = level == Level.CLIENT and not knobs.is_set(name)
     return Terms(need, [*methods, Method.ANONYMOUS] if unconfigured_client else methods)
 
 

@@ -63,6 +63,13 @@ class Channel:
     def close(self) -> None:
         self.socket.close()
 
+    @property
+    def peer(self) -> tuple[str, int]:
+        """The other end's address and port."""
+        with _socket_errors(self.timeout):
+            host, port, *_ = self.socket.getpeername()
+        return host, port
+
     def allow(self, seconds: float) -> None:
         """Set the deadline."""
         self.deadline = time.monotonic() + seconds
