@@ -13,6 +13,7 @@ _SIGNALS = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM}
 
 @click.command("negotiator-daemon", context_settings={"help_option_names": ["-h", "--help"]})
 @click.option("-local-name", "local_name", metavar="NAME", help="Which of several negotiators.")
+@click.option("-n", "-name", "name", metavar="NAME", help="The name in the negotiator's ad.")
 @click.option(
     "-p",
     "-port",
@@ -24,7 +25,7 @@ _SIGNALS = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM}
 @click.option("-t", "log_to_terminal", is_flag=True, help="Log to standard error.")
 @click.option("-f", "-foreground", is_flag=True, expose_value=False, help="Always so.")
 @click.option("-sock", hidden=True, expose_value=False)  # the master has acted on it already
-def main(local_name: str | None, port: int, log_to_terminal: bool) -> None:
+def main(local_name: str | None, name: str | None, port: int, log_to_terminal: bool) -> None:
     """Be the negotiator of an HTCondor pool. Settings come from $CONDOR_CONFIG.
 
     The options are those of every HTCondor daemon. To switch a pool, add this line to its
@@ -43,6 +44,6 @@ def main(local_name: str | None, port: int, log_to_terminal: bool) -> None:
     gc.freeze()
     gc.enable()
     try:
-        run_daemon(Arguments(local_name, port, log_to_terminal), _SIGNALS)
+        run_daemon(Arguments(local_name, port, log_to_terminal, name), _SIGNALS)
     except (NegotiatorError, OSError) as error:
         raise click.ClickException(str(error)) from error

@@ -27,8 +27,9 @@ from negotiator.pools.htcondor.pool import HTCondorPool
 from negotiator.pools.htcondor.privileges import become, condor_ids
 from negotiator.pools.htcondor.readiness import assess
 from negotiator.pools.htcondor.security.server import Doorman
-from negotiator.pools.htcondor.site import Site, config_path
+from negotiator.pools.htcondor.site import Site, config_path, negotiator_name
 from negotiator.pools.htcondor.wire.codes import CONDOR_VERSION
+from negotiator.service.daemon_accounts import LogKeeper
 from negotiator.service.daemon_ads import CONDOR_PLATFORM, Advertiser
 from negotiator.service.daemon_commands import GATES, serve_client
 from negotiator.service.daemon_home import make_home, open_store
@@ -44,6 +45,7 @@ class Arguments:
     local_name: str | None = None
     port: int = 0
     log_to_terminal: bool = False
+    name: str | None = None
 
 
 def run_daemon(arguments: Arguments, signals: set[signal.Signals]) -> None:
@@ -70,7 +72,7 @@ def run_daemon(arguments: Arguments, signals: set[signal.Signals]) -> None:
     )
     try:
         configuration = load()
-        with open_store(home, arguments.local_name, configuration) as store:
+        with open_store(home, arguments.local_name, configuration.knobs) as store:
             daemon = Daemon(configuration, load, store, master, arguments)
             _in_background(partial(daemon.obey_signals, signals))
             daemon.run()
@@ -92,9 +94,8 @@ class Daemon:
         knobs = configuration.knobs
         self._master = master
         self._site = Site.of(configuration)
-        self._pool = HTCondorPool(
-            self._site, _name(configuration, arguments), master.family if master else None
-        )
+        name = negotiator_name(configuration, arguments.name or arguments.local_name)
+        self._pool = HTCondorPool(self._site, name, master.family if master else None)
         self.loop = Loop(
             self._pool,
             store,
@@ -104,6 +105,7 @@ class Daemon:
             annotate=self._pool.annotate,
             around_cycle=_one_garbage_collection,
         )
+        self._keeper = LogKeeper(self.loop, store)
         host, everywhere = (
             knobs.text("IP_ADDRESS") or "127.0.0.1",
             knobs.flag("BIND_ALL_INTERFACES", True),
@@ -116,12 +118,16 @@ class Daemon:
         self._news = threading.Event()
         self._stopped = threading.Event()
         self._assessed = False
-        self.loop.observers.append(self._notice_change)
+        self.loop.observers += [self._notice_change, self._keeper.after_change]
 
     def run(self) -> None:
         self._announce()
         serve = partial(
-            serve_client, doorman=self._doorman, loop=self.loop, advertiser=self._advertiser
+            serve_client,
+            doorman=self._doorman,
+            loop=self.loop,
+            advertiser=self._advertiser,
+            keeper=self._keeper,
         )
         with closing(self.listener):
             _in_background(partial(self.listener.serve, serve))
@@ -130,6 +136,7 @@ class Daemon:
                 _in_background(partial(self._reassure, self._master))
             try:
                 self.loop.run()
+                self._keeper.finish(fast=False)
             finally:
                 self._stopped.set()
                 self._news.set()
@@ -144,7 +151,10 @@ class Daemon:
                 with suppress(NegotiatorError):  # the loop has logged it, and it is in our ad
                     self.loop.reconfig()
             elif received is signal.SIGQUIT:
-                os._exit(0)  # the store is whole at every moment
+                try:
+                    self._keeper.finish(fast=True)
+                finally:
+                    os._exit(0)  # the store is whole at every moment
             else:
                 self.loop.stop()
 
@@ -212,12 +222,6 @@ class Daemon:
                 log.warning("the master missed a keep-alive: %s", error)
             if self._stopped.wait(patience / 4):
                 return
-
-
-def _name(configuration: Configuration, arguments: Arguments) -> str:
-    host = configuration.get("FULL_HOSTNAME") or "localhost"
-    name = configuration.get("NEGOTIATOR_NAME") or arguments.local_name or host
-    return name if "@" in name or name == host else f"{name}@{host}"
 
 
 @contextmanager

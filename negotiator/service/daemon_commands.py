@@ -15,6 +15,7 @@ from negotiator.pools.htcondor.wire.channel import Channel
 from negotiator.pools.htcondor.wire.codes import Code
 from negotiator.pools.htcondor.wire.values import Reader, UntypedAd
 from negotiator.reports.ads import projected
+from negotiator.service.daemon_accounts import LogKeeper
 from negotiator.service.daemon_ads import Advertiser, answering, numbered, with_subtree_sums
 from negotiator.service.loop import Loop
 
@@ -31,6 +32,7 @@ class Call(NamedTuple):
     channel: Channel
     loop: Loop
     advertiser: Advertiser
+    keeper: LogKeeper
 
 
 def _reschedule(call: Call) -> None:
@@ -93,7 +95,7 @@ def _edit(
 
 
 def _apply(call: Call, change: Callable[..., Ledger], arguments: Sequence[object]) -> None:
-    call.loop.edit_ledger(lambda ledger: change(ledger, *arguments))
+    call.keeper.edit(lambda ledger: change(ledger, *arguments))
     log.info("%s: %s", call.caller, " ".join(map(str, [change.__name__, *arguments])))
 
 
@@ -168,11 +170,13 @@ GATES = {int(code): gate for code, (gate, _) in _COMMANDS.items()}
 GATES |= {number: Gate((level,)) for number, level in _LEVELS.items()}
 
 
-def serve_client(channel: Channel, doorman: Doorman, loop: Loop, advertiser: Advertiser) -> None:
+def serve_client(
+    channel: Channel, doorman: Doorman, loop: Loop, advertiser: Advertiser, keeper: LogKeeper
+) -> None:
     number, caller = doorman.admit(channel)
     if number == Code.MAY_I:
         channel.send(ClassAd({"AuthorizationSucceeded": True}))
     elif number not in _LEVELS:
         command = Code(number)
         _, handle = _COMMANDS[command]
-        handle(Call(command, caller, channel, loop, advertiser))
+        handle(Call(command, caller, channel, loop, advertiser, keeper))

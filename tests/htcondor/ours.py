@@ -4,6 +4,7 @@ import socket
 import threading
 import time
 from contextlib import suppress
+from functools import partial
 
 import pytest
 
@@ -38,13 +39,12 @@ class Negotiator:
 
 
 class Running:
-    def __init__(self, realm, collector):
-        self.realm = realm
-        self.store = Store(realm.folder / "store.sqlite")
+    def __init__(self, realm, collector, local_name=None):
+        self.realm, load = realm, partial(realm.configuration, local_name)
+        (realm.folder / "spool").mkdir(exist_ok=True)
+        self.store = Store(realm.folder / f"{local_name or 'negotiator'}.sqlite")
         master = Master(collector.address, FAMILY, FAMILY, None, None)
-        self.daemon = Daemon(
-            realm.configuration(), realm.configuration, self.store, master, Arguments()
-        )
+        self.daemon = Daemon(load(), load, self.store, master, Arguments(local_name))
         self.address, self.loop = self.daemon.listener.address, self.daemon.loop
         self.admin = realm.client("admin@example")
         self.thread = threading.Thread(target=self.daemon.run, daemon=True)

@@ -54,9 +54,11 @@ class Realm:
             "ALLOW_ADMINISTRATOR": "admin@example",
         }
 
-    def configuration(self, **knobs):
+    def configuration(self, local_name=None, **knobs):
         overrides = self.knobs | {name: str(value) for name, value in knobs.items()}
-        return load_config(None, environ={}, overrides=overrides, default_rules=HTCONDOR)
+        return load_config(
+            None, environ={}, overrides=overrides, local_name=local_name, default_rules=HTCONDOR
+        )
 
     def client(self, user, key=None, **claims):
         """Return a client whose only credential is a token for `user`."""

@@ -128,12 +128,13 @@ def test_config_check_says_whether_switching_is_safe(pool):
     assert (unsafe.status, "ALLOW_PSLOT_PREEMPTION" in unsafe.output) == (1, True), unsafe
 
 
-def test_the_switch_keeps_priorities_and_jobs_and_leaves_the_old_log_alone(pool, switched):
-    old_log = pool.folder / "spool/Accountantnew.log"
-    text = old_log.read_text()
+def test_the_switch_keeps_priorities_and_jobs_and_saves_the_old_log(pool, switched):
     pool.settles_at(RUNNING)
     assert_carried_over(switched, pool.accounts())
-    assert old_log.read_text() == text
+    original = (pool.folder / "spool-negotiator/negotiator.original.log").read_text()
+    assert "101 Resource.slot" in original
+    status = (pool.folder / "spool/Accountantnew.log").stat()
+    assert (status.st_uid, status.st_mode & 0o777) == (1, 0o600)
     assert "Switching is safe." in pool.log()
     status = pool.run("cat", f"/proc/{pool.negotiator()['NegotiatorPid']}/status")
     assert "Uid:\t1\t1\t1\t1\n" in status
@@ -222,10 +223,21 @@ def test_usage_survives_good_and_bad_reconfigs_preen_and_kill_9(pool, switched):
     assert not has_secret(pool, pool.log())
 
 
-def test_the_way_back_keeps_what_changed_under_us(pool, switched):
+def test_the_way_back_needs_no_export_even_after_kill_9(pool, switched):
+    pool.write_settings("")
+    pool.run("condor_reconfig")
     pool.run("condor_userprio", "-setfactor", BOB, 123)
     before = pool.accounts()
-    assert ours(pool, "userprio", "--export", pool.folder / "spool/Accountantnew.log").status == 0
-    assert "NegotiatorRules" not in restart_negotiator(pool, "")
+    pool.run("kill", "-9", pool.negotiator()["NegotiatorPid"])
+    pool.until(lambda: "NegotiatorRules" not in pool.negotiator())
     pool.settles_at(RUNNING)
     assert_carried_over(before, pool.accounts())
+
+
+def test_a_second_switch_takes_up_what_changed_under_htcondor(pool, switched):
+    pool.run("condor_userprio", "-setfactor", BOB, 456)
+    pool.run("condor_userprio", "-delete", "new@example")
+    before = pool.accounts()
+    restart_negotiator(pool, OURS)
+    assert_carried_over(before, after := pool.accounts())
+    assert (after[BOB]["PriorityFactor"], "new@example" in after) == (456, False)

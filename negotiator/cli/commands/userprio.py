@@ -9,17 +9,19 @@ import click
 from negotiator.cli.account_edits import asked_edit, edit_options, report_edit
 from negotiator.cli.listing import Listing, listing_options
 from negotiator.cli.options import constraint_option
-from negotiator.cli.output import print_csv, print_json, print_lines
+from negotiator.cli.output import print_csv, print_json, print_lines, warn
 from negotiator.cli.sources import PATH, source_options
-from negotiator.errors import NegotiatorError, did_you_mean
+from negotiator.errors import Location, NegotiatorError, did_you_mean
 from negotiator.expr import ClassAd
 from negotiator.reports import usage_history
 from negotiator.reports.account_table import VIEWS, account_lines
 from negotiator.reports.ads import matching, number, string
 from negotiator.reports.source import AdKind, Source
-from negotiator.reports.text import counted, moment
+from negotiator.reports.text import counted, moment, some_of
 
 if TYPE_CHECKING:
+    from negotiator.accountant.ledger import Ledger
+    from negotiator.pools.htcondor.source import HTCondorSource
     from negotiator.service.client import Client
 
 DORMANT_DAYS = 30
@@ -38,6 +40,7 @@ DORMANT_DAYS = 30
 @click.option("--allusers", is_flag=True, help=f"Also those unused for {DORMANT_DAYS} days.")
 @click.option("--since", metavar="PERIOD", help="Show usage over the last 12h, 30d, 1y...")
 @click.option("--csv", "as_csv", is_flag=True, help="With --since, print CSV.")
+@click.option("--name", "negotiator", metavar="NAME", help="With --pool, which negotiator.")
 @click.option("--export", type=PATH, metavar="FILE", help="Write HTCondor's Accountantnew.log.")
 # Ads are always one to an account, and groups always in order, with their subtrees' sums.
 @click.option(
@@ -55,6 +58,7 @@ def command(
     allusers: bool,
     since: str | None,
     as_csv: bool,
+    negotiator: str | None,
     export: Path | None,
     constraint: str | None,
     **options: Any,
@@ -72,6 +76,10 @@ def command(
     """
     if as_csv and (since is None or listing.raw):
         raise click.UsageError("--csv goes with --since, and with no other form")
+    if negotiator:
+        if (pool := _htcondor(source)) is None:
+            raise click.UsageError("--name goes with --pool")
+        pool.negotiator = negotiator
     if edit := asked_edit(options):
         action, arguments = edit
         _client(source, "change accounts").edit_ledger(action, *arguments)
@@ -147,11 +155,41 @@ def _show_history(source: Source, period: str, names: Sequence[str], form: str |
 
 
 def _export(source: Source, path: Path) -> None:
-    from negotiator.pools.htcondor.accountant_log import write_ledger
+    from negotiator.pools.htcondor.accountant_log import read_ledger, unfit_names, write_ledger
+    from negotiator.pools.htcondor.two_ledgers import losses
 
-    policy, _, ledger, now = source.state()
-    write_ledger(path, ledger, policy, now)
-    print_lines([f"Wrote the accounts of {counted(len(ledger.submitters), 'user')} to {path}"])
+    policy, way_out = source.configuration().policy, "Move it away first, or name another file"
+    # The file comes first, since a running negotiator goes on adding usage to it.
+    try:
+        is_blank = not path.exists() or (path.is_file() and not path.stat().st_size)
+        held = None if is_blank else read_ledger(path, policy)
+    except NegotiatorError as error:
+        raise NegotiatorError(f"{error.cause}. {way_out}", error.location) from None
+    ledger = _whole_ledger(source)
+    if held and (lost := list(losses(held, ledger, policy))):
+        cause = f"an export would lose {some_of(lost, 3)}, so the file stays as it is. {way_out}"
+        raise NegotiatorError(cause, Location(str(path)))
+    write_ledger(path, ledger, policy, source.now())
+    unfit = unfit_names(ledger)
+    warn(f"'{name}' is left out: HTCondor takes no name with white space" for name in unfit)
+    users = counted(len(ledger.submitters.keys() - unfit), "user")
+    print_lines([f"Wrote the accounts of {users} to {path}"])
+
+
+def _whole_ledger(source: Source) -> "Ledger":
+    if pool := _htcondor(source):
+        return pool.whole_ledger()
+    names = {string(ad, "negotiatorname") for ad in source.ads(AdKind.ACCOUNTING)} - {""}
+    if len(names) > 1:
+        listed = ", ".join(sorted(names))
+        raise NegotiatorError(f"these are the accounts of several negotiators: {listed}")
+    return source.state().ledger
+
+
+def _htcondor(source: Source) -> "HTCondorSource | None":
+    from negotiator.pools.htcondor.source import HTCondorSource
+
+    return source if isinstance(source, HTCondorSource) else None
 
 
 def _client(source: Source, ability: str) -> "Client":

@@ -1,54 +1,97 @@
-"""`Accountantnew.log`, where HTCondor's negotiator keeps its ledger: the way in, and the way back.
-
-The file is a journal. Each line makes or removes a record, or sets or removes an attribute, and
-the lines of a transaction count only once its end has been written.
-"""
+"""`Accountantnew.log`, the journal in which HTCondor's negotiator keeps its ledger."""
 
 import math
-import os
-import tempfile
+import stat
 from collections.abc import Iterator, Mapping
-from enum import IntEnum
 from pathlib import Path
+from typing import NamedTuple
 
 from negotiator.accountant.ledger import BEST_PRIORITY, Account, Ledger
 from negotiator.accountant.priorities import configured_factor, factor
 from negotiator.config.policy import Policy
 from negotiator.errors import Location, NegotiatorError
-from negotiator.files import read_text
 from negotiator.groups.tree import GroupTree
+from negotiator.pools.htcondor.journal import Record, is_key, journal_of, replace_file, replay
 
 MAX_LOG_BYTES = 2**30
 
 _CLOCK, _CUSTOMER = "Accountant.", "Customer."
 _LEASED = ("ceiling", "floor", "priorityfactor")
+_NUMBERS = frozenset(
+    {
+        *("lastupdatetime", "priority", "accumulatedusage", "weightedaccumulatedusage"),
+        *("beginusagetime", "lastusagetime"),
+        *(name + rest for name in _LEASED for rest in ("", "leaseexpiration", "preleasevalue")),
+    }
+)
 
-Record = dict[str, float]
+
+class AccountantLog(NamedTuple):
+    """A file's ledger, and what the file tells of itself."""
+
+    ledger: Ledger
+    #: As in `Journal`.
+    created: str | None
+    committed: bool
+    #: Which of our daemons last wrote it whole. HTCondor carries this along.
+    kept_by: str | None
 
 
-class _Operation(IntEnum):
-    NEW_RECORD = 101
-    REMOVE_RECORD = 102
-    SET = 103
-    UNSET = 104
-    BEGIN = 105
-    END = 106
-    SEQUENCE_NUMBER = 107
+def log_bytes(path: Path) -> bytes:
+    """Return a file's bytes, if it is a plain file of a size that can be read."""
+    status = path.stat()
+    if not stat.S_ISREG(status.st_mode):
+        raise NegotiatorError("this is not a plain file", Location(str(path)))
+    if status.st_size > MAX_LOG_BYTES:
+        cause = f"the file is larger than the limit of {MAX_LOG_BYTES / 2**20:g} MiB"
+        raise NegotiatorError(cause, Location(str(path)))
+    return path.read_bytes()
 
 
 def read_ledger(path: Path, policy: Policy) -> Ledger:
-    records, tree = _replay(path), GroupTree(policy)
+    """Return the ledger in a file."""
+    return parse_log(log_bytes(path), path, policy).ledger
+
+
+def parse_log(data: bytes, path: Path, policy: Policy) -> AccountantLog:
+    """Return what these bytes of `path` hold, unless they are empty, damaged or cut short."""
+    journal, tree = replay(data, path), GroupTree(policy)
+    clock = journal.records.get(_CLOCK, {})
+    updated = _numbers(_CLOCK, clock, path).get("lastupdatetime")
+    if updated is None:
+        cause = "is cut short: it has no LastUpdateTime" if data else "is empty"
+        raise NegotiatorError(f"the file {cause}", Location(str(path)))
     submitters, groups = {}, {}
-    for key, record in records.items():
+    for key, record in journal.records.items():
         name = key.removeprefix(_CUSTOMER)
         if name != key and "@" in name:
-            submitters[name] = _account(record, configured_factor(name, policy, tree))
+            configured = configured_factor(name, policy, tree)
+            submitters[name] = _account(_numbers(key, record, path), configured)
         elif name != key:
-            groups[name.lower()] = _account(record, None)
-    return Ledger(records.get(_CLOCK, {}).get("lastupdatetime"), submitters, groups)
+            groups[name.lower()] = _account(_numbers(key, record, path), None)
+    kept_by = clock.get("keptby", "").strip('"') or None
+    ledger = Ledger(updated, submitters, groups)
+    return AccountantLog(ledger, journal.created, journal.committed, kept_by)
 
 
-def _account(record: Record, configured: float | None) -> Account:
+def _numbers(key: str, record: Record, path: Path) -> dict[str, float]:
+    """HTCondor can write `nan` and `inf`, which count as unset."""
+    numbers = {}
+    for name in record.keys() & _NUMBERS:
+        try:
+            numbers[name] = float(record[name])
+        except ValueError:
+            cause = f"the {name} of {key} must be a number, not {record[name][:40]}"
+            raise NegotiatorError(cause, Location(str(path))) from None
+    return {name: value for name, value in numbers.items() if math.isfinite(value)}
+
+
+def is_same_factor(first: float, second: float) -> bool:
+    """Return whether two factors agree to the six decimals that HTCondor writes."""
+    return math.isclose(first, second, abs_tol=1e-6)
+
+
+def _account(record: dict[str, float], configured: float | None) -> Account:
     # A value that was set for a time would stay for ever, so the one before it is taken.
     for name in _LEASED:
         if record.get(f"{name}leaseexpiration") and f"{name}preleasevalue" in record:
@@ -56,8 +99,7 @@ def _account(record: Record, configured: float | None) -> Account:
     stored = (
         max(1.0, record["priorityfactor"]) if configured and record.get("priorityfactor") else None
     )
-    # The file has six decimals.
-    as_configured = stored and configured and math.isclose(stored, configured, abs_tol=1e-6)
+    as_configured = stored and configured and is_same_factor(stored, configured)
     accumulated = record.get("accumulatedusage", 0.0)
     return Account(
         real_priority=max(BEST_PRIORITY, record.get("priority", 0.0)),
@@ -72,72 +114,34 @@ def _account(record: Record, configured: float | None) -> Account:
     )
 
 
-def _replay(path: Path) -> dict[str, Record]:
-    """Return the numbers of each record, by lower-case name."""
-    records: dict[str, Record] = {}
-    for operation, key, name, text in _committed(path):
-        if operation is _Operation.REMOVE_RECORD:
-            records.pop(key, None)
-        elif operation is _Operation.NEW_RECORD:
-            records.setdefault(key, {})
-        elif key in records:
-            records[key].pop(name.lower(), None)
-            if operation is _Operation.SET and math.isfinite(value := _number(text)):
-                records[key][name.lower()] = value
-    return records
-
-
-def _number(text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        return math.nan
-
-
-def _committed(path: Path) -> Iterator[tuple[_Operation, str, str, str]]:
-    # What follows the last line end was cut off by a crash, and HTCondor drops it too.
-    *lines, _ = read_text(path, MAX_LOG_BYTES).split("\n")
-    held, in_transaction = [], False
-    for number, line in enumerate(lines, start=1):
-        if not line.strip():
-            continue
-        code, key, name, text = [*line.split(maxsplit=3), "", "", ""][:4]
-        try:
-            operation = _Operation(int(code))
-        except ValueError:
-            cause = "this is not a line of HTCondor's accountant log"
-            raise NegotiatorError(cause, Location(str(path), number)) from None
-        if operation in (_Operation.BEGIN, _Operation.END):
-            in_transaction = operation is _Operation.BEGIN
-        elif operation is not _Operation.SEQUENCE_NUMBER:
-            held.append((operation, key, name, text))
-        if not in_transaction:
-            yield from held
-            held.clear()
-
-
 def write_ledger(path: Path, ledger: Ledger, policy: Policy, now: float) -> None:
-    """Replace the file whole. Root gives it to the folder's owner, who must append to it."""
-    text = "".join(_lines(ledger, policy, now))
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, path.name)
-        draft.write_text(text, encoding="utf-8")
-        if os.geteuid() == 0:
-            owner = path.parent.stat()
-            os.chown(draft, owner.st_uid, owner.st_gid)
-        draft.replace(path)
+    """Replace the file whole."""
+    replace_file(path, format_log(ledger, policy, now, created=str(int(now))))
 
 
-def _lines(ledger: Ledger, policy: Policy, now: float) -> Iterator[str]:
+def unfit_names(ledger: Ledger) -> list[str]:
+    """Return the accounts that the file cannot hold. HTCondor serves no name with white space."""
+    return [name for name in (*ledger.groups, *ledger.submitters) if not is_key(_CUSTOMER + name)]
+
+
+def format_log(
+    ledger: Ledger, policy: Policy, now: float, created: str, kept_by: str | None = None
+) -> bytes:
+    """Return a file of all accounts but the unfit ones."""
+    clock = {"LastUpdateTime": int(ledger.updated or now)}
+    keeper = {"KeptBy": f'"{kept_by}"'} if kept_by else {}
+    customers = ((key, record) for key, record in _customers(ledger, policy) if is_key(key))
+    return journal_of([(_CLOCK, {**clock, **keeper}), *customers], created)
+
+
+def _customers(ledger: Ledger, policy: Policy) -> Iterator[tuple[str, Mapping[str, float]]]:
     tree = GroupTree(policy)
     spellings = {group.name.lower(): group.name for group in policy.groups}
-    yield f"{_Operation.SEQUENCE_NUMBER} 1 CreationTimestamp {int(now)}\n"
-    yield from _record_lines(_CLOCK, {"LastUpdateTime": int(ledger.updated or now)})
     for key, account in ledger.groups.items():
-        yield from _record_lines(_CUSTOMER + spellings.get(key, key), _attributes(account))
+        yield _CUSTOMER + spellings.get(key, key), _attributes(account)
     for name, account in ledger.submitters.items():
-        attributes = {**_attributes(account), "PriorityFactor": factor(name, ledger, policy, tree)}
-        yield from _record_lines(_CUSTOMER + name, attributes)
+        priced = {"PriorityFactor": float(factor(name, ledger, policy, tree))}
+        yield _CUSTOMER + name, _attributes(account) | priced
 
 
 def _attributes(account: Account) -> dict[str, float]:
@@ -150,13 +154,3 @@ def _attributes(account: Account) -> dict[str, float]:
         "BeginUsageTime": int(account.begin_usage_time or 0),
         "LastUsageTime": int(account.last_usage_time or 0),
     }
-
-
-def _record_lines(key: str, attributes: Mapping[str, float]) -> Iterator[str]:
-    if key.split() != [key]:
-        name = key.removeprefix(_CUSTOMER)
-        raise NegotiatorError(
-            f"HTCondor's log cannot hold the name {name!r}; rename or delete that account"
-        )
-    yield f"{_Operation.NEW_RECORD} {key} * *\n"
-    yield from (f"{_Operation.SET} {key} {name} {value!r}\n" for name, value in attributes.items())

@@ -37,6 +37,15 @@ def config_path(environ: Mapping[str, str]) -> Path | None:
     return next(filter(Path.is_file, map(Path, _USUAL_CONFIGS)), None)
 
 
+def negotiator_name(configuration: Configuration, given: str | None = None) -> str:
+    """Return the name in a negotiator's ad. One from its command line beats NEGOTIATOR_NAME."""
+    host = configuration.get("FULL_HOSTNAME") or "localhost"
+    name = given or configuration.get("NEGOTIATOR_NAME") or host
+    if name.lower() in (host.lower(), host.lower().partition(".")[0]):
+        return host
+    return name if "@" in name else f"{name}@{host}"
+
+
 def client_of(configuration: Configuration) -> Client:
     return Client(Security.read(configuration.knobs), configuration.htcondor.timeout)
 

@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from negotiator.accountant.ledger import Ledger
 from negotiator.config.configuration import Configuration
-from negotiator.config.load import load_config
+from negotiator.config.load import SUBSYSTEM, load_config
 from negotiator.config.policy import ROOT_GROUP
 from negotiator.config.rules import HTCONDOR
+from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd
 from negotiator.model.autoclusters import Significance, job_id, queued, submitters_of, wants_slot
 from negotiator.model.claims import claims_on
@@ -18,7 +20,7 @@ from negotiator.model.snapshot import Snapshot
 from negotiator.pools.htcondor.collector import Collector, Collectors
 from negotiator.pools.htcondor.readiness import Readiness, assess
 from negotiator.pools.htcondor.schedd import at_once, job_ads
-from negotiator.pools.htcondor.site import client_of, config_path
+from negotiator.pools.htcondor.site import client_of, config_path, negotiator_name
 from negotiator.pools.htcondor.wire.address import Address
 from negotiator.pools.htcondor.wire.codes import Code
 from negotiator.pools.htcondor.wire.errors import WireError
@@ -70,6 +72,8 @@ class HTCondorSource(Source):
         self._collectors = Collectors(addresses, self._client)
         self._fetched: dict[AdKind, list[ClassAd]] = {}
         self._now = time.time()
+        #: Whose accounts are read. It may lack the host, as for `condor_userprio -name`.
+        self.negotiator: str | None = None
 
     def ads(
         self, kind: AdKind, constraint: str | None = None, projection: Sequence[str] | None = None
@@ -90,10 +94,23 @@ class HTCondorSource(Source):
         idle = (queued(ad, significance) for ad in self.ads(AdKind.JOB) if wants_slot(ad))
         snapshot = Snapshot(slots, claims_on(slots), submitters_of(idle))
         self._warn(list(self._unknown_groups()))
-        ledger = ledger_from_ads(
-            self.ads(AdKind.ACCOUNTING), self._configuration.policy, "the pool's accounting ads"
-        )
-        return PoolState(policy, snapshot, ledger, self._now)
+        return PoolState(policy, snapshot, self._ledger(self.ads(AdKind.ACCOUNTING)), self._now)
+
+    def whole_ledger(self) -> Ledger:
+        """Return all the accounts of one negotiator, which must give them itself."""
+        names = [string(ad, "name") for ad in self.ads(AdKind.NEGOTIATOR)]
+        if len(names) > 1 and not self.negotiator:
+            raise NegotiatorError(f"the pool has the negotiators {', '.join(names)}; give --name")
+        try:
+            return self._ledger(self._ask_for_accounts(self._choose(names)))
+        except WireError as error:
+            raise NegotiatorError(
+                f"{error}, and the collector has only some accounts. Nothing was written: a"
+                " negotiator keeps its own Accountantnew.log, so switching back needs no export"
+            ) from None
+
+    def _ledger(self, ads: Iterable[ClassAd]) -> Ledger:
+        return ledger_from_ads(ads, self._configuration.policy, "the pool's accounting ads")
 
     def readiness(self) -> Readiness:
         submitters = list(self.ads(AdKind.SUBMITTER))
@@ -128,13 +145,37 @@ class HTCondorSource(Source):
 
     def _accounts(self) -> list[ClassAd]:
         """Ask the negotiator itself: HTCondor's tells the collector only of active users."""
-        negotiators = list(self.ads(AdKind.NEGOTIATOR))
-        cause = f"the pool has {len(negotiators)} negotiators"
-        if len(negotiators) == 1:
-            try:
-                address = Address.parse(string(negotiators[0], "myaddress"))
-                return Collector(address, self._client, None).query(Code.QUERY_ACCOUNTING)
-            except WireError as error:
-                cause = f"the negotiator does not answer ({error})"
-        self._warn([f"{cause}, so accounts come from the collector, which may lack idle users"])
-        return self._collectors.query(Code.QUERY_ACCOUNTING)
+        names = [string(ad, "name") for ad in self.ads(AdKind.NEGOTIATOR)]
+        try:
+            return self._ask_for_accounts(self._choose(names))
+        except WireError as error:
+            self._warn([f"{error}, so accounts come from the collector, which may lack idle users"])
+        ads = self._collectors.query(Code.QUERY_ACCOUNTING)
+        name = self._choose(names or sorted({string(ad, "negotiatorname") for ad in ads}))
+        return [ad for ad in ads if string(ad, "negotiatorname") in (name, "")]
+
+    def _choose(self, names: Sequence[str]) -> str | None:
+        """Return the negotiator that was asked for, or else the configuration's, or the first."""
+        if not names:
+            return None
+        local_name = self._configuration.get("LOCALNAME")
+        wanted = self.negotiator or negotiator_name(
+            self._configuration, None if local_name == SUBSYSTEM else local_name
+        )
+        fitting = [name for name in names if f"{name}@".lower().startswith(f"{wanted}@".lower())]
+        if self.negotiator and len(fitting) != 1:
+            raise NegotiatorError(f"{wanted} must name one of the negotiators {', '.join(names)}")
+        name = (fitting or names)[0]
+        if len(names) > 1 and not self.negotiator:
+            self._warn([f"the pool has {len(names)} negotiators; the accounts are those of {name}"])
+        return name
+
+    def _ask_for_accounts(self, name: str | None) -> list[ClassAd]:
+        ad = next((ad for ad in self.ads(AdKind.NEGOTIATOR) if string(ad, "name") == name), None)
+        if ad is None:
+            raise WireError("the pool has no negotiator")
+        try:
+            address = Address.parse(string(ad, "myaddress"))
+            return Collector(address, self._client, None).query(Code.QUERY_ACCOUNTING)
+        except WireError as error:
+            raise WireError(f"the negotiator does not answer ({error})") from None

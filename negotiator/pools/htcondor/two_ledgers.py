@@ -1,0 +1,71 @@
+"""One ledger in place of another: what is carried over from ours, and what an export would lose."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from negotiator.accountant.ledger import Account, Ledger
+from negotiator.accountant.priorities import factor
+from negotiator.config.policy import Policy
+from negotiator.groups.tree import GroupTree
+from negotiator.pools.htcondor.accountant_log import is_same_factor, unfit_names
+
+#: Tools show usage to six digits.
+_SAME_USAGE = 1e-5
+
+
+def taken_up(ours: Ledger, theirs: Ledger, policy: Policy, *, deletes: bool) -> Ledger:
+    """Return the ledger of an accountant log, with what ours has and such a log cannot hold.
+
+    With `deletes`, an account that the log could hold and lacks was deleted. Otherwise ours stays.
+    """
+    tree = GroupTree(policy)
+    # In the log, a submitter with no domain looks like a group.
+    bare = {name for name in ours.submitters if "@" not in name}
+    kept = {*unfit_names(ours), *bare} if deletes else {*ours.submitters, *ours.groups}
+    submitters = {name: each for name, each in ours.submitters.items() if name in kept}
+    groups = {name: each for name, each in ours.groups.items() if name in kept}
+    for name, account in theirs.submitters.items():
+        if (old := ours.submitters.get(name)) is not None:
+            logged = account.factor or account.first_factor
+            known = (factor(name, ours, policy, tree), old.factor or old.first_factor)
+            if logged and any(each and is_same_factor(logged, each) for each in known):
+                account = account._replace(factor=old.factor, first_factor=old.first_factor)
+        submitters[name] = _with_details(account, old)
+    for name in theirs.groups.keys() - (set(map(str.lower, bare)) - ours.groups.keys()):
+        groups[name] = _with_details(theirs.groups[name], ours.groups.get(name))
+    return replace(ours, updated=theirs.updated, submitters=submitters, groups=groups)
+
+
+def _with_details(new: Account, old: Account | None) -> Account:
+    """The log has whole ceilings and floors, and nothing by resource."""
+    if old is None:
+        return new
+    was_reset = new.accumulated_usage < old.accumulated_usage and (
+        new.begin_usage_time != int(old.begin_usage_time or 0)
+    )
+    same_ceiling = old.ceiling is not None and int(old.ceiling) == new.ceiling
+    return new._replace(
+        ceiling=old.ceiling if same_ceiling else new.ceiling,
+        floor=old.floor if int(old.floor) == new.floor else new.floor,
+        resource_usage={} if was_reset else old.resource_usage,
+        resource_ceilings=old.resource_ceilings,
+    )
+
+
+def losses(old: Ledger, new: Ledger, policy: Policy) -> Iterator[str]:
+    """Yield what of its submitters `old` has and `new` lacks."""
+    tree = GroupTree(policy)
+    for name, before in old.submitters.items():
+        after = new.submitters.get(name)
+        if after is None:
+            yield f"the account of {name}"
+            continue
+        is_set = after.factor or is_same_factor(before.factor or 0, factor(name, new, policy, tree))
+        used = after.weighted_accumulated_usage * (1 + _SAME_USAGE)
+        lost = {
+            "usage": used + 1 < before.weighted_accumulated_usage,
+            "factor": before.factor and not is_set,
+            "ceiling": before.ceiling is not None and after.ceiling is None,
+            "floor": before.floor and not after.floor,
+        }
+        yield from (f"the {what} of {name}" for what, is_lost in lost.items() if is_lost)

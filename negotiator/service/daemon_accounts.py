@@ -1,0 +1,204 @@
+"""Keeping `Accountantnew.log` in step with the daemon's store, so that a switch back needs nothing.
+
+The store has the digests of the files whose accounts it already holds. A file's digest is put
+there before the file is in place, so no crash can make our own file look like someone else's.
+"""
+
+import hashlib
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from negotiator.accountant.ledger import Ledger
+from negotiator.config.policy import Policy
+from negotiator.errors import NegotiatorError
+from negotiator.pools.htcondor.accountant_log import (
+    AccountantLog,
+    format_log,
+    log_bytes,
+    parse_log,
+    unfit_names,
+    write_ledger,
+)
+from negotiator.pools.htcondor.journal import replace_file
+from negotiator.pools.htcondor.two_ledgers import taken_up
+from negotiator.reports.text import counted, some_of
+from negotiator.service.daemon_home import shares_accountant_log
+from negotiator.service.loop import Loop
+from negotiator.store.database import Store
+
+log = logging.getLogger(__name__)
+
+#: After cycles, the file is written at most this often: every 100 s for 10,000 accounts.
+SECONDS_PER_ACCOUNT = 0.01
+_LONGEST_PAUSE = 300
+_DIGESTS, _CREATED = "accountant_log_digests", "accountant_log_created"
+
+
+class LogKeeper:
+    """Any thread may call any method. Only the start refuses a bad file; later it is logged."""
+
+    def __init__(self, loop: Loop, store: Store) -> None:
+        """Take up the file if someone else has written it, and bring it up to date."""
+        self._loop, self._store, self._name = loop, store, store.path.stem
+        knobs = loop.configuration.knobs
+        default = Path(knobs.text("SPOOL") or "spool", "Accountantnew.log")
+        self._path = Path(knobs.text("ACCOUNTANT_DATABASE_FILE") or default).absolute()
+        self._lock = threading.Lock()
+        self._written: tuple[object, object, Policy] | None = None
+        self._due = -math.inf
+        self._left_out: set[str] = set()
+        self._is_ours = True
+        if shares_accountant_log(knobs):
+            if self._is_new() and self._path.exists():
+                self._adopt(self._parse(log_bytes(self._path)))
+            self._give_up("the pool's main negotiator")
+        self._take_up()
+        with self._logging_failure():
+            self._write(loop.ledger)
+
+    def after_change(self) -> None:
+        """Write the file if accounts have changed, and it is time to."""
+        # An edit or a take-up that is under way calls this too.
+        if time.monotonic() >= self._due and self._lock.acquire(blocking=False):
+            try:
+                if self._written != self._content(self._loop.ledger):
+                    self._refresh(lambda: self._loop.ledger)
+            finally:
+                self._lock.release()
+
+    def edit(self, edit: Callable[[Ledger], Ledger]) -> None:
+        """Change the ledger. When this returns, the change is in the store and in the file."""
+        with self._lock:
+            with self._logging_failure():
+                self._take_up()  # Afterwards, it would undo the edit.
+            self._loop.edit_ledger(edit)
+            self._refresh(lambda: self._loop.ledger)
+
+    def finish(self, *, fast: bool) -> None:
+        """Write the file at a stop. A fast one leaves out the usage since the last cycle."""
+        loop = self._loop
+        with self._lock:
+            self._refresh(
+                lambda: loop.ledger if fast or not loop.snapshot else loop.charged_ledger()
+            )
+
+    def _refresh(self, ledger: Callable[[], Ledger]) -> None:
+        accounts = len(self._loop.ledger.submitters)
+        self._due = time.monotonic() + min(_LONGEST_PAUSE, accounts * SECONDS_PER_ACCOUNT)
+        with self._logging_failure():
+            self._take_up()
+            self._write(ledger())
+
+    @contextmanager
+    def _logging_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except (NegotiatorError, OSError) as error:
+            log.error("Cannot keep %s current: %s", self._path, error)
+
+    def _content(self, ledger: Ledger) -> tuple[object, object, Policy]:
+        return ledger.submitters, ledger.groups, self._loop.policy
+
+    def _is_new(self) -> bool:
+        ours = self._loop.ledger
+        return not (ours.updated or ours.submitters or ours.groups)
+
+    def _take_up(self) -> None:
+        """Afterwards the file may be overwritten, if it is ours to keep."""
+        if not (self._is_ours and self._path.exists()):
+            return
+        data, known = log_bytes(self._path), self._store.get(_DIGESTS)
+        if _digest(data) in (known or ()):
+            return
+        theirs = self._parse(data) if known is not None else self._if_newer(data)
+        if theirs and theirs.kept_by not in (None, self._name):
+            if self._is_new():
+                self._adopt(theirs)
+            self._give_up(f"the negotiator called {theirs.kept_by}")
+            return
+        if not (original := self._beside_the_store("original")).exists():
+            replace_file(original, data)
+            log.info("saved %s as %s", self._path, original)
+        if theirs:
+            self._adopt(theirs)
+        with self._store.transaction():
+            self._store.put(_DIGESTS, [_digest(data)])
+            self._store.put(_CREATED, theirs and theirs.created)
+
+    def _if_newer(self, data: bytes) -> AccountantLog | None:
+        """A store that has never kept the file can go only by the times."""
+        if self._is_new():
+            return self._parse(data)
+        updated = self._loop.ledger.updated or 0
+        try:
+            theirs = self._parse(data)
+        except NegotiatorError:
+            if self._path.stat().st_mtime > updated:
+                raise
+            return None
+        is_anothers = theirs.kept_by not in (None, self._name)
+        return theirs if is_anothers or (theirs.ledger.updated or 0) > updated else None
+
+    def _parse(self, data: bytes) -> AccountantLog:
+        try:
+            return parse_log(data, self._path, self._loop.policy)
+        except NegotiatorError as error:
+            rest = "with no accounts" if self._is_new() else f"from those in {self._store.path}"
+            ways = f"Put it back from a backup, or mend it, or move it away to go on {rest}"
+            raise NegotiatorError(f"{error.cause}. {ways}", error.location) from None
+
+    def _adopt(self, theirs: AccountantLog) -> None:
+        ours, policy = self._loop.ledger, self._loop.policy
+        if ours.submitters:
+            write_ledger(self._beside_the_store("replaced"), ours, policy, time.time())
+        # Only from a whole file that descends from ours can an account have been deleted.
+        descends = theirs.created is not None and theirs.created == self._store.get(_CREATED)
+        deletes = descends and theirs.committed
+        merged = taken_up(ours, theirs.ledger, policy, deletes=deletes)
+        self._loop.edit_ledger(lambda _: theirs.ledger if self._is_new() else merged)
+        count = len(theirs.ledger.submitters) + len(theirs.ledger.groups)
+        log.info("imported %s from %s", counted(count, "account"), self._path)
+        if kept := sorted(merged.submitters.keys() - theirs.ledger.submitters.keys()):
+            log.info("kept the accounts that it lacks: %s", some_of(kept, 5))
+
+    def _give_up(self, owner: str) -> None:
+        self._is_ours = False
+        log.warning(
+            "%s belongs to %s, so our accounts are only in our store; give each negotiator"
+            " an ACCOUNTANT_DATABASE_FILE of its own",
+            self._path,
+            owner,
+        )
+
+    def _write(self, ledger: Ledger) -> None:
+        if self._is_ours:
+            now = time.time()
+            created = self._store.get(_CREATED) or str(int(now))
+            data = format_log(ledger, self._loop.policy, now, created, self._name)
+            standing = [_digest(log_bytes(self._path))] if self._path.exists() else []
+            if not set(standing).issubset(self._store.get(_DIGESTS, ())):
+                raise NegotiatorError("someone else is writing it")
+            with self._store.transaction():
+                self._store.put(_DIGESTS, [*standing, _digest(data)])
+                self._store.put(_CREATED, created)
+            replace_file(self._path, data)
+            # From now on, the old file can be back only because someone has put it back.
+            self._store.put(_DIGESTS, [_digest(data)])
+            for name in set(unfit_names(ledger)) - self._left_out:
+                self._left_out.add(name)
+                log.warning(
+                    "%s cannot hold the name '%s'; it is only in our store", self._path, name
+                )
+        self._written = self._content(ledger)
+
+    def _beside_the_store(self, kind: str) -> Path:
+        return self._store.path.with_name(f"{self._name}.{kind}.log")
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

@@ -1,0 +1,94 @@
+"""`userprio --export` and `--name`, against running daemons."""
+
+from contextlib import closing
+
+import pytest
+from click.testing import CliRunner
+
+from negotiator.accountant.ledger import Account, Ledger
+from negotiator.cli.main import main
+from negotiator.expr import ClassAd
+from negotiator.pools.htcondor.accountant_log import read_ledger, write_ledger
+from tests.htcondor.ours import ANN, Running
+from tests.htcondor.peers import eventually
+
+
+@pytest.fixture
+def path(realm):
+    return realm.folder / "exported.log"
+
+
+@pytest.fixture
+def userprio(realm, collector):
+    def run(*words):
+        config = realm.folder / "condor_config"
+        config.write_text("".join(f"{name} = {text}\n" for name, text in realm.knobs.items()))
+        pool = ["--pool", collector.address.endpoint, "--config", config]
+        return CliRunner().invoke(main, ["userprio", *map(str, [*pool, *words])])
+
+    return run
+
+
+@pytest.fixture
+def start(realm, collector, cleanup):
+    def start(factor, local_name=None):
+        count = len(collector.negotiators)
+        daemon = cleanup.enter_context(closing(Running(realm, collector, local_name)))
+        daemon.set_factor(factor)
+        eventually(lambda: len(collector.negotiators) > count)
+
+    return start
+
+
+@pytest.mark.parametrize("ad_is_left", [False, True])
+def test_the_collectors_partial_accounts_are_never_exported(collector, userprio, path, ad_is_left):
+    collector.accounts[ANN] = ClassAd({"MyType": "Accounting", "Name": ANN, "Priority": 500.0})
+    if ad_is_left:
+        collector.negotiators["cm"] = ClassAd({"Name": "cm", "MyAddress": "<127.0.0.1:1>"})
+    result = userprio("--export", path)
+    assert (result.exit_code, path.exists()) == (1, False)
+    assert "the collector has only some accounts" in result.stderr
+    assert ANN in userprio("-af", "Name").stdout
+
+
+def test_one_of_two_negotiators_must_be_named(realm, start, userprio, path):
+    start(7.0)
+    start(8.0, "GPU")
+    assert (
+        "negotiators GPU@cm.example, cm.example; give --name" in userprio("--export", path).stderr
+    )
+    assert "must name one of" in userprio("--export", path, "--name", "G").stderr
+    assert not path.exists()
+    for name, factor in (("cm.example", 7), ("gpu", 8), ("GPU@cm.example", 8)):
+        assert userprio("--export", path, "-name", name).exit_code == 0
+        assert read_ledger(path, realm.configuration().policy).submitters[ANN].factor == factor
+    assert userprio(ANN, "-af", "PriorityFactor").stdout == "7.0\n"
+
+
+@pytest.mark.parametrize(
+    ("accounts", "lost"),
+    [
+        ({"bob@example": Account()}, "the account of bob@example"),
+        ({ANN: Account(weighted_accumulated_usage=60)}, f"the usage of {ANN}"),
+        ({ANN: Account(ceiling=3, floor=1)}, f"the ceiling of {ANN}, the floor of {ANN}"),
+    ],
+)
+def test_an_export_never_leaves_a_ledger_with_less(realm, start, userprio, path, accounts, lost):
+    start(7.0)
+    write_ledger(path, Ledger(1, accounts), realm.configuration().policy, 1)
+    before, result = path.read_bytes(), userprio("--export", path)
+    assert (result.exit_code, path.read_bytes()) == (1, before)
+    assert f"would lose {lost}" in result.stderr
+
+
+def test_an_export_replaces_nothing_but_a_ledger(start, userprio, path):
+    start(7.0)
+    path.write_text("notes\n")
+    assert (userprio("--export", path).exit_code, path.read_text()) == (1, "notes\n")
+    assert "not a plain file" in userprio("--export", path.parent).stderr
+
+
+def test_an_export_may_go_to_the_daemons_own_log(realm, start, userprio):
+    start(7.0)
+    result = userprio("--export", realm.folder / "spool/Accountantnew.log")
+    assert "Wrote the accounts of 1 user" in result.stdout
