@@ -28,7 +28,9 @@ def _log_file(knobs: Knobs) -> logging.Handler:
     size = re.fullmatch(r"(\d+)\s*([kmgt]?)i?b?", setting.lower())
     limit = int(size[1]) * _UNITS[size[2]] if size else _DEFAULT_LOG_BYTES
     try:
-        handler = RotatingFileHandler(path, maxBytes=limit, backupCount=1, encoding="utf-8")
+        handler = RotatingFileHandler(
+            path, maxBytes=limit, backupCount=1, encoding="utf-8", errors="backslashreplace"
+        )
     except OSError as error:
         raise unreadable(path, error) from error
     handler.namer = lambda _: f"{path}.old"

@@ -28,11 +28,12 @@ FAMILY = Session.parse("family:cm#[]0123456789abcdef", inherited=True)
 class Negotiator:
     def __init__(self, realm, **knobs):
         configuration = realm.configuration(**knobs)
+        self.ledger = Ledger()
         self.policy, self.pool = configuration.policy, HTCondorPool(Site.of(configuration), "cm")
 
     def cycle(self, later=0):
         now = time.time() + later
-        outcome = run_cycle(self.policy, self.pool.snapshot(self.policy, now), Ledger(), now)
+        outcome = run_cycle(self.policy, self.pool.snapshot(self.policy, now), self.ledger, now)
         self.pool.carry_out(outcome)
         self.record = self.pool.annotate(record_cycle(outcome, Stopwatch()))
         return outcome

@@ -8,7 +8,7 @@ import pytest
 
 from negotiator.expr import ClassAd, ExprTree
 from negotiator.pools.htcondor import schedd as schedd_module
-from negotiator.pools.htcondor.in_flight import CLAIM_SECONDS
+from negotiator.pools.htcondor.in_flight import CARVE_SECONDS, CLAIM_SECONDS
 from negotiator.pools.htcondor.wire.codes import Code
 from negotiator.pools.htcondor.wire.errors import WireError
 from tests.htcondor.ours import Negotiator
@@ -20,19 +20,6 @@ QUOTA_OF_TWO = {
     "GROUP_QUOTA_a": 2,
     "GROUP_QUOTA_b": 2,
 }
-
-
-def jobs_carved(ad, cpus):
-    """Return how many jobs of that size a schedd starts on an offer of a partitionable slot."""
-    free, started = ad["Cpus"], 0
-    copied = {
-        name: ad.attributes[name]
-        for name in ad.attributes.keys() & {"restricttoauthenticatedidentity"}
-    }
-    while free >= cpus and not ad.flag("RestrictToAuthenticatedIdentity"):
-        free, started = free - cpus, started + 1
-        ad = ClassAd.wrap(dict(copied)).overlay({"PartitionableSlot": True, "Cpus": free})
-    return started
 
 
 def test_a_schedd_is_told_what_slots_and_policy_read(realm, collector, schedd):
@@ -112,55 +99,6 @@ def test_only_what_a_claim_id_can_deliver_is_planned(realm, collector, schedd):
     assert [claim_id for claim_id, _ in matches] == collector.claim_ids["slot1@p"]
 
 
-@pytest.mark.parametrize(
-    ("quota", "cpus", "knobs", "started"),
-    [
-        (1, 1, {}, 1),
-        (2, 1, {}, 2),
-        (7, 3, {}, 2),
-        (8, 1, {}, 8),
-        (2, 1, {"NEGOTIATOR_BOUND_LEFTOVERS": False}, 8),
-        (2, 1, {"NEGOTIATOR_RULES": "htcondor"}, 8),
-    ],
-)
-def test_under_strict_a_schedd_carves_no_more_than_it_was_granted(
-    realm, collector, schedd, quota, cpus, knobs, started
-):
-    collector.add_slot("slot1@n", 8, PartitionableSlot=True)
-    schedd.submit("a.ann@example", 10, cpus)
-    Negotiator(realm, **QUOTA_OF_TWO | {"GROUP_QUOTA_a": quota, "GROUP_QUOTA_b": 0} | knobs).cycle()
-    [(_, ad)] = eventually(lambda: schedd.mail["a.ann@example"].matches)
-    assert jobs_carved(ad, cpus) == started
-
-
-def test_a_larger_job_that_was_refused_cannot_slip_into_the_leftovers(realm, collector, schedd):
-    collector.add_slot("slot1@n", 8, PartitionableSlot=True)
-    schedd.submit("a.ann@example", 1, cpus=4)
-    schedd.submit("a.ann@example", 2)
-    Negotiator(realm, **QUOTA_OF_TWO).cycle()
-    [(_, ad)] = eventually(lambda: schedd.mail["a.ann@example"].matches)
-    assert jobs_carved(ad, 1) == 1
-    large, small = schedd.jobs["a.ann@example"]
-    assert (large.matches(ad), small.matches(ad)) == (False, True)
-
-
-def test_a_slots_own_restriction_is_left_alone(realm, collector, schedd):
-    collector.add_slot(
-        "slot1@n",
-        8,
-        PartitionableSlot=True,
-        RestrictToAuthenticatedIdentity=True,
-        AuthenticatedIdentity="ann@example",
-    )
-    schedd.submit("a.ann@example", 5)
-    Negotiator(realm, **QUOTA_OF_TWO).cycle()
-    [(_, ad)] = eventually(lambda: schedd.mail["a.ann@example"].matches)
-    assert (ad["RestrictToAuthenticatedIdentity"], ad["AuthenticatedIdentity"]) == (
-        True,
-        "ann@example",
-    )
-
-
 @pytest.mark.parametrize("bound", [QUOTA_OF_TWO, {"LIC_LIMIT": 2}])
 def test_what_is_on_its_way_is_not_handed_out_again(realm, collector, schedd, bound):
     for number in range(6):
@@ -195,6 +133,38 @@ def test_a_grant_counts_in_full_while_its_dynamic_slots_appear(realm, collector,
         assert not negotiator.cycle().matches
         assert len(negotiator.pool.claims()) == 2
     assert negotiator.pool.excess_cpus == 0
+
+
+def test_it_is_cores_that_arrive_and_not_jobs(realm, collector, schedd):
+    carve(collector, 0)
+    collector.add_slot("slot1@other", 64, PartitionableSlot=True)
+    schedd.submit("a.ann@example", 1, cpus=2)
+    schedd.submit("a.ann@example", 5)
+    negotiator = Negotiator(realm, **QUOTA_OF_TWO)
+    assert [match.cost for match in negotiator.cycle().matches] == [2]
+    carve(collector, 1)
+    assert not negotiator.cycle().matches
+    assert len(negotiator.cycle(later=CARVE_SECONDS + 1).matches) == 1
+
+
+def test_an_old_claim_that_is_ending_is_not_taken_for_the_new_one(realm, collector, schedd):
+    carve(collector, 1)
+    collector.add_slot("slot1@other", 64, PartitionableSlot=True)
+    schedd.submit("a.ann@example", 5)
+    negotiator = Negotiator(realm, **QUOTA_OF_TWO)
+    assert [match.grants[0].slot.name for match in negotiator.cycle().matches] == ["slot1@n"]
+    collector.slots["slot1_1@n"].update(State="Preempting", EnteredCurrentState=5)
+    assert not negotiator.cycle().matches
+
+
+def test_a_schedd_that_claims_late_still_has_its_time_to_carve(realm, collector, schedd):
+    carve(collector, 0)
+    schedd.submit("a.ann@example", 5)
+    negotiator = Negotiator(realm, **QUOTA_OF_TWO)
+    negotiator.cycle()
+    assert not negotiator.cycle(later=CARVE_SECONDS + 1).matches
+    carve(collector, 1)
+    assert not negotiator.cycle(later=CARVE_SECONDS + 2).matches
 
 
 @pytest.mark.parametrize("appearing", [[5, 5], [1, 5], [2, 5], [3, 4, 5, 5]])

@@ -129,6 +129,12 @@ class RealPool:
         assert ad["LastNegotiationCycleMatches0"] == 0
         return ad
 
+    def wait_for_claims(self):
+        """Let a cycle see the running jobs' slots, or it would go on awaiting them."""
+        claimed = ("condor_status", "-constraint", 'State == "Claimed"', "-af", "Name")
+        self.until(lambda: len(self.run(*claimed).split()), sum(self.running().values()))
+        self.cycles(1)
+
     def accounts(self, *tool):
         text = self.run(*tool or ["condor_userprio"], "-allusers", "-long", "-modular")
         return {ad["Name"]: ad for ad in parseAds(text)}

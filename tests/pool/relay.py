@@ -7,7 +7,9 @@ import sys
 for line in sys.stdin:
     command, text = json.loads(line)
     try:
-        done = subprocess.run(command, input=text, capture_output=True, text=True, timeout=90)
+        done = subprocess.run(
+            command, input=text, capture_output=True, errors="surrogateescape", timeout=90
+        )
         answer = done.returncode, done.stdout, done.stderr
     except (OSError, subprocess.TimeoutExpired) as error:
         answer = 126, "", str(error)

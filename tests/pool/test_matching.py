@@ -124,6 +124,40 @@ def test_quotas_ceilings_and_concurrency_limits_hold(pool, slots):
         assert all(word in reasons[user] for word in words), reasons
 
 
+@pytest.mark.parametrize("rollup", [True, False])
+def test_cores_that_come_free_after_the_slots_ad_do_not_pass_a_quota(pool, rollup):
+    settings = STRICT + PARTITIONABLE + f"ADVERTISE_PSLOT_ROLLUP_INFORMATION = {rollup}\n"
+    settings += "GROUP_NAMES = a\nGROUP_QUOTA_a = 3\n"
+    pool.configure(settings)
+    pool.submit("bob", 4)
+    slot = ("-constraint", "PartitionableSlot", "-af", "Cpus", "isList(ChildCpus)")
+    pool.until(lambda: pool.run("condor_status", *slot).split(), ["4", str(rollup).lower()])
+    pool.until(pool.running, {"bob": 4})
+    # The collector hears no more from the startds, so its ad still has four cores free.
+    pool.configure(settings + 'COLLECTOR_REQUIREMENTS = MyType =!= "Machine"\n')
+    pool.cycles(1)
+    pool.run("as-user", "condor_rm", "-all")
+    direct = ("condor_status", "-direct", "pool.example", "-af", "Name")
+    pool.until(lambda: "slot1_" not in pool.run(*direct))
+    pool.submit("a.ann", 8)
+    pool.until(pool.running)
+    pool.cycles(1)
+    assert sum(pool.running().values()) in ([3] if rollup else [1, 2, 3])
+    pool.configure(settings)
+    pool.wait_for_claims()
+
+
+def test_jobs_see_the_slots_own_identity_and_start_together(pool):
+    pool.configure(STRICT + PARTITIONABLE + "SYSTEM_JOB_MACHINE_ATTRS = AuthenticatedIdentity\n")
+    [identity] = set(pool.run("condor_status", "-af", "AuthenticatedIdentity").split())
+    earlier = pool.log().count("Matched")
+    pool.submit("ann", 3, f'requirements = TARGET.AuthenticatedIdentity == "{identity}"')
+    recorded = "MachineAttrAuthenticatedIdentity0"
+    pool.until(lambda: [job.get(recorded) for job in pool.jobs(recorded)], [identity] * 3)
+    assert pool.log().count("Matched") - earlier == 3
+    pool.wait_for_claims()
+
+
 def test_dynamic_slots_that_come_in_part_are_weighed_as_whole_ones(pool):
     """Without preemption the collector sends only some of their attributes."""
     weighed = "NEGOTIATOR_CONSIDER_PREEMPTION = false\nGROUP_NAMES = a\nGROUP_QUOTA_a = 4\n"
@@ -148,6 +182,28 @@ def test_without_the_stop_a_schedd_overruns_the_quota_and_that_is_reported(pool)
     assert 1 <= granted <= 2
     pool.until(lambda: pool.negotiator()["LeftoverExcessCpus"] - before, 4 - granted)
     assert "CLAIM_PARTITIONABLE_LEFTOVERS" in pool.log()
+
+
+def test_a_latin_1_account_runs_beside_a_job_of_absurd_size(pool):
+    jose = "jos\udce9"
+    pool.configure(STRICT + PARTITIONABLE)
+    pool.submit("absurd", 1, f"request_cpus = {2**53}")
+    pool.submit(jose, 1, '+Note = "caf\udce9"', 'requirements = Note == "caf\udce9"')
+    pool.until(pool.running, {jose: 1})
+    pool.run("condor_userprio", "-setfactor", f"{jose}@example", 7)
+    assert pool.accounts()[f"{jose}@example"]["PriorityFactor"] == 7
+    logged = (pool.folder / "spool/Accountantnew.log").read_bytes()
+    assert b"Customer.jos\xe9@example PriorityFactor 7.0" in logged
+    pool.wait_for_claims()
+
+
+def test_a_schedd_that_deny_client_names_gets_no_claim(pool):
+    pool.configure("NEGOTIATOR.DENY_CLIENT = submit-side@matchsession\n")
+    pool.submit("ann", 1)
+    pool.until(lambda: pool.negotiator()["LastNegotiationCycleSubmittersFailed0"], "ann@example")
+    assert not pool.running()
+    pool.configure("")
+    pool.until(pool.running, {"ann": 1})
 
 
 def test_jobs_are_preempted_by_priority_and_by_rank(pool):

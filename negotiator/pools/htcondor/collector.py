@@ -13,7 +13,7 @@ from negotiator.pools.htcondor.security.client import Client
 from negotiator.pools.htcondor.security.keys import Session
 from negotiator.pools.htcondor.wire.address import Address
 from negotiator.pools.htcondor.wire.codes import Code
-from negotiator.pools.htcondor.wire.errors import WireError
+from negotiator.pools.htcondor.wire.errors import BadAdError, WireError
 from negotiator.pools.htcondor.wire.packets import CHUNK_BYTES
 from negotiator.pools.htcondor.wire.values import Reader
 
@@ -54,13 +54,19 @@ class Reply(NamedTuple):
     ads: Sequence[ClassAd]
     #: If there is one, the ads have only what has been asked of it.
     sheet: "Sheet | None" = None
+    #: What could be read of the ads that are set aside.
+    bad: Sequence[ClassAd] = ()
 
 
-def _ads_in(reply: Reader, secrets: bool) -> list[ClassAd]:
-    ads = []
+def _ads_in(reply: Reader, secrets: bool) -> Reply:
+    ads, bad = [], []
     while reply.integer():
-        ads.append(reply.ad(secrets=secrets))
-    return ads
+        try:
+            ads.append(reply.ad(secrets=secrets))
+        except BadAdError as error:
+            log.warning("%s is set aside: %s", error.readable.string("name", "an ad"), error)
+            bad.append(error.readable)
+    return Reply(ads, None, bad)
 
 
 class Collector:
@@ -69,10 +75,10 @@ class Collector:
         self._client = client
         self._session = session
 
-    def query(self, command: Code, *, secrets: bool = False) -> list[ClassAd]:
+    def query(self, command: Code, *, secrets: bool = False) -> Sequence[ClassAd]:
         """Return all ads of one kind. `secrets` needs NEGOTIATOR rights."""
         with self._replying(command, secrets) as reply:
-            return _ads_in(reply, secrets)
+            return _ads_in(reply, secrets).ads
 
     def skim(
         self, command: Code, *, secrets: bool = False, projection: ExprTree | None = None
@@ -87,7 +93,7 @@ class Collector:
             sheet, ads = skim_reply(data, secrets=secrets)
         except Irregular:
             chunks = iter(partial(BytesIO(data).read, CHUNK_BYTES), b"")
-            return Reply(_ads_in(Reader(chunks, encrypted=True), secrets))
+            return _ads_in(Reader(chunks, encrypted=True), secrets)
         return Reply(ads, sheet)
 
     @contextmanager
@@ -131,7 +137,7 @@ class Collectors:
             return answer
         raise WireError("; ".join(failures))
 
-    def query(self, command: Code) -> list[ClassAd]:
+    def query(self, command: Code) -> Sequence[ClassAd]:
         return self.ask(lambda collector: collector.query(command))
 
     def publish(self, updates: Sequence[tuple[Code, ClassAd]]) -> None:

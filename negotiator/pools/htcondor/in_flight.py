@@ -8,17 +8,20 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import NamedTuple
 
 from negotiator.matchmaker.outcome import Match
 from negotiator.model.claims import Claim
 from negotiator.model.slots import Slot
-from negotiator.pools.htcondor.offers import ClaimIds, Offer, SlotKey, granted_cpus
+from negotiator.pools.htcondor.offers import ClaimIds, Offer, SlotKey
+from negotiator.pools.htcondor.stops import cores_of
+from negotiator.reports.ads import number, string
 
 CLAIM_SECONDS = 30
 """How long a schedd may take to use a claim id."""
 CARVE_SECONDS = 10
-"""How long it may take over the leftovers too. The ads of dynamic slots arrive one by one."""
+"""How long it may then take over the leftovers. The ads of dynamic slots arrive one by one."""
 
 _DYNAMIC_NUMBER = re.compile(r"_\d+(?=@|$)")
 
@@ -51,10 +54,44 @@ class _Delivery:
     """All that one submitter was sent of one slot in one cycle."""
 
     sent: float
+    #: The last time that the slot still showed a claim id that was sent.
+    unused: float
+    #: The submitter's claims there that it had before, and the claimed slots that were offered too.
     earlier_claims: frozenset[object]
+    other_slots: frozenset[str]
     claim_ids: set[str] = field(default_factory=set, repr=False)
     matches: list[Match] = field(default_factory=list)
+    #: The cores of each claim that has been seen, though it may have ended since.
+    arrived: dict[object, float] = field(default_factory=dict)
     most_taken: float = 0
+
+    @property
+    def is_carved(self) -> bool:
+        return self.matches[0].grants[0].portion is not None
+
+    def note_arrivals(self, held: Iterable[Slot]) -> None:
+        for slot in held:
+            identity = _claim_identity(slot)
+            # An earlier claim that is ending has entered another state, and is not a new one.
+            is_ending = string(slot.ad, "state").lower() != "claimed"
+            if identity not in self.earlier_claims and not (
+                self.is_carved and (is_ending or slot.name in self.other_slots)
+            ):
+                self.arrived[identity] = max(1, number(slot.ad, "cpus"))
+
+    def missing(self) -> list[Match]:
+        """The schedd may fill a grant with jobs of other sizes, so it is cores that arrive."""
+        if not self.is_carved:
+            return self.matches[len(self.arrived) :]
+        taken = sum(self.arrived.values())
+        totals = accumulate(cores_of(match.grants[0]) for match in self.matches)
+        return [match for match, total in zip(self.matches, totals, strict=True) if total > taken]
+
+    def is_awaited(self, advertised_ids: Sequence[str], now: float) -> bool:
+        if not self.claim_ids.isdisjoint(advertised_ids):
+            self.unused = now
+            return abs(now - self.sent) < CLAIM_SECONDS
+        return self.is_carved and abs(now - self.unused) < CARVE_SECONDS
 
 
 def _claim_identity(slot: Slot) -> object:
@@ -69,28 +106,30 @@ class InFlight:
         self._carving: dict[tuple[SlotKey, str], _Delivery] = {}
         self._occupied: dict[tuple[SlotKey, str], list[Slot]] = {}
 
-    def add(self, offers: Iterable[Offer], now: float) -> None:
+    def add(self, offers: Sequence[Offer], now: float) -> None:
         """Note offers that were made on the slots of the last review."""
+        displacing = frozenset(offer.slot.name for offer in offers if offer.slot.claimed)
         for offer in offers:
-            match = offer.matches[0]
-            key = SlotKey.of(match.grants[0].slot), match.submitter.name
+            key = SlotKey.of(offer.slot), offer.matches[0].submitter.name
             earlier = frozenset(map(_claim_identity, self._occupied.get(key, ())))
             self._carving.pop(key, None)
-            delivery = self._deliveries.setdefault(key, _Delivery(now, earlier))
+            delivery = self._deliveries.setdefault(key, _Delivery(now, now, earlier, displacing))
             delivery.claim_ids.add(offer.claim_id)
             delivery.matches += offer.matches
 
     def review(self, slots: Sequence[Slot], claim_ids: ClaimIds, now: float) -> Review:
         """Forget what has arrived or is lost, and return what is still on its way."""
         self._occupied = _occupied(slots)
+        for key, delivery in (self._deliveries | self._carving).items():
+            delivery.note_arrivals(self._occupied.get(key, ()))
         review, waiting = Review([], set(), []), {}
         for (slot, submitter), delivery in self._deliveries.items():
-            missing = delivery.matches[len(self._arrived(slot, submitter, delivery)) :]
-            if missing and abs(now - delivery.sent) < _patience(delivery, claim_ids.get(slot, ())):
+            missing = delivery.missing()
+            if missing and delivery.is_awaited(claim_ids.get(slot, ()), now):
                 waiting[slot, submitter] = delivery
                 review.withheld.add(slot)
                 review.claims.extend(_claim(match, delivery.sent) for match in missing)
-            else:
+            elif delivery.is_carved:
                 self._carving[slot, submitter] = delivery
         self._deliveries = waiting
         review.excesses.extend(self._excesses(now))
@@ -98,25 +137,13 @@ class InFlight:
 
     def _excesses(self, now: float) -> Iterator[Excess]:
         for (slot, submitter), delivery in list(self._carving.items()):
-            granted = granted_cpus(match.grants[0] for match in delivery.matches)
-            arrived = self._arrived(slot, submitter, delivery)
-            taken = sum(each.ad.number("cpus", 0) for each in arrived)
-            known = max(granted, delivery.most_taken)
-            if granted and taken > known:
+            granted = sum(cores_of(match.grants[0]) for match in delivery.matches)
+            taken, known = sum(delivery.arrived.values()), max(granted, delivery.most_taken)
+            if taken > known:
                 delivery.most_taken = taken
                 yield Excess(submitter, slot.name, granted, taken, fresh=taken - known)
-            if not granted or abs(now - delivery.sent) >= CARVE_SECONDS:
+            if abs(now - delivery.unused) >= CARVE_SECONDS:
                 del self._carving[slot, submitter]
-
-    def _arrived(self, slot: SlotKey, submitter: str, delivery: _Delivery) -> list[Slot]:
-        held = self._occupied.get((slot, submitter), ())
-        return [each for each in held if _claim_identity(each) not in delivery.earlier_claims]
-
-
-def _patience(delivery: _Delivery, advertised_ids: Sequence[str]) -> float:
-    if not delivery.claim_ids.isdisjoint(advertised_ids):
-        return CLAIM_SECONDS
-    return CARVE_SECONDS if delivery.matches[0].grants[0].portion else 0
 
 
 def _occupied(slots: Iterable[Slot]) -> dict[tuple[SlotKey, str], list[Slot]]:

@@ -13,20 +13,16 @@ from typing import NamedTuple, Self
 from negotiator.config.configuration import Configuration
 from negotiator.config.policy import ROOT_GROUP
 from negotiator.expr import ClassAd
-from negotiator.expr.attribute import Attribute, Attributes
-from negotiator.expr.evaluator import Evaluator
-from negotiator.expr.values import as_number
 from negotiator.groups.tree import GroupTree
-from negotiator.matchmaker.outcome import Grant, Match
-from negotiator.model.jobs import JobId, Request
+from negotiator.matchmaker.outcome import Match
+from negotiator.model.jobs import JobId
 from negotiator.model.slots import Slot
+from negotiator.pools.htcondor.stops import AMENDED, Stops
 from negotiator.pools.htcondor.wire.values import AmendedAd
 
-_STOP = "RestrictToAuthenticatedIdentity"
 _LIMITS = "MatchedConcurrencyLimits"
-_NOBODY = "nobody@nowhere"
 #: The names that are read here in a slot, and in its private ad.
-READ_FOR_AN_OFFER = ("startdipaddr", _STOP.lower(), _LIMITS.lower())
+READ_FOR_AN_OFFER = ("startdipaddr", _LIMITS.lower())
 READ_FOR_CLAIM_IDS = ("name", "myaddress", "claimidlist", "claimid", "capability")
 
 
@@ -59,11 +55,13 @@ class Offer:
     """One claim id, and the matches that it is to deliver, all of one submitter and slot."""
 
     claim_id: str = field(repr=False)
+    #: The first is named to the schedd, and the others come out of the leftovers.
     matches: list[Match]
 
     @property
-    def grants(self) -> list[Grant]:
-        return [match.grants[0] for match in self.matches]
+    def slot(self) -> Slot:
+        """The slot as it stood before any of these matches."""
+        return self.matches[0].grants[0].slot
 
 
 def offers_for(matches: Iterable[Match], claim_ids: ClaimIds) -> Iterator[Offer]:
@@ -83,26 +81,34 @@ def offers_for(matches: Iterable[Match], claim_ids: ClaimIds) -> Iterator[Offer]
     return iter(ordered)
 
 
-def offered_ads(
-    offers: Iterable[Offer],
-    configuration: Configuration,
-    now: float,
-    to_send: Callable[[Slot, Collection[str]], ClassAd] = lambda slot, amended: slot.ad,
-) -> Iterator[AmendedAd]:
-    """Yield each slot's whole ad, with what the schedd passes on to the claim and the job."""
-    policy = configuration.policy
-    bounded = policy.rules.carve_slots and configuration.htcondor.bound_leftovers
-    notes = cache(partial(_notes, configuration.service.match_exprs, GroupTree(policy).autoregroup))
-    for offer in offers:
+class OfferedAds:
+    """Gives each offer its slot's whole ad, with what the schedd passes on to claim and job."""
+
+    def __init__(
+        self,
+        configuration: Configuration,
+        stops: Stops | None,
+        to_send: Callable[[Slot, Collection[str]], ClassAd],
+    ) -> None:
+        autoregroup = GroupTree(configuration.policy).autoregroup
+        self._notes = cache(partial(_notes, configuration.service.match_exprs, autoregroup))
+        self._stops, self._to_send = stops, to_send
+
+    def of(self, offer: Offer) -> AmendedAd:
+        """Return the ad that goes with an offer's claim id."""
         match = offer.matches[0]
-        slot, _, portion, *_ = match.grants[0]
-        changes = notes(match.job, match.group, match.negotiating_group, match.concurrency_limits)
-        if bounded and portion and _STOP not in slot.ad:
-            changes = ClassAd.wrap(changes.attributes | _stop(slot.ad, offer, now))
-        ad = to_send(slot, (*changes.attributes, _LIMITS.lower()))
+        groups = match.group, match.negotiating_group
+        changes = self._notes(match.job, *groups, match.concurrency_limits)
+        amended = (*changes.attributes, _LIMITS.lower())
+        if self._stops and match.grants[0].portion:
+            ad = self._to_send(offer.slot, (*amended, *AMENDED))
+            stop = self._stops.attributes(offer.slot, ad, offer.matches)
+            changes = ClassAd.wrap(changes.attributes | stop)
+        else:
+            ad = self._to_send(offer.slot, amended)
         if _LIMITS in ad:  # those of the job that it runs now
             del (ad := ad.overlay({}))[_LIMITS]
-        yield AmendedAd(ad, changes)
+        return AmendedAd(ad, changes)
 
 
 def _notes(
@@ -124,35 +130,3 @@ def _notes(
             **({_LIMITS: limits} if limits else {}),
         }
     )
-
-
-def granted_cpus(grants: Iterable[Grant]) -> float:
-    amounts = (grant.portion.amounts for grant in grants if grant.portion)
-    return sum(
-        amount for each in amounts for name, amount in each.items() if name.lower() == "cpus"
-    )
-
-
-def _stop(ad: ClassAd, offer: Offer, now: float) -> Attributes:
-    """Return what bounds the offer of a partitionable slot to the cores that were granted.
-
-    The schedd copies the stop to each leftover ad. Where it is true there, only jobs of an identity
-    that nobody has may take the leftovers. The schedd picks the jobs, and asks before each, so
-    the stop must come true as soon as the largest one that it could pick would pass the grant.
-    """
-    stop = "PartitionableSlot =?= true && _condor_RESOURCE_CLUSTER =?= undefined"
-    free, granted = ad.number("cpus", 0), granted_cpus(offer.grants)
-    if len(offer.matches) > 1:
-        room = free - granted_cpus(offer.grants[:1])
-        sizes = (_cpus(request, ad, now) for request in offer.matches[0].submitter.requests)
-        largest = max((size for size in sizes if size <= room), default=1) if granted < free else 0
-        stop += f" && Cpus < {free - granted + largest!r}"
-    # If the job that we name is gone or placed, the schedd picks even the first one itself.
-    requirements = ad.attributes.get("requirements", Attribute("Requirements", "true")).text
-    fits = f"({requirements}) && (TARGET.RequestCpus <= {granted!r}) =!= false"
-    texts = {"AuthenticatedIdentity": f'"{_NOBODY}"', _STOP: stop, "Requirements": fits}
-    return {name.lower(): Attribute(name, text) for name, text in texts.items()}
-
-
-def _cpus(request: Request, slot: ClassAd, now: float) -> float:
-    return max(1, as_number(Evaluator(now).lookup("requestcpus", request.ad, slot)) or 1)

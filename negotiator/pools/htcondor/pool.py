@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
+from negotiator.accountant.dominant import with_dominant_weights
 from negotiator.config.configuration import Configuration
 from negotiator.config.policy import Policy
 from negotiator.expr import ClassAd, ExprTree
@@ -25,15 +26,16 @@ from negotiator.pools.htcondor.offers import (
     READ_FOR_CLAIM_IDS,
     ClaimIds,
     Offer,
+    OfferedAds,
     SlotKey,
     claim_ids_in,
-    offered_ads,
     offers_for,
 )
 from negotiator.pools.htcondor.schedd import Contact, Message, Schedd, at_once, rejection
 from negotiator.pools.htcondor.security.keys import Session
 from negotiator.pools.htcondor.site import Site
 from negotiator.pools.htcondor.slot_ads import SlotAds, projection
+from negotiator.pools.htcondor.stops import Stops, in_whole_cores
 from negotiator.pools.htcondor.wire.codes import Code
 from negotiator.pools.htcondor.wire.values import without_secrets
 from negotiator.reports.ads import number, string
@@ -45,13 +47,13 @@ log = logging.getLogger(__name__)
 class _Ads(NamedTuple):
     claim_ids: ClaimIds
     slots: SlotAds
-    submitters: list[ClassAd]
+    submitters: Sequence[ClassAd]
 
 
 def _read_ads(policy: Policy, collector: Collector) -> _Ads:
     # Claim ids come first. A slot that changes meanwhile then has a stale id, and a match to it
     # is dropped. The other way round, a slot that looks free could have the id that preempts it.
-    private, sheet = collector.skim(Code.QUERY_PRIVATE_SLOTS, secrets=True)
+    private, sheet, _ = collector.skim(Code.QUERY_PRIVATE_SLOTS, secrets=True)
     if sheet:
         sheet.ask(READ_FOR_CLAIM_IDS)
     slots = SlotAds(collector.skim(Code.QUERY_SLOTS, projection=projection(policy)))
@@ -115,7 +117,8 @@ class HTCondorPool:
         submitters = self._fetch(_active(ads.submitters, policy, now), opening)
         ads.slots.ask_for_jobs(submitters, significance)
         self.submitter_ads = list(map(without_secrets, ads.submitters))
-        bounds = _delivery_bounds(slots, ads.claim_ids, review.withheld, policy)
+        withheld = review.withheld | ads.slots.set_aside
+        bounds = _delivery_bounds(slots, ads.claim_ids, withheld, policy)
         return Snapshot(slots, self._claims, submitters, *bounds)
 
     def _opening(
@@ -150,6 +153,8 @@ class HTCondorPool:
             ads = schedds[schedd]
             waiting = [contact for contact, ad in ads.items() if number(ad, "idlejobs") > 0]
             requests = schedd.fetch(waiting, site.configuration.htcondor.request_list_size)
+            if site.configuration.policy.rules.carve_slots:
+                requests = {key: list(map(in_whole_cores, each)) for key, each in requests.items()}
             return {
                 _submitter(ad, requests.get(contact)): (schedd, contact)
                 for contact, ad in ads.items()
@@ -182,10 +187,22 @@ class HTCondorPool:
         self, offers: list[Offer], outcome: Outcome
     ) -> Iterable[tuple[Submitter, Message]]:
         """Yield the matches first, because a rejection makes a schedd skip the jobs like it."""
-        configuration, slot_ads = self._round.site.configuration, self._round.slot_ads
-        ads = offered_ads(offers, configuration, outcome.now, slot_ads.to_send)
-        for offer, ad in zip(offers, ads, strict=True):
-            yield offer.matches[0].submitter, (Code.MATCH, offer.claim_id, ad)
+        configuration, slot_ads, stops = self._round.site.configuration, self._round.slot_ads, None
+        if (
+            offers
+            and configuration.policy.rules.carve_slots
+            and configuration.htcondor.bound_leftovers
+        ):
+            policy = with_dominant_weights(configuration.policy, slot_ads.slots)
+            stops = Stops(policy, outcome.ledger, slot_ads.names, outcome.now)
+        ads = OfferedAds(configuration, stops, slot_ads.to_send)
+        for offer in offers:
+            match = offer.matches[0]
+            try:
+                yield match.submitter, (Code.MATCH, offer.claim_id, ads.of(offer))
+            except Exception:
+                names = match.job, match.submitter.name, offer.slot.name
+                log.exception("the match of job %s of %s with %s is set aside", *names)
         for refusal in outcome.rejections():
             reason = "; ".join(reason.message for reason in refusal.reasons) or "no match found"
             yield refusal.submitter, rejection(refusal.request, reason)

@@ -4,6 +4,7 @@ A cycle has two turns for each submitter, on one connection for each schedd. The
 fetches and the second only delivers, so no schedd waits while we decide.
 """
 
+import logging
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -19,11 +20,12 @@ from negotiator.pools.htcondor.security.keys import Session
 from negotiator.pools.htcondor.wire.address import Address
 from negotiator.pools.htcondor.wire.channel import Channel
 from negotiator.pools.htcondor.wire.codes import Code
-from negotiator.pools.htcondor.wire.errors import HungUpError, WireError
-from negotiator.pools.htcondor.wire.values import Value
+from negotiator.pools.htcondor.wire.errors import BadAdError, HungUpError, WireError
+from negotiator.pools.htcondor.wire.values import Reader, Value
 
 MAX_SCHEDDS_AT_ONCE = 256
-MAX_JOB_AD_BYTES = 16 * 2**20
+MAX_JOB_MESSAGE_BYTES = 2**30
+"""A job's ad is held only up to a far lower limit. Up to this one, it can be passed over."""
 MAX_JOBS_PER_SCHEDD = 10_000_000
 MAX_SECONDS_PER_SCHEDD = 120
 """For all its fetching, and again for all its delivering."""
@@ -31,6 +33,7 @@ MAX_SECONDS_PER_SCHEDD = 120
 Message = tuple[Value, ...]
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -66,7 +69,7 @@ class Schedd:
         requests: dict[Contact, list[Request]] = {}
 
         def fetch_one(contact: Contact, channel: Channel) -> None:
-            requests[contact] = self._requests(channel, batch)
+            requests[contact] = self._requests(contact, channel, batch)
 
         self._take_turns(contacts, fetch_one)
         return requests
@@ -116,14 +119,19 @@ class Schedd:
         self._channel.queue(*message)
         return self._channel
 
-    def _requests(self, channel: Channel, batch: int) -> list[Request]:
+    def _requests(self, contact: Contact, channel: Channel, batch: int) -> list[Request]:
         requests: list[Request] = []
         while True:
             channel.send(Code.SEND_REQUESTS, batch)
-            ads = list(islice(_request_ads(channel), batch))
-            requests += map(self._request, ads)
-            if len(ads) < batch:
-                if ads:  # an empty list has ended the turn already
+            sent = 0
+            for message in islice(_request_messages(channel), batch):
+                sent += 1
+                try:
+                    requests.append(self._request(message.ad()))
+                except BadAdError as error:
+                    _log_bad_job(error, contact.name)
+            if sent < batch:
+                if sent:  # an empty list has ended the turn already
                     channel.send(Code.END_TURN)
                 return requests
 
@@ -131,18 +139,24 @@ class Schedd:
         cluster, proc = ad.number("ClusterId"), ad.number("ProcId")
         count = ad.number("_condor_RESOURCE_COUNT", 1)
         if not (isinstance(cluster, int) and isinstance(proc, int) and isinstance(count, int)):
-            raise WireError("a request lacks its job's id or its count")
+            raise BadAdError("its request lacks its id or its count", ad)
+        if self._jobs_offered + max(count, 1) > MAX_JOBS_PER_SCHEDD:
+            cause = f"with those like it, the schedd passes the limit of {MAX_JOBS_PER_SCHEDD} jobs"
+            raise BadAdError(cause, ad)
         self._jobs_offered += max(count, 1)
-        if self._jobs_offered > MAX_JOBS_PER_SCHEDD:
-            raise WireError(f"the schedd offers more than the limit of {MAX_JOBS_PER_SCHEDD} jobs")
         # The schedd names only the first job. It finds the others itself when the matches come.
         job = JobId(cluster, proc)
         return Request(ad, [job] * max(count, 1), ad.number("AutoClusterId", job))
 
 
-def _request_ads(channel: Channel) -> Iterator[ClassAd]:
-    while (code := (message := channel.receive(MAX_JOB_AD_BYTES)).integer()) == Code.REQUEST:
-        yield message.ad()
+def _log_bad_job(error: BadAdError, whose: str) -> None:
+    cluster, proc = (error.readable.number(name, "?") for name in ("ClusterId", "ProcId"))
+    log.warning("job %s.%s of %s is set aside: %s", cluster, proc, whose, error)
+
+
+def _request_messages(channel: Channel) -> Iterator[Reader]:
+    while (code := (message := channel.receive(MAX_JOB_MESSAGE_BYTES)).integer()) == Code.REQUEST:
+        yield message
     if code != Code.NO_MORE_JOBS:
         raise WireError(f"the schedd sent message {code} in place of a request")
 
@@ -159,8 +173,14 @@ def job_ads(address: str, client: Client) -> list[ClassAd]:
     with client.open(Address.parse(address), Code.QUERY_JOBS) as channel:
         channel.allow(MAX_QUERY_SECONDS)
         channel.send(ClassAd({"Requirements": True, "SendServerTime": True}))
-        # The last ad is a summary, told by its numeric Owner.
-        while (ad := channel.receive(MAX_JOB_AD_BYTES).ad()).number("Owner") is None:
+        while True:
+            try:
+                ad = channel.receive(MAX_JOB_MESSAGE_BYTES).ad()
+            except BadAdError as error:
+                _log_bad_job(error, address)
+                continue
+            if ad.number("Owner") is not None:  # The last ad is a summary.
+                break
             ads.append(ad)
     if ad.number("ErrorCode"):
         raise WireError(ad.string("ErrorString") or "the schedd refused the query")

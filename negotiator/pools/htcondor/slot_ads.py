@@ -9,7 +9,7 @@ from negotiator.model.autoclusters import Significance
 from negotiator.model.jobs import Submitter
 from negotiator.model.slots import Slot
 from negotiator.pools.htcondor.collector import Reply
-from negotiator.pools.htcondor.offers import READ_FOR_AN_OFFER
+from negotiator.pools.htcondor.offers import READ_FOR_AN_OFFER, SlotKey
 from negotiator.pools.htcondor.wire.values import in_full
 from negotiator.pools.sheet import needs
 
@@ -42,13 +42,16 @@ class SlotAds:
     """If the reply has no sheet, its ads are whole, and there is nothing to ask for."""
 
     def __init__(self, reply: Reply) -> None:
-        ads, self._sheet = reply
+        # A slot that is set aside is not offered, but its claim still counts against every cap.
+        ads, self._sheet = [*reply.ads, *reply.bad], reply.sheet
         if self._sheet:
             needs.ask_for_slots(self._sheet)
             self._sheet.ask([*_READ, *READ_FOR_AN_OFFER])
         # Caches keep a slot for many cycles, and its ad's `lines` would keep the whole reply.
         self.slots = [Slot.of(ClassAd.wrap(ad.attributes) if self._sheet else ad) for ad in ads]
+        self.set_aside = set(map(SlotKey.of, self.slots[len(reply.ads) :]))
         self._received = {slot.name: ad for slot, ad in zip(self.slots, ads, strict=True)}
+        self.names = self._received.keys()
         self._whole: dict[str, ClassAd] = {}
         if self._sheet and len(self._received) < len(self.slots):
             self._sheet.ask_all()  # A name does not tell which ad a slot came from.

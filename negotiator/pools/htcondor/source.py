@@ -70,7 +70,7 @@ class HTCondorSource(Source):
         self._warn = warn
         self._client = client_of(configuration)
         self._collectors = Collectors(addresses, self._client)
-        self._fetched: dict[AdKind, list[ClassAd]] = {}
+        self._fetched: dict[AdKind, Sequence[ClassAd]] = {}
         self._now = time.time()
         #: Whose accounts are read. It may lack the host, as for `condor_userprio -name`.
         self.negotiator: str | None = None
@@ -128,7 +128,7 @@ class HTCondorSource(Source):
                 " central manager, or name its configuration with --config"
             )
 
-    def _fetch(self, kind: AdKind) -> list[ClassAd]:
+    def _fetch(self, kind: AdKind) -> Sequence[ClassAd]:
         if kind is AdKind.JOB:
             queues = at_once(self._queue_of, self._collectors.query(Code.QUERY_SCHEDDS))
             return [ad for queue in queues for ad in queue]
@@ -136,14 +136,14 @@ class HTCondorSource(Source):
             return self._accounts()
         return sorted(self._collectors.query(_QUERIES[kind]), key=lambda ad: string(ad, "name"))
 
-    def _queue_of(self, schedd: ClassAd) -> list[ClassAd]:
+    def _queue_of(self, schedd: ClassAd) -> Sequence[ClassAd]:
         try:
             return sorted(job_ads(string(schedd, "myaddress"), self._client), key=job_id)
         except WireError as error:
             self._warn([f"the jobs of schedd {string(schedd, 'name')} are left out: {error}"])
             return []
 
-    def _accounts(self) -> list[ClassAd]:
+    def _accounts(self) -> Sequence[ClassAd]:
         """Ask the negotiator itself: HTCondor's tells the collector only of active users."""
         names = [string(ad, "name") for ad in self.ads(AdKind.NEGOTIATOR)]
         try:
@@ -170,7 +170,7 @@ class HTCondorSource(Source):
             self._warn([f"the pool has {len(names)} negotiators; the accounts are those of {name}"])
         return name
 
-    def _ask_for_accounts(self, name: str | None) -> list[ClassAd]:
+    def _ask_for_accounts(self, name: str | None) -> Sequence[ClassAd]:
         ad = next((ad for ad in self.ads(AdKind.NEGOTIATOR) if string(ad, "name") == name), None)
         if ad is None:
             raise WireError("the pool has no negotiator")

@@ -9,6 +9,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
+from negotiator.expr.values import to_bytes
 from negotiator.pools.htcondor.wire.errors import WireError
 
 
@@ -35,7 +36,7 @@ class Session:
     def parse(cls, capability: str, *, inherited: bool = False) -> Self:
         """Read `<id>#[<options>]<secret>`: a claim id, a capability or a key from the master."""
         session_id, _, rest = capability.rpartition("#")
-        return cls(session_id, session_key(rest.rpartition("]")[2].encode()), inherited)
+        return cls(session_id, session_key(to_bytes(rest.rpartition("]")[2])), inherited)
 
 
 class KeyExchange:

@@ -18,6 +18,7 @@ from dataclasses import dataclass
 from enum import IntFlag
 from pathlib import Path
 
+from negotiator.expr.values import to_bytes
 from negotiator.pools.htcondor.security.keys import hkdf
 from negotiator.pools.htcondor.security.tokens import POOL_IDENTITY, Keyring, Token
 from negotiator.pools.htcondor.wire.address import Address
@@ -77,19 +78,19 @@ def socket_address(name: tuple[str, int]) -> Address:
 
 
 def proof_key(token: Token) -> bytes:
-    return hkdf(token.signature, _SEED + token.text.encode(), b"master ka")
+    return hkdf(token.signature, _SEED + to_bytes(token.text), b"master ka")
 
 
 def client_proof(key: bytes, client: str, server_challenge: bytes) -> bytes:
-    return hmac.digest(key, f"{client}\0".encode() + server_challenge, "sha1")
+    return hmac.digest(key, to_bytes(f"{client}\0") + server_challenge, "sha1")
 
 
 def _server_proof(key: bytes, client: str, server: str, challenges: bytes) -> bytes:
-    return hmac.digest(key, f"{client} {server}\0".encode() + challenges, "sha1")
+    return hmac.digest(key, to_bytes(f"{client} {server}\0") + challenges, "sha1")
 
 
 def _name(text: str) -> tuple[int, str]:
-    return len(text.encode()), text
+    return len(to_bytes(text)), text
 
 
 def _read_name(message: Reader) -> str:

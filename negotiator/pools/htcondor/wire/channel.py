@@ -110,7 +110,7 @@ class Channel:
         last, size = False, 0
         while not last:
             header = self._read(HEADER.size)
-            last, length = read_header(header)
+            last, length = read_header(header, limit)
             size += length
             if size > limit:
                 raise WireError(f"a message passes the limit of {limit} bytes")

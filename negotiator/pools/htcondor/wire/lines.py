@@ -14,7 +14,7 @@ from sys import intern
 
 from negotiator.expr import ClassAd
 from negotiator.expr.attribute import Attribute
-from negotiator.pools.htcondor.wire.errors import WireError
+from negotiator.expr.values import from_bytes
 
 SECRET_NAMES = frozenset(
     {"capability", "claimid", "claimids", "claimidlist", "childclaimids", "transferkey"}
@@ -34,11 +34,10 @@ def is_secret(lower_name: str) -> bool:
     return lower_name in SECRET_NAMES or lower_name.startswith("_condor_priv")
 
 
-def assignment(line: str) -> Entry:
+def assignment(line: str) -> Entry | None:
+    """Return the attribute, if the line is `Name = expression`."""
     parts = _ASSIGNMENT.fullmatch(line)
-    if parts is None:
-        raise WireError("an ad has a line that is not `Name = expression`")
-    return intern(parts[1].lower()), Attribute(parts[1], parts[2])
+    return (intern(parts[1].lower()), Attribute(parts[1], parts[2])) if parts else None
 
 
 class ReceivedAd(ClassAd):
@@ -83,7 +82,7 @@ class Lines(dict[bytes, Entry]):
         return ad, end + len(_END)
 
     def __missing__(self, piece: bytes) -> Entry:
-        name, _, text = piece[2:].decode("utf-8", "replace").partition(" = ")
+        name, _, text = from_bytes(piece[2:]).partition(" = ")
         if not text or "\0" in text or piece[0] * 256 + piece[1] != len(piece) - 1:
             raise _OddLineError
         name, key = self._names.get(name) or self._learn(name)

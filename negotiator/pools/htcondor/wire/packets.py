@@ -16,19 +16,24 @@ from negotiator.pools.htcondor.wire.errors import WireError
 
 HEADER = struct.Struct(">BI")
 MAX_PACKET_BYTES = 2**20
+_MAX_GROWN_PACKET_BYTES = 2**27
 IV_BYTES = 16
 TAG_BYTES = 16
 CHUNK_BYTES = 2**16
 """How much of a message we put in one packet."""
 
 
-def read_header(header: bytes) -> tuple[bool, int]:
-    """Return whether the packet ends a message, and the length of its body."""
+def read_header(header: bytes, message_limit: int = 0) -> tuple[bool, int]:
+    """Return whether the packet ends a message, and the length of its body.
+
+    A schedd that cannot send at once lets a packet grow, so a long message may have longer ones.
+    """
+    limit = max(MAX_PACKET_BYTES, min(message_limit, _MAX_GROWN_PACKET_BYTES))
     flag, length = HEADER.unpack(header)
     if flag > 1 or length == 0:
         raise WireError("the peer does not speak HTCondor's protocol")
-    if length > MAX_PACKET_BYTES:
-        raise WireError(f"a packet of {length} bytes passes the limit of {MAX_PACKET_BYTES}")
+    if length > limit:
+        raise WireError(f"a packet of {length} bytes passes the limit of {limit}")
     return bool(flag), length
 
 

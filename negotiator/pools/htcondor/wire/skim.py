@@ -29,7 +29,7 @@ def skim_reply(data: bytes, *, secrets: bool) -> tuple[Sheet, list[ReceivedAd]]:
     lines = Lines(memoryview(data), _pieces(data, openings))
     starts = np.concatenate(openings)
     limits = np.append(starts[1:] - _LEAP, lines.ends[-1]) + 1
-    sheet = Sheet(lines, limits, "replace")
+    sheet = Sheet(lines, limits, "surrogateescape")
     if data[limits[-1] :] != _TWO_EMPTY_STRINGS + bytes(_INT):
         raise Irregular
     if not secrets and _has_secrets(sheet, lines):

@@ -6,6 +6,8 @@
     blob     an int length, then the bytes
     ad       an int count, that many strings `Name = expression`, then two empty strings
 
+A string need not be UTF-8. Other bytes become surrogate escapes, and go out as they came.
+
 Secret attributes are dropped as ads are read and written, so they cannot reach a log, a report or
 another daemon. Only `Reader.ad(secrets=True)` keeps them.
 """
@@ -19,10 +21,12 @@ from typing import TypeGuard
 
 from negotiator.expr import ClassAd
 from negotiator.expr.attribute import Attribute
-from negotiator.pools.htcondor.wire.errors import WireError
-from negotiator.pools.htcondor.wire.lines import Entry, Lines, ReceivedAd, assignment, is_secret
+from negotiator.expr.values import from_bytes, to_bytes
+from negotiator.pools.htcondor.wire.errors import BadAdError, WireError
+from negotiator.pools.htcondor.wire.lines import Lines, ReceivedAd, assignment, is_secret
 
 MAX_STRING_BYTES = 16 * 2**20
+MAX_AD_BYTES = 16 * 2**20
 MAX_AD_ATTRIBUTES = 2**20
 
 _INT = struct.Struct(">q")
@@ -115,7 +119,7 @@ class Writer(dict[Attribute, bytes]):
 
     def _string(self, text: str) -> bytes:
         # A NUL would end the string early, and the peer would take the rest for further values.
-        data = text.replace("\0", "\N{REPLACEMENT CHARACTER}").encode(errors="replace") + b"\0"
+        data = to_bytes(text.replace("\0", "\N{REPLACEMENT CHARACTER}")) + b"\0"
         return _INT.pack(len(data)) + data if self._encrypted else data
 
     def __missing__(self, attribute: Attribute) -> bytes:
@@ -123,6 +127,12 @@ class Writer(dict[Attribute, bytes]):
         line = b"" if is_secret(name.lower()) else self._string(f"{name} = {attribute.text}")
         self[attribute] = line
         return line
+
+
+def _text(data: bytes) -> str:
+    if data.find(0) != len(data) - 1 or not data:
+        raise WireError("a string does not end where its length says")
+    return from_bytes(data[:-1])
 
 
 class Reader:
@@ -160,23 +170,31 @@ class Reader:
         return self._take(length)
 
     def string(self) -> str:
-        data = self.blob() if self._encrypted else self._take(self._distance_to_nul() + 1)
-        if data.find(0) != len(data) - 1 or not data:
-            raise WireError("a string does not end where its length says")
-        return data[:-1].decode(errors="replace")
+        return _text(self.blob() if self._encrypted else self._take(self._distance_to_nul() + 1))
 
     def ad(self, *, secrets: bool = False, typed: bool = True) -> ClassAd:
+        """Read an ad. After a BadAdError, the message can be read on."""
         count = self.integer()
         if not 0 <= count <= MAX_AD_ATTRIBUTES:
             raise WireError(f"an ad of {count} attributes passes the limit of {MAX_AD_ATTRIBUTES}")
         if self._encrypted and typed and (ad := self._at_once(count, secrets)) is not None:
             return ad
-        entries = (self._attribute() for _ in range(count))
-        attributes = {key: value for key, value in entries if secrets or not is_secret(key)}
+        ad, room, fault = ClassAd(), MAX_AD_BYTES, None
+        for _ in range(count):
+            line = self._line(room)
+            line = self._line(room) if line == _SECRET_MARKER else line
+            if line is None:
+                fault = f"its ad passes the limit of {MAX_AD_BYTES} bytes"
+            elif (entry := assignment(line)) is None:
+                fault = "its ad has a line that is not `Name = expression`"
+            elif secrets or not is_secret(entry[0]):
+                ad.attributes[entry[0]], room = entry[1], room - len(line)
         if typed:
             self.string()
             self.string()
-        return ClassAd.wrap(attributes)
+        if fault:
+            raise BadAdError(fault, ad)
+        return ad
 
     def rest(self) -> bytes:
         """Read to the end of the message."""
@@ -188,9 +206,15 @@ class Reader:
     def at_end(self) -> bool:
         return not self._fill(1)
 
-    def _attribute(self) -> Entry:
-        line = self.string()
-        return assignment(self.string() if line == _SECRET_MARKER else line)
+    def _line(self, room: int) -> str | None:
+        """Read a string, or pass over one that states a length of more than `room`."""
+        if not self._encrypted:
+            return self.string()
+        if (length := self.integer()) <= max(room, len(_SECRET_MARKER) + 1):
+            return _text(self._take(max(0, length)))
+        for left in range(length, 0, -_READ_AHEAD_BYTES):
+            self._take(min(left, _READ_AHEAD_BYTES))
+        return None
 
     def _at_once(self, count: int, secrets: bool) -> ClassAd | None:
         """Read the rest of an ad, or return None having consumed nothing."""
