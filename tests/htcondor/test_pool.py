@@ -135,6 +135,18 @@ def test_a_grant_counts_in_full_while_its_dynamic_slots_appear(realm, collector,
     assert negotiator.pool.excess_cpus == 0
 
 
+def test_a_slot_is_offered_again_while_part_of_a_grant_is_awaited(realm, collector, schedd):
+    carve(collector, 0)
+    schedd.submit("a.ann@example", 2)
+    negotiator = Negotiator(realm, **QUOTA_OF_TWO | {"GROUP_QUOTA_a": 3})
+    assert len(negotiator.cycle().matches) == 2
+    for jobs, matches in ((1, 1), (2, 0), (3, 0)):
+        carve(collector, jobs)
+        assert len(negotiator.cycle().matches) == matches
+    negotiator.cycle(later=CARVE_SECONDS + 1)
+    assert (len(negotiator.pool.claims()), negotiator.pool.excess_cpus) == (3, 0)
+
+
 def test_it_is_cores_that_arrive_and_not_jobs(realm, collector, schedd):
     carve(collector, 0)
     collector.add_slot("slot1@other", 64, PartitionableSlot=True)

@@ -1,7 +1,7 @@
 """Matches that we sent, and that the slot ads do not show yet.
 
 A schedd acknowledges nothing, so only later ads tell whether a match took. Until they do, or we
-give up on it, the match counts as a claim and its slot is not offered again.
+give up on it, the match counts as a claim. Its slot is not offered until it has a new claim id.
 """
 
 import re
@@ -64,6 +64,8 @@ class _Delivery:
     #: The cores of each claim that has been seen, though it may have ended since.
     arrived: dict[object, float] = field(default_factory=dict)
     most_taken: float = 0
+    #: The cores of an earlier delivery that may yet turn up among these.
+    late_cores: float = 0
 
     @property
     def is_carved(self) -> bool:
@@ -104,18 +106,25 @@ class InFlight:
         self._deliveries: dict[tuple[SlotKey, str], _Delivery] = {}
         #: Deliveries that have arrived, while the schedd may still be filling the leftovers.
         self._carving: dict[tuple[SlotKey, str], _Delivery] = {}
+        #: Deliveries that a later one has followed. Whatever arrives now is put down to that.
+        self._overtaken: list[_Delivery] = []
         self._occupied: dict[tuple[SlotKey, str], list[Slot]] = {}
 
     def add(self, offers: Sequence[Offer], now: float) -> None:
         """Note offers that were made on the slots of the last review."""
         displacing = frozenset(offer.slot.name for offer in offers if offer.slot.claimed)
+        fresh: dict[tuple[SlotKey, str], _Delivery] = {}
         for offer in offers:
             key = SlotKey.of(offer.slot), offer.matches[0].submitter.name
             earlier = frozenset(map(_claim_identity, self._occupied.get(key, ())))
             self._carving.pop(key, None)
-            delivery = self._deliveries.setdefault(key, _Delivery(now, now, earlier, displacing))
+            delivery = fresh.setdefault(key, _Delivery(now, now, earlier, displacing))
             delivery.claim_ids.add(offer.claim_id)
             delivery.matches += offer.matches
+            if overtaken := self._deliveries.pop(key, None):
+                self._overtaken.append(overtaken)
+                delivery.late_cores = sum(cores_of(each.grants[0]) for each in overtaken.missing())
+        self._deliveries |= fresh
 
     def review(self, slots: Sequence[Slot], claim_ids: ClaimIds, now: float) -> Review:
         """Forget what has arrived or is lost, and return what is still on its way."""
@@ -124,21 +133,25 @@ class InFlight:
             delivery.note_arrivals(self._occupied.get(key, ()))
         review, waiting = Review([], set(), []), {}
         for (slot, submitter), delivery in self._deliveries.items():
-            missing = delivery.missing()
-            if missing and delivery.is_awaited(claim_ids.get(slot, ()), now):
+            advertised = claim_ids.get(slot, ())
+            if delivery.missing() and delivery.is_awaited(advertised, now):
                 waiting[slot, submitter] = delivery
-                review.withheld.add(slot)
-                review.claims.extend(_claim(match, delivery.sent) for match in missing)
+                if not delivery.claim_ids.isdisjoint(advertised):
+                    review.withheld.add(slot)
             elif delivery.is_carved:
                 self._carving[slot, submitter] = delivery
         self._deliveries = waiting
+        self._overtaken = [each for each in self._overtaken if each.is_awaited((), now)]
+        for delivery in (*waiting.values(), *self._overtaken):
+            review.claims.extend(_claim(match, delivery.sent) for match in delivery.missing())
         review.excesses.extend(self._excesses(now))
         return review
 
     def _excesses(self, now: float) -> Iterator[Excess]:
         for (slot, submitter), delivery in list(self._carving.items()):
             granted = sum(cores_of(match.grants[0]) for match in delivery.matches)
-            taken, known = sum(delivery.arrived.values()), max(granted, delivery.most_taken)
+            taken = sum(delivery.arrived.values())
+            known = max(granted + delivery.late_cores, delivery.most_taken)
             if taken > known:
                 delivery.most_taken = taken
                 yield Excess(submitter, slot.name, granted, taken, fresh=taken - known)
