@@ -36,6 +36,9 @@ log = logging.getLogger(__name__)
 #: After cycles, the file is written at most this often: every 100 s for 10,000 accounts.
 SECONDS_PER_ACCOUNT = 0.01
 _LONGEST_PAUSE = 300
+#: With this many accounts, the edits that follow one within two seconds share a write.
+MANY_ACCOUNTS = 2000
+EDIT_SECONDS = 2.0
 _DIGESTS, _CREATED = "accountant_log_digests", "accountant_log_created"
 
 
@@ -51,6 +54,8 @@ class LogKeeper:
         self._lock = threading.Lock()
         self._written: tuple[object, object, Policy] | None = None
         self._due = -math.inf
+        #: Set while edits wait for a write.
+        self._timer: threading.Timer | None = None
         self._left_out: set[str] = set()
         self._is_ours = True
         if shares_accountant_log(knobs):
@@ -66,23 +71,44 @@ class LogKeeper:
         # An edit or a take-up that is under way calls this too.
         if time.monotonic() >= self._due and self._lock.acquire(blocking=False):
             try:
-                if self._written != self._content(self._loop.ledger):
-                    self._refresh(lambda: self._loop.ledger)
+                self._refresh_if_changed()
             finally:
                 self._lock.release()
 
     def edit(self, edit: Callable[[Ledger], Ledger]) -> None:
-        """Change the ledger. When this returns, the change is in the store and in the file."""
+        """Change the ledger. The change is in the store when this returns, and soon in the file."""
         with self._lock:
             with self._logging_failure():
                 self._take_up()  # Afterwards, it would undo the edit.
             self._loop.edit_ledger(edit)
-            self._refresh(lambda: self._loop.ledger)
+            if self._timer is None:
+                self._write_edits()
+
+    def _write_edits(self) -> None:
+        self._timer = None
+        if self._refresh_if_changed() and len(self._loop.ledger.submitters) >= MANY_ACCOUNTS:
+            self._timer = threading.Timer(EDIT_SECONDS, self._write_later_edits)
+            self._timer.daemon = True
+            self._timer.start()
+
+    def _write_later_edits(self) -> None:
+        with self._lock:
+            if self._timer:
+                self._write_edits()
+
+    def _refresh_if_changed(self) -> bool:
+        """Return whether there was a change, and it is now written."""
+        if self._written == self._content(self._loop.ledger):
+            return False
+        before = self._written
+        self._refresh(lambda: self._loop.ledger)
+        return self._written is not before
 
     def finish(self, *, fast: bool) -> None:
         """Write the file at a stop. A fast one leaves out the usage since the last cycle."""
         loop = self._loop
         with self._lock:
+            self._timer = None
             self._refresh(
                 lambda: loop.ledger if fast or not loop.snapshot else loop.charged_ledger()
             )
@@ -153,7 +179,7 @@ class LogKeeper:
             raise NegotiatorError(f"{error.cause}. {ways}", error.location) from None
 
     def _adopt(self, theirs: AccountantLog) -> None:
-        ours, policy = self._loop.ledger, self._loop.policy
+        ours, policy, self._written = self._loop.ledger, self._loop.policy, None
         if ours.submitters:
             write_ledger(self._beside_the_store("replaced"), ours, policy, time.time())
         # Only from a whole file that descends from ours can an account have been deleted.

@@ -1,8 +1,10 @@
 """The daemon keeps `Accountantnew.log` current, and takes up what others write there."""
 
 import os
+import threading
 import time
 from contextlib import closing, contextmanager
+from functools import partial
 
 import pytest
 
@@ -107,6 +109,20 @@ def test_cycles_write_only_a_change_and_seldom_if_the_accounts_are_many(
         assert not writes()
         collector.add_slot("slot1@n", State="Claimed", RemoteUser=BOB)
         assert [writes(), writes()] == [True, False]
+
+
+def test_with_many_accounts_a_run_of_edits_shares_writes(manager, monkeypatch):
+    monkeypatch.setattr(daemon_accounts, "MANY_ACCOUNTS", 1)
+    monkeypatch.setattr(daemon_accounts, "SECONDS_PER_ACCOUNT", 100)
+    timers = []
+    monkeypatch.setattr(threading.Timer, "start", lambda timer: timers.append(timer.function))
+    with manager.daemon() as keeper:
+        for factor in (7, 8, 9):
+            keeper.edit(partial(admin.set_factor, name=ANN, factor=factor))
+        assert manager.logged()[ANN].factor == 7
+        while timers:
+            timers.pop()()
+        assert manager.logged()[ANN].factor == 9
 
 
 def test_what_only_the_store_holds_outlasts_a_spell_under_htcondor(manager):
