@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any, TypeAlias
 
 from negotiator.expr.errors import ClassAdException
-from negotiator.expr.lexer import simple_literal
+from negotiator.expr.lexer import escaped_string, simple_literal
 from negotiator.expr.limits import MAX_NESTING, SHALLOW, reserve_stack
 from negotiator.expr.nodes import ListNode, Literal, Node, record_of
 from negotiator.expr.parser import parse
@@ -68,7 +68,8 @@ class Attribute:
     def literal(self) -> Result | None:
         """Return the value if it is a literal, and None if it has to be evaluated."""
         if self.constant is None and self.formula is None:
-            value = simple_literal(self.text)
+            if (value := simple_literal(self.text)) is None:
+                value = escaped_string(self.text)
             if value is None:
                 self._learn_tree(parse(self.text, old=True))
             elif len(self.text) > LONGEST_FREE_STRING:

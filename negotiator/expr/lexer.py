@@ -179,6 +179,15 @@ def _escape(found: re.Match[bytes]) -> bytes:
 _SIMPLE_NUMBER = re.compile(r"(0|-?[1-9]\d{0,17})|-?\d++\.\d++(?:[eE][-+]?\d++)?", re.A)
 
 
+_ESCAPED_STRING = re.compile(r'eval\("\\"((?>[^"\\\0]++|\\(?!000)[0-3][0-7]{2})*+)\\""\)')
+
+
+def escaped_string(text: str) -> str | None:
+    """Return the string that `unparse` wrote with `eval`, for want of escapes in the old syntax."""
+    found = _ESCAPED_STRING.fullmatch(text)
+    return unescape(found[1]) if found else None
+
+
 def simple_literal(text: str) -> Result | None:
     """Return the value of a literal that is the same in both syntaxes, or None for other text.
 

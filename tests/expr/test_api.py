@@ -17,6 +17,7 @@ from negotiator.expr import (
     quote,
     unquote,
 )
+from negotiator.expr.attribute import Attribute
 
 
 def test_an_ad_is_a_mapping_that_ignores_case():
@@ -122,3 +123,11 @@ def test_a_syntax_error_says_what_and_where(text, message):
 def test_a_value_that_the_language_lacks_is_refused(value, error):
     with pytest.raises(error):
         ClassAd({"a": value})
+
+
+@pytest.mark.parametrize(
+    "text", ["a\n", 'say "\\x"\r\n' * 20_000, "é\udce9\n" + "a" * 200_000], ids=len
+)
+def test_a_string_of_several_lines_is_a_literal_however_long(text):
+    stored = Attribute("Text", Attribute.of("Text", text).text)
+    assert stored.literal() == ClassAd.wrap({"text": stored}).string("Text") == text
