@@ -53,7 +53,7 @@ class Host:
             if key in offer
         }
         while True:
-            user = ad.flag(RESTRICTION) and ad.string(IDENTITY)
+            user = RESTRICTION in ad and ad.eval(RESTRICTION) is True and ad.eval(IDENTITY)
             limits = ad.string("MatchedConcurrencyLimits", "")
             fitting = (
                 job
@@ -156,6 +156,19 @@ def test_a_larger_job_that_was_refused_cannot_slip_in(realm, collector, schedd):
     schedd.submit(ANN, 2)
     Negotiator(realm, **quota(2)).cycle()
     assert sizes(host.fill(offer_to(schedd), queue_of(schedd))) == [1]
+
+
+def test_a_job_too_costly_to_size_cannot_slip_in(realm, collector, schedd):
+    host = Host(collector)
+    schedd.submit(ANN, 2)
+    schedd.submit(ANN, 1)
+    ads = list(schedd.submitter_ads())
+    schedd.submitter_ads = ads.copy
+    costly = ExprTree(f'size(split("{"a " * 20000}")) > 0 ? 4 : 1')
+    schedd.jobs[ANN][1]["RequestCpus"] = costly
+    assert len(Negotiator(realm, **quota(2)).cycle().matches) == 2
+    queue = [schedd.jobs[ANN][0], schedd.jobs[ANN][0].overlay({"RequestCpus": 4})]
+    assert sizes(host.fill(offer_to(schedd), queue)) == [1]
 
 
 def test_heavier_jobs_with_as_many_cores_cannot_pass_a_quota(realm, collector, schedd):

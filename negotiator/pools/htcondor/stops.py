@@ -76,7 +76,7 @@ class Stops:
     def __init__(self, policy: Policy, ledger: Ledger, names: Container[str], now: float) -> None:
         """`policy` has its weights spelt out, and `names` are those of the pool's slots."""
         self._policy, self._names = policy, names
-        self._evaluator = Evaluator(now)
+        self._evaluator, self._brief = Evaluator(now), Evaluator.brief()
         self._scales = Scales(policy, self._evaluator)
         self._capped = {name.lower() for limit in limits_of(policy, ledger) for name in limit.caps}
         self._capped -= {SLOTS}
@@ -123,11 +123,19 @@ class Stops:
     def _picks(
         self, slot: Slot, whole: ClassAd, submitter: Submitter, resources: tuple[str, ...]
     ) -> list[_Amounts]:
-        """Return what each kind of the submitter's jobs would take, if the host has that much."""
+        """Return what each kind of the submitter's jobs would take, if the host has that much.
+
+        If some job's size takes too long to work out, return none, which allows no cores.
+        """
         totals = {name: whole.number(f"total{name}", math.inf) for name in resources}
         picks: list[_Amounts] = []
         for ad in self._requests(submitter, resources):
-            asked = {name: amount_of(name, slot, ad, self._evaluator) or 0 for name in resources}
+            asked = {}
+            for name in resources:
+                asked[name] = amount_of(name, slot, ad, self._brief) or 0
+                if self._brief.too_costly:
+                    self._brief = Evaluator.brief()
+                    return []
             if all(-math.inf < asked[name] <= min(totals[name], 2**53) for name in resources):
                 picks.append(_carved(asked))
         return picks
