@@ -22,7 +22,7 @@ from negotiator.matchmaker.cache import Cache
 from negotiator.matchmaker.census import Census
 from negotiator.matchmaker.meter import Meter, Stopped
 from negotiator.matchmaker.screening import account_fault, job_fault, own_fault
-from negotiator.model.jobs import JobId, Request, Submitter
+from negotiator.model.jobs import JobId, Request, Submitter, time_limit
 from negotiator.model.parts import Layout, layouts_of
 from negotiator.model.snapshot import Snapshot
 from negotiator.model.tally import Tally
@@ -41,6 +41,7 @@ class Pending:
     fault: str | None
     #: Empty for an ordinary job.
     layouts: Sequence[Layout] = ()
+    time_limit: float | None = None
     matched: int = 0
     #: Whether the fault is only that it must wait for its submitter's budget.
     is_put_off: bool = False
@@ -135,6 +136,7 @@ class _Appraisal(NamedTuple):
     tokens: str | None
     fault: str | None
     layouts: Sequence[Layout] = ()
+    time_limit: float | None = None
 
 
 def _pendings(
@@ -147,7 +149,7 @@ def _pendings(
         if fault := job_fault(job, census.samples, meter):
             return _Appraisal(0.0, "", fault)
         tokens = job.string("concurrencylimits") if "concurrencylimits" in job.attributes else ""
-        return _Appraisal(scales.guess(job), tokens, None, layouts_of(job))
+        return _Appraisal(scales.guess(job), tokens, None, layouts_of(job), time_limit(job))
 
     def recall(request: Request) -> _Appraisal:
         """A pool makes a new request when a job joins or leaves one, but with the same ad."""

@@ -122,6 +122,7 @@ class Exchange:
                 grants,
                 *groups,
                 tokens.lower(),
+                pending.time_limit,
             )
         )
         if tokens:

@@ -50,6 +50,8 @@ class Match(NamedTuple):
     negotiating_group: str
     #: The job's concurrency limits, in lower case.
     concurrency_limits: str = ""
+    #: The seconds that the cycle took the job's limit to be, and that a pool must enforce.
+    time_limit: float | None = None
 
     @property
     def cost(self) -> float:

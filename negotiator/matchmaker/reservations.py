@@ -28,7 +28,7 @@ from negotiator.matchmaker.placement.prospects import Prospects
 from negotiator.matchmaker.placement.sites import amounts_of, site_of
 from negotiator.matchmaker.placement.timeline import Hold, Reservation, Taken, Timeline
 from negotiator.model.figures import TOLERANCE, shown
-from negotiator.model.jobs import TIME_LIMIT, JobId
+from negotiator.model.jobs import JobId
 
 if TYPE_CHECKING:
     from negotiator.matchmaker.exchange import Exchange
@@ -68,11 +68,11 @@ class Reservations:
     def leave_no_room(self, pending: Pending, cores: float) -> bool:
         """Whether a job of this size would delay a reserved one, wherever it ran."""
         timeline = self._in_force()
-        return bool(timeline and timeline.lacking(cores, _time_limit(pending)))
+        return bool(timeline and timeline.lacking(cores, pending.time_limit))
 
     def safe_room(self, pending: Pending) -> Sequence[Site] | None:
         timeline = self._in_force()
-        return timeline.safe_room(_time_limit(pending)) if timeline else None
+        return timeline.safe_room(pending.time_limit) if timeline else None
 
     def objections(self, stake: Stake, grants: Sequence[Grant]) -> Iterator[Reason]:
         """Yield the reservations that a job would spoil if it started now."""
@@ -87,7 +87,7 @@ class Reservations:
                 job = self._holders[reservation].job
                 message = f"{shown(kept)} of what {name} has left is reserved for job {job}"
                 yield Reason(Obstacle.RESERVATION, message, str(job), used + kept, wanted, allowed)
-        limit = _time_limit(stake.pending)
+        limit = stake.pending.time_limit
         if delayed := timeline.delayed_by(self._taken(grants), limit):
             job = self._holders[delayed].job
             runs = "has no time limit" if limit is None else f"may run for {shown(limit)} s"
@@ -156,7 +156,7 @@ class Reservations:
 
         timeline, sites = self._current_timeline(), self._exchange.sites
         cores = min(posed.layout.cores for posed, _ in options)
-        reservation = timeline.plan(fit, cores, _time_limit(pending))
+        reservation = timeline.plan(fit, cores, pending.time_limit)
         if reservation is None:
             return False
         if reservation.start <= self._now:
@@ -204,7 +204,7 @@ class Reservations:
     def _current_timeline(self) -> Timeline:
         timeline, matches = self._timeline, self._exchange.matches
         for match in matches[self._matches_seen :]:
-            timeline.start(self._taken(match.grants), match.request.ad.number(TIME_LIMIT))
+            timeline.start(self._taken(match.grants), match.time_limit)
         self._matches_seen = len(matches)
         return timeline
 
@@ -245,8 +245,3 @@ def _first_fit(options: Sequence[_Option], room: Sequence[Site]) -> tuple[Posed,
         if isinstance(placed := posed.place(room, budgets), Placed):
             return posed, placed
     return None
-
-
-def _time_limit(pending: Pending) -> float | None:
-    limit: float | None = pending.request.ad.number(TIME_LIMIT)
-    return limit

@@ -15,6 +15,7 @@ from negotiator.expr import ClassAd
 from negotiator.expr.nodes import Node
 from negotiator.model.columns import Columns
 from negotiator.model.jobs import (
+    JOB_DURATION,
     PROJECT,
     QUEUE,
     TIME_LIMIT,
@@ -39,7 +40,7 @@ from negotiator.model.slots import Slot
 #: What the cycle itself reads in a job, besides `Request<resource>` and `Require<resource>`.
 _READ_BY_THE_CYCLE = frozenset(
     {"requirements", "rank", "concurrencylimits", "layouts"}
-    | {name.lower() for name in (QUEUE, PROJECT, TIME_LIMIT)}
+    | {name.lower() for name in (QUEUE, PROJECT, TIME_LIMIT, JOB_DURATION)}
 )
 #: What it evaluates in a slot against a job, besides `Consumption<resource>`.
 READ_AGAINST_A_JOB = (

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from negotiator.model.jobs import PROJECT, QUEUE, TIME_LIMIT
+from negotiator.model.jobs import PROJECT, QUEUE, TIME_LIMIT, time_limit
 from negotiator.model.slots import Slot
 
 _QUEUE, _PROJECT, _TIME_LIMIT = map(str.lower, (QUEUE, PROJECT, TIME_LIMIT))
@@ -46,5 +46,5 @@ def _claim_on(slot: Slot, holder: str) -> Claim:
         project=ad.string(_PROJECT),
         concurrency_limits=",".join(filter(None, limits)),
         start=ad.number("enteredcurrentstate") or ad.number("jobstart"),
-        time_limit=ad.number(_TIME_LIMIT),
+        time_limit=time_limit(ad) if _TIME_LIMIT in ad.attributes else None,
     )

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import groupby
+from math import inf
 from typing import NamedTuple
 
 from negotiator.expr import ClassAd
@@ -13,6 +14,8 @@ from negotiator.model.tally import Tally
 QUEUE = "Queue"
 PROJECT = "ProjectName"
 TIME_LIMIT = "AllowedExecuteDuration"  # seconds
+#: HTCondor counts file transfers towards this limit too. On one machine the two are the same.
+JOB_DURATION = "AllowedJobDuration"
 #: The group of the jobs that yield to all others.
 NICE_GROUP = "nice-user"
 #: An idle job that has this attribute asks for no slot yet. It names the jobs that come first.
@@ -70,6 +73,12 @@ class Submitter:
     last_heard: int = 0
     #: Why its jobs are set aside, if the pool could not read its account.
     fault: str | None = None
+
+
+def time_limit(ad: ClassAd) -> float | None:
+    """Return the seconds that a job may run. What is not a positive number is no limit."""
+    limits = (ad.number(TIME_LIMIT, 0), ad.number(JOB_DURATION, 0))
+    return min([limit for limit in limits if 0 < limit < inf], default=None)
 
 
 def without_nice(submitter: str) -> str:

@@ -19,13 +19,13 @@ from negotiator.expr.values import as_number
 from negotiator.matchmaker.outcome import Grant, Match
 from negotiator.model.claims import Claim
 from negotiator.model.devices import UNAVAILABLE, Device, available_devices
-from negotiator.model.jobs import PROJECT, QUEUE, TIME_LIMIT, JobId
+from negotiator.model.jobs import PROJECT, QUEUE, TIME_LIMIT, JobId, time_limit
 from negotiator.model.literals import literal, literals
 from negotiator.model.portions import Portion, remainder
 from negotiator.model.slots import Slot
 
 _REMEMBERED_STATES = 64
-_REPEATED_FROM_THE_JOB = (QUEUE.lower(), PROJECT.lower(), TIME_LIMIT.lower())
+_REPEATED_FROM_THE_JOB = (QUEUE.lower(), PROJECT.lower())
 _DYNAMIC = ClassAd(
     {"SlotType": "Dynamic", "DynamicSlot": True, "ParentSlotId": 1, "State": "Claimed"}
     | {"Activity": "Busy", "MaxJobRetirementTime": 0, "RetirementTimeRemaining": 0}
@@ -56,6 +56,12 @@ class Lease(NamedTuple):
     concurrency_limits: str = ""
     group: str = ""
     negotiating_group: str = ""
+    #: The seconds that the job was matched for, with 0 for no limit. With None, its ad tells.
+    seconds: float | None = None
+
+    def time_limit(self, job: ClassAd) -> float | None:
+        """Return the limit that the scheduler believes in, whatever the job's ad says by now."""
+        return time_limit(job) if self.seconds is None else self.seconds or None
 
     def total(self, resource: str) -> float:
         return sum([share.portion.amounts.get(resource, 0) for share in self.shares])
@@ -248,10 +254,8 @@ class Inventory:
     def lease_for(self, match: Match, now: float) -> Lease:
         """Return what a match grants. Ask before its victims are released."""
         shares = tuple([self._share_for(grant) for grant in match.grants])
-        groups = (match.group, match.negotiating_group)
-        return Lease(
-            match.job, match.submitter.name, now, shares, match.concurrency_limits, *groups
-        )
+        terms = (match.group, match.negotiating_group, match.time_limit or 0)
+        return Lease(match.job, match.submitter.name, now, shares, match.concurrency_limits, *terms)
 
     def _share_for(self, grant: Grant) -> Share:
         if holder := self._holders.get(grant.slot.name):
@@ -321,6 +325,8 @@ def _tenancy(lease: Lease, job: ClassAd) -> Attributes:
     for name in _REPEATED_FROM_THE_JOB:
         if attribute := job.attributes.get(name):
             values[attribute.name] = job.string(name) or job.number(name)
+    if limit := lease.time_limit(job):
+        values[TIME_LIMIT] = limit
     return literals(values) | {
         "jobid": Attribute("JobId", f'"{lease.job}"'),
         "jobstart": Attribute.of("JobStart", lease.start),
@@ -337,5 +343,5 @@ def _claim(lease: Lease, job: ClassAd, slots: Sequence[Slot]) -> Claim:
         project=job.string(PROJECT),
         concurrency_limits=lease.concurrency_limits,
         start=lease.start,
-        time_limit=job.number(TIME_LIMIT),
+        time_limit=lease.time_limit(job),
     )

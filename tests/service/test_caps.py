@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from negotiator.model.jobs import JobStatus
 from negotiator.pools.local.admission import Caller
 from negotiator.pools.local.identity import user_name
 
@@ -79,3 +80,28 @@ def test_a_factor_follows_the_user_only_if_it_holds_the_user_back(
     start(pool).run("userprio", "-setfactor", f"students.{ME}", factor)
     running_after(pool, monkeypatch, ["accounting_group = guests"])
     assert pool.account(f"guests.{ME}")["PriorityFactor"] == elsewhere
+
+
+@pytest.mark.parametrize(
+    ("lines", "backfills"),
+    [
+        (["allowed_execute_duration = 0"], False),
+        (["allowed_execute_duration = -5"], False),
+        (["+AllowedExecuteDuration = false"], False),
+        (["allowed_job_duration = 0"], False),
+        (["allowed_execute_duration = NumJobStarts == 0 ? 0 : 1"], False),
+        (["allowed_execute_duration = NumJobStarts == 0 ? 1 : 0"], True),
+        (["allowed_execute_duration = 0", "allowed_job_duration = 1"], True),
+        (["allowed_execute_duration = 1", "job_max_vacate_time = 600"], True),
+    ],
+)
+def test_a_job_that_backfills_is_ended_by_the_time_that_was_believed(pool, lines, backfills):
+    pool.start("NUM_CPUS = 2\nNEGOTIATOR_RESERVATIONS = 1\nKILLING_TIMEOUT = 0")
+    pool.sleepers(1, "allowed_execute_duration = 1000")
+    pool.reaches("1.0", JobStatus.RUNNING)
+    pool.sleepers(1, "request_cpus = 2")
+    pool.script("trap '' TERM; sleep 1d", *lines)
+    pool.run("reschedule")
+    assert pool.job("3.0")["NumJobStarts"] == backfills
+    if backfills:
+        assert "time limit of 1 seconds" in pool.reaches("3.0", JobStatus.HELD)["HoldReason"]

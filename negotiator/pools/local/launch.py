@@ -8,8 +8,9 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from negotiator.expr import ClassAd
-from negotiator.model.jobs import TIME_LIMIT
+from negotiator.errors import NegotiatorError
+from negotiator.expr import ClassAd, Value
+from negotiator.model.jobs import JOB_DURATION, TIME_LIMIT
 from negotiator.pools.inventory import Lease
 from negotiator.pools.local import scratch
 from negotiator.pools.local.jobs import Job
@@ -24,6 +25,7 @@ from negotiator.submit.options import RERUN_OF
 
 #: The most seconds that a job may ask for between the polite signal and SIGKILL.
 MAX_VACATE_SECONDS = 600
+_OF_THE_PROCESS = ("Arguments", "Args", "Environment", "Env", "Iwd", "In", "Out", "Err")
 _DEFAULT_PATH = "/usr/local/bin:/usr/bin:/bin"
 #: Numerical libraries would otherwise start a thread for every core of the machine.
 _THREAD_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
@@ -39,17 +41,18 @@ class Places(NamedTuple):
 def launch_of(job: Job, ad: ClassAd, places: Places, grace: float, now: float) -> Launch:
     """Return how to start a job. `ad` is the job's, with its `$$()` filled in."""
     assert job.run is not None
+    for name in _OF_THE_PROCESS:
+        if ad.value(name) is Value.Error:
+            raise NegotiatorError(f"{name} cannot be evaluated")
     lease, directory, transfer = job.run.lease, ad.string("iwd") or "/", _transfer(ad)
     environment = _defaults(job, lease) | environment_of(ad) | _granted(lease)
     environment |= {"PBS_NODEFILE": places.node_file, "_CONDOR_SCRATCH_DIR": places.scratch}
     environment[RUN_VARIABLE] = job.run.name
     if transfer and "PWD" in environment:
         environment["PWD"] = places.scratch
-    limits = {
-        _positive(ad, "allowedjobduration"): HoldCode.JOB_DURATION_EXCEEDED,
-        _positive(ad, TIME_LIMIT): HoldCode.EXECUTE_DURATION_EXCEEDED,
-    }
-    time_limit = min(filter(None, limits), default=None)
+    time_limit = lease.time_limit(ad)
+    of_the_job = time_limit == ad.number(JOB_DURATION) != ad.number(TIME_LIMIT)
+    code = HoldCode.JOB_DURATION_EXCEEDED if of_the_job else HoldCode.EXECUTE_DURATION_EXCEEDED
     return Launch(
         run=job.run.name,
         began=uptime() - (now - lease.start),
@@ -69,7 +72,7 @@ def launch_of(job: Job, ad: ClassAd, places: Places, grace: float, now: float) -
         signal=_polite_signal(ad),
         grace=min(max(0, ad.number("jobmaxvacatetime", grace)), max(grace, MAX_VACATE_SECONDS)),
         time_limit=time_limit,
-        time_limit_code=limits[time_limit] if time_limit else 0,
+        time_limit_code=code,
         overtime=grace,
         memory_limit=_positive(ad, "memorylimit"),
         attached=job.cluster.attached,

@@ -11,7 +11,7 @@ from negotiator.config.policy import Policy
 from negotiator.expr.nodes import Node
 from negotiator.model.autoclusters import READ_AGAINST_A_JOB
 from negotiator.model.devices import ASSIGNS_DEVICES, UNAVAILABLE
-from negotiator.model.jobs import PROJECT, QUEUE, TIME_LIMIT, Submitter
+from negotiator.model.jobs import JOB_DURATION, PROJECT, QUEUE, TIME_LIMIT, Submitter
 from negotiator.model.reach import Reach, Side, SlotReader, hides_scopes
 from negotiator.pools.sheet.sheet import Sheet
 
@@ -21,7 +21,7 @@ OF_EVERY_SLOT = (
     *("machineresources", "cpus", "memory", "disk", "gpus", UNAVAILABLE.lower()),
     *("accountinggroup", "remoteuser", "preemptingaccountinggroup", "preemptinguser"),
     *("concurrencylimits", "preemptingconcurrencylimits", "enteredcurrentstate", "jobstart"),
-    *("jobid", QUEUE.lower(), PROJECT.lower(), TIME_LIMIT.lower()),
+    *("jobid", QUEUE.lower(), PROJECT.lower(), TIME_LIMIT.lower(), JOB_DURATION.lower()),
 )
 _OF_A_SLOT_ON_OFFER = (
     *READ_AGAINST_A_JOB,

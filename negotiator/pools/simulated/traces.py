@@ -11,7 +11,14 @@ from negotiator.expr import ClassAd
 from negotiator.expr.attribute import Attribute
 from negotiator.expr.forms import parse_chunks, read_chunks
 from negotiator.model.autoclusters import job_id
-from negotiator.model.jobs import PROJECT, QUEUE, TIME_LIMIT, submitter_name
+from negotiator.model.jobs import (
+    JOB_DURATION,
+    PROJECT,
+    QUEUE,
+    TIME_LIMIT,
+    submitter_name,
+    time_limit,
+)
 from negotiator.model.parts import LAYOUTS
 from negotiator.pools.simulated.workload import Needs, TraceJob, Workload
 
@@ -114,7 +121,7 @@ def _history(ads: Iterable[ClassAd]) -> Workload:
         )
         others = tuple(ad.attributes[n.lower()] for n in (*_KEPT_FROM_ADS, LAYOUTS) if n in ad)
         group, _, user = submitter_name(ad).partition("@")[0].rpartition(".")
-        limit = _positive(ad.number(TIME_LIMIT, 0) or ad.number("allowedjobduration", 0))
+        limit = time_limit(ad)
         needs = Needs(max(1, cores), memory, gpus, others)
         workload.jobs.append(TraceJob(name, submit, runtime, needs, limit, user, group))
     return workload
@@ -122,7 +129,7 @@ def _history(ads: Iterable[ClassAd]) -> Workload:
 
 def _essentials(ad: ClassAd) -> ClassAd:
     """Keep only values, and few. `Requirements` go, since they speak of other machines."""
-    names = [*_KEPT_FROM_ADS, TIME_LIMIT, "AllowedJobDuration", "ClusterId", "ProcId", "QDate"]
+    names = [*_KEPT_FROM_ADS, TIME_LIMIT, JOB_DURATION, "ClusterId", "ProcId", "QDate"]
     names += [
         "RequestCpus",
         "RequestMemory",
