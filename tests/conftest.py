@@ -25,3 +25,13 @@ def no_shared_pool(tmp_path_factory):
         patch.setenv("STAND_IN_SHARED_HOME", str(folder))
         patch.setenv("PYTHONPATH", str(Path(__file__).parent / "stand_in"), prepend=os.pathsep)
         yield
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """Spell out the bytes of a captured log that are not UTF-8, which xdist cannot pass on."""
+    report = yield
+    report.sections = [
+        (title, text.encode(errors="backslashreplace").decode()) for title, text in report.sections
+    ]
+    return report

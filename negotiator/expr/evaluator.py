@@ -51,14 +51,14 @@ class Evaluator:
         self._run = Run(now, seed, compile_node)
 
     @staticmethod
-    def brief(credit: float = inf) -> "Evaluator":
+    def brief(credit: float = inf, steps: float = ORDINARY_STEPS) -> "Evaluator":
         """Return an evaluator for little work, on the clock that `keep_time` has set, if any.
 
-        Each evaluation may take `ORDINARY_STEPS`, and all of them together `credit`.
+        Each evaluation may take `steps`, and all of them together `credit`.
         """
         evaluator = Evaluator(time.time())
         evaluator._run.parent = _CLOCK.get()
-        evaluator._run.allow(ORDINARY_STEPS, credit)
+        evaluator._run.allow(steps, credit)
         return evaluator
 
     def twin(self, *, pays_for_patterns: bool = True) -> "Evaluator":

@@ -18,13 +18,12 @@ from collections.abc import Callable, Generator
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from negotiator.errors import NegotiatorError
 from negotiator.pools.local.admission import Caller
 from negotiator.pools.local.identity import user_name
-from negotiator.pools.local.threads import settle
+from negotiator.pools.local.threads import in_thread
 from negotiator.service.connections import Allowance, Connection
 from negotiator.service.home import Home, is_still
 from negotiator.service.listener import Listener
@@ -227,14 +226,12 @@ class ControlSocket:
                 return await done
 
     def _in_thread(self, work: Callable[[], T]) -> asyncio.Future[T]:
-        future = Future[T]()
         try:
-            threading.Thread(target=partial(settle, future, work), daemon=True).start()
+            return asyncio.wrap_future(in_thread(work))
         except RuntimeError as error:
             clients = sum(len(user.sessions) for user in self._users.values())
             cause = f"the service has no room beside its {clients} clients: {error}"
             raise NegotiatorError(cause) from error
-        return asyncio.wrap_future(future)
 
 
 async def _sit_out(pause: Pause, session: Session, crowd: int) -> None:

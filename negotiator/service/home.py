@@ -78,11 +78,15 @@ class Options(NamedTuple):
 
 
 def is_still(path: Path, file: os.stat_result) -> bool:
-    """Say whether a path names the file that it named before, which must be open."""
+    """Say whether a path names the file that it named before, and that has not been emptied.
+
+    The file must be open, or another could have taken its place unseen.
+    """
     try:
-        return os.path.samestat(path.stat(), file)
+        now = path.stat()
     except FileNotFoundError:
         return False
+    return os.path.samestat(now, file) and bool(now.st_size) >= bool(file.st_size)
 
 
 def shared_pool_exists() -> bool:

@@ -21,8 +21,8 @@ from negotiator.submit.submission import Texts
 MAX_REQUEST_BYTES = 128 * 2**20
 #: Only a job's owner and the administrators see these.
 _PRIVATE = ("environment", "env", SCRIPT.lower(), EXTENTS.lower())
-#: And arguments that are a script themselves: after `-c`, or of several lines, which need `eval`.
-_INLINE_SCRIPT = re.compile(r'"(?:\S+ ){0,3}-[a-z]*c |eval\(')
+#: And arguments that may be code: one of several words or lines, or after `-c` or `-e`.
+_INLINE_SCRIPT = re.compile(r"""'|^eval\(|[" ]-[a-z]*[ce]""")
 
 
 def encode(message: object) -> bytes:
@@ -67,7 +67,7 @@ def pack_jobs(
 
 def _is_private(name: str, text: str) -> bool:
     key = name.lower()
-    return key in _PRIVATE or (key in ("args", "arguments") and bool(_INLINE_SCRIPT.match(text)))
+    return key in _PRIVATE or (key in ("args", "arguments") and bool(_INLINE_SCRIPT.search(text)))
 
 
 def unpack_batches(packed: dict[str, Any]) -> Iterator[tuple[Job, list[int]]]:

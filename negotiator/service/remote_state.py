@@ -1,5 +1,8 @@
 """The running pool rebuilt in a client, so that cycles can be tried on it at no cost to it."""
 
+from dataclasses import replace
+
+from negotiator.accountant.ledger import Spending
 from negotiator.config.configuration import Configuration
 from negotiator.model.jobs import JobId
 from negotiator.model.snapshot import Snapshot
@@ -28,4 +31,6 @@ def pool_state(client: Client, configuration: Configuration | None = None) -> Po
     add_to_backlog(backlog, jobs.values(), significance_for(inventory.whole_slots(), policy))
     slots, claims = inventory.slots(), inventory.claims()
     snapshot = Snapshot(slots, claims, backlog.submitters(), state["deliverable"])
-    return PoolState(policy, snapshot, ledger_from_json(state["ledger"]), state["now"])
+    spending = {name: Spending(*each) for name, each in state["spending"].items()}
+    ledger = replace(ledger_from_json(state["ledger"]), spending=spending)
+    return PoolState(policy, snapshot, ledger, state["now"])

@@ -174,7 +174,9 @@ def _stopping_without_home(service: Service) -> Iterator[None]:
     finally:
         stopped.set()
     if gone:
-        cause = "it was deleted or replaced, so the service has stopped; running jobs carry on"
+        cause = (
+            "it was deleted, emptied or replaced, so the service has stopped; running jobs carry on"
+        )
         log.error("%s: %s", gone[0], cause)
         raise NegotiatorError(cause, Location(str(gone[0])))
 

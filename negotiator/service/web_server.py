@@ -4,10 +4,8 @@ import asyncio
 import logging
 import re
 import socket
-import threading
 from collections import defaultdict
 from collections.abc import Callable, Hashable
-from concurrent.futures import Future
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
@@ -15,7 +13,7 @@ from io import BytesIO
 from typing import Any, NamedTuple
 
 from negotiator.errors import NegotiatorError
-from negotiator.pools.local.threads import settle
+from negotiator.pools.local.threads import in_thread
 from negotiator.service.listener import Listener
 from negotiator.service.tcp_peers import peer_of
 
@@ -100,8 +98,7 @@ class WebServer:
 
     async def _reply(self, request: bytes, peer: _Peer, task: asyncio.Task[Any]) -> bytes:
         async with peer.threads, self._threads:
-            future, work = Future[bytes](), _Handler(request, self._answer).reply
-            threading.Thread(target=settle, args=[future, work], daemon=True).start()
+            future = in_thread(_Handler(request, self._answer).reply)
             peer.clients[task] = True
             reply = await asyncio.wrap_future(future)
             peer.clients[task] = False

@@ -35,18 +35,37 @@ def ledger_from_json(fields: dict[str, Any]) -> Ledger:
 
 def load_ledger(store: Store) -> Ledger | None:
     """Return the stored ledger, or None if none was ever saved."""
-    ledger: Ledger | None = store.get("ledger", read=lambda header: Ledger(**header))
+    ledger: Ledger | None = store.get("ledger", read=_header)
     rows = store.rows("SELECT kind, name, account, hex(name) FROM accounts")
     if ledger is None and not rows:
         return None
     accounts: dict[str, Any] = {kind: {} for kind in _KINDS}
     for kind, name, account, digits in rows:
         try:
-            accounts[kind][decode(name)] = Account(**decode(account))
+            accounts[kind][decode(name)] = _account(decode(account))
         except MALFORMED as error:
             removal = f"DELETE FROM accounts WHERE hex(name) = '{digits}'"
             raise store.damaged(f"the account {name} cannot be read", removal) from error
     return replace(ledger or Ledger(last_quotas={}), **accounts)
+
+
+def _header(fields: dict[str, Any]) -> Ledger:
+    ledger = Ledger(**fields)
+    _require_numbers(ledger.updated, *ledger.last_served.values())
+    _require_numbers(*(ledger.last_quotas or {}).values())
+    return ledger
+
+
+def _account(fields: dict[str, Any]) -> Account:
+    account = Account(**fields)
+    by_resource = (*account.resource_usage.values(), *account.resource_ceilings.values())
+    _require_numbers(*by_resource, *(value for value in account if not isinstance(value, dict)))
+    return account
+
+
+def _require_numbers(*values: object) -> None:
+    if not all(value is None or isinstance(value, int | float) for value in values):
+        raise TypeError("not a number")
 
 
 def save_ledger(store: Store, ledger: Ledger, logged: float = math.inf) -> None:

@@ -18,6 +18,10 @@ _APPLICATION_ID = 0x4E45474F
 _KEPT_JOURNAL_BYTES = 8 * 2**20
 #: SQLite's default.
 _PAGE_BYTES = 4096
+_COMMITS = "commits"
+_COUNT_COMMIT = f"""
+    INSERT INTO state VALUES ('{_COMMITS}', 1) ON CONFLICT (key) DO UPDATE SET value = value + 1
+"""
 _DAMAGE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 #: What reading a damaged record can raise.
 MALFORMED = (ValueError, TypeError, LookupError, AttributeError)
@@ -36,6 +40,38 @@ class StoreError(NegotiatorError):
     """The store could not be read or written. A failed transaction has changed nothing."""
 
 
+class _CommitCounter:
+    """A copy, outside SQLite, of the number of durable commits, for as long as the store is open.
+
+    After a crash, SQLite passes over a damaged write-ahead log without a word. This shows the loss.
+    It is written after each commit, so it may lag but never leads.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._file: int | None = None
+
+    def read(self) -> int:
+        with suppress(FileNotFoundError, ValueError):
+            return int(self.path.read_bytes())
+        return 0
+
+    def write(self, commits: int) -> None:
+        with suppress(OSError):
+            if self._file is None:
+                self._file = os.open(self.path, os.O_WRONLY | os.O_CREAT, 0o600)
+            os.pwrite(self._file, b"%20d\n" % commits, 0)
+
+    def clear(self) -> None:
+        """Remove the copy, so that the store can be replaced with a backup."""
+        if self._file is not None:
+            with suppress(OSError):
+                if os.fstat(self._file).st_nlink:  # Otherwise the name may be another store's.
+                    self.path.unlink()
+            os.close(self._file)
+            self._file = None
+
+
 class Store:
     """One connection, which threads take turns at. A damaged file is refused, and left as it is."""
 
@@ -43,6 +79,7 @@ class Store:
         self.path = path
         self._lock = threading.RLock()
         self._durable: bool | None = None
+        self._counter = _CommitCounter(Path(f"{path}-commits"))
         with self._translated():
             self._check_file()
             self._connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
@@ -62,6 +99,7 @@ class Store:
         if not path.exists():
             if logged or path.is_symlink():
                 raise self.damaged("the file is missing")
+            self._counter.path.unlink(missing_ok=True)
             _create(path)
         elif not (size := path.stat().st_size):
             raise self.damaged("the file is empty")
@@ -85,6 +123,15 @@ class Store:
                 columns = f"PRAGMA table_info({table})"
                 if self.rows(columns) != model.execute(columns).fetchall():
                     raise self.damaged(f"the table {table} is missing or has changed")
+        if not self.rows("SELECT key FROM state LIMIT 1"):
+            raise self.damaged("its tables have been emptied")
+        if (lost := self._counter.read() - self.get(_COMMITS, 0, int)) > 0:
+            raise StoreError(
+                f"the store is damaged (its last {lost} changes are missing from {self.path.name}"
+                f"-wal). Put it back from a backup, or delete {self._counter.path.name} to go on "
+                "without them, in which case jobs may be lost or run again",
+                Location(str(self.path)),
+            )
 
     def damaged(self, what: str, removal: str | None = None) -> StoreError:
         """Return the error that names the damage, and the ways to recover.
@@ -119,6 +166,11 @@ class Store:
             self._connection.execute("BEGIN IMMEDIATE")
             with self._connection:
                 yield self._connection
+                if durable:
+                    self._connection.execute(_COUNT_COMMIT)
+                    commits = self.get(_COMMITS)
+            if durable:
+                self._counter.write(commits)
 
     def sync(self) -> None:
         """Put every transaction on disk. A checkpoint does so first, even if it then fails.
@@ -153,6 +205,7 @@ class Store:
     def close(self) -> None:
         with self._lock:
             self._connection.close()
+            self._counter.clear()
 
     @contextmanager
     def _translated(self) -> Iterator[None]:
@@ -177,7 +230,7 @@ def _create(path: Path) -> None:
     os.close(os.open(draft, os.O_CREAT | os.O_WRONLY | os.O_TRUNC, 0o600))
     with closing(sqlite3.connect(draft, isolation_level=None)) as connection:
         connection.executescript(
-            f"PRAGMA auto_vacuum = FULL; BEGIN; {_schema()}"
+            f"PRAGMA auto_vacuum = FULL; BEGIN; {_schema()} {_COUNT_COMMIT};"
             f"PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = {SCHEMA_VERSION};"
             "COMMIT;"
         )

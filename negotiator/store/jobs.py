@@ -1,6 +1,7 @@
 """The queue and its history in the store. Rows are plain values; the pool gives them meaning."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from operator import index
 from typing import Any, NamedTuple, TypeVar
 
 from negotiator.model.jobs import JobId
@@ -41,7 +42,7 @@ class JobTables:
         rows = self.store.rows("SELECT uid, gid, ad FROM clusters WHERE id = ?", number)
         try:
             [(uid, gid, ad)] = rows
-            return ClusterRow(number, uid, gid, decode(ad))
+            return ClusterRow(number, index(uid), index(gid), decode(ad))
         except MALFORMED as error:
             raise self.damaged_cluster(number) from error
 
@@ -82,7 +83,7 @@ class JobTables:
         """Return when each claim ended, and what `read` makes of its lease."""
         rows = self.store.rows("SELECT ended, lease FROM ended_claims")
         try:
-            return [(ended, read(decode(lease))) for ended, lease in rows]
+            return [(float(ended), read(decode(lease))) for ended, lease in rows]
         except MALFORMED as error:
             what = "the claims that are yet to be charged cannot be read"
             raise self.store.damaged(what, "DELETE FROM ended_claims") from error

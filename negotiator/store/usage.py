@@ -23,13 +23,18 @@ Seconds = Sequence[float]
 
 def recorded_span(store: Store) -> tuple[float, float] | None:
     """Return when the record began, and the moment that it reaches."""
-    span = store.get(_SPAN, read=lambda ends: list(map(float, ends)))
-    return (span[0], span[1]) if span else None
+    span: tuple[float, float] | None = store.get(_SPAN, read=_pair)
+    return span
+
+
+def _pair(numbers: Sequence[float]) -> tuple[float, float]:
+    first, second = map(float, numbers)
+    return first, second
 
 
 def recorded_skews(store: Store) -> list[tuple[float, float]]:
     """Return pairs of a moment of the record, and how far the system clock led from then on."""
-    skews = store.get(_SKEWS, read=lambda pairs: [(float(a), float(b)) for a, b in pairs])
+    skews = store.get(_SKEWS, read=lambda pairs: list(map(_pair, pairs)))
     return skews or [(0.0, 0.0)]
 
 

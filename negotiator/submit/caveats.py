@@ -6,7 +6,12 @@ from pathlib import Path
 
 from negotiator.expr import ClassAd
 from negotiator.submit.checks import Settings
-from negotiator.submit.file_transfer import names_files, transfers_files
+from negotiator.submit.file_transfer import (
+    always_transfers,
+    copies_executable,
+    names_files,
+    transfers_files,
+)
 from negotiator.submit.matched import LITERAL_COMMAND
 from negotiator.submit.options import AFTER_JOBS
 from negotiator.submit.plain_commands import PLAIN_COMMANDS, Support
@@ -40,8 +45,8 @@ def _cannot_run(job: ClassAd) -> str | None:
     if job.flag(LITERAL_COMMAND) and "/" not in written:
         here = os.path.exists(absolute(written, job.string("iwd") or ""))  # noqa: PTH110
         return f"{written}: command not found{f' (did you mean ./{written}?)' if here else ''}"
-    copied = transfers_files(job) and job.flag("transferexecutable", True)
-    if transfers_files(job) and not copied and not written.startswith("/"):
+    copied = copies_executable(job)
+    if always_transfers(job) and not copied and not written.startswith("/"):
         return None  # It is looked for among the inputs, in the scratch folder.
     path = absolute(written, job.string("iwd") or "")
     if fault := fault_of_program(path):

@@ -129,11 +129,13 @@ def _why_never(job: ClassAd, slots: Sequence[ClassAd]) -> str | None:
         return None
     # The service gives a job the domain of its slots.
     job = job.overlay({"FileSystemDomain": slots[0].string("filesystemdomain")})
-    evaluator, fitting = Evaluator(now=0), list(slots)
+    evaluator, fitting = Evaluator.brief(), list(slots)
     for clause in conjuncts(job.attributes["requirements"].node):
         if clause.timed or clause.random:
             continue
         kept = [slot for slot in fitting if is_true(evaluator.evaluate(clause, job, slot))]
+        if evaluator.too_costly:
+            return None  # The cycle finds out, within the submitter's budget.
         if evaluator.failure:
             return f"its Requirements cannot be evaluated: {evaluator.failure}"
         if not kept:

@@ -20,9 +20,22 @@ def transfers_files(job: ClassAd) -> bool:
     Under `IF_NEEDED`, which is the default, a job that lists files is written for either case, and
     only copies are safe from its tidying.
     """
-    should = job.string("shouldtransferfiles", "IF_NEEDED").upper()
+    return always_transfers(job) or (_should_transfer(job) != "NO" and names_files(job))
+
+
+def always_transfers(job: ClassAd) -> bool:
+    """Return whether the job says that it has no use for a shared file system."""
+    return _should_transfer(job) == "YES"
+
+
+def copies_executable(job: ClassAd) -> bool:
+    """Return whether the job's program is copied too. Otherwise it may need what lies beside it."""
+    return always_transfers(job) and job.flag("transferexecutable", True)
+
+
+def _should_transfer(job: ClassAd) -> str:
     vanilla = job.number("jobuniverse") in (None, UNIVERSES["vanilla"])
-    return vanilla and (should == "YES" or (should != "NO" and names_files(job)))
+    return str(job.string("shouldtransferfiles", "IF_NEEDED").upper()) if vanilla else "NO"
 
 
 def listed_files(job: ClassAd, attribute: str) -> list[str] | None:

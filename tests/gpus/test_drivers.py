@@ -140,6 +140,7 @@ def test_a_device_that_cannot_be_reached_leaves_the_other_usable(driver, pool):
         ([f"{PROCESSES}_v3"], f"process {os.getpid()}"),
         ([f"{PROCESSES}_v3", f"{PROCESSES}_v2", "nvmlDeviceGetMigMode"], "a process"),
     ],
+    ids=["old", "oldest"],
 )
 def test_an_old_driver_still_tells_which_devices_are_free(driver, pool, lacks, holder):
     driver.lacks, driver.pids = set(lacks), {0: [os.getpid()]}

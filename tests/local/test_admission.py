@@ -88,12 +88,18 @@ def test_a_nice_flag_or_a_second_spelling_keeps_a_job_in_its_group():
     [
         ("other.bob", "there is no group other"),
         ("nice-user.other.bob", "there is no group other"),
-        ("school.bob", "has its members in subgroups"),
-        ("school.x1.bob", "has its members in subgroups"),
+        ("school.bob", "held to the quota or ceiling of the group school.b"),
+        ("open.x1.bob", "open lists nobody"),
     ],
 )
 def test_a_member_has_no_way_round_its_group(account, cause):
-    policy = Policy(groups=(GroupPolicy("school"), GroupPolicy("school.b", members=("bob",))))
+    policy = Policy(
+        groups=(
+            GroupPolicy("open"),
+            GroupPolicy("school"),
+            GroupPolicy("school.b", members=("bob",)),
+        )
+    )
     cluster = Cluster(7, {"AccountingGroup": f'"{account}"'}, [{}])
     with pytest.raises(NegotiatorError, match=cause):
         Admission(BOB, policy, "host", "x", now=100).jobs([cluster])

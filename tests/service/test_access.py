@@ -11,6 +11,7 @@ import pytest
 
 from negotiator.errors import NegotiatorError
 from negotiator.model.jobs import JobStatus
+from negotiator.pools.local import threads
 from negotiator.pools.local.admission import Caller
 from negotiator.pools.local.identity import acting_as
 from negotiator.service import control
@@ -137,7 +138,7 @@ def test_a_service_that_can_start_no_thread_says_so(pool, monkeypatch):
     pool.start()
     thread = Mock(**{"return_value.start.side_effect": RuntimeError("can't start new thread")})
     with monkeypatch.context() as patch:
-        patch.setattr(control, "threading", Mock(Thread=thread))
+        patch.setattr(threads, "threading", Mock(Thread=thread))
         assert "has no room beside its" in pool.run("q", status=1).stderr
     pool.run("q")
 

@@ -46,6 +46,10 @@ def running_after(pool, monkeypatch, disguises):
 def test_a_groups_ceiling(pool, monkeypatch, rules):
     start(pool, rules, group=", ceiling: {cpus: 2}")
     assert running_after(pool, monkeypatch, WITHIN_THE_GROUP) == 2
+    with monkeypatch.context() as patch:
+        patch.setattr(Caller, "administrator", False)
+        refused = pool.run("submit", "-G", "guests", "--", "true", status=1)
+    assert "ceiling of the group students" in refused.stderr
     names = {ad["Name"].partition("@")[0] for ad in pool.client.submitters()}
     assert names == {f"students.{ME}", f"nice-user.students.{ME}"}
 

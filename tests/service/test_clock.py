@@ -69,6 +69,18 @@ def test_a_clock_that_is_wrong_for_a_while_charges_and_erases_nothing(pool, set_
     assert pool.client.usage_history(DAY).end == pytest.approx(time.time(), abs=60)
 
 
+def test_a_wrong_clock_makes_no_job_old_enough_to_be_removed(pool, set_clock):
+    pool.start("NUM_CPUS = 1\nPERIODIC_EXPR_INTERVAL = 1")
+    too_old = "periodic_remove = time() - min({QDate, EnteredCurrentStatus}) > 3600"
+    pool.sleepers(2, too_old)
+    pool.reaches("1.0", 2)
+    set_clock(2 * DAY)
+    pool.run("reschedule")
+    pool.sleepers(1, "periodic_remove = true")
+    pool.run("wait", 2)
+    assert [ad["JobStatus"] for ad in pool.client.jobs()] == [2, 1]
+
+
 @pytest.mark.parametrize("error", [1000 * DAY, -1000 * DAY])
 def test_a_start_on_a_wrong_clock_counts_only_the_time_that_passed(pool, set_clock, error):
     pool.start("NUM_CPUS = 2")

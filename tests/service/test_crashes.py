@@ -117,6 +117,24 @@ def test_a_job_whose_supervisor_is_lost_is_ended_and_held(pool, hiding, service_
     assert pool.reaches("1.0", JobStatus.COMPLETED)["NumJobStarts"] == 2
 
 
+def test_a_job_whose_supervisor_is_told_to_end_by_a_stranger_is_held(pool):
+    pool.start("NUM_CPUS = 2").script(GATED)
+    os.kill(int(pool.lines("pids")[0].split()[1]), signal.SIGTERM)
+    assert pool.reaches("1.0", JobStatus.HELD)["NumJobStarts"] == 1
+
+
+def test_the_log_of_a_lost_run_is_told_from_later_jobs(pool):
+    pool.start("NUM_CPUS = 2").run("submit", "-o", "out", "--", f"echo lost; {GATED}")
+    supervisor = int(pool.lines("pids")[0].split()[1])
+    pool.run("reschedule")
+    os.kill(supervisor, signal.SIGKILL)
+    pool.reaches("1.0", JobStatus.HELD)
+    assert pool.run("logs", 1).stdout.startswith("lost\n")
+    pool.run("submit", "-o", "out", "--", "echo another")
+    pool.run("wait", 2)
+    assert "written over" in pool.run("logs", 1, status=1).stderr
+
+
 def test_a_job_whose_run_files_are_deleted_completes_once_and_others_follow(pool):
     pool.start("NUM_CPUS = 1")
     pool.script(GATED, count=2)

@@ -1,14 +1,17 @@
 """A store that was emptied or damaged."""
 
+import os
 import random
 import shlex
 import shutil
+import signal
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 
 from negotiator.errors import NegotiatorError
+from tests.service.pools import eventually, is_alive
 
 
 @pytest.fixture
@@ -57,6 +60,44 @@ def test_a_write_ahead_log_outlives_the_loss_of_its_store(stopped, blow):
     assert log.read_bytes() == b"the latest transactions"
 
 
+@pytest.mark.parametrize("kept", [None, 0, 0.5])
+def test_what_a_damaged_write_ahead_log_has_lost_is_missed(stopped, kept):
+    stopped.start(own_process=True)
+    for _ in range(4):
+        stopped.run("submit", "--hold", "--", "true")
+    stopped.stop()
+    log = stopped.home.folder / "store.db-wal"
+    content = log.read_bytes()
+    log.unlink()
+    if kept is not None:
+        log.write_bytes(content[: int(kept * len(content))])
+    assert "changes are missing" in refusal(stopped) == refusal(stopped)
+    (stopped.home.folder / "store.db-commits").unlink()
+    assert 3 <= len(stopped.start().client.jobs()) < 7
+
+
+def test_emptied_tables_are_no_new_pool(stopped):
+    execute(stopped, "DELETE FROM state; DELETE FROM accounts; DELETE FROM jobs")
+    assert "emptied" in refusal(stopped)
+
+
+def test_a_new_store_is_refused_while_the_old_ones_jobs_run(stopped):
+    stopped.start().script("echo $$ > pid; exec sleep 1d")
+    job = int(stopped.lines("pid")[0])
+    stopped.stop()
+    for path in stopped.home.folder.glob("store.db*"):
+        path.unlink()
+    with pytest.raises(NegotiatorError, match=r"still run here \(4\.0\)") as caught:
+        stopped.start()
+    pids = list(map(int, caught.value.cause.partition("kill ")[2].split()))
+    assert job in pids
+    for pid in pids:
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGTERM)
+    eventually(lambda: not any(map(is_alive, pids)))
+    assert stopped.start().client.jobs() == []
+
+
 def test_a_missing_table_is_named(stopped):
     execute(stopped, "DROP TABLE history")
     assert "the table history" in refusal(stopped)
@@ -84,6 +125,10 @@ def test_a_missing_table_is_named(stopped):
         ("UPDATE state SET value = '{' WHERE key = 'ledger'", "'ledger'", 3),
         ("UPDATE state SET value = '[{}]' WHERE key = 'cycles'", "'cycles'", 3),
         ("UPDATE state SET value = '\"x\"' WHERE key = 'last_cluster'", "'last_cluster'", 3),
+        ("UPDATE accounts SET account = '{\"floor\": \"x\"}' WHERE name LIKE '%vip%'", "vip@", 3),
+        ("UPDATE clusters SET uid = 'x' WHERE id = 2", "cluster 2", 2),
+        ("UPDATE state SET value = '{\"updated\": \"x\"}' WHERE key = 'ledger'", "'ledger'", 3),
+        ("UPDATE state SET value = '[1]' WHERE key = 'usage_span'", "'usage_span'", 3),
         ("INSERT INTO ended_claims VALUES (1, '{}')", "claims", 3),
     ],
 )

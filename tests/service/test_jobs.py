@@ -175,3 +175,12 @@ def test_a_job_on_several_hosts_starts_once_and_is_told_them(pool):
     pool.run("submit", "-l", "nodes=2:ppn=2", "--", "sh", "-c", command)
     pool.finish()
     assert pool.lines(pool.job("1.0")["Out"]) == ["n1 2 n2 2", "n1", "n1", "n2", "n2"]
+
+
+@pytest.mark.parametrize(
+    "line", ["on_exit_remove = A14 < 0", "on_exit_hold = A14 < 0", "arguments = $$([A14])"]
+)
+def test_a_job_whose_start_or_exit_is_costly_to_evaluate_is_held(pool, line):
+    doubling = [f"+A{n} = A{n - 1} + A{n - 1}" for n in range(1, 15)]
+    pool.start().script("true", "+A0 = 1", *doubling, line)
+    assert "over 20,000 steps" in pool.reaches("1.0", JobStatus.HELD)["HoldReason"]

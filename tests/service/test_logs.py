@@ -133,16 +133,20 @@ def test_a_script_is_hidden_from_other_users_and_from_ps(pool, monkeypatch):
     pool.run("submit", "--", "TOKEN=secret; true")
     pool.run("submit", "--commands", "-", input="true\nTOKEN=secret true\n")
     pool.submit("shell = TOKEN=secret true\nqueue")
+    for command in (["bash", "-e", "-u", "-o", "pipefail", "-c"], ["perl", "-e"], ["awk"]):
+        pool.run("submit", "--", *command, "TOKEN=secret true")
+    pool.run("submit", "--", "echo", "-n", "public")
     process = psutil.Process(int(pool.lines("pid")[0]))
     assert "secret" not in str(process.cmdline())
-    assert stat.S_IMODE(Path(process.cmdline()[-1]).parent.stat().st_mode) == 0o700
-    assert pool.run("q", "-l").stdout.count("TOKEN=secret") == 4
+    assert Path(process.cmdline()[-1]).stat().st_mode & 0o077 == 0
+    assert pool.run("q", "-l").stdout.count("TOKEN=secret") == 7
     pool.run("rm", 4)
 
     monkeypatch.setattr(control, "Caller", lambda *_: Caller(54321, 54321, "stranger"))
     with Client.connect() as client:
         everything = [client.call("state"), client.call("snapshot"), *map(str, client.history())]
     assert "secret" not in str(everything) + pool.run("q", "-l").stdout
+    assert "-n public" in pool.run("q", "-l").stdout
     monkeypatch.setattr(control, "Caller", Caller)
 
 

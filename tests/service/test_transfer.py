@@ -2,10 +2,12 @@
 
 import os
 import pwd
+from unittest.mock import patch
 
 import pytest
 
 from negotiator.model.jobs import JobStatus
+from negotiator.pools.local import scratch
 from tests.service.pools import eventually
 from tests.service.test_access import connect_as, needs_root, submit
 
@@ -102,6 +104,11 @@ MAKE = "mkdir -p sub/y r; for f in new .hid sub/k sub/y/x r/z; do echo made > $f
             ["data/n=1", "made/up/k", "s/z"],
         ),
         (
+            "",
+            ["transfer_output_files = new, sub", 'transfer_output_remaps = "new=res/; sub/k=k2"'],
+            ["res/new", "k2", "sub/y/x"],
+        ),
+        (
             "exit 3",
             ["when_to_transfer_output = ON_SUCCESS", "success_exit_code = 0", "max_retries = 0"],
             [],
@@ -113,6 +120,39 @@ def test_which_outputs_come_back(pool, work, ending, lines, back):
     run(pool, f"{MAKE}; {ending}", YES, *lines)
     pool.finish()
     assert files(work) == before | dict.fromkeys(back, "made\n")
+
+
+def test_a_job_that_only_lists_inputs_keeps_its_program_in_place_and_gets_all_back(pool, work):
+    before = files(work)
+    run(pool, f"{MAKE}; echo $0; rm -r data/a", "transfer_input_files = data")
+    pool.finish()
+    made = ["new", ".hid", "sub/k", "sub/y/x", "r/z"]
+    assert files(work) == before | dict.fromkeys(made, "made\n")
+    assert pool.lines("work/out") == [str(pool.folder / "script0.sh")]
+
+
+def test_a_read_only_input_may_be_named_twice_and_a_private_output_stays_private(pool, work):
+    (work / "in.txt").chmod(0o444)
+    (work / "stdin.txt").chmod(0o600)
+    run(pool, "cat > stdin.txt", YES, "input = in.txt", "transfer_input_files = in.txt")
+    pool.finish()
+    assert (work / "stdin.txt").read_text() == "in.txt\n"
+    assert (work / "stdin.txt").stat().st_mode & 0o777 == 0o600
+
+
+def test_two_outputs_for_one_name_hold_the_job(pool, work):
+    run(pool, "mkdir x y; echo > x/m; echo > y/m; exit 4", "transfer_output_files = x/m, y/m")
+    ad = pool.reaches("1.0", JobStatus.HELD)
+    assert ("another output also goes" in ad["HoldReason"], ad["ExitCode"]) == (True, 4)
+
+
+@pytest.mark.parametrize(
+    ("free", "used", "is_held"), [(10, 20, True), (300, 20, False), (0, 1, False), (30, 20, False)]
+)
+def test_a_scratch_folder_may_not_take_the_last_of_the_disk(tmp_path, free, used, is_held):
+    (tmp_path / "large").write_bytes(os.urandom(used << 20))
+    with patch("shutil.disk_usage", return_value=(2**40, 0, free << 20)):
+        assert bool(scratch.overflow(tmp_path)) == is_held
 
 
 def test_an_input_that_its_owner_edits_meanwhile_is_not_written_over(pool, work):
@@ -136,11 +176,11 @@ def test_a_missing_output_holds_the_job_and_its_work_is_kept_until_it_leaves(poo
     run(pool, "echo made | tee new > reslut", "transfer_output_files = result, new")
     ad = pool.reaches("1.0", JobStatus.HELD)
     assert (ad["HoldReasonCode"], ad["HoldReasonSubCode"]) == (12, 2)
-    [scratch] = pool.home.execute.iterdir()
-    assert str(scratch) in ad["HoldReason"]
-    assert (work / "new").read_text() == (scratch / "reslut").read_text() == "made\n"
+    [kept] = pool.home.execute.iterdir()
+    assert str(kept) in ad["HoldReason"]
+    assert (work / "new").read_text() == (kept / "reslut").read_text() == "made\n"
     pool.run("rm", 1)
-    eventually(lambda: not scratch.exists())
+    eventually(lambda: not kept.exists())
 
 
 @pytest.mark.parametrize(("when", "steps"), [("ON_EXIT", 1), ("ON_EXIT_OR_EVICT", 2)])

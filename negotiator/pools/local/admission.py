@@ -1,5 +1,6 @@
 """Turning what a client sent into jobs. Nothing in it is taken on trust."""
 
+import math
 import os
 import re
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd, ClassAdException, Value
 from negotiator.expr.attribute import Attribute
 from negotiator.expr.evaluator import Evaluator
+from negotiator.expr.limits import MAX_STEPS
 from negotiator.groups.tree import GroupTree
 from negotiator.model.jobs import PROJECT, QUEUE, JobId, JobStatus
 from negotiator.pools.local import lifecycle
@@ -93,7 +95,7 @@ class Admission:
 
     def _refuse_overruns(self, job: ClassAd) -> None:
         """A cluster whose jobs each use up an evaluation's limit would slow every cycle."""
-        evaluator = Evaluator(self.now)
+        evaluator = Evaluator.brief(4 * MAX_STEPS, math.inf)
         for key, attribute in job.attributes.items():
             if evaluator.lookup(key, job) is Value.Error and evaluator.failure:
                 raise NegotiatorError(f"{attribute.name} cannot be evaluated: {evaluator.failure}")

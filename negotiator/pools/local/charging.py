@@ -42,7 +42,7 @@ def charge(job: ClassAd, tree: GroupTree, administrator: bool) -> dict[str, str]
     elif administrator:
         return {}
     elif home:
-        _require_own_quota(group, home, user.removesuffix(f".{owner}"), tree)
+        _require_own_caps(group, home, user.removesuffix(f".{owner}"), tree)
     parts = [NICE_GROUP] if without_nice(name) != name else []
     parts += [group.name] if group.parent else []
     proper = ".".join([*parts, claimed])
@@ -52,15 +52,18 @@ def charge(job: ClassAd, tree: GroupTree, administrator: bool) -> dict[str, str]
     return {"AcctGroup": named, "AcctGroupUser": claimed, "AccountingGroup": proper}
 
 
-def _require_own_quota(group: Group, home: Group, typed: str, tree: GroupTree) -> None:
-    """Refuse the member of a group a way round its quota: no group, or one that only has others."""
+def _require_own_caps(group: Group, home: Group, typed: str, tree: GroupTree) -> None:
+    """Refuse the member of a group a way round its caps: no group, or one that is open to all."""
     if not group.parent:
-        hint = did_you_mean(typed, [each.name for each in tree.groups])
-        raise NegotiatorError(f"there is no group {typed}{hint}")
-    is_open = not any(each.policy.members for each in group.path)
-    if is_open and any(each.policy.members and group in each.path for each in tree.groups):
-        cause = f"the group {group.name} has its members in subgroups, and yours is {home.name}"
-        raise NegotiatorError(cause)
+        hint = did_you_mean(typed, [each.name for each in tree.groups[1:]])
+        raise NegotiatorError(f"there is no group {typed}{hint}; yours is {home.name}")
+    left = [each for each in home.path if each not in group.path]
+    capped = next((g for g in left if g.policy.ceiling or not g.policy.accept_surplus), None)
+    if capped and not any(each.policy.members for each in group.path):
+        raise NegotiatorError(
+            f"you are held to the quota or ceiling of the group {capped.name}, so you may charge "
+            f"only groups that list you as a member, and {group.name} lists nobody"
+        )
 
 
 def home_group(user: str, tree: GroupTree) -> Group | None:

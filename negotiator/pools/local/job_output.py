@@ -39,14 +39,18 @@ def open_regular(path: Path) -> BinaryIO | None:
     return os.fdopen(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY), "rb")
 
 
-def closed(path: Path, extent: Extent) -> Extent:
-    """Return the extent of a run that has just ended."""
-    with suppress(OSError):
+def closed(path: Path, extent: Extent, owner: int | None = None) -> Extent:
+    """Return the extent of a run that has just ended.
+
+    A caller with other rights than the job's names the `owner` whose files alone may be read.
+    """
+    with suppress(OSError, ValueError):
         if file := open_regular(path):
             with file:
-                end = os.fstat(file.fileno()).st_size
-                start = extent.start if extent.start <= end else 0
-                return Extent(start, end, _checksum(file, start, end))
+                state = os.fstat(file.fileno())
+                start, end = extent.start if extent.start <= state.st_size else 0, state.st_size
+                if owner in (None, state.st_uid):
+                    return Extent(start, end, _checksum(file, start, end))
     return extent
 
 

@@ -12,14 +12,19 @@ from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd, Value
 from negotiator.model.jobs import JOB_DURATION, TIME_LIMIT
 from negotiator.pools.inventory import Lease
-from negotiator.pools.local import scratch
 from negotiator.pools.local.jobs import Job
 from negotiator.pools.local.runfiles import HoldCode, Launch, OpenMode, Transfer
 from negotiator.pools.local.strays import RUN_VARIABLE
 from negotiator.pools.uptime import uptime
 from negotiator.submit.arguments import SCRIPT, arguments_of, environment_of
 from negotiator.submit.context import STDIN
-from negotiator.submit.file_transfer import listed_files, remaps, transfers_files
+from negotiator.submit.file_transfer import (
+    always_transfers,
+    copies_executable,
+    listed_files,
+    remaps,
+    transfers_files,
+)
 from negotiator.submit.matched import LITERAL_COMMAND
 from negotiator.submit.options import RERUN_OF
 
@@ -32,9 +37,10 @@ _THREAD_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 
 class Places(NamedTuple):
-    """Where the service keeps a run's list of hosts, and the job's scratch folder."""
+    """The paths of a run's list of hosts, of its script, and of its scratch folder."""
 
     node_file: str
+    script: str
     scratch: str
 
 
@@ -59,11 +65,10 @@ def launch_of(job: Job, ad: ClassAd, places: Places, grace: float, now: float) -
         uid=job.cluster.uid,
         gid=job.cluster.gid,
         umask=job.cluster.umask,
-        command=_command(ad, places.scratch if transfer else directory, places, transfer),
+        command=_command(ad, directory, places),
         environment=environment,
         directory=directory,
         scratch=places.scratch,
-        script=ad.string(SCRIPT),
         transfer=transfer,
         input=ad.string("in") or "/dev/null",
         output=ad.string("out") or "/dev/null",
@@ -79,12 +84,16 @@ def launch_of(job: Job, ad: ClassAd, places: Places, grace: float, now: float) -
     )
 
 
-def _command(ad: ClassAd, folder: str, places: Places, transfer: Transfer | None) -> list[str]:
+def _command(ad: ClassAd, folder: str, places: Places) -> list[str]:
     program, words = PurePosixPath(ad.string("cmd", "")), arguments_of(ad)
     if SCRIPT in ad and STDIN in words:
-        words[words.index(STDIN)] = f"{places.scratch}/{scratch.SCRIPT}"
-    copied = transfer and transfer.executable
-    return [str(PurePosixPath(folder, program.name if copied else program)), *words]
+        words[words.index(STDIN)] = places.script
+    if always_transfers(ad):
+        folder, program = (
+            places.scratch,
+            PurePosixPath(program.name) if copies_executable(ad) else program,
+        )
+    return [str(folder / program), *words]
 
 
 def _transfer(ad: ClassAd) -> Transfer | None:
@@ -95,13 +104,14 @@ def _transfer(ad: ClassAd) -> Transfer | None:
         inputs.append(stdin)
     when = ad.string("whentotransferoutput", "").upper()
     return Transfer(
-        executable=ad.string("cmd") if ad.flag("transferexecutable", True) else None,
+        executable=ad.string("cmd") if copies_executable(ad) else None,
         inputs=inputs,
         outputs=listed_files(ad, "transferoutput"),
         remaps=remaps(ad.string("transferoutputremaps", "")),
         preserve_paths=ad.flag("preserverelativepaths"),
         success=ad.number("jobsuccessexitcode") if when == "ON_SUCCESS" else None,
         resumes=when == "ON_EXIT_OR_EVICT",
+        with_folders=not always_transfers(ad),
     )
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from negotiator.expr import ClassAd
 from negotiator.expr.evaluator import Evaluator
+from negotiator.expr.limits import STEPS_PER_RUN
 from negotiator.expr.values import as_number, is_true
 from negotiator.model.jobs import WAITING_FOR, JobStatus
 from negotiator.pools.local import events
@@ -20,6 +21,7 @@ from negotiator.submit.submission import literal
 PERIODIC_EXPRESSIONS = frozenset({"periodichold", "periodicrelease", "periodicremove"})
 _OF_A_HOLD = ("HoldReason", "HoldReasonCode", "HoldReasonSubCode")
 _OF_A_RUN = ("RemoteHost", "RemoteHosts")
+_MOMENTS = ("QDate", "EnteredCurrentStatus", "JobStartDate", "JobCurrentStartDate")
 _OF_AN_EXIT = ("ExitCode", "ExitSignal")
 #: For so many of its last runs, a job remembers where their output is.
 _RUNS_WITH_OUTPUT = 100
@@ -94,10 +96,12 @@ def start(job: Job, run: Run) -> Change:
 
 
 def shifted(job: Job, seconds: float) -> Job:
-    """Return a job with a run as it reads on a clock that is set forward by `seconds`."""
-    assert job.run is not None
+    """Return a job as it reads on a clock that is set forward by `seconds`."""
+    ad = job.ad()
+    moved = _with(job, {name: ad[name] + round(seconds) for name in _MOMENTS if name in ad})
+    if not job.run:
+        return moved
     lease = job.run.lease._replace(start=job.run.lease.start + seconds)
-    moved = _with(job, {"JobCurrentStartDate": int(lease.start)})
     return moved._replace(run=job.run._replace(lease=lease))
 
 
@@ -164,11 +168,10 @@ def conclude(job: Job, report: Report, now: float) -> Change:
         return Change(job)
     if report.status is not None:
         job = _with_exit(job, report.status)
-        ad, evaluator = job.ad(), Evaluator(now)
-        if _fires("OnExitHold", ad, evaluator):
-            return hold(job, _policy_hold("OnExitHold", ad, evaluator), now)
-        if as_number(evaluator.lookup("onexitremove", ad)) != 0:
-            return _complete(job, report, now)
+        if report.hold:  # Its outputs could not be brought back.
+            return hold(job, report.hold, now)
+        if change := Evaluator(now).keep_time(_on_exit, job, report, now):
+            return change
     if job.cluster.attached:  # It cannot be run again, since its input is spent.
         held = job.ad().string("holdreason") or (report.hold and report.hold.reason)
         return remove(job, held or "It was preempted, or its pool was stopped", now)
@@ -177,6 +180,18 @@ def conclude(job: Job, report: Report, now: float) -> Change:
     if report.hold:
         return hold(job, report.hold, now)
     return Change(_entering(job, JobStatus.IDLE, now), events.evicted(report, now))
+
+
+def _on_exit(job: Job, report: Report, now: float) -> Change | None:
+    """Apply the job's `on_exit_*` expressions. With None, it is to run again."""
+    ad, evaluator = job.ad(), Evaluator.brief(STEPS_PER_RUN, STEPS_PER_RUN)
+    if _fires("OnExitHold", ad, evaluator):
+        return hold(job, _policy_hold("OnExitHold", ad, evaluator), now)
+    leaves = not evaluator.too_costly and as_number(evaluator.lookup("onexitremove", ad)) != 0
+    if evaluator.too_costly:
+        reason = f"It has exited, and its on_exit expressions take over {STEPS_PER_RUN:,} steps"
+        return hold(job, Hold(reason, HoldCode.JOB_POLICY), now)
+    return _complete(job, report, now) if leaves else None
 
 
 def _without_run(job: Job, report: Report, now: float) -> Job:

@@ -5,7 +5,6 @@ thread of its own, and whatever goes wrong in it becomes a sentence for the admi
 """
 
 import ctypes
-import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
@@ -14,7 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 import psutil
 import pynvml
 
-from negotiator.pools.local.threads import settle
+from negotiator.pools.local.threads import in_thread
 
 #: A device's attributes, under the names that `condor_gpu_discovery` gives them.
 Properties = dict[str, Any]
@@ -78,12 +77,12 @@ def unread(cause: object) -> Reading:
 
 
 def _in_thread(work: Callable[[], T]) -> Future[T]:
-    future = Future[T]()
     try:
-        threading.Thread(target=settle, args=[future, work], name="nvml", daemon=True).start()
+        return in_thread(work)
     except RuntimeError as error:
-        future.set_exception(error)
-    return future
+        failed = Future[T]()
+        failed.set_exception(error)
+        return failed
 
 
 def _discover() -> Discovery:

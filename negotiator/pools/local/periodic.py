@@ -42,7 +42,7 @@ class PeriodicReview:
                 continue
             began = time.thread_time() - self._costly_seconds
             try:
-                jobs = self._jobs()
+                jobs = self.jobs()
                 for start in range(0, len(jobs), _JOBS_PER_TURN):
                     if not closing.is_set():
                         self._review(jobs[start : start + _JOBS_PER_TURN])
@@ -50,8 +50,8 @@ class PeriodicReview:
                 log.error("Cannot apply the jobs' periodic expressions: %s", error)
             cost = time.thread_time() - self._costly_seconds - began
 
-    def _jobs(self) -> list[JobId]:
-        """The costly ones come last, and take turns."""
+    def jobs(self) -> list[JobId]:
+        """Return the jobs that may have such expressions. Costly ones come last, and take turns."""
         queue = self._pool.queue
         with self._pool.lock:
             known = self._concerned

@@ -25,6 +25,7 @@ from negotiator.pools.local.event_logs import EventLogs
 from negotiator.pools.local.jobs import Job, Run
 from negotiator.pools.local.launch import Places, launch_of, node_list
 from negotiator.pools.local.lifecycle import Change
+from negotiator.pools.local.lost import last_report
 from negotiator.pools.local.machine import Machine
 from negotiator.pools.local.periodic import PeriodicReview
 from negotiator.pools.local.queue import JobQueue
@@ -33,17 +34,13 @@ from negotiator.pools.local.runner import Runner
 from negotiator.pools.local.scratch_folders import ScratchFolders
 from negotiator.store.database import Store
 from negotiator.store.jobs import JobTables
+from negotiator.submit.arguments import SCRIPT
 from negotiator.submit.matched import fill_in
 
 log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 1.0
 _LOOK_SECONDS = 1.0
-_LOST = Hold(
-    "Its supervisor was lost, so nobody knows whether it finished. What was left of it has been "
-    "ended. Check its results, then release it to run it again, or remove it",
-    HoldCode.UNSPECIFIED,
-)
 
 
 class LocalPool:
@@ -87,12 +84,13 @@ class LocalPool:
             self.inventory.recall(lease, end)
         self._scratch = ScratchFolders(execute)
         self.queue.watchers.append(self._scratch.discard)
-        self.runner = Runner(runs)
+        self.runner = Runner(runs, {job.run.name for job in self.queue if job.run})
         self.event_logs = EventLogs()
+        self._review = PeriodicReview(self)
         self._recover()
         self._threads = [
             threading.Thread(target=self._watch, name="runs", daemon=True),
-            threading.Thread(target=PeriodicReview(self).run, args=[self._closing], daemon=True),
+            threading.Thread(target=self._review.run, args=[self._closing], daemon=True),
         ]
 
     def open(self) -> None:
@@ -139,8 +137,12 @@ class LocalPool:
         return adopt
 
     def prepare_shift(self, seconds: float) -> Callable[[], None]:
-        """Store the claims as `seconds` later, and return a function that makes them so."""
-        jobs = [lifecycle.shifted(self.queue[job], seconds) for job in self.runs.values()]
+        """Store the claims as `seconds` later, and return a function that makes them so.
+
+        The jobs that run, or that have periodic expressions, keep their age too.
+        """
+        timed = {*self.runs.values(), *self._review.jobs()} if seconds else ()
+        jobs = [lifecycle.shifted(self.queue[job], seconds) for job in timed]
         ended = [
             (end + seconds, lease._replace(start=lease.start + seconds))
             for end, lease in self._tables.ended_claims(Lease.from_json)
@@ -241,7 +243,7 @@ class LocalPool:
             if busy.isdisjoint(share.host for share in lease.shares):
                 del self._waiting[name]
                 if failure := self._launch(name, claim.slots[0]):
-                    self._note_over({name: failure._replace(end=self.clock())})
+                    self._note_over(name, failure._replace(end=self.clock()))
 
     def _launch(self, name: str, slot: Slot) -> Report | None:
         """Hand a run to a supervisor, or return the report of one that never began."""
@@ -250,9 +252,9 @@ class LocalPool:
             return Report()
         try:
             ad = fill_in(job.ad(), slot.ad)
-            places = Places(self.runner.node_file(name), self._scratch.of(job))
+            places = Places(*self.runner.files_of(name), self._scratch.of(job))
             launch = launch_of(job, ad, places, self._grace, self.clock())
-            self.runner.start(name, launch, node_list(lease))
+            self.runner.start(name, launch, node_list(lease), ad.string(SCRIPT))
         except (NegotiatorError, ValueError, OverflowError) as error:
             return Report(hold=Hold(f"Cannot start: {error}", HoldCode.FAILED_TO_CREATE_PROCESS))
         except OSError as error:
@@ -274,30 +276,24 @@ class LocalPool:
                     log.error("Cannot record the end of jobs yet: %s", error)
 
     def _note_done(self, reports: Mapping[str, Report], *, watched: bool = True) -> None:
-        """Take the last reports of runs. Where one is unfinished, its supervisor was lost."""
-        unfinished = {name: each for name, each in reports.items() if each.end is None}
-        if unfinished:
+        """Take the reports that supervisors left, and kill what those that were lost left."""
+        if unfinished := [name for name, report in reports.items() if report.end is None]:
             strays.kill(unfinished)
-        for name, report in unfinished.items():
-            job, lease = self._run(name)
-            log.warning("Job %s has lost its supervisor", job.id)
-            if watched:  # Otherwise it is charged up to its last report.
-                report = report._replace(elapsed=self.clock() - lease.start)
-            # A reboot or a preemption would have ended it anyway.
-            interrupted = job.status != JobStatus.RUNNING or (self.clock.rebooted and not watched)
-            hold = _LOST if reports[name].lost and not interrupted else None
-            unfinished[name] = report._replace(hold=hold)
-        self._note_over({**reports, **unfinished})
-
-    def _note_over(self, reports: Mapping[str, Report]) -> None:
-        """End the claims at once, so that a store with no room for the news costs nobody."""
+        seen_at = self.clock() if watched and not self.draining else None
         for name, report in reports.items():
-            if report.elapsed is None:
-                start = self._run(name)[1].start
-                report = report._replace(elapsed=max(0, (report.end or start) - start))
-            self._over[name] = report
-            if name not in self._released:
-                self._release(name, report.elapsed or 0)
+            job = self.queue[self.runs[name]]
+            report = last_report(job, report, seen_at, self.clock.rebooted and not watched)
+            self._note_over(name, self._scratch.mentioned_in(report, job))
+
+    def _note_over(self, name: str, report: Report) -> None:
+        """End the claim at once, so that a store with no room for the news costs nobody."""
+        start = self._run(name)[1].start
+        seconds = (
+            max(0, (report.end or start) - start) if report.elapsed is None else report.elapsed
+        )
+        self._over[name] = report._replace(elapsed=seconds)
+        if name not in self._released:
+            self._release(name, seconds)
 
     def _release(self, name: str, seconds: float) -> None:
         job, lease = self._run(name)
@@ -342,6 +338,5 @@ class LocalPool:
                     gone.append(name)
                 elif job.status != JobStatus.RUNNING:
                     self.runner.end(name)
-        self.runner.keep_only(self.runs)
         self._note_done({name: self.runner.report(name) for name in gone}, watched=False)
         self._try_to_conclude()

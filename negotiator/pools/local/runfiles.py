@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 _REPORT_BYTES = 4096
 #: JSON takes at most 12 bytes for a character.
-_REASON_LENGTH = 300
+_REASON_LENGTH = 280
 
 
 class HoldCode(IntEnum):
@@ -69,6 +69,8 @@ class Transfer(NamedTuple):
     success: int | None
     #: With `ON_EXIT_OR_EVICT`, the next run goes on in the folder that an eviction left.
     resumes: bool
+    #: With `IF_NEEDED` the job may count on its folder, so new files in subfolders come back too.
+    with_folders: bool
 
 
 class Launch(NamedTuple):
@@ -84,8 +86,6 @@ class Launch(NamedTuple):
     environment: dict[str, str]
     directory: str
     scratch: str
-    #: The text of a script that is kept in the job, and is written to the scratch folder.
-    script: str | None
     #: If there is one, the job runs in its scratch folder.
     transfer: Transfer | None
     input: str
@@ -134,9 +134,9 @@ class Report(NamedTuple):
     extents: Sequence[Extent] = ()
 
     @property
-    def lost(self) -> bool:
-        """Whether, given that the supervisor is gone, the job may have run to an unknown end."""
-        return self.end is None and (self.started or self.elapsed is not None)
+    def may_have_run(self) -> bool:
+        """Whether a supervisor has taken up the run."""
+        return self.started or self.elapsed is not None
 
 
 def record_of(launch: Launch) -> bytes:

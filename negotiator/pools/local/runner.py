@@ -13,10 +13,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from negotiator.errors import Location, NegotiatorError
+from negotiator.pools.local import strays
 from negotiator.pools.local.runfiles import Launch, Report, read_report, record_of
 
 _SPARE_SUPERVISORS = 8
-_FILES = ("orders", "record", "nodes")
+_FILES = ("orders", "record", "nodes", "script")
 
 
 class _Watched(NamedTuple):
@@ -31,9 +32,14 @@ class _Watched(NamedTuple):
 class Runner:
     """Only `wait` may be called without the pool's lock."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, stored: Collection[str]) -> None:
+        """Clear away the files of all runs but the `stored` ones."""
         self._folder = folder
         self._make_folder()
+        strangers = {path.stem for path in folder.iterdir()}.difference(stored)
+        self._refuse_living(strangers)
+        for name in strangers:
+            self.forget(name)
         self._open_files, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
         self._watched: dict[str, _Watched] = {}
@@ -44,8 +50,25 @@ class Runner:
         self._start_launcher()
         self._spare = [self._new_supervisor()]
 
-    def node_file(self, name: str) -> str:
-        return self._path(name, "nodes")
+    def _refuse_living(self, names: Collection[str]) -> None:
+        """Refuse to give out what jobs that the store does not know of are still using."""
+        living = []
+        for name in sorted(names):
+            with suppress(OSError), ExitStack() as files:
+                self._open(name, files)
+                living.append(name)
+        if living:
+            jobs = ", ".join(name.partition("-")[0] for name in living)
+            pids = " ".join(str(each.pid) for each in strays.find(living))
+            raise NegotiatorError(
+                f"the store does not know of jobs that still run here ({jobs}). Put back the store "
+                f"that started them, wait until they end, or end them with: kill {pids}",
+                Location(str(self._folder.parent)),
+            )
+
+    def files_of(self, name: str) -> tuple[str, str]:
+        """Return the paths of a run's list of hosts, and of its script if it has one."""
+        return self._path(name, "nodes"), self._path(name, "script")
 
     @contextmanager
     def reserving(self, names: Collection[str]) -> Iterator[None]:
@@ -62,11 +85,13 @@ class Runner:
             yield
             undo.pop_all()
 
-    def start(self, name: str, launch: Launch, nodes: str) -> None:
+    def start(self, name: str, launch: Launch, nodes: str, script: str | None) -> None:
         """Hand a run to a supervisor. After an OSError, nothing runs."""
         with ExitStack() as files:
             node_file = self._create(name, "nodes", nodes.encode(), files)
             os.fchmod(node_file, 0o644)
+            if script is not None:
+                os.fchown(self._create(name, "script", os.fsencode(script), files), launch.uid, -1)
             record = self._create(name, "record", record_of(launch), files)
             os.mkfifo(self._path(name, "orders"), 0o600)
             # Linux allows O_RDWR on a pipe. With it the supervisor sees no end of file if we die.
@@ -135,10 +160,6 @@ class Runner:
         for kind in _FILES:
             with suppress(OSError):
                 os.unlink(self._path(name, kind))  # noqa: PTH108
-
-    def keep_only(self, names: Collection[str]) -> None:
-        for name in {path.stem for path in self._folder.iterdir()}.difference(names):
-            self.forget(name)
 
     def close(self) -> None:
         """Let go of the supervisors. Those that have a job carry on."""

@@ -8,6 +8,7 @@ from pathlib import Path
 from negotiator.model.jobs import JobId
 from negotiator.pools.local import scratch
 from negotiator.pools.local.jobs import Job
+from negotiator.pools.local.runfiles import HoldCode, Report
 
 
 class ScratchFolders:
@@ -24,6 +25,13 @@ class ScratchFolders:
             self._parent.chmod(0o755)
         # A new store counts its jobs from 1 again.
         return f"{self._parent}/{job.id}-{job.cluster.ad.number('qdate')}"
+
+    def mentioned_in(self, report: Report, job: Job) -> Report:
+        """Add to the hold for an output that could not be copied where the job's files are."""
+        if not report.hold or report.hold.code != HoldCode.TRANSFER_OUTPUT_ERROR:
+            return report
+        where = f"Its files stay in {self.of(job)} until it is removed, or released to run again"
+        return report._replace(hold=report.hold._replace(reason=f"{report.hold.reason}. {where}"))
 
     def discard(self, left: Sequence[JobId]) -> None:
         """Remove, in the background, the folders of jobs that have left the queue."""

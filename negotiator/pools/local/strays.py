@@ -32,11 +32,16 @@ def marking(run: str) -> Iterator[None]:
         resource.setrlimit(psutil.RLIMIT_LOCKS, before)
 
 
+def find(runs: Collection[str]) -> set[psutil.Process]:
+    """Return the processes of these runs, supervisors included."""
+    marks: set[str | int] = {*runs, *map(_mark, runs)}
+    return {each for each in psutil.process_iter() if _bears(each, marks)}
+
+
 def kill(runs: Collection[str]) -> None:
     """Kill every process of these runs."""
-    marks: set[str | int] = {*runs, *map(_mark, runs)}
     killed: set[psutil.Process] = set()
-    while strays := {each for each in psutil.process_iter() if _bears(each, marks)} - killed:
+    while strays := find(runs) - killed:
         send(strays, signal.SIGKILL)
         killed |= strays
 

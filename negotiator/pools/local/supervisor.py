@@ -27,6 +27,7 @@ from negotiator.pools.local.runfiles import (
     read_launch,
     write_report,
 )
+from negotiator.pools.local.transfer import transfer_inputs, transfer_outputs
 from negotiator.pools.uptime import uptime
 
 _SHUTDOWN_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT)
@@ -96,6 +97,7 @@ class _Supervision:
         #: Of the processes that have been waited for.
         self._user_cpu = self._system_cpu = 0.0
         self._memory = 0
+        self._overflows = False
         self._extents: list[Extent] = []
         self._deadline = uptime() + (launch.time_limit or math.inf)
 
@@ -103,15 +105,14 @@ class _Supervision:
         """Take the job from its inputs to its outputs, and write the last report."""
         launch, transfer = self._launch, self._launch.transfer
         report = Report() if self._signals.wait(0, self._orders) else self._execute()
-        keep = bool(transfer and transfer.resumes and report.status is None)
+        keep = bool(transfer and transfer.resumes and report.status is None and not self._overflows)
         if (
             transfer
             and report.status is not None
             and transfer.success in (None, report.status)
-            and (hold := self._transfer(scratch.transfer_outputs, transfer, stoppable=False))
+            and (hold := self._transfer(transfer_outputs, transfer, stoppable=False))
         ):
-            hold = hold._replace(reason=f"{hold.reason}. Its files stay in {launch.scratch}")
-            report, keep = report._replace(status=None, hold=hold), True
+            report, keep = report._replace(hold=hold), True
         if not keep:
             scratch.remove(Path(launch.scratch))
         self._write(report._replace(end=time.time()))
@@ -123,7 +124,7 @@ class _Supervision:
             with processes.failing("Cannot make a scratch folder", HoldCode.IWD_ERROR):
                 scratch.create(launch)
             if launch.transfer:
-                hold = self._transfer(scratch.transfer_inputs, launch.transfer, stoppable=True)
+                hold = self._transfer(transfer_inputs, launch.transfer, stoppable=True)
                 if hold or self._told_to_stop():
                     return Report(hold=hold)
             self._pid, self._extents = processes.spawn(launch)
@@ -153,6 +154,11 @@ class _Supervision:
         reason = f"The job passed its time limit of {self._launch.time_limit:.0f} seconds"
         return Hold(reason, self._launch.time_limit_code)
 
+    def _overflow(self) -> Hold | None:
+        hold = scratch.overflow(Path(self._launch.scratch))
+        self._overflows = hold is not None
+        return hold
+
     def _transfer(
         self, copy: Callable[[Launch, Transfer], Hold | None], files: Transfer, *, stoppable: bool
     ) -> Hold | None:
@@ -173,7 +179,8 @@ class _Supervision:
                     return self._overdue()
             said = answer.read()
         os.waitpid(child, 0)
-        failure = json.loads(said) if said else ["Cannot transfer its files", HoldCode.UNSPECIFIED]
+        code = HoldCode.TRANSFER_INPUT_ERROR if stoppable else HoldCode.TRANSFER_OUTPUT_ERROR
+        failure = json.loads(said) if said else ["Cannot transfer its files", code]
         return Hold(*failure) if failure else None
 
     def _watch(self) -> Hold | None:
@@ -188,7 +195,7 @@ class _Supervision:
                 return hold
             if uptime() >= next_sample:
                 began = time.process_time()
-                if hold := self._sample():
+                if hold := self._sample() or self._overflow():
                     return hold
                 least = _SAMPLE_SECONDS if self._launch.memory_limit else _UNLIMITED_SAMPLE_SECONDS
                 next_sample = uptime() + max(least, _SAMPLE_THRIFT * (time.process_time() - began))

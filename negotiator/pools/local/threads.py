@@ -1,5 +1,6 @@
 """Work for a thread that may never come back, and must not keep the process from ending."""
 
+import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import TypeVar
@@ -7,10 +8,16 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-def settle(future: Future[T], work: Callable[[], T]) -> None:
-    """Give the future what the work returns or raises. This is the target of a daemon thread."""
-    if future.set_running_or_notify_cancel():
-        try:
-            future.set_result(work())
-        except Exception as error:
-            future.set_exception(error)
+def in_thread(work: Callable[[], T]) -> Future[T]:
+    """Start the work, and return its future. Raise `RuntimeError` if no thread can be started."""
+    future = Future[T]()
+
+    def settle() -> None:
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(work())
+            except Exception as error:
+                future.set_exception(error)
+
+    threading.Thread(target=settle, daemon=True).start()
+    return future

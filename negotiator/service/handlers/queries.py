@@ -155,6 +155,7 @@ def state(call: Call) -> dict[str, Any]:
             "with_runs": list(pool.runs.values()),
             "deliverable": pool.snapshot(loop.policy, now).deliverable,
             "withheld": pool.inventory.obstacles,
+            "spending": loop.ledger.spending,
             "ledger": ledger_to_json(loop.charged_ledger(now)),
         }
     return {"jobs": pack_jobs(queue, call.controls), **others}
