@@ -125,13 +125,15 @@ class Store:
                     raise self.damaged(f"the table {table} is missing or has changed")
         if not self.rows("SELECT key FROM state LIMIT 1"):
             raise self.damaged("its tables have been emptied")
-        if (lost := self._counter.read() - self.get(_COMMITS, 0, int)) > 0:
+        acknowledged, commits = self._counter.read(), self.get(_COMMITS, 0, int)
+        if (lost := acknowledged - commits) > 0:
             raise StoreError(
                 f"the store is damaged (its last {lost} changes are missing from {self.path.name}"
                 f"-wal). Put it back from a backup, or delete {self._counter.path.name} to go on "
                 "without them, in which case jobs may be lost or run again",
                 Location(str(self.path)),
             )
+        self._counter.write(commits)
 
     def damaged(self, what: str, removal: str | None = None) -> StoreError:
         """Return the error that names the damage, and the ways to recover.
