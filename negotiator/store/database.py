@@ -143,7 +143,7 @@ class Store:
         if removal:
             way = f'drop that record with: {shlex.join(["sqlite3", str(self.path)])} "{removal}"'
         else:
-            way = f"move {self.path.name}* away to start again with no jobs, accounts or history"
+            way = f"move {self.path.name}* away to start again without what it held"
         cause = f"the store is damaged ({what}). Put it back from a backup, or {way}"
         return StoreError(cause, Location(str(self.path)))
 
