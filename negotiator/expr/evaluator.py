@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from negotiator.expr.compiler import compile_node
 from negotiator.expr.errors import Abort, TooCostly
-from negotiator.expr.limits import ORDINARY_STEPS
+from negotiator.expr.limits import ORDINARY_PATTERN_STEPS, ORDINARY_STEPS
 from negotiator.expr.nodes import Node
 from negotiator.expr.runtime import NO_AD, Context, ListValue, NestedAttributes, Run
 from negotiator.expr.values import ERROR, UNDEFINED, AbsoluteTime, Result
@@ -59,13 +59,14 @@ class Evaluator:
         evaluator = Evaluator(time.time())
         evaluator._run.parent = _CLOCK.get()
         evaluator._run.allow(steps, credit)
+        evaluator._run.pattern_credit = ORDINARY_PATTERN_STEPS
         return evaluator
 
     def twin(self, *, pays_for_patterns: bool = True) -> "Evaluator":
         """Return a plain evaluator that shares this one's clock, dice and compiled patterns."""
         twin = Evaluator(self.now)
         twin._run.parent, twin._run.patterns = self._run, self._run.patterns
-        twin._run.pays_for_patterns = pays_for_patterns
+        twin._run.pattern_credit = 0 if pays_for_patterns else inf
         return twin
 
     def attempt(

@@ -34,6 +34,9 @@ STEPS_PER_SECOND = 1_000_000
 ORDINARY_STEPS = 2000
 """Work that no ordinary evaluation passes. An attribute that is read by itself gets no more."""
 
+ORDINARY_PATTERN_STEPS = 50_000
+"""What such an attribute gets besides to compile its patterns, which is seldom really done."""
+
 STEPS_PER_RUN = 20_000
 """Work that a job's expressions may take together when it starts, and again when it exits."""
 

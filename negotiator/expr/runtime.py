@@ -68,7 +68,8 @@ class Run:
         self._max_steps: float = MAX_STEPS
         #: The regular expressions whose compiling has been paid for, by their text and flags.
         self.patterns: dict[tuple[str, str], Any] = {}
-        self.pays_for_patterns = True
+        #: The steps of compiling them that are yet to be free.
+        self.pattern_credit: float = 0
         #: The regular expressions that have run out of time, in this or an earlier evaluation.
         self.slow_patterns: set[str] = set()
         self.failure: Exception | str | None = None
@@ -103,7 +104,7 @@ class Run:
 
     def reset(self) -> None:
         """Forget the last evaluation. One that took no steps has left nothing to forget."""
-        self.credit -= self.steps + self.regex_seconds * STEPS_PER_SECOND
+        self.credit -= self.work
         if self.credit < 0:
             self.allow(0, 0)
         self.steps = self.depth = 0

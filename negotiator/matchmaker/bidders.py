@@ -17,7 +17,7 @@ from negotiator.errors import did_you_mean
 from negotiator.expr import ClassAd
 from negotiator.expr.values import is_true
 from negotiator.groups.tree import Group, GroupTree
-from negotiator.matchmaker.budgets import Setback
+from negotiator.matchmaker.budgets import Setback, key_of, payer_of
 from negotiator.matchmaker.cache import Cache
 from negotiator.matchmaker.census import Census
 from negotiator.matchmaker.meter import Meter, Stopped
@@ -164,8 +164,10 @@ def _pendings(
 
     known_costly: dict[Request, Setback] = {}
     for submitter in snapshot.submitters if meter.budgets else ():
-        if budget := meter.budgets.get(submitter.name):
-            known_costly |= budget.review(submitter)
+        for request in submitter.requests:
+            budget = meter.budgets.get(payer_of(submitter, request))
+            if budget and (setback := budget.review(key_of(submitter, request))):
+                known_costly[request] = setback
     memo = cache.memo("appraisals", policy, meter)
     requests = [request for submitter in snapshot.submitters for request in submitter.requests]
     appraisals = cache.each("requests", policy, requests, recall, meter)

@@ -1,10 +1,10 @@
-"""Each submitter's budget for costly evaluations, so that its jobs can delay only its own.
+"""Each user's budget for costly evaluations, so that its jobs can delay only its own.
 
 Ordinary work is free, and what goes beyond it is drawn from the budget. Once that is spent, the
-submitter's costly jobs are put off and its others are served as ever. Cycles that follow one
+user's costly jobs are put off and its others are served as ever. Cycles that follow one
 another closely share a budget, and the ledger remembers which jobs are costly.
 
-A job that spends the last of a budget rests for as many periods as its submitter has other costly
+A job that spends the last of a budget rests for as many periods as its user has other costly
 jobs. So each of them has its turn in the end.
 """
 
@@ -31,7 +31,7 @@ class Setback(NamedTuple):
 
 
 class Budget:
-    """One submitter's, as a cycle draws on it."""
+    """One user's, as a cycle draws on it."""
 
     def __init__(self, name: str, size: int, past: Spending | None, now: float) -> None:
         self._size = size
@@ -49,11 +49,11 @@ class Budget:
             is_put_off=True,
         )
 
-    def review(self, submitter: Submitter) -> dict[Request, Setback]:
-        """Return the requests that are known to be costly, and are not to be tried now."""
-        jobs = {request: key_of(submitter, request) for request in submitter.requests}
-        self._costly |= {job: self._past[job] for job in jobs.values() if job in self._past}
-        return {each: setback for each, job in jobs.items() if (setback := self.setback(job))}
+    def review(self, job: str) -> Setback | None:
+        """Note that a job is still queued, and say why it is not to be tried now, if so."""
+        if job in self._past:
+            self._costly[job] = self._past[job]
+        return self.setback(job)
 
     def setback(self, job: str) -> Setback | None:
         """Say why a job is not to be tried now, if it is known to be costly."""
@@ -95,6 +95,12 @@ class Budget:
 def budget_for(slots: int) -> int:
     """Return the size of a budget in a pool of so many slots."""
     return BUDGET + BUDGET_PER_SLOT * slots
+
+
+def payer_of(submitter: Submitter, request: Request) -> str:
+    """Return whose budget a request draws on: its owner's, who may type any accounting name."""
+    owner, (_, at, domain) = request.ad.string("owner"), submitter.name.rpartition("@")
+    return f"{owner}{at and at + domain}" if owner else submitter.name
 
 
 def key_of(submitter: Submitter, request: Request) -> str:

@@ -18,7 +18,7 @@ from negotiator.expr.limits import ORDINARY_STEPS
 from negotiator.expr.nodes import Node
 from negotiator.expr.values import ERROR, Result
 from negotiator.matchmaker.blame import Blame
-from negotiator.matchmaker.budgets import Budget, Setback, budget_for, key_of
+from negotiator.matchmaker.budgets import Budget, Setback, budget_for, key_of, payer_of
 from negotiator.matchmaker.cache import Cache
 from negotiator.matchmaker.screening import own_fault
 from negotiator.model.jobs import Request, Submitter
@@ -57,7 +57,7 @@ class Meter(Evaluator):
         self._credit = FREE_STEPS + FREE_STEPS_PER_SLOT * len(slots)
         self._size = size = budget_for(len(slots))
         self._working_for: tuple[Submitter, Request] | None = None
-        #: By submitter. Only those who have had costly jobs are here.
+        #: By user. Only those who have had costly jobs are here.
         self.budgets = {name: Budget(name, size, past[name], now) for name in past}
         #: By name, the slots that are too costly to match, and why.
         self.slot_faults = dict(slot_faults)
@@ -70,7 +70,7 @@ class Meter(Evaluator):
         self, submitter: Submitter, request: Request, work: Callable[[_A], _T], argument: _A
     ) -> _T:
         """Return `work(argument)`, at the submitter's cost. Whatever fails raises `Stopped`."""
-        budget = self.budgets and self.budgets.get(submitter.name)
+        budget = self.budgets and self.budgets.get(payer_of(submitter, request))
         if budget and (setback := budget.setback(key_of(submitter, request))):
             raise Stopped(setback)
         run = self._run
@@ -129,12 +129,12 @@ class Meter(Evaluator):
         if self._working_for is None:
             return inf
         submitter, request = self._working_for
-        return self._budget(submitter.name).left_for(key_of(submitter, request))
+        return self._budget(payer_of(submitter, request)).left_for(key_of(submitter, request))
 
     def _charge(
         self, submitter: Submitter, request: Request, steps: float, stop: Exception | None
     ) -> None:
-        budget, job = self._budget(submitter.name), key_of(submitter, request)
+        budget, job = self._budget(payer_of(submitter, request)), key_of(submitter, request)
         if steps > 0:
             budget.draw(job, steps)
         if stop:

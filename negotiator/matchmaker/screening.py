@@ -5,6 +5,7 @@ from functools import lru_cache
 from itertools import filterfalse
 from math import inf, isnan
 
+from negotiator.accountant.concurrency import parse_tokens
 from negotiator.accountant.ledger import Account
 from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd, ClassAdException, Value
@@ -17,6 +18,7 @@ from negotiator.model.amounts import most_of
 from negotiator.model.parts import layouts_of
 from negotiator.model.slots import Slot
 
+MAX_CONCURRENCY_LIMITS = 100
 _JOB_ROOTS = ("requirements", "rank", "concurrencylimits")
 _JOB_AMOUNTS = ("requestcpus", "requestmemory", "requestdisk", "requestgpus")
 SCREENED_IN_A_SLOT = ("requirements", "rank", "currentrank", "slotweight")
@@ -48,6 +50,12 @@ def job_fault(job: ClassAd, samples: Sequence[Slot], clock: Evaluator) -> str | 
             faults = [_amount_fault(attribute, each, key in _JOB_AMOUNTS) for each in values]
             if all(faults):
                 return faults[0]
+    if "jobprio" in job.attributes and job.attributes["jobprio"].constant is None:
+        (evaluator := Evaluator.brief()).lookup("jobprio", job)
+        if evaluator.too_costly:
+            return f"JobPrio passes the limit of {ORDINARY_STEPS:,} steps"
+    if len(parse_tokens(job.string("concurrencylimits", ""))) > MAX_CONCURRENCY_LIMITS:
+        return f"it names more than the limit of {MAX_CONCURRENCY_LIMITS} concurrency limits"
     return _layouts_fault(job) if "layouts" in job.attributes else None
 
 

@@ -55,8 +55,8 @@ _PRIORITIES = ("prejobprio1", "prejobprio2", "jobprio", "postjobprio1", "postjob
 READ_BY_THE_QUEUE = frozenset(
     {*_PRIORITIES, "jobstatus", "jobuniverse", "user", "owner", "accountinggroup", "niceuser"}
 )
-#: What a stripped ad has besides the significant attributes: its place in the queue.
-_KEPT = ("clusterid", "procid", *_PRIORITIES)
+#: What a stripped ad has besides the significant attributes: its owner and place in the queue.
+_KEPT = ("owner", "clusterid", "procid", *_PRIORITIES)
 #: Attributes that do little but tell one job of a cluster from the next.
 _PARTICULARS = frozenset(
     {"procid", "globaljobid", "args", "arguments", "environment", "in", "out", "err", "userlog"}

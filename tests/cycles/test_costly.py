@@ -250,3 +250,43 @@ def test_a_fault_of_our_own_sets_aside_only_what_met_it(monkeypatch, owner, name
     assert len(outcome.matches) == 1
     cause = "it met a fault in the negotiator: ZeroDivisionError('oops')"
     assert outcome.warnings == [f"{named} is set aside: {cause}"]
+
+
+def test_an_owner_has_one_budget_under_any_number_of_accounting_names():
+    pool = Pool().machine(4).machine(4).machine(4)
+    for n in range(1, 21):
+        pool.jobs(f"name{n}", 1, **job_ladder(13, n), Requirements="Top < 0", Owner='"bob"')
+    outcome = cycle(pool.jobs("ann", 2))
+    [(payer, spent)] = outcome.ledger.spending.items()
+    assert (won(outcome), payer.partition("@")[0], len(spent.costly)) == ({"ann": 2}, "bob", 20)
+    assert spent.steps <= budgets.OVERDRAFT * budgets.budget_for(3)
+
+
+def test_a_long_list_of_machines_that_jobs_share_is_ordinary():
+    pool = Pool()
+    for n in range(200):
+        pool.slots(1, Machine=f'"node{n}"', Memory=5000 + n)
+    avoided = " && ".join(f'TARGET.Machine != "other{n}"' for n in range(150))
+    for n in range(50):
+        pool.jobs("a", 1, Requirements=f"{avoided} && TARGET.Memory >= Least", Least=n)
+    outcome = cycle(pool)
+    assert (won(outcome), outcome.ledger.spending) == ({"a": 50}, {})
+
+
+def test_a_long_pattern_in_a_request_is_ordinary():
+    hosts = "|".join(f"node{n}.cluster.example" for n in range(200))
+    pool = Pool().machine(4).jobs("a", 1, RequestCpus=f'regexp("{hosts}", "elsewhere") ? 1 : 3')
+    assert [match.cost for match in cycle(pool).matches] == [3]
+
+
+@pytest.mark.parametrize(
+    ("attributes", "cause"),
+    [
+        (ladder(12) | {"JobPrio": "Top"}, "JobPrio passes the limit"),
+        ({"ConcurrencyLimits": f'"{",".join(map(str, range(101)))}"'}, "100 concurrency limits"),
+    ],
+)
+def test_a_job_is_set_aside_by_name_for_what_would_be_dropped_or_dear(attributes, cause):
+    outcome = cycle(Pool().slots(2).jobs("a", 1, **attributes).jobs("b", 1))
+    assert won(outcome) == {"b": 1}
+    assert cause in " ".join(outcome.warnings)

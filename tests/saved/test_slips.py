@@ -39,3 +39,11 @@ def test_undefined_is_no_slip(tmp_path):
 def test_an_id_that_is_not_finite_does_not_stop_a_listing(tmp_path):
     (tmp_path / "jobs.ads").write_text('ClusterId = 1\nProcId = real("inf")\n\nClusterId = 2\n')
     assert run("q", "--from", tmp_path, "-af", "ClusterId").stdout.split() == ["1", "2"]
+
+
+def test_one_slots_wrong_clock_is_not_the_pools(tmp_path):
+    times = [1_700_000_000, 4_000_000_000, 1_700_000_300, 5]
+    ads = [f'Name = "s{n}"\nMyCurrentTime = {time}\n' for n, time in enumerate(times)]
+    (tmp_path / "slots.ads").write_text("\n".join(ads))
+    (tmp_path / "jobs.ads").write_text("")
+    assert SavedPool.open(tmp_path).saved_at == 1_700_000_300

@@ -55,9 +55,8 @@ class Pattern:
         self._run = run
         key = pattern, "".join([flag for flag in "imsx" if flag in options])
         if key not in run.patterns:
-            if run.pays_for_patterns:
-                run.spend(STEPS_TO_PARSE_A_CHARACTER * min(len(pattern), MAX_PATTERN_SIZE))
-                run.spend(_translated(pattern)[1] // 2)
+            _pay(run, STEPS_TO_PARSE_A_CHARACTER * min(len(pattern), MAX_PATTERN_SIZE))
+            _pay(run, _translated(pattern)[1] // 2)
             if len(run.patterns) >= _CACHED_PATTERNS:
                 run.patterns.clear()
             run.patterns[key] = _compile(*key)
@@ -103,6 +102,13 @@ class Pattern:
         if run.regex_seconds > allowed:
             raise TooCostly("regular expressions take more time than they are allowed")
         run.spend(1)
+
+
+def _pay(run: Run, steps: int) -> None:
+    if steps <= run.pattern_credit:
+        run.pattern_credit -= steps
+    else:
+        run.spend(steps)
 
 
 @lru_cache(_CACHED_PATTERNS)

@@ -25,8 +25,10 @@ from negotiator.model.reach import Reach, Side, expression_of, joined
 
 _T = TypeVar("_T")
 _RANK = tree.Reference(Scope.MY, "rank", "MY.Rank")
-#: A longer conjunction is evaluated whole: planning its clauses would be work that nobody pays for.
+#: Planning clauses is work that nobody pays for. So conjunctions of more than so many are split
+#: only until they come to `_MOST_IN_LONG_ONES` different clauses, and then are evaluated whole.
 _MOST_CLAUSES = 100
+_MOST_IN_LONG_ONES = 5000
 Key = Callable[[Rows], Floats]
 
 
@@ -40,6 +42,7 @@ class Planner:
         self._table = memory.table
         self._policy = policy
         self._clauses: SlotClauses | None = None
+        self._in_long_ones: set[Node] = set()
 
     def notice(self, changed: Iterable[str]) -> None:
         if self._clauses and not self._clauses.names.isdisjoint(changed):
@@ -123,7 +126,11 @@ class Planner:
 
     def _tests(self, node: Node, side: Side) -> list[Conjunct]:
         clauses = [*tree.conjuncts(node)]
-        clauses = clauses if len(clauses) <= _MOST_CLAUSES else [node]
+        if len(clauses) > _MOST_CLAUSES:
+            if len(planned := self._in_long_ones.union(clauses)) <= _MOST_IN_LONG_ONES:
+                self._in_long_ones = planned
+            else:
+                clauses = [node]
         return [self._memory.fact(self._test, clause, side) for clause in clauses]
 
     def _test(

@@ -1,6 +1,7 @@
 """A saved pool's policy, snapshot and ledger. No file is read until something in it is wanted."""
 
 import time
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -33,6 +34,9 @@ if TYPE_CHECKING:
 
 _SAVE_SLOTS = "condor_status -long"
 _SAVE_JOBS = "condor_q -global -allusers -long"
+
+#: Seconds by which one slot's clock may lead the median.
+_MOST_SKEW = 86400
 
 
 class SavedPool:
@@ -132,9 +136,10 @@ class SavedPool:
 
     @cached_property
     def saved_at(self) -> float | None:
-        """When the slots last told the time, if they do."""
-        times = [ad.number("mycurrenttime") for ad in self._slot_ads]
-        return max(filter(None, times), default=None)
+        """When the slots last told the time, if they do. A clock far ahead of most is wrong."""
+        times = sorted(filter(None, [ad.number("mycurrenttime") for ad in self._slot_ads]))
+        latest = times and times[bisect(times, times[(len(times) - 1) // 2] + _MOST_SKEW) - 1]
+        return latest or None
 
     @cached_property
     def now(self) -> float:
