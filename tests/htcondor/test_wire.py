@@ -128,7 +128,7 @@ def test_ads_arrive_as_sent_however_packets_cut_them(sent, encrypted, size):
     size = max(size, len(data) // 500)
     reader = Reader((data[start : start + size] for start in range(0, len(data), size)), encrypted)
     assert [(reader.integer(), texts(reader.ad())) for _ in sent] == [(1, ad) for ad in sent]
-    assert reader.at_end()
+    assert reader.rest() == b""
 
 
 @pytest.mark.parametrize("encrypted", [False, True])
@@ -196,7 +196,7 @@ def test_an_ad_that_is_sent_on_as_it_came_is_the_ad_written_afresh(encrypted, se
         assert amended.integer() == count
         for _ in range(count + 2):
             assert amended.string().split() == afresh.string().split()
-        assert amended.at_end()
+        assert amended.rest() == b""
 
 
 @pytest.mark.parametrize(

@@ -203,9 +203,6 @@ class Reader:
         whole.writelines(self._chunks)
         return whole.getvalue()
 
-    def at_end(self) -> bool:
-        return not self._fill(1)
-
     def _line(self, room: int) -> str | None:
         """Read a string, or pass over one that states a length of more than `room`."""
         if not self._encrypted:
