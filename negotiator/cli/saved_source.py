@@ -1,5 +1,6 @@
 """A saved pool as the source of a report."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -9,10 +10,11 @@ from weakref import proxy
 
 from negotiator.cli.output import Report, progress, warn
 from negotiator.config.configuration import Configuration
+from negotiator.errors import Location, NegotiatorError
 from negotiator.expr import ClassAd
 from negotiator.expr.forms import read_ads
 from negotiator.pools.saved import SavedPool
-from negotiator.reports.ads import matching
+from negotiator.reports.ads import matching, string
 from negotiator.reports.ledger_import import split_accounts
 from negotiator.reports.source import AdKind, JobRun, PoolState, Source
 
@@ -52,6 +54,21 @@ class SavedSource(Source):
         if self._now is None:
             self._now = self._pool.now
         return self._now
+
+    def check_one_negotiator(self) -> None:
+        """Raise an error if the saved accounts are those of several negotiators."""
+        with self._reading():
+            saved = split_accounts(self._pool.accounting_ads)
+        negotiators = sorted({string(ad, "negotiatorname") for ad in saved} - {""})
+        counts = Counter(string(ad, "name") for ad in saved)
+        if len(negotiators) > 1:
+            cause = f"these are the accounts of several negotiators: {', '.join(negotiators)}"
+        elif twice := next((name for name, count in counts.items() if count > 1), None):
+            cause = f"{twice} is listed twice, as among the accounts of several negotiators"
+        else:
+            return
+        way_out = "Save those of one with `condor_userprio -name NAME -allusers -long`"
+        raise NegotiatorError(f"{cause}. {way_out}", Location(str(self._pool.files.accounting)))
 
     def _ads(self, kind: AdKind) -> Iterable[ClassAd]:
         match kind:

@@ -1,6 +1,8 @@
 """`userprio --export` and `--name`, against running daemons."""
 
 from contextlib import closing
+from pathlib import Path
+from shutil import copytree
 
 import pytest
 from click.testing import CliRunner
@@ -9,6 +11,7 @@ from negotiator.accountant.ledger import Account, Ledger
 from negotiator.cli.main import main
 from negotiator.expr import ClassAd
 from negotiator.pools.htcondor.accountant_log import read_ledger, write_ledger
+from negotiator.pools.htcondor.two_ledgers import losses
 from tests.htcondor.ours import ANN, Running
 from tests.htcondor.peers import eventually
 
@@ -79,6 +82,61 @@ def test_an_export_never_leaves_a_ledger_with_less(realm, start, userprio, path,
     before, result = path.read_bytes(), userprio("--export", path)
     assert (result.exit_code, path.read_bytes()) == (1, before)
     assert f"would lose {lost}" in result.stderr
+
+
+USED = Account(real_priority=40, weighted_accumulated_usage=600)
+DAY = 86400
+
+
+@pytest.mark.parametrize("kind", ["submitters", "groups"])
+@pytest.mark.parametrize(
+    ("after", "seconds", "lost"),
+    [
+        (USED, 0, None),
+        (None, 0, "account"),
+        (USED._replace(weighted_accumulated_usage=500), 0, "usage"),
+        (USED._replace(real_priority=39), 0, "priority"),
+        (USED._replace(real_priority=39), -DAY, "priority"),
+        (USED._replace(real_priority=20), DAY, None),
+        (USED._replace(real_priority=19), DAY, "priority"),
+        (USED._replace(real_priority=0.5), 30 * DAY, None),
+    ],
+)
+def test_only_decay_may_take_from_a_user_or_a_group(realm, kind, after, seconds, lost):
+    name, label = (ANN, ANN) if kind == "submitters" else ("a", "group a")
+    old, new = (
+        Ledger(10**6, **{kind: {name: USED}}),
+        Ledger(**{kind: {name: after} if after else {}}),
+    )
+    found = losses(old, new, realm.configuration().policy, 10**6 + seconds)
+    assert list(found) == ([f"the {lost} of {label}"] if lost else [])
+
+
+def test_a_user_with_no_domain_is_not_taken_for_a_lost_group(realm, path):
+    ledger, policy = Ledger(1000, {"Ann": USED}), realm.configuration().policy
+    write_ledger(path, ledger, policy, 1000)
+    assert not list(losses(read_ledger(path, policy), ledger, policy, 1000))
+
+
+@pytest.mark.parametrize(
+    ("second", "cause"),
+    [
+        ('Name = "bob@example"\nNegotiatorName = "gpu"', "several negotiators: cm, gpu"),
+        (f'Name = "{ANN}"', f"{ANN} is listed twice"),
+        ('Name = "bob@example"\nNegotiatorName = "cm"', None),
+    ],
+)
+def test_a_saved_pool_is_exported_only_if_it_has_one_negotiators_accounts(
+    tmp_path, path, second, cause
+):
+    saved = copytree(Path(__file__).parents[2] / "examples/full-pool", tmp_path / "saved")
+    (accounts := tmp_path / "two.ads").write_text(
+        f'Name = "{ANN}"\nNegotiatorName = "cm"\n\n{second}\n'
+    )
+    words = ["userprio", "--from", saved, "--accounting", accounts, "--export", path]
+    result = CliRunner().invoke(main, list(map(str, words)))
+    assert (result.exit_code, path.exists()) == ((1, False) if cause else (0, True))
+    assert (cause or "") in result.stderr
 
 
 def test_an_export_replaces_nothing_but_a_ledger(start, userprio, path):

@@ -166,7 +166,7 @@ def _export(source: Source, path: Path) -> None:
     except NegotiatorError as error:
         raise NegotiatorError(f"{error.cause}. {way_out}", error.location) from None
     ledger = _whole_ledger(source)
-    if held and (lost := list(losses(held, ledger, policy))):
+    if held and (lost := list(losses(held, ledger, policy, source.now()))):
         cause = f"an export would lose {some_of(lost, 3)}, so the file stays as it is. {way_out}"
         raise NegotiatorError(cause, Location(str(path)))
     write_ledger(path, ledger, policy, source.now())
@@ -177,12 +177,12 @@ def _export(source: Source, path: Path) -> None:
 
 
 def _whole_ledger(source: Source) -> "Ledger":
+    from negotiator.cli.saved_source import SavedSource
+
     if pool := _htcondor(source):
         return pool.whole_ledger()
-    names = {string(ad, "negotiatorname") for ad in source.ads(AdKind.ACCOUNTING)} - {""}
-    if len(names) > 1:
-        listed = ", ".join(sorted(names))
-        raise NegotiatorError(f"these are the accounts of several negotiators: {listed}")
+    if isinstance(source, SavedSource):
+        source.check_one_negotiator()
     return source.state().ledger
 
 

@@ -2,15 +2,23 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 from negotiator.accountant.ledger import Account, Ledger
 from negotiator.accountant.priorities import factor
 from negotiator.config.policy import Policy
 from negotiator.groups.tree import GroupTree
-from negotiator.pools.htcondor.accountant_log import is_same_factor, unfit_names
+from negotiator.pools.htcondor.accountant_log import (
+    format_log,
+    is_same_factor,
+    parse_log,
+    unfit_names,
+)
 
-#: Tools show usage to six digits.
-_SAME_USAGE = 1e-5
+#: Tools show usage and priorities to six digits.
+_ROUNDING = 1 + 1e-5
+#: A negotiator may answer with priorities that are this much later than the time of the export.
+_LATE_SECONDS = 60
 
 
 def taken_up(ours: Ledger, theirs: Ledger, policy: Policy, *, deletes: bool) -> Ledger:
@@ -52,20 +60,27 @@ def _with_details(new: Account, old: Account | None) -> Account:
     )
 
 
-def losses(old: Ledger, new: Ledger, policy: Policy) -> Iterator[str]:
-    """Yield what of its submitters `old` has and `new` lacks."""
-    tree = GroupTree(policy)
-    for name, before in old.submitters.items():
-        after = new.submitters.get(name)
-        if after is None:
-            yield f"the account of {name}"
-            continue
-        is_set = after.factor or is_same_factor(before.factor or 0, factor(name, new, policy, tree))
-        used = after.weighted_accumulated_usage * (1 + _SAME_USAGE)
-        lost = {
-            "usage": used + 1 < before.weighted_accumulated_usage,
-            "factor": before.factor and not is_set,
-            "ceiling": before.ceiling is not None and after.ceiling is None,
-            "floor": before.floor and not after.floor,
-        }
-        yield from (f"the {what} of {name}" for what, is_lost in lost.items() if is_lost)
+def losses(old: Ledger, export: Ledger, policy: Policy, now: float) -> Iterator[str]:
+    """Yield what a file's ledger has, and would lack if `export` were written over it at `now`."""
+    new = parse_log(format_log(export, policy, now, created="0"), Path(), policy).ledger
+    seconds = max(0, (new.updated or 0) - (old.updated or 0)) + _LATE_SECONDS
+    tree, decay = GroupTree(policy), 0.5 ** (seconds / policy.priority_halflife)
+    for kind, olds, news in (
+        ("", old.submitters, new.submitters),
+        ("group ", old.groups, new.groups),
+    ):
+        for name, before in olds.items():
+            if (after := news.get(name)) is None:
+                yield f"the account of {kind}{name}"
+                continue
+            used = after.weighted_accumulated_usage * _ROUNDING
+            lost = {
+                "usage": used + 1 < before.weighted_accumulated_usage,
+                "priority": after.real_priority * _ROUNDING < before.real_priority * decay,
+                "factor": before.factor
+                and not after.factor
+                and not is_same_factor(before.factor, factor(name, new, policy, tree)),
+                "ceiling": before.ceiling is not None and after.ceiling is None,
+                "floor": before.floor and not after.floor,
+            }
+            yield from (f"the {what} of {kind}{name}" for what, is_lost in lost.items() if is_lost)
