@@ -105,7 +105,7 @@ class Daemon:
             annotate=self._pool.annotate,
             around_cycle=_one_garbage_collection,
         )
-        self._keeper = LogKeeper(self.loop, store)
+        self._keeper = LogKeeper(self.loop, store, under_master=master is not None)
         host, everywhere = (
             knobs.text("IP_ADDRESS") or "127.0.0.1",
             knobs.flag("BIND_ALL_INTERFACES", True),

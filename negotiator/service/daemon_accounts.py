@@ -27,7 +27,7 @@ from negotiator.pools.htcondor.accountant_log import (
 from negotiator.pools.htcondor.journal import replace_file
 from negotiator.pools.htcondor.two_ledgers import taken_up
 from negotiator.reports.text import counted, some_of
-from negotiator.service.daemon_home import shares_accountant_log
+from negotiator.service.daemon_home import accountant_log, is_running_on_our_log, listed_owner
 from negotiator.service.loop import Loop
 from negotiator.store.database import Store
 
@@ -45,12 +45,11 @@ _DIGESTS, _CREATED = "accountant_log_digests", "accountant_log_created"
 class LogKeeper:
     """Any thread may call any method. Only the start refuses a bad file; later it is logged."""
 
-    def __init__(self, loop: Loop, store: Store) -> None:
+    def __init__(self, loop: Loop, store: Store, *, under_master: bool) -> None:
         """Take up the file if someone else has written it, and bring it up to date."""
         self._loop, self._store, self._name = loop, store, store.path.stem
-        knobs = loop.configuration.knobs
-        default = Path(knobs.text("SPOOL") or "spool", "Accountantnew.log")
-        self._path = Path(knobs.text("ACCOUNTANT_DATABASE_FILE") or default).absolute()
+        self._knobs = loop.configuration.knobs
+        self._path = accountant_log(self._knobs)
         self._lock = threading.Lock()
         self._written: tuple[object, object, Policy] | None = None
         self._due = -math.inf
@@ -58,10 +57,13 @@ class LogKeeper:
         self._timer: threading.Timer | None = None
         self._left_out: set[str] = set()
         self._is_ours = True
-        if shares_accountant_log(knobs):
-            if self._is_new() and self._path.exists():
+        if owner := listed_owner(self._knobs, self._name, under_master=under_master):
+            if owner == self._name:
+                # After a switch it opens this very store, and must see that the file has changed.
+                self._take_up()
+            elif self._is_new() and self._path.exists():
                 self._adopt(self._parse(log_bytes(self._path)))
-            self._give_up("the pool's main negotiator")
+            self._give_up(f"the master's {owner.upper()}")
         self._take_up()
         with self._logging_failure():
             self._write(loop.ledger)
@@ -142,11 +144,14 @@ class LogKeeper:
         if _digest(data) in (known or ()):
             return
         theirs = self._parse(data) if known is not None else self._if_newer(data)
-        if theirs and theirs.kept_by not in (None, self._name):
-            if self._is_new():
-                self._adopt(theirs)
-            self._give_up(f"the negotiator called {theirs.kept_by}")
-            return
+        if theirs and (keeper := theirs.kept_by) and keeper != self._name:
+            if is_running_on_our_log(self._knobs, keeper):
+                if self._is_new():
+                    self._adopt(theirs)
+                self._give_up(f"the negotiator called {keeper}")
+                return
+            if known is None and not self._is_new():
+                theirs = None  # We have run beside it, with accounts of our own.
         if not (original := self._beside_the_store("original")).exists():
             replace_file(original, data)
             log.info("saved %s as %s", self._path, original)
@@ -196,7 +201,7 @@ class LogKeeper:
         self._is_ours = False
         log.warning(
             "%s belongs to %s, so our accounts are only in our store; give each negotiator"
-            " an ACCOUNTANT_DATABASE_FILE of its own",
+            " a -local-name and an ACCOUNTANT_DATABASE_FILE of its own",
             self._path,
             owner,
         )

@@ -1,21 +1,24 @@
-"""Where the daemon keeps its store, among the files of the pool and of other negotiators."""
+"""Where the daemon keeps its store, and which of the pool's files other negotiators use."""
 
 import fcntl
 import logging
 import os
+import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 from negotiator.config.knobs import Knobs
 from negotiator.config.load import SUBSYSTEM
-from negotiator.config.macros import Macros
+from negotiator.config.macros import Definition, Macros
 from negotiator.errors import Location, NegotiatorError
 from negotiator.pools.htcondor.journal import replace_file
 from negotiator.pools.htcondor.privileges import Ids
 from negotiator.store.database import Store
 
 log = logging.getLogger(__name__)
+
+_LOCAL_NAME = re.compile(r"-local-name\s+([^\s\"']+)")
 
 
 def make_home(knobs: Knobs, owner: Ids | None) -> Path:
@@ -24,10 +27,7 @@ def make_home(knobs: Knobs, owner: Ids | None) -> Path:
     The default lies beside SPOOL, because `condor_preen -r` removes strangers from inside it. So
     where our own SPOOL is inside the pool's, it lies beside the pool's.
     """
-    home, pools_spool = _first_choice(knobs), _spool(_as_read_by(knobs))
-    is_preened = home.resolve().is_relative_to(pools_spool.resolve())
-    if is_preened and not knobs.text("NEGOTIATOR_STATE_DIR"):
-        home = Path(f"{pools_spool}-negotiator")
+    home = _home(knobs)
     try:
         if not home.is_dir():
             home.mkdir(0o700, parents=True, exist_ok=True)
@@ -36,6 +36,14 @@ def make_home(knobs: Knobs, owner: Ids | None) -> Path:
     except OSError as error:
         cause = f"cannot make the store's folder ({error.strerror}); set NEGOTIATOR_STATE_DIR"
         raise NegotiatorError(cause, Location(str(home))) from error
+    return home
+
+
+def _home(knobs: Knobs) -> Path:
+    home, pools_spool = _first_choice(knobs), _spool(_as_read_by(knobs))
+    is_preened = home.resolve().is_relative_to(pools_spool.resolve())
+    if is_preened and not knobs.text("NEGOTIATOR_STATE_DIR"):
+        return Path(f"{pools_spool}-negotiator")
     return home
 
 
@@ -50,17 +58,62 @@ def _spool(knobs: Knobs) -> Path:
 def _as_read_by(knobs: Knobs, *prefixes: str) -> Knobs:
     """Return the settings as they are for a program with these names in place of ours."""
     macros = Macros(knobs.macros.defaults, knobs.macros.environ, prefixes)
-    macros.definitions = knobs.macros.definitions
+    macros.definitions = dict(knobs.macros.definitions)
+    if prefixes:
+        macros.definitions["localname"] = Definition("LOCALNAME", prefixes[0], None)
     return Knobs(macros, [])
 
 
-def shares_accountant_log(knobs: Knobs) -> bool:
-    """Return whether the master also runs a main negotiator, whose accountant log is ours too."""
-    name, main = (knobs.text("LOCALNAME") or SUBSYSTEM).upper(), _as_read_by(knobs, SUBSYSTEM)
-    runs_main = SUBSYSTEM in map(str.upper, _as_read_by(knobs, "MASTER").words("DAEMON_LIST"))
-    we_are_main = name in (SUBSYSTEM, *(main.text("NEGOTIATOR_ARGS") or "").upper().split())
-    ours, theirs = (each.text("ACCOUNTANT_DATABASE_FILE") or "" for each in (knobs, main))
-    return runs_main and not we_are_main and Path(ours).resolve() == Path(theirs).resolve()
+def accountant_log(knobs: Knobs) -> Path:
+    """Return the path of the accountant log of the negotiator that has these settings."""
+    default = _spool(knobs) / "Accountantnew.log"
+    return Path(knobs.text("ACCOUNTANT_DATABASE_FILE") or default).absolute()
+
+
+def _shares_log(knobs: Knobs, name: str) -> bool:
+    theirs = accountant_log(_as_read_by(knobs, name, SUBSYSTEM))
+    return theirs.resolve() == accountant_log(knobs).resolve()
+
+
+def _listed_negotiators(knobs: Knobs) -> Iterator[tuple[str, str]]:
+    """Yield the local name and program of each negotiator of the master, the main one first."""
+    master = _as_read_by(knobs, "MASTER")
+    for entry in sorted(master.words("DAEMON_LIST"), key=lambda each: each.upper() != SUBSYSTEM):
+        program = master.text(entry) or ""
+        is_called_so = SUBSYSTEM in f"{entry} {Path(program).name}".upper()
+        if is_called_so or program == master.text(SUBSYSTEM):
+            # Unless the arguments have a local name, the master gives the entry's.
+            given = _LOCAL_NAME.search(master.text(f"{entry}_ARGS") or "")
+            yield given[1] if given else entry, program
+
+
+def listed_owner(knobs: Knobs, name: str, *, under_master: bool) -> str | None:
+    """Return the lower-case name of a negotiator in DAEMON_LIST to which we must leave our log.
+
+    That is any other that uses the file. Only a later entry for our own program does not count,
+    since it leaves the file to us.
+    """
+    users = {
+        each.lower(): program
+        for each, program in _listed_negotiators(knobs)
+        if _shares_log(knobs, each)
+    }
+    if under_master and next(iter(users), None) == name:
+        return next((each for each in users if users[each] != users[name]), None)
+    return next((each for each in users if not (under_master and each == name)), None)
+
+
+def is_running_on_our_log(knobs: Knobs, name: str) -> bool:
+    """Return whether our daemon of this lower-case name is running, and uses the log that we do."""
+    lock = _home(_as_read_by(knobs, name, SUBSYSTEM)) / f"{name}.lock"
+    if not (_shares_log(knobs, name) and lock.exists()):
+        return False
+    with lock.open() as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from negotiator.pools.htcondor.accountant_log import read_ledger
 from negotiator.pools.htcondor.wire.codes import Code
 from negotiator.service import daemon_accounts
 from negotiator.service.daemon_accounts import LogKeeper
+from negotiator.service.daemon_home import open_store
 from negotiator.service.loop import Loop
 from negotiator.store.accounts import load_ledger, save_ledger
 from negotiator.store.database import Store
@@ -31,9 +32,11 @@ class Manager:
     def __init__(self, realm):
         self.realm, self.path = realm, realm.folder / "spool/Accountantnew.log"
         self.path.parent.mkdir(exist_ok=True)
+        self.under_master = True
+        realm.knobs["NEGOTIATOR_STATE_DIR"] = str(realm.folder)
 
     def store(self, name=None):
-        return closing(Store(self.realm.folder / f"{name or 'negotiator'}.sqlite"))
+        return open_store(self.realm.folder, name, self.realm.configuration(name).knobs)
 
     @contextmanager
     def daemon(self, name=None):
@@ -41,7 +44,7 @@ class Manager:
         with self.store(name) as store:
             configuration = self.realm.configuration(name)
             self.loop = Loop(Negotiator(self.realm).pool, store, configuration, None)
-            keeper = LogKeeper(self.loop, store)
+            keeper = LogKeeper(self.loop, store, under_master=self.under_master)
             self.loop.observers.append(keeper.after_change)
             yield keeper
 
@@ -263,21 +266,80 @@ def test_a_lost_store_comes_back_from_the_log(manager):
 
 def test_two_daemons_with_one_log_never_take_each_others_accounts(manager, caplog):
     manager.set_factor(ANN, 7, "first")
-    manager.set_factor(ANN, 8, "second")
-    manager.set_factor(BOB, 9, "first")
+    with manager.daemon("first") as first:
+        manager.set_factor(ANN, 8, "second")
+        first.edit(lambda ledger: admin.set_factor(ledger, BOB, 9))
+        assert list(manager.started("second")) == [ANN]
     assert manager.started("first")[ANN].factor == manager.logged()[ANN].factor == 7
-    assert {name: each.factor for name, each in manager.started("second").items()} == {ANN: 8}
     assert "belongs to the negotiator called first" in caplog.text
+    for accounts in (manager.started("second"), manager.logged()):
+        assert {name: each.factor for name, each in accounts.items()} == {ANN: 8}
+    assert BOB in (manager.realm.folder / "second.original.log").read_text()
+
+
+BOTH = {"DAEMON_LIST": "MASTER, GPU, NEGOTIATOR", "NEGOTIATOR": "/ours", "GPU": "$(NEGOTIATOR)"}
 
 
 @pytest.mark.parametrize(
-    ("knobs", "is_ours"),
-    [({}, False), ({"NEGOTIATOR_ARGS": "-local-name GPU"}, True), ({"DAEMON_LIST": "GPU"}, True)],
+    ("under_master", "name", "knobs", "is_ours"),
+    [
+        (True, None, {}, True),
+        (True, None, {"GPU": "/sbin/condor_negotiator"}, False),
+        (True, "GPU", {}, False),
+        (True, "GPU", {"DAEMON_LIST": "GPU"}, True),
+        (True, "main", {"NEGOTIATOR_ARGS": "-f -local-name main"}, True),
+        (False, None, {"DAEMON_LIST": "MASTER, NEGOTIATOR"}, False),
+        (False, None, {"DAEMON_LIST": "MASTER, GPU"}, False),
+        (False, "GPU", {"DAEMON_LIST": "MASTER, GPU"}, False),
+        (False, "trial", {}, False),
+        (False, None, {"DAEMON_LIST": "MASTER, SCHEDD"}, True),
+        (False, None, {"DAEMON_LIST": "GPU", "GPU.ACCOUNTANT_DATABASE_FILE": "gpu.log"}, True),
+    ],
 )
-def test_the_log_of_the_pools_main_negotiator_is_only_read(manager, knobs, is_ours):
-    manager.realm.knobs |= {"DAEMON_LIST": "MASTER, NEGOTIATOR, GPU"} | knobs
+def test_a_log_that_another_of_the_masters_negotiators_uses_is_only_read(
+    manager, under_master, name, knobs, is_ours
+):
+    manager.realm.knobs |= BOTH | knobs
+    manager.under_master = under_master
     manager.path.write_text(LOG)
-    manager.set_factor(BOB, 7, "GPU")
-    assert manager.logged()[BOB].factor == (7 if is_ours else 2000)
-    accounts = manager.started("GPU")
+    manager.set_factor(BOB, 7, name)
+    assert manager.logged()[BOB].factor == 7 if is_ours else manager.path.read_text() == LOG
+    accounts = manager.started(name)
     assert (accounts[BOB].factor, ZOE in accounts) == (7, True)
+
+
+def test_a_switch_after_a_trial_by_hand_takes_up_what_htcondor_wrote_meanwhile(manager):
+    manager.realm.knobs["DAEMON_LIST"] = "MASTER, NEGOTIATOR"
+    manager.path.write_text(LOG)
+    manager.under_master = False
+    with manager.daemon():
+        manager.append(f"103 Customer.{BOB} Floor 3")
+        manager.loop.cycle()
+    manager.under_master = True
+    assert manager.started()[BOB].floor == 3
+
+
+@pytest.mark.parametrize(
+    "knobs",
+    [
+        {"GPU.ACCOUNTANT_DATABASE_FILE": "$(SPOOL)/GPU.log"},
+        {"ACCOUNTANT_DATABASE_FILE": "$(SPOOL)/$(LOCALNAME).log"},
+    ],
+)
+def test_a_copy_of_a_running_negotiators_log_is_kept_by_the_one_that_it_seeds(manager, knobs):
+    manager.realm.knobs |= BOTH | knobs
+    with manager.daemon() as main:
+        main.edit(lambda ledger: admin.set_factor(ledger, ANN, 7))
+        [original] = manager.path.parent.iterdir()
+        manager.path = original.with_name("GPU.log")
+        manager.path.write_bytes(original.read_bytes())
+        manager.set_factor(BOB, 8, "GPU")
+    assert {name: each.factor for name, each in manager.logged().items()} == {ANN: 7, BOB: 8}
+
+
+def test_the_log_and_its_accounts_follow_a_change_of_local_name(manager):
+    manager.realm.knobs["DAEMON_LIST"] = "MASTER, NEGOTIATOR"
+    for count, name in enumerate([None, "main", "other", None], start=1):
+        manager.realm.knobs["NEGOTIATOR_ARGS"] = f"-local-name {name}" if name else ""
+        manager.set_factor(f"user{count}@example", 7, name)
+        assert len(manager.logged()) == count

@@ -32,6 +32,7 @@ def test_beside_the_master_with_a_token_and_a_dead_first_collector():
         assert pool.negotiator()["AuthenticationMethod"] == "IDTOKENS"
         pool.submit("ann", 1)
         pool.until(pool.running, {"ann": 1})
+        pool.until(lambda: "Customer.ann@" in (pool.folder / "spool/Accountantnew.log").read_text())
         pool.run("condor_reconfig", "-daemon", "negotiator", "-name", "spare@pool.example")
         pool.until(lambda: "Reconfigured" in pool.log())
 

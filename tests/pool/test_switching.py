@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.pool.pools import NEGOTIATOR, OURS, real_pool
+from tests.pool.pools import DAEMON, NEGOTIATOR, OURS, real_pool
 
 pytestmark = pytest.mark.pool
 
@@ -126,6 +126,22 @@ def test_config_check_says_whether_switching_is_safe(pool):
     assert "group tiny has a hard quota of 0.5" in safe.output
     unsafe = ours(pool, "config", "check", "--set", "ALLOW_PSLOT_PREEMPTION=true")
     assert (unsafe.status, "ALLOW_PSLOT_PREEMPTION" in unsafe.output) == (1, True), unsafe
+
+
+def test_a_daemon_started_by_hand_leaves_the_log_to_htcondors_negotiator(pool):
+    log = pool.folder / "spool/Accountantnew.log"
+    names = ["_CONDOR_NEGOTIATOR_NAME=trial", "_CONDOR_NEGOTIATOR_SLOT_CONSTRAINT=false"]
+    with log.open("rb") as held:
+        trial = pool.attempt("env", *names, "timeout", 5, DAEMON, "-t")
+        assert os.path.samestat(os.fstat(held.fileno()), log.stat())
+    assert "belongs to the master's NEGOTIATOR" in trial.errors
+    pool.until(lambda: len(pool.ads("condor_status", "-negotiator")), 1)
+
+
+def test_an_export_of_htcondors_negotiator_has_all_that_its_log_has(pool):
+    copy = shutil.copy(pool.folder / "spool/Accountantnew.log", pool.folder / "copy.log")
+    export = ours(pool, "userprio", "--export", copy)
+    assert export.status == 0, export
 
 
 def test_the_switch_keeps_priorities_and_jobs_and_saves_the_old_log(pool, switched):
