@@ -142,6 +142,19 @@ def test_a_job_costs_the_whole_cores_that_a_startd_gives_it(realm, collector, sc
     assert [match.cost for match in outcome.matches] == [cost] * (2 // cost)
 
 
+@pytest.mark.parametrize("text", ['"2"', 'strcat("2")', "-0.5", "-1"])
+def test_cores_that_are_no_amount_are_set_aside_and_not_rounded(realm, collector, schedd, text):
+    Host(collector)
+    schedd.submit(ANN, 8)
+    schedd.jobs[ANN][0]["RequestCpus"] = ExprTree(text)
+    ads = [ClassAd({"Name": ANN, "ScheddIpAddr": str(schedd.address), "IdleJobs": 8})]
+    schedd.submitter_ads = ads.copy
+    outcome = Negotiator(realm, **quota(2)).cycle()
+    [warning] = outcome.warnings
+    assert not outcome.matches
+    assert warning.startswith("job 1.0 is set aside") and text in warning
+
+
 def test_a_grant_of_the_whole_slot_is_filled_to_its_last_core(realm, collector, schedd):
     host = Host(collector)
     schedd.submit(ANN, 8)

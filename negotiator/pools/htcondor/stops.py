@@ -61,12 +61,16 @@ def _carved(amounts: _Amounts) -> dict[str, float]:
 
 
 def in_whole_cores(request: Request) -> Request:
-    """Return the request as a startd reads it. One for 0 cores would otherwise pass every cap."""
+    """Return the request as a startd reads it. One for 0 cores would otherwise pass every cap.
+
+    What is no amount must stay so, for the cycle to set it aside. `quantize` would read "2" as 2.
+    """
     text = _text(request.ad, "RequestCpus", "undefined")
     cores = simple_literal(text)
-    if type(cores) is int and cores != 0:
+    is_no_amount = isinstance(cores, str) or (isinstance(cores, float) and cores < 0)
+    if is_no_amount or (type(cores) is int and cores != 0):
         return request
-    rounded = Attribute("RequestCpus", f"quantize(({text}) ?: 1, {{ 1 }})")
+    rounded = Attribute("RequestCpus", f"quantize((({text}) ?: 1) + 0, {{ 1 }})")
     return replace(request, ad=ClassAd.wrap(request.ad.attributes | {"requestcpus": rounded}))
 
 
