@@ -231,6 +231,17 @@ def test_a_drained_host_goes_to_the_wide_job_whose_group_sorts_first(pool):
     pool.until(pool.running, {"wide.bob": 1})
 
 
+@pytest.mark.parametrize("rules", ["htcondor", "strict"])
+def test_a_job_that_the_startd_refuses_is_named_and_makes_way(pool, rules):
+    pool.configure(f"NEGOTIATOR_RULES = {rules}\n{PARTITIONABLE}")
+    pool.run("condor_userprio", "-setfactor", f"odd-{rules}@example", 1)
+    pool.submit(f"odd-{rules}", 30, "+RequestCpus = 1.5")
+    pool.submit("zed", 4)
+    pool.until(lambda: f"of odd-{rules}@example is set aside" in pool.log())
+    pool.until(pool.running, {"zed": 4})
+    pool.until(lambda: "came to no claim" in str(pool.jobs("LastRejMatchReason")))
+
+
 def test_two_schedds_share_two_startds_and_a_dead_one_costs_only_its_own(pool):
     pool.configure(
         STRICT + 'Site = "here"\nNEGOTIATOR_MATCH_EXPRS = Site\nNEGOTIATOR_TIMEOUT = 2\n'

@@ -47,6 +47,8 @@ class Review(NamedTuple):
     claims: list[Claim]
     withheld: set[SlotKey]
     excesses: list[Excess]
+    #: The matches of the deliveries from which some claim has arrived.
+    arrived: list[Match]
 
 
 @dataclass(slots=True)
@@ -131,9 +133,11 @@ class InFlight:
         self._occupied = _occupied(slots)
         for key, delivery in (self._deliveries | self._carving).items():
             delivery.note_arrivals(self._occupied.get(key, ()))
-        review, waiting = Review([], set(), []), {}
+        review, waiting = Review([], set(), [], []), {}
         for (slot, submitter), delivery in self._deliveries.items():
             advertised = claim_ids.get(slot, ())
+            if delivery.arrived:
+                review.arrived.extend(delivery.matches)
             if delivery.missing() and delivery.is_awaited(advertised, now):
                 waiting[slot, submitter] = delivery
                 if not delivery.claim_ids.isdisjoint(advertised):

@@ -20,6 +20,7 @@ from negotiator.model.jobs import Request, Submitter
 from negotiator.model.slots import Slot
 from negotiator.model.snapshot import Snapshot
 from negotiator.model.tally import Tally
+from negotiator.pools.htcondor.back_off import BackOff
 from negotiator.pools.htcondor.collector import Collector, Collectors, Reply
 from negotiator.pools.htcondor.in_flight import InFlight, preempting_claims
 from negotiator.pools.htcondor.offers import (
@@ -81,6 +82,7 @@ class HTCondorPool:
         self._adopt(site)
         self._round = _Round(site)
         self._in_flight = InFlight()
+        self._back_off = BackOff()
         self._claims: list[Claim] = []
         self.submitter_ads: list[ClassAd] = []
         """Of the last snapshot, without their secrets."""
@@ -108,6 +110,7 @@ class HTCondorPool:
         self._round = _Round(self.site, ads.claim_ids, ads.slots)
         slots, significance = ads.slots.slots, ads.slots.significance(policy)
         review = self._in_flight.review(slots, ads.claim_ids, now)
+        self._back_off.begin_cycle(review.arrived, now)
         for excess in review.excesses:
             log.warning("%s", excess)
             self.excess_cpus += excess.fresh
@@ -161,7 +164,7 @@ class HTCondorPool:
             }
 
         for routes in at_once(fetch_from, schedds):
-            self._round.routes |= routes
+            self._round.routes |= {self._back_off.screen(each): routes[each] for each in routes}
         self._round.fetch_seconds = (
             time.perf_counter() - started[0],
             time.process_time() - started[1],
@@ -180,6 +183,10 @@ class HTCondorPool:
         at_once(lambda schedd: schedd.deliver(mail[schedd]), mail)
         # Even a delivery that failed may have got part of the way.
         self._in_flight.add(offers, time.time())
+        for offer in offers:
+            schedd, contact = routes[offer.matches[0].submitter]
+            if contact not in schedd.failures:
+                self._back_off.note_sent(offer.matches[0])
         self._round.slot_ads = SlotAds(Reply([]))  # The next reply need not lie beside this one.
         self.busy_since = None
 
@@ -204,7 +211,8 @@ class HTCondorPool:
                 names = match.job, match.submitter.name, offer.slot.name
                 log.exception("the match of job %s of %s with %s is set aside", *names)
         for refusal in outcome.rejections():
-            reason = "; ".join(reason.message for reason in refusal.reasons) or "no match found"
+            found = "; ".join(reason.message for reason in refusal.reasons) or "no match found"
+            reason = self._back_off.reasons.get(refusal.request, found)
             yield refusal.submitter, rejection(refusal.request, reason)
 
     def annotate(self, record: CycleRecord) -> CycleRecord:
