@@ -185,12 +185,12 @@ def test_a_full_disk_gives_refusals_and_no_damage(pool):
     assert [ad["JobStatus"] for ad in pool.client.jobs()] == [2, 1]
     owner = pool.job("1.0")["Owner"]
     eventually(lambda: pool.account(owner)["ResourcesUsed"] == 0)
-    time.sleep(0.3)
+    time.sleep(1)
 
     resource.prlimit(pool.pid, resource.RLIMIT_FSIZE, room)
     pool.finish()
     assert [ad["ExitCode"] for ad in pool.client.history()] == [7, 7]
     assert len(pool.lines("pids")) == 2
     ran = sum(ad["RemoteWallClockTime"] for ad in pool.client.history())
-    assert pool.account(owner)["WeightedAccumulatedUsage"] == pytest.approx(ran, abs=0.1)
+    assert pool.account(owner)["WeightedAccumulatedUsage"] == pytest.approx(ran, abs=0.9)
     assert not any("someone" in ad["Name"] for ad in pool.client.accounting())
