@@ -57,14 +57,21 @@ def _quoted(text: str, quote: str) -> str:
 
 def _old_string(text: str) -> str:
     if "\n" in text or "\r" in text:
-        return _smuggled(text)
+        return eval_string(text)
     return '"' + text.replace('"', '\\"') + '"'
 
 
-def _smuggled(text: str) -> str:
-    """Write a string that the old syntax lacks. `eval` reads its argument in the new syntax."""
-    escaped = re.sub(r'[\\"\r\n]', lambda found: f"\\{ord(found[0]):03o}", text)
-    return f'eval("\\"{escaped}\\"")'
+def eval_string(text: str, escaped: str = r"\r\n") -> str:
+    """Write a string as a call of `eval`, which reads its argument in the new syntax.
+
+    The old syntax has no escapes. `escaped` is the inside of a character class.
+    """
+    body = re.sub(rf'[\\"{escaped}]', _octal, text)
+    return f'eval("\\"{body}\\"")'
+
+
+def _octal(found: re.Match[str]) -> str:
+    return "".join(f"\\{byte:03o}" for byte in to_bytes(found[0]))
 
 
 def _real(number: float, old: bool) -> str:
@@ -89,7 +96,7 @@ class Writer:
     def write(self, node: Node) -> str:
         match node:
             case nodes.Literal(str(text)) if self.old and text.endswith("\\"):
-                return _smuggled(text)  # The backslash would escape the closing quote.
+                return eval_string(text)  # The backslash would escape the closing quote.
             case nodes.Literal(value):
                 return unparse_value(value, old=self.old)
             case nodes.Reference():

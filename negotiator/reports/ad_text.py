@@ -10,13 +10,11 @@ from collections.abc import Iterable
 from negotiator.expr import ClassAd, ClassAdException, forms
 from negotiator.expr.attribute import Attribute
 from negotiator.expr.nodes import Literal, Node
-from negotiator.expr.unparse import Writer, unparse
-from negotiator.expr.values import to_bytes
+from negotiator.expr.unparse import Writer, eval_string, unparse
 from negotiator.reports.text import CONTROLS, has_controls, without_controls
 
 _SHORT = 10_000
-_TO_ESCAPE = re.compile(rf'[\\"{CONTROLS}]')
-#: An evaluation has only so many steps, so a long stretch of plain text is kept out of `eval`.
+#: Inside an expression `eval` costs steps, so a long stretch of plain text is kept out of it.
 _LONG_AND_PLAIN = re.compile(rf"(?<![^{CONTROLS}])([^{CONTROLS}]{{100,}})(?<!\\)")
 #: Each of the writer's own lines begins with a tag, which a user's text cannot.
 _USERS_LINE_END = re.compile(r"\n(?!\n? *<|\Z)")
@@ -46,7 +44,12 @@ def xml_text(ads: Iterable[ClassAd]) -> str:
 def expression_text(node: Node) -> str:
     """Return an expression in the old syntax."""
     text = unparse(node, old=True)
-    return without_controls(_Escaping(old=True).write(node)) if has_controls(text) else text
+    if not has_controls(text):
+        return text
+    match node:
+        case Literal(str(whole)):
+            return eval_string(whole, CONTROLS)  # Alone, it is read as a literal at any length.
+    return without_controls(_Escaping(old=True).write(node))
 
 
 def attribute_text(attribute: Attribute) -> str:
@@ -77,9 +80,5 @@ class _Escaping(Writer):
             case Literal(str(text)) if has_controls(text):
                 if len(text) > _SHORT and len(pieces := _LONG_AND_PLAIN.split(text)) > 1:
                     return f"strcat({self.join(',', map(Literal, filter(None, pieces)))})"
-                return f'eval("\\"{_TO_ESCAPE.sub(_octal, text)}\\"")'
+                return eval_string(text, CONTROLS)
         return super().write(node)
-
-
-def _octal(found: re.Match[str]) -> str:
-    return "".join(f"\\{byte:03o}" for byte in to_bytes(found[0]))

@@ -130,8 +130,8 @@ def test_an_exception_in_the_log():
 def test_a_form_reads_back_exactly(write, text):
     written = to_bytes(write([ClassAd({"A": text, "B": [text, 1], "C": {"D": text}})]))
     (ad,) = parse_ads(assert_text(written))
-    values = [ad.eval("A"), ad.eval("B")[0], ad.eval("C").eval("D")]
-    assert list(map(to_bytes, values)) == [to_bytes(text)] * 3
+    values = [ad.string("A"), ad.eval("A"), ad.eval("B")[0], ad.eval("C").eval("D")]
+    assert list(map(to_bytes, values)) == [to_bytes(text)] * 4
 
 
 def test_a_malformed_expression_stays_on_its_line():
