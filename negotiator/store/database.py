@@ -66,7 +66,8 @@ class _CommitCounter:
         """Remove the copy, so that the store can be replaced with a backup."""
         if self._file is not None:
             with suppress(OSError):
-                if os.fstat(self._file).st_nlink:  # Otherwise the name may be another store's.
+                # If the folder was moved or removed, the name may be another store's.
+                if os.path.samestat(os.fstat(self._file), self.path.stat()):
                     self.path.unlink()
             os.close(self._file)
             self._file = None

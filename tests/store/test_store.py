@@ -113,3 +113,14 @@ def test_a_sync_that_a_reader_keeps_from_its_checkpoint_commits_durably(store, i
         store.sync()
     full = 2
     assert (store.rows("PRAGMA synchronous") == [(full,)]) is is_read
+
+
+def test_closing_a_moved_store_leaves_the_commit_count_of_its_successor(tmp_path):
+    home = tmp_path / "home"
+    home.mkdir()
+    with closing(Store(home / "store.db")) as moved:
+        moved.put("key", 1)
+        home.rename(tmp_path / "moved")
+        home.mkdir()
+        (home / "store.db-commits").write_text("7\n")
+    assert (home / "store.db-commits").read_text() == "7\n"
