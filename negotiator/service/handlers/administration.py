@@ -4,8 +4,9 @@ import logging
 from typing import Any
 
 from negotiator.pools.local import lifecycle
+from negotiator.service.control import Waiting
 from negotiator.service.handlers.call import Call
-from negotiator.service.handlers.waiting import wait_until
+from negotiator.service.handlers.waiting import until
 from negotiator.service.ledger_edits import ledger_edit
 
 log = logging.getLogger(__name__)
@@ -42,8 +43,8 @@ def next_configuration(call: Call) -> dict[str, Any]:
     return {"configuration": configuration.to_json(), "warnings": warnings}
 
 
-def stop(call: Call, kill_jobs: bool) -> int:
-    """Jobs that are killed go back to the queue, as when an HTCondor machine is turned off."""
+def stop(call: Call, kill_jobs: bool) -> Waiting[int]:
+    """Stop the service. Killed jobs go back to the queue, as when an HTCondor machine is off."""
     call.require_administrator("stop the service")
     pool = call.pool
     with pool.lock:
@@ -53,5 +54,5 @@ def stop(call: Call, kill_jobs: bool) -> int:
         pool.draining = True
     call.session.afterwards = call.loop.stop
     if kill_jobs:
-        wait_until(call, lambda: not pool.runs)
+        yield from until(call, lambda: not pool.runs)
     return len(running)

@@ -3,7 +3,6 @@
 import math
 import os
 import sys
-import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Any
@@ -81,7 +80,7 @@ def attach(call: Call, cluster: int, started: bool) -> Waiting[bool]:
         return run is not None and _began(call, run.name)
 
     def answer() -> Waiting[bool]:
-        yield from _until(call, lambda: is_over() or (eager and has_started()), _ATTACHED_SECONDS)
+        yield from until(call, lambda: is_over() or (eager and has_started()), _ATTACHED_SECONDS)
         with pool.lock:
             return not is_over()
 
@@ -108,7 +107,7 @@ def reschedule(call: Call) -> Waiting[int]:
         starting.difference_update([n for n in starting if n not in pool.runs or _began(call, n)])
         return not starting
 
-    yield from _until(call, started)
+    yield from until(call, started)
     return matched
 
 
@@ -116,17 +115,7 @@ def _began(call: Call, run: str) -> bool:
     return call.pool.runner.report(run).started
 
 
-def wait_until(call: Call, condition: Callable[[], bool]) -> None:
-    """Wait in this thread until the condition holds or the client has left. For administrators."""
-    for pause in _until(call, condition):
-        if call.session.has_left():
-            return
-        time.sleep(pause.seconds)
-
-
-def _until(
-    call: Call, condition: Callable[[], bool], pause: float = _LOOK_SECONDS
-) -> Waiting[None]:
+def until(call: Call, condition: Callable[[], bool], pause: float = _LOOK_SECONDS) -> Waiting[None]:
     """Look, under the pool's lock, until the condition holds."""
     while True:
         with call.pool.lock:
