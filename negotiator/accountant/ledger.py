@@ -43,7 +43,7 @@ class Reserved(NamedTuple):
 
 
 class Spending(NamedTuple):
-    """What a submitter's costly expressions have taken of its budget."""
+    """What a user's costly expressions have taken of its budget."""
 
     since: float
     steps: float
@@ -65,7 +65,7 @@ class Ledger:
     last_served: Mapping[str, float] = field(default_factory=dict)
     #: The jobs that had reservations in the last cycle, in order. A restart forgets them.
     reserved: tuple[Reserved, ...] = ()
-    #: By submitter, for those with costly jobs. A restart forgets it.
+    #: By user, for those who own costly jobs. A restart forgets it.
     spending: Mapping[str, Spending] = field(default_factory=dict)
 
     def shifted(self, seconds: float) -> "Ledger":

@@ -43,7 +43,7 @@ class Pending:
     layouts: Sequence[Layout] = ()
     time_limit: float | None = None
     matched: int = 0
-    #: Whether the fault is only that it must wait for its submitter's budget.
+    #: Whether the fault is only that it must wait for its owner's budget.
     is_put_off: bool = False
 
     @property

@@ -1,7 +1,7 @@
 """The cycle's evaluator, which finds out who made an evaluation costly, and charges for it.
 
 An evaluation first runs with an ordinary allowance, and nearly all end there. One that does not is
-run again with what its submitter's budget has left. The slot's part of the work is charged to
+run again with what the job owner's budget has left. The slot's part of the work is charged to
 nobody, and a slot whose part is too large is set aside.
 """
 
@@ -69,7 +69,7 @@ class Meter(Evaluator):
     def work_for(
         self, submitter: Submitter, request: Request, work: Callable[[_A], _T], argument: _A
     ) -> _T:
-        """Return `work(argument)`, at the submitter's cost. Whatever fails raises `Stopped`."""
+        """Return `work(argument)`, at the job owner's cost. Whatever fails raises `Stopped`."""
         budget = self.budgets and self.budgets.get(payer_of(submitter, request))
         if budget and (setback := budget.setback(key_of(submitter, request))):
             raise Stopped(setback)

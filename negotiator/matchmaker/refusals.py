@@ -20,12 +20,12 @@ from negotiator.model.jobs import Request
 from negotiator.model.slots import Slot
 from negotiator.model.vacancy import vacated
 
-#: A list of reasons is made often, so each submitter has this small budget for it. After so many of
+#: A list of reasons is made often, so each user has this small budget for it. After so many of
 #: its requests have passed that, the rest are not looked into.
 _BUDGET_FOR_A_LIST = 10_000
 _MOST_COSTLY_IN_A_LIST = 20
 _UNEXPLAINED = (
-    Reason(Obstacle.BUDGET, "finding out why it waits takes more than its submitter's budget"),
+    Reason(Obstacle.BUDGET, "finding out why it waits takes more than its owner's budget"),
 )
 
 

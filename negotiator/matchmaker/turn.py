@@ -56,7 +56,7 @@ class Turn:
         return self._attempt(self._match, pending)
 
     def _attempt(self, work: Callable[[Pending], bool], pending: Pending) -> bool:
-        """Do work for a job at its submitter's cost. If that is stopped, so is only this job."""
+        """Do work for a job at its owner's cost. If that is stopped, so is only this job."""
         exchange, matched = self._exchange, pending.matched
         try:
             meter = exchange.opening.evaluator

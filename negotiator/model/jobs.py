@@ -4,7 +4,6 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import groupby
-from math import inf
 from typing import NamedTuple
 
 from negotiator.expr import ClassAd
@@ -78,7 +77,7 @@ class Submitter:
 def time_limit(ad: ClassAd) -> float | None:
     """Return the seconds that a job may run. What is not a positive number is no limit."""
     limits = (ad.number(TIME_LIMIT, 0), ad.number(JOB_DURATION, 0))
-    return min([limit for limit in limits if 0 < limit < inf], default=None)
+    return min([limit for limit in limits if limit > 0], default=None)
 
 
 def without_nice(submitter: str) -> str:

@@ -93,7 +93,7 @@ class Loop:
         self.ledger = load_ledger(store) or Ledger(last_quotas={})
         #: The newest first.
         self.cycles: list[CycleRecord] = store.get(
-            "cycles", [], lambda all: [CycleRecord(**each) for each in all]
+            "cycles", [], lambda saved: [CycleRecord(**each) for each in saved]
         )
         self.snapshot: Snapshot | None = None
         self.outcome: Outcome | None = None

@@ -46,9 +46,7 @@ class Service:
         configuration = self.load()
         self.store = Store(home.store)
         cleanup.callback(self.store.close)
-        self.pool = pool = LocalPool(
-            self.store, home.runs, home.execute, self._machine, configuration
-        )
+        self.pool = LocalPool(self.store, home.runs, home.execute, self._machine, configuration)
         cleanup.callback(self.pool.close)
         self.pool.devices.barred = home.why_no_gpus
         self.loop = Loop(
@@ -56,9 +54,9 @@ class Service:
             self.store,
             configuration,
             self.load,
-            lock=pool.lock,
-            clock=pool.clock,
-            prepare_shift=pool.prepare_shift,
+            lock=self.pool.lock,
+            clock=self.pool.clock,
+            prepare_shift=self.pool.prepare_shift,
         )
         if self.loop.ledger.updated is None:
             # Usage is charged from the ledger's time, which must be on disk before any job starts.

@@ -135,7 +135,7 @@ def _why_never(job: ClassAd, slots: Sequence[ClassAd]) -> str | None:
             continue
         kept = [slot for slot in fitting if is_true(evaluator.evaluate(clause, job, slot))]
         if evaluator.too_costly:
-            return None  # The cycle finds out, within the submitter's budget.
+            return None  # The cycle finds out, within the owner's budget.
         if evaluator.failure:
             return f"its Requirements cannot be evaluated: {evaluator.failure}"
         if not kept:

@@ -12,8 +12,10 @@ from negotiator.expr.parser import parse
 #: True for a job from a command line, whose `$$` belongs to the shell.
 LITERAL_COMMAND = "LiteralCommand"
 
-_FILLED: tuple[str, ...] = ("cmd", "args", "arguments", "env", "environment", "in", "out", "err")
-_FILLED += ("transferinput", "transferoutput", "transferoutputremaps")
+_FILLED = (
+    *("cmd", "args", "arguments", "env", "environment", "in", "out", "err"),
+    *("transferinput", "transferoutput", "transferoutputremaps"),
+)
 _REFERENCE = re.compile(
     r"\$\$\((?:\[(?P<expression>.*?)\]|(?P<name>\w+)(?::(?P<default>[^)]*))?)\)"
 )

@@ -76,6 +76,7 @@ class JobOptions:
 
     def define_in(self, description: Description, location: Location | None = None) -> None:
         """Set the submit commands that stand for these options."""
+        erase = None if self.append_output is None else not self.append_output
         commands = {
             "request_cpus": self.cpus,
             "request_memory": self.memory,
@@ -90,9 +91,7 @@ class JobOptions:
             "priority": self.priority,
             "hold": self.hold,
             "initialdir": self.folder,
-            "erase_output_and_error_on_restart": None
-            if self.append_output is None
-            else not self.append_output,
+            "erase_output_and_error_on_restart": erase,
             f"MY.{AFTER_JOBS}": literal(",".join(self.after)) if self.after else None,
         }
         for command, value in commands.items():

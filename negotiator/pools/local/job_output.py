@@ -1,7 +1,8 @@
 """A job's output files: keeping what earlier runs wrote, and finding which bytes are whose.
 
 Several jobs may name one file. So each run's `Extent` is kept in its job's ad, with a checksum that
-tells whether those bytes are still there. All of this is called with the job's rights.
+tells whether those bytes are still there. Callers have the job's rights, except as
+`closed` says.
 """
 
 import glob

@@ -89,10 +89,9 @@ def _command(ad: ClassAd, folder: str, places: Places) -> list[str]:
     if SCRIPT in ad and STDIN in words:
         words[words.index(STDIN)] = places.script
     if always_transfers(ad):
-        folder, program = (
-            places.scratch,
-            PurePosixPath(program.name) if copies_executable(ad) else program,
-        )
+        folder = places.scratch
+        if copies_executable(ad):
+            program = PurePosixPath(program.name)
     return [str(folder / program), *words]
 
 
@@ -116,7 +115,7 @@ def _transfer(ad: ClassAd) -> Transfer | None:
 
 
 def _open_mode(ad: ClassAd) -> OpenMode:
-    """Unless the job says otherwise, keep what an earlier run of it wrote.
+    """Return how to open a job's output. By default, what an earlier run wrote is kept.
 
     A submit file's output is often its result, so there each run gets a clean file, as in HTCondor.
     """

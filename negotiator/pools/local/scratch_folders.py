@@ -27,7 +27,7 @@ class ScratchFolders:
         return f"{self._parent}/{job.id}-{job.cluster.ad.number('qdate')}"
 
     def mentioned_in(self, report: Report, job: Job) -> Report:
-        """Add to the hold for an output that could not be copied where the job's files are."""
+        """Return the report. If it holds the job for failed output, it now names the folder."""
         if not report.hold or report.hold.code != HoldCode.TRANSFER_OUTPUT_ERROR:
             return report
         where = f"Its files stay in {self.of(job)} until it is removed, or released to run again"

@@ -137,9 +137,13 @@ class SavedPool:
     @cached_property
     def saved_at(self) -> float | None:
         """When the slots last told the time, if they do. A clock far ahead of most is wrong."""
-        times = sorted(filter(None, [ad.number("mycurrenttime") for ad in self._slot_ads]))
-        latest = times and times[bisect(times, times[(len(times) - 1) // 2] + _MOST_SKEW) - 1]
-        return latest or None
+        times: list[float] = sorted(
+            filter(None, [ad.number("mycurrenttime") for ad in self._slot_ads])
+        )
+        if not times:
+            return None
+        median = times[(len(times) - 1) // 2]
+        return times[bisect(times, median + _MOST_SKEW) - 1]
 
     @cached_property
     def now(self) -> float:
