@@ -19,11 +19,11 @@ lint: .venv/dev-installed
 	$(BIN)/lint-imports
 
 test-wheel: .venv/dev-installed
-	$(BIN)/pytest -m wheel tests/test_wheel.py
+	$(BIN)/pytest -m wheel tests/e2e/test_wheel.py
 
 # These two need root, and install HTCondor into a folder the first time.
 test-pool: .venv/dev-installed
-	$(BIN)/pytest -m pool tests/pool
+	$(BIN)/pytest -m pool tests/e2e/htcondor
 
 # `make bench POOLS=all` adds the slow pools.
 bench: .venv/installed

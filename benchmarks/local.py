@@ -22,7 +22,7 @@ from typing import Protocol
 
 import psutil
 
-from negotiator.service.client import Client
+from negotiator.service.local.client import Client
 from negotiator.submit.context import Context, own_name
 from negotiator.submit.submit_file import from_submit_file
 

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from negotiator.accountant.ledger import Ledger
     from negotiator.config.load import load_config
-    from negotiator.config.policy import Policy
     from negotiator.errors import NegotiatorError
     from negotiator.matchmaker.cycle import run_cycle
     from negotiator.matchmaker.outcome import Outcome
     from negotiator.model.snapshot import Snapshot
+    from negotiator.policy.policy import Policy
     from negotiator.pools.saved import SavedPool
 
 __all__ = [
@@ -34,7 +34,7 @@ _HOMES = {
     "Ledger": "accountant.ledger",
     "NegotiatorError": "errors",
     "Outcome": "matchmaker.outcome",
-    "Policy": "config.policy",
+    "Policy": "policy.policy",
     "SavedPool": "pools.saved",
     "Snapshot": "model.snapshot",
     "load_config": "config.load",

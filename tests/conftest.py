@@ -4,7 +4,14 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from negotiator.service import home
+from negotiator.service.local import home
+
+pytest_plugins = [
+    "tests.support.gpus",
+    "tests.support.htcondor_fixtures",
+    "tests.support.local_fixtures",
+    "tests.support.web_fixtures",
+]
 
 settings.register_profile(
     "seeded",
@@ -23,7 +30,9 @@ def no_shared_pool(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(home, "SHARED_HOME", folder)
         patch.setenv("STAND_IN_SHARED_HOME", str(folder))
-        patch.setenv("PYTHONPATH", str(Path(__file__).parent / "stand_in"), prepend=os.pathsep)
+        patch.setenv(
+            "PYTHONPATH", str(Path(__file__).parent / "support" / "stand_in"), prepend=os.pathsep
+        )
         yield
 
 

@@ -6,7 +6,7 @@ Debian 12 has 3.11.2, where that misreads text silently. So every possessive gro
 import ast
 import re
 
-from tests.manual import ROOT
+from tests.support.manual import ROOT
 
 POSSESSIVE = re.compile(r"\)[*+?]\+")
 PIECE = re.compile(r"\\.|\[\^?\]?(?:\\.|[^]\\])*\]|\((?:\?[:>])?|\)(?:[*+?]\+)?")

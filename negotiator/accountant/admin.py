@@ -9,8 +9,8 @@ from dataclasses import replace
 from math import isfinite
 
 from negotiator.accountant.ledger import BEST_PRIORITY, Account, Ledger
-from negotiator.config.amounts import read_amounts
 from negotiator.errors import NegotiatorError, did_you_mean
+from negotiator.policy.amounts import read_amounts
 
 
 def set_factor(ledger: Ledger, name: str, factor: float) -> Ledger:

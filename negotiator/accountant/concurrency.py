@@ -7,8 +7,8 @@ from math import inf
 from operator import attrgetter
 from typing import NamedTuple
 
-from negotiator.config.policy import Policy
 from negotiator.model.claims import Claim
+from negotiator.policy.policy import Policy
 
 
 class Shortage(NamedTuple):
@@ -19,7 +19,7 @@ class Shortage(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def parse_tokens(limits: str) -> Mapping[str, float]:
+def parse_limits(limits: str) -> Mapping[str, float]:
     """Read `matlab, DB:2` as `{"matlab": 1, "db": 2}`. An amount that is not positive is 1."""
     tokens: dict[str, float] = {}
     for entry in limits.lower().replace(",", " ").split():
@@ -40,7 +40,7 @@ def configured_limit(name: str, policy: Policy) -> float | None:
     return policy.concurrency_set_limits.get(family) if dot else None
 
 
-class Tokens:
+class ConcurrencyLimits:
     def __init__(self, policy: Policy, claims: Iterable[Claim]) -> None:
         self._policy = policy
         self.used: dict[str, float] = defaultdict(float)
@@ -57,11 +57,11 @@ class Tokens:
 
     def shortages(self, limits: str) -> Iterator[Shortage]:
         """Yield each of a job's limits for which used + wanted > allowed."""
-        for name, wanted in parse_tokens(limits).items():
+        for name, wanted in parse_limits(limits).items():
             used, allowed = self.used.get(name, 0.0), self.allowed(name)
             if used + wanted > allowed:
                 yield Shortage(name, used, wanted, allowed)
 
     def take(self, limits: str) -> None:
-        for name, amount in parse_tokens(limits).items():
+        for name, amount in parse_limits(limits).items():
             self.used[name] += amount

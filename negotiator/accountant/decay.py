@@ -13,11 +13,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from negotiator.accountant.holdings import Estate, Holding, estates_of
+from negotiator.accountant.holdings import SubmitterClaims, WeighedClaim, claims_by_submitter
 from negotiator.accountant.ledger import BEST_PRIORITY, Account, Ledger
-from negotiator.config.policy import Policy
 from negotiator.groups.tree import Group, GroupTree
 from negotiator.model.claims import Claim
+from negotiator.policy.policy import Policy
 
 #: A start, an end, and the weight held between them.
 _Span = tuple[float, float, float]
@@ -27,25 +27,31 @@ def charge(
     ledger: Ledger, claims: Iterable[Claim], policy: Policy, tree: GroupTree, now: float
 ) -> Ledger:
     """Return the ledger as of `now`, given the live claims and those that have ended since."""
-    return charge_estates(ledger, estates_of(list(claims), policy, now), policy, tree, now)
+    return charge_claims(ledger, claims_by_submitter(list(claims), policy, now), policy, tree, now)
 
 
-def charge_estates(
-    ledger: Ledger, estates: Mapping[str, Estate], policy: Policy, tree: GroupTree, now: float
+def charge_claims(
+    ledger: Ledger,
+    claim_totals: Mapping[str, SubmitterClaims],
+    policy: Policy,
+    tree: GroupTree,
+    now: float,
 ) -> Ledger:
     if ledger.updated is None or now <= ledger.updated:
         return replace(ledger, updated=now)
     period = _Period(ledger.updated, now, policy.priority_halflife)
-    submitters = {name: bill for name, each in estates.items() if (bill := period.bill(each))}
+    submitters = {
+        name: usage for name, each in claim_totals.items() if (usage := period.usage(each))
+    }
     # A group accumulates its own submitters' usage, but its priority follows its whole subtree.
-    own: dict[Group, list[_Bill]] = defaultdict(list)
-    below: dict[Group, list[_Bill]] = defaultdict(list)
-    for name, bill in submitters.items():
+    own: dict[Group, list[_IntervalUsage]] = defaultdict(list)
+    below: dict[Group, list[_IntervalUsage]] = defaultdict(list)
+    for name, usage in submitters.items():
         group = tree.group_of(name)
-        own[group].append(bill)
+        own[group].append(usage)
         for ancestor in group.path:
-            below[ancestor].append(bill)
-    groups = {group.key: _joined(own[group], bills) for group, bills in below.items()}
+            below[ancestor].append(usage)
+    groups = {group.key: _joined(own[group], usages) for group, usages in below.items()}
     return replace(
         ledger,
         updated=now,
@@ -55,7 +61,7 @@ def charge_estates(
 
 
 @dataclass(slots=True)
-class _Bill:
+class _IntervalUsage:
     """What one account held during a period."""
 
     #: The weight that was held throughout, if any slot was, and the others.
@@ -66,17 +72,19 @@ class _Bill:
     resource_seconds: dict[str, float]
 
 
-def _joined(for_totals: Iterable[_Bill], for_weights: Iterable[_Bill]) -> _Bill:
-    joint = _Bill(None, [], 0.0, 0.0, {})
-    for bill in for_weights:
-        if bill.steady is not None:
-            joint.steady = (joint.steady or 0.0) + bill.steady
-        joint.spans += bill.spans
+def _joined(
+    for_totals: Iterable[_IntervalUsage], for_weights: Iterable[_IntervalUsage]
+) -> _IntervalUsage:
+    joint = _IntervalUsage(None, [], 0.0, 0.0, {})
+    for usage in for_weights:
+        if usage.steady is not None:
+            joint.steady = (joint.steady or 0.0) + usage.steady
+        joint.spans += usage.spans
     totals = joint.resource_seconds
-    for bill in for_totals:
-        joint.slot_seconds += bill.slot_seconds
-        joint.weight_seconds += bill.weight_seconds
-        for resource, seconds in bill.resource_seconds.items():
+    for usage in for_totals:
+        joint.slot_seconds += usage.slot_seconds
+        joint.weight_seconds += usage.weight_seconds
+        for resource, seconds in usage.resource_seconds.items():
             totals[resource] = totals.get(resource, 0.0) + seconds
     return joint
 
@@ -86,61 +94,65 @@ class _Period:
         self._start, self._end, self._halflife = start, end, halflife
         self._beta: float = 0.5 ** ((end - start) / halflife)
 
-    def bill(self, estate: Estate) -> _Bill | None:
-        if estate.latest_start > self._start or not estate.slots:
-            bill = _Bill(None, [], 0.0, 0.0, {})
-            self._add_spans(bill, [*estate.ended, *estate.live])
-            return bill if bill.spans else None
+    def usage(self, totals: SubmitterClaims) -> _IntervalUsage | None:
+        if totals.latest_start > self._start or not totals.slots:
+            usage = _IntervalUsage(None, [], 0.0, 0.0, {})
+            self._add_spans(usage, [*totals.ended, *totals.live])
+            return usage if usage.spans else None
         seconds, resources = float(self._end - self._start), {}
-        for resource, amount in estate.resources.items():
+        for resource, amount in totals.resources.items():
             resources[resource] = amount * seconds
-        bill = _Bill(estate.weight, [], estate.slots * seconds, estate.weight * seconds, resources)
-        if estate.ended:
-            self._add_spans(bill, estate.ended)
-        return bill
+        usage = _IntervalUsage(
+            totals.weight, [], totals.slots * seconds, totals.weight * seconds, resources
+        )
+        if totals.ended:
+            self._add_spans(usage, totals.ended)
+        return usage
 
-    def _add_spans(self, bill: _Bill, holdings: Iterable[Holding]) -> None:
-        totals = bill.resource_seconds
+    def _add_spans(self, usage: _IntervalUsage, holdings: Iterable[WeighedClaim]) -> None:
+        totals = usage.resource_seconds
         for start, end, weight, slots, resources in sorted(map(self._clipped, holdings)):
             if slots and start < end:
-                bill.spans.append((start, end, weight))
-                bill.slot_seconds += slots * (end - start)
-                bill.weight_seconds += weight * (end - start)
+                usage.spans.append((start, end, weight))
+                usage.slot_seconds += slots * (end - start)
+                usage.weight_seconds += weight * (end - start)
                 for resource, amount in resources:
                     totals[resource] = totals.get(resource, 0.0) + amount * (end - start)
 
-    def _clipped(self, held: Holding) -> tuple[float, float, float, int, list[tuple[str, float]]]:
+    def _clipped(
+        self, held: WeighedClaim
+    ) -> tuple[float, float, float, int, list[tuple[str, float]]]:
         claim = held.claim
         start = self._start if claim.start is None else max(self._start, claim.start)
         end = self._end if claim.end is None else min(self._end, claim.end)
         return start, end, held.weight, len(held.slots), list(held.resources.items())
 
     def settle(
-        self, accounts: Mapping[str, Account], bills: Mapping[str, _Bill]
+        self, accounts: Mapping[str, Account], usages: Mapping[str, _IntervalUsage]
     ) -> dict[str, Account]:
         settled = dict(accounts)
         for name, account in accounts.items():
-            if account.real_priority > BEST_PRIORITY and name not in bills:
+            if account.real_priority > BEST_PRIORITY and name not in usages:
                 idle = max(BEST_PRIORITY, self._beta * account.real_priority)
                 settled[name] = account.with_real_priority(idle)
-        for name, bill in bills.items():
-            settled[name] = self._billed(accounts.get(name) or Account(), bill)
+        for name, usage in usages.items():
+            settled[name] = self._billed(accounts.get(name) or Account(), usage)
         return settled
 
-    def _billed(self, account: Account, bill: _Bill) -> Account:
-        real, held, first, last = account.real_priority, bill.steady, self._start, self._end
+    def _billed(self, account: Account, usage: _IntervalUsage) -> Account:
+        real, held, first, last = account.real_priority, usage.steady, self._start, self._end
         if held is None:
-            first, last = min(bill.spans)[0], max([end for _, end, _ in bill.spans])
-        if bill.spans:
-            real = self._stepped(real, held or 0.0, bill.spans)
+            first, last = min(usage.spans)[0], max([end for _, end, _ in usage.spans])
+        if usage.spans:
+            real = self._stepped(real, held or 0.0, usage.spans)
         else:
             real = max(BEST_PRIORITY, self._beta * real + (1 - self._beta) * (held or 0.0))
         resources = dict(account.resource_usage)
         # As in HTCondor, what its subgroups hold does not make a group count as used.
         begin, latest = account.begin_usage_time, account.last_usage_time
-        if bill.slot_seconds:
+        if usage.slot_seconds:
             begin, latest = first if begin is None else begin, last
-        for resource, seconds in bill.resource_seconds.items():
+        for resource, seconds in usage.resource_seconds.items():
             resources[resource] = resources.get(resource, 0.0) + seconds
         return Account(  # `_replace` would take longer than all the rest.
             real,
@@ -148,8 +160,8 @@ class _Period:
             account.first_factor,
             account.ceiling,
             account.floor,
-            account.accumulated_usage + bill.slot_seconds,
-            account.weighted_accumulated_usage + bill.weight_seconds,
+            account.accumulated_usage + usage.slot_seconds,
+            account.weighted_accumulated_usage + usage.weight_seconds,
             begin,
             latest,
             resources,

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import lru_cache
 
-from negotiator.config.policy import GroupPolicy, Policy
 from negotiator.expr.parser import parse
 from negotiator.expr.unparse import unparse_name
 from negotiator.model.amounts import amount_in
 from negotiator.model.slots import Slot
+from negotiator.policy.policy import GroupPolicy, Policy
 
 
 def totals_of(slots: Iterable[Slot]) -> dict[str, float]:

@@ -1,6 +1,6 @@
 """Claims, weighed and summed by submitter.
 
-From one cycle to the next few claims come or go, so `Holdings` sums anew only for the submitters
+From one cycle to the next few claims come or go, so `ClaimTotals` sums anew only for the submitters
 of those. `fsum` makes a sum the same in whatever order its terms arrived.
 """
 
@@ -11,19 +11,20 @@ from itertools import filterfalse
 from math import fsum, inf
 from typing import NamedTuple
 
-from negotiator.accountant.weights import Scales
-from negotiator.config.policy import Policy
+from negotiator.accountant.weights import SlotWeights
 from negotiator.expr.evaluator import Evaluator
 from negotiator.expr.values import is_true
+from negotiator.model import attributes as attr
 from negotiator.model.amounts import amount_in
 from negotiator.model.claims import Claim
 from negotiator.model.slots import Slot
 from negotiator.model.tally import Tally
+from negotiator.policy.policy import Policy
 
 _UNTRACKED_RESOURCES = ("memory", "disk")
 
 
-class Holding(NamedTuple):
+class WeighedClaim(NamedTuple):
     """A claim, with the slots that it is charged for: not those that the policy hides."""
 
     claim: Claim
@@ -35,10 +36,10 @@ class Holding(NamedTuple):
     resources: Mapping[str, float]
 
 
-class Estate:
+class SubmitterClaims:
     """What one submitter has. All but `ended` are of its live claims."""
 
-    def __init__(self, holdings: Sequence[Holding]) -> None:
+    def __init__(self, holdings: Sequence[WeighedClaim]) -> None:
         self.live = live = [each for each in holdings if each.claim.end is None]
         self.ended = [each for each in holdings if each.claim.end is not None]
         self.weight = fsum([each.weight for each in live])
@@ -50,38 +51,38 @@ class Estate:
         self.resources = {name: fsum([each.get(name, 0) for each in held]) for name in names}
 
 
-class Holdings:
+class ClaimTotals:
     def __init__(self, policy: Policy, *, with_resources: bool = True) -> None:
         self._policy = policy
         self._with_resources = with_resources
-        self._by_submitter: defaultdict[str, dict[Claim, Holding]] = defaultdict(dict)
-        self._known: dict[Claim, Holding] = {}
-        self._estates: dict[str, Estate] = {}
+        self._by_submitter: defaultdict[str, dict[Claim, WeighedClaim]] = defaultdict(dict)
+        self._known: dict[Claim, WeighedClaim] = {}
+        self._estates: dict[str, SubmitterClaims] = {}
         self._fleeting = False
 
-    def weigh(self, claims: Sequence[Claim], evaluator: Evaluator) -> dict[str, Estate]:
-        """Return each submitter's estate, in the order of their names."""
+    def weigh(self, claims: Sequence[Claim], evaluator: Evaluator) -> dict[str, SubmitterClaims]:
+        """Return each submitter's totals, in the order of their names."""
         known, changed = self._known, set()
         #: A claim that has ended is a new one, with the same slots as the one that is gone.
-        gone: dict[tuple[Slot, ...], Holding] = {}
+        gone: dict[tuple[Slot, ...], WeighedClaim] = {}
         for claim in list(known) if self._fleeting else known.keys() - claims:
             holding = known.pop(claim)
             del self._by_submitter[claim.submitter][claim]
             changed.add(claim.submitter)
             if not self._fleeting:
                 gone[claim.slots] = holding
-        scales, glances = Scales(self._policy, evaluator), evaluator.glances
+        weights, volatile_reads = SlotWeights(self._policy, evaluator), evaluator.volatile_reads
         for claim in filterfalse(known.__contains__, claims):
             if before := gone.get(claim.slots):
-                holding = Holding(claim, *before[1:])
+                holding = WeighedClaim(claim, *before[1:])
             else:
-                holding = self._holding(claim, scales, evaluator)
+                holding = self._holding(claim, weights, evaluator)
             known[claim] = self._by_submitter[claim.submitter][claim] = holding
             changed.add(claim.submitter)
-        self._fleeting = evaluator.glances != glances
+        self._fleeting = evaluator.volatile_reads != volatile_reads
         for name in changed:
             if own := self._by_submitter[name]:
-                self._estates[name] = Estate(list(own.values()))
+                self._estates[name] = SubmitterClaims(list(own.values()))
             else:
                 del self._estates[name], self._by_submitter[name]
         return dict(sorted(self._estates.items()))
@@ -92,11 +93,11 @@ class Holdings:
             return claims
         return [claim for claim in claims if self._known[claim].slots]
 
-    def _holding(self, claim: Claim, scales: Scales, evaluator: Evaluator) -> Holding:
+    def _holding(self, claim: Claim, weights: SlotWeights, evaluator: Evaluator) -> WeighedClaim:
         policy, slots, weight, full_weight = self._policy, [], 0.0, 0.0
         resources: dict[str, float] = {}
         for slot in claim.slots:
-            own = scales.slot_weight(slot.ad)
+            own = weights.slot_weight(slot.ad)
             full_weight += own
             if _is_charged(slot, policy, evaluator):
                 slots.append(slot)
@@ -104,7 +105,7 @@ class Holdings:
                 for name in _tracked(slot.resources) if self._with_resources else ():
                     if amount := amount_in(slot.ad, name):
                         resources[name] = resources.get(name, 0) + amount
-        return Holding(claim, slots, weight, full_weight, resources)
+        return WeighedClaim(claim, slots, weight, full_weight, resources)
 
 
 @lru_cache(maxsize=256)
@@ -112,8 +113,10 @@ def _tracked(resources: tuple[str, ...]) -> list[str]:
     return [name for name in map(str.lower, resources) if name not in _UNTRACKED_RESOURCES]
 
 
-def estates_of(claims: Sequence[Claim], policy: Policy, now: float) -> dict[str, Estate]:
-    return Holdings(policy).weigh(claims, Evaluator(now))
+def claims_by_submitter(
+    claims: Sequence[Claim], policy: Policy, now: float
+) -> dict[str, SubmitterClaims]:
+    return ClaimTotals(policy).weigh(claims, Evaluator(now))
 
 
 def is_visible(slot: Slot, policy: Policy, evaluator: Evaluator) -> bool:
@@ -122,6 +125,6 @@ def is_visible(slot: Slot, policy: Policy, evaluator: Evaluator) -> bool:
 
 
 def _is_charged(slot: Slot, policy: Policy, evaluator: Evaluator) -> bool:
-    if policy.discount_suspended and (slot.ad.string("activity") or "").lower() == "suspended":
+    if policy.discount_suspended and (slot.ad.string(attr.ACTIVITY) or "").lower() == "suspended":
         return False
     return is_visible(slot, policy, evaluator)

@@ -37,7 +37,7 @@ class Account(NamedTuple):
         return tuple.__new__(Account, (real, *self[1:]))
 
 
-class Reserved(NamedTuple):
+class ReservedJob(NamedTuple):
     submitter: str
     job: JobId
 
@@ -64,7 +64,7 @@ class Ledger:
     #: When each group last had its turn at the remainders, by lower-case name.
     last_served: Mapping[str, float] = field(default_factory=dict)
     #: The jobs that had reservations in the last cycle, in order. A restart forgets them.
-    reserved: tuple[Reserved, ...] = ()
+    reserved: tuple[ReservedJob, ...] = ()
     #: By user, for those who own costly jobs. A restart forgets it.
     spending: Mapping[str, Spending] = field(default_factory=dict)
 

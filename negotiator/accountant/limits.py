@@ -8,21 +8,21 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from negotiator.accountant.concurrency import parse_tokens
+from negotiator.accountant.concurrency import parse_limits
 from negotiator.accountant.ledger import Ledger
-from negotiator.config.policy import Policy
-from negotiator.config.site import Consumers, Limit
 from negotiator.groups.tree import GroupTree
 from negotiator.model.amounts import amount_in
 from negotiator.model.claims import Claim
 from negotiator.model.slots import Slot
+from negotiator.policy.policy import Policy
+from negotiator.policy.site import Consumers, Limit
 
 JOBS = "jobs"
 SLOTS = "slots"
 #: The host of a job that has none yet. Only limits that say nothing of hosts cover it.
 ANYWHERE = ""
 #: What a job has, by host and then by the lower-case name of the slot's or the shared resource.
-Footprint = Mapping[str, Mapping[str, float]]
+ResourcesByHost = Mapping[str, Mapping[str, float]]
 
 
 class Consumer(NamedTuple):
@@ -84,7 +84,7 @@ class LimitCounters:
         self.used: dict[Counter, float] = defaultdict(float)
         for holder, slots, tokens in _jobs_of(claims) if limits else ():
             consumer = self.consumer(holder.submitter, holder.queue, holder.project)
-            self.charge(consumer, self.footprint(slots, tokens))
+            self.charge(consumer, self.resources_by_host(slots, tokens))
 
     def consumer(self, submitter: str, queue: str | None, project: str | None) -> Consumer:
         """Limits go by the accounting user: the submitter's name less its domain and its group.
@@ -96,10 +96,10 @@ class LimitCounters:
         known = user in self._named_users or last not in self._named_users
         return Consumer(user if known else last, queue, project, submitter)
 
-    def footprint(self, slots: Iterable[Slot], tokens: str = "") -> Footprint:
+    def resources_by_host(self, slots: Iterable[Slot], tokens: str = "") -> ResourcesByHost:
         """Return what a job has in these slots. Shared resources count on its first host."""
         held = ((slot.host, self.amounts_in(slot)) for slot in slots)
-        return footprint_of(held, tokens)
+        return by_host(held, tokens)
 
     def amounts_in(self, slot: Slot) -> dict[str, float]:
         return {name: amount_in(slot.ad, name) or int(name == "cpus") for name in self._measures}
@@ -120,26 +120,29 @@ class LimitCounters:
         return any(not _is_everyone(limit.hosts) for limit, _ in self._limits_on(consumer))
 
     def excesses(
-        self, consumer: Consumer, footprint: Footprint, freed: Mapping[Counter, float] | None = None
+        self,
+        consumer: Consumer,
+        resources_by_host: ResourcesByHost,
+        freed: Mapping[Counter, float] | None = None,
     ) -> list[Excess]:
         """Return each counter that the job would take past its cap, net of what a victim frees."""
         return [
             Excess(counter, self.used.get(counter, 0), wanted)
-            for counter, wanted in self.draws(consumer, footprint).items()
+            for counter, wanted in self.draws(consumer, resources_by_host).items()
             if (net := wanted - (freed or {}).get(counter, 0)) > 0
             and self.used.get(counter, 0) + net > counter.allowed
         ]
 
-    def draws(self, consumer: Consumer, footprint: Footprint) -> dict[Counter, float]:
+    def draws(self, consumer: Consumer, resources_by_host: ResourcesByHost) -> dict[Counter, float]:
         return {
             counter: 1
             if counter.resource == JOBS
-            else sum(footprint[host].get(counter.measure, 0) for host in hosts)
-            for counter, hosts in self.counters(consumer, footprint).items()
+            else sum(resources_by_host[host].get(counter.measure, 0) for host in hosts)
+            for counter, hosts in self.counters(consumer, resources_by_host).items()
         }
 
-    def charge(self, consumer: Consumer, footprint: Footprint, sign: int = 1) -> None:
-        for counter, amount in self.draws(consumer, footprint).items():
+    def charge(self, consumer: Consumer, resources_by_host: ResourcesByHost, sign: int = 1) -> None:
+        for counter, amount in self.draws(consumer, resources_by_host).items():
             self.used[counter] += sign * amount
 
     def _limits_on(self, consumer: Consumer) -> Sequence[tuple[Limit, list[Counter]]]:
@@ -168,13 +171,15 @@ def counters_of(limit: Limit, consumer: Consumer | None = None) -> list[Counter]
     ]
 
 
-def footprint_of(held: Iterable[tuple[str, Mapping[str, float]]], tokens: str = "") -> Footprint:
-    footprint: dict[str, dict[str, float]] = {}
+def by_host(held: Iterable[tuple[str, Mapping[str, float]]], tokens: str = "") -> ResourcesByHost:
+    resources_by_host: dict[str, dict[str, float]] = {}
     for host, amounts in held:
-        totals = footprint.setdefault(host, {} if footprint else dict(parse_tokens(tokens)))
+        totals = resources_by_host.setdefault(
+            host, {} if resources_by_host else dict(parse_limits(tokens))
+        )
         for name, amount in amounts.items():
             totals[name] = totals.get(name, 0) + amount
-    return footprint
+    return resources_by_host
 
 
 def _covers_host(row: Consumers, host: str) -> bool:

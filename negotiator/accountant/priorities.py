@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from math import sqrt
 
 from negotiator.accountant.ledger import WORST_PRIORITY, Account, Ledger
-from negotiator.config.policy import Policy
 from negotiator.groups.tree import GroupTree
 from negotiator.model.jobs import NICE_GROUP
+from negotiator.policy.policy import Policy
 
 _NEW_ACCOUNT = Account()
 #: A priority below this is damaged, and would take every share.
@@ -54,3 +55,12 @@ def enrol(ledger: Ledger, submitters: Iterable[str], policy: Policy, tree: Group
         if account.first_factor is None:
             accounts[name] = account._replace(first_factor=configured_factor(name, policy, tree))
     return replace(ledger, submitters={**ledger.submitters, **accounts}) if accounts else ledger
+
+
+def steady_share(factor: float) -> float:
+    """Return a user's part of a pie under steady demand, relative to the other users' parts.
+
+    A share goes as 1 / (factor * real priority), and the real priority converges on the usage.
+    So usage goes as 1 / sqrt(factor): four times the factor gets half as much.
+    """
+    return 1 / sqrt(factor)

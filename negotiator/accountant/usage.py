@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
-from negotiator.accountant.holdings import Estate
+from negotiator.accountant.holdings import SubmitterClaims
 from negotiator.groups.tree import Group, GroupTree
 
 
 class Usage:
     """The weight that is held now. A name that holds nothing reads as 0."""
 
-    def __init__(self, tree: GroupTree, estates: Mapping[str, Estate]) -> None:
+    def __init__(self, tree: GroupTree, claim_totals: Mapping[str, SubmitterClaims]) -> None:
         self._tree = tree
         self.submitters: dict[str, float] = defaultdict(float)
         #: How many slots each submitter holds.
@@ -18,9 +18,9 @@ class Usage:
         #: A group's own submitters', and its whole subtree's.
         self.own: dict[Group, float] = defaultdict(float)
         self.subtree: dict[Group, float] = defaultdict(float)
-        for name, estate in estates.items():
-            if estate.slots:
-                self.add(name, estate.weight, estate.slots)
+        for name, totals in claim_totals.items():
+            if totals.slots:
+                self.add(name, totals.weight, totals.slots)
 
     def add(self, submitter: str, weight: float, slots: int = 1) -> None:
         """Charge a submitter and its groups; negative amounts release."""

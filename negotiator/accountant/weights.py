@@ -2,18 +2,19 @@
 
 from collections.abc import Mapping
 
-from negotiator.config.policy import Policy
 from negotiator.expr import ClassAd
 from negotiator.expr.evaluator import Evaluator
 from negotiator.expr.values import Result, as_number
+from negotiator.model import attributes as attr
 from negotiator.model.amounts import amount_in
 from negotiator.model.literals import literals
+from negotiator.policy.policy import Policy
 
 #: A larger weight counts as 1, as a negative one does. Beside it, other weights would round away.
 MAX_WEIGHT = 2.0**53
 
 
-class Scales:
+class SlotWeights:
     def __init__(self, policy: Policy, evaluator: Evaluator) -> None:
         self._policy = policy
         self._evaluator = evaluator
@@ -26,7 +27,7 @@ class Scales:
         """Return the slot's `SlotWeight`, else the policy's, else 1, even with weights off."""
         weight = None
         if not self._policy.force_slot_weight:
-            weight = as_number(_aliased(slot) or self._evaluator.lookup("slotweight", slot))
+            weight = as_number(_aliased(slot) or self._evaluator.lookup(attr.SLOT_WEIGHT, slot))
         if weight is None:
             weight = as_number(self._evaluator.evaluate(self._policy.slot_weight, slot))
         return weight if weight is not None and 0 <= weight <= MAX_WEIGHT else 1.0
@@ -38,14 +39,14 @@ class Scales:
         asked = {
             name: amount
             for _, name in self._policy.slot_weight.references
-            if (amount := job.number(f"request{name}")) is not None
+            if (amount := job.number(attr.REQUEST[name])) is not None
         }
         return self.slot_weight(ClassAd.wrap(literals({**size, "GPUs": 0, **asked})))
 
 
 def _aliased(slot: ClassAd) -> Result | None:
     """Settle the usual `SlotWeight = Cpus` without the evaluator."""
-    weight = slot.attributes.get("slotweight")
-    if weight and weight.text == "Cpus" and (cpus := slot.attributes.get("cpus")):
+    weight = slot.attributes.get(attr.SLOT_WEIGHT)
+    if weight and weight.text == "Cpus" and (cpus := slot.attributes.get(attr.CPUS)):
         return cpus.constant
     return None

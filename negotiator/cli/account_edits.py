@@ -8,7 +8,7 @@ import click
 from negotiator.cli.options import with_options
 from negotiator.cli.output import print_lines
 from negotiator.model.figures import shown
-from negotiator.reports.text import printable
+from negotiator.model.text import printable
 
 
 class _Edit(NamedTuple):

@@ -39,7 +39,7 @@ def main(local_name: str | None, name: str | None, port: int, log_to_terminal: b
     # Nothing here multiplies matrices, and numpy's threads for that cost CPU time just to start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.disable()  # What is imported lives to the end, so no search for garbage need look at it.
-    from negotiator.service.daemon import Arguments, run_daemon
+    from negotiator.service.daemon.main import Arguments, run_daemon
 
     gc.freeze()
     gc.enable()

@@ -8,11 +8,11 @@ import click
 from negotiator.cli.options import constraint_option, json_option
 from negotiator.cli.output import print_json
 from negotiator.errors import NegotiatorError
+from negotiator.model.ads import matching
 from negotiator.model.autoclusters import job_id
-from negotiator.reports.ads import matching
-from negotiator.reports.text import counted
-from negotiator.service.client import Client
-from negotiator.service.selection import EVERY_JOB, Selection
+from negotiator.model.text import counted
+from negotiator.service.local.client import Client
+from negotiator.service.local.selection import EVERY_JOB, Selection
 
 
 def job_action(name: str, action: str, done: str, help: str) -> click.Command:

@@ -11,8 +11,8 @@ from negotiator.cli.options import check_expression, json_option, with_options
 from negotiator.cli.output import print_data
 from negotiator.cli.spelling import AUTOFORMAT, AUTOFORMAT_STYLE
 from negotiator.expr import ClassAd
+from negotiator.model.ads import projected
 from negotiator.reports.ad_text import json_text, long_text, xml_text
-from negotiator.reports.ads import projected
 from negotiator.reports.autoformat import autoformat
 
 

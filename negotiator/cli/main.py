@@ -9,7 +9,7 @@ import click
 from negotiator.cli import commands
 from negotiator.cli.spelling import respell
 from negotiator.errors import NegotiatorError, did_you_mean
-from negotiator.reports.text import printable
+from negotiator.model.text import printable
 
 _EXCERPT = re.compile(r"\n(  .*)\n(  +\^)\Z")
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import click
 
-from negotiator.config.rules import RULES
 from negotiator.errors import NegotiatorError
 from negotiator.expr.parser import parse
-from negotiator.reports.ads import all_of
+from negotiator.model.ads import all_of
+from negotiator.policy.rules import RULES
 
 
 def with_options(

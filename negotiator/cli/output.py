@@ -8,7 +8,7 @@ from itertools import islice
 
 import click
 
-from negotiator.reports.text import printable, without_controls
+from negotiator.model.text import printable, without_controls
 
 _LINES_PER_WRITE = 1000
 

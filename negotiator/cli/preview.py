@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
+from negotiator.analysis.steady_state import settle
 from negotiator.cli.output import print_json, print_lines, progress, warn
 from negotiator.config.changes import changes
 from negotiator.config.configuration import Configuration
@@ -27,14 +28,13 @@ from negotiator.model.autoclusters import (
 )
 from negotiator.model.jobs import JobId, JobStatus, Request
 from negotiator.model.snapshot import Snapshot
-from negotiator.pools.simulated.settle import settle
+from negotiator.pools.source import AdKind, PoolState, Source
 from negotiator.reports.comparison import Comparison, Side, compare, comparison_json
 from negotiator.reports.comparison_text import comparison_lines
-from negotiator.reports.source import AdKind, PoolState, Source
 from negotiator.reports.summary import summarize
 
 if TYPE_CHECKING:
-    from negotiator.service.client import Client
+    from negotiator.service.local.client import Client
 
 
 def proposed_configuration(
@@ -95,7 +95,7 @@ def show(
 
 def preview_reconfig(client: "Client", as_json: bool) -> None:
     """Show what a reconfig would do. The service reads its files, as it would then."""
-    from negotiator.cli.running_source import RunningSource
+    from negotiator.service.local.source import RunningSource
 
     show(preview(RunningSource(client), client.next_configuration()), as_json=as_json)
 

@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import Any
 from weakref import proxy
 
+from negotiator.accountant.ads import split_accounts
 from negotiator.cli.output import Report, progress, warn
 from negotiator.config.configuration import Configuration
 from negotiator.errors import Location, NegotiatorError
 from negotiator.expr import ClassAd
 from negotiator.expr.forms import read_ads
+from negotiator.model.ads import matching, string
 from negotiator.pools.saved import SavedPool
-from negotiator.reports.ads import matching, string
-from negotiator.reports.ledger_import import split_accounts
-from negotiator.reports.source import AdKind, JobRun, PoolState, Source
+from negotiator.pools.source import AdKind, JobRun, PoolState, Source
 
 
 class SavedSource(Source):
@@ -103,7 +103,7 @@ class SavedSource(Source):
         if folder and (saved := folder / "negotiator.ads").exists():
             return list(read_ads(saved))
         from negotiator.matchmaker.cycle import run_cycle
-        from negotiator.reports.cycle_record import Stopwatch, record_cycle
+        from negotiator.pools.cycle_record import Stopwatch, record_cycle
         from negotiator.reports.negotiator_ad import negotiator_ad
 
         pool, stopwatch = self._pool, Stopwatch()

@@ -11,7 +11,7 @@ import click
 from negotiator.cli.options import with_options
 from negotiator.cli.output import warn
 from negotiator.errors import NegotiatorError
-from negotiator.service.home import (
+from negotiator.service.local.home import (
     SHARED_HOME,
     Home,
     Options,

@@ -9,7 +9,7 @@ import click
 
 from negotiator.cli.options import with_options
 from negotiator.cli.output import warn
-from negotiator.reports.source import Source
+from negotiator.pools.source import Source
 
 PATH = click.Path(path_type=Path)
 _FILES = ("slots", "jobs", "accounting")
@@ -82,7 +82,7 @@ def open_source(
         return connect(pool, config, warn=warn, **loading)
     if config:
         raise click.UsageError("--config goes with --from or --pool; a running pool has its own")
-    from negotiator.cli.running_source import RunningSource
-    from negotiator.service.client import Client
+    from negotiator.service.local.client import Client
+    from negotiator.service.local.source import RunningSource
 
     return RunningSource(click.get_current_context().with_resource(Client.connect()))

@@ -10,9 +10,7 @@ from negotiator.config.declarations import NO_DECLARATIONS, Declarations
 from negotiator.config.defaults import BuiltIns
 from negotiator.config.knobs import Knobs
 from negotiator.config.macros import Macros, literal
-from negotiator.config.policy import Policy
 from negotiator.config.policy_knobs import DOMINANT, read_policy
-from negotiator.config.rules import STRICT, Rules
 from negotiator.config.settings import (
     HTCondorSettings,
     MachineSettings,
@@ -21,9 +19,11 @@ from negotiator.config.settings import (
     read_machine,
     read_service,
 )
-from negotiator.config.site import Backfill
 from negotiator.config.site_reader import read_site, require_hosts
 from negotiator.errors import NegotiatorError
+from negotiator.policy.policy import Policy
+from negotiator.policy.rules import STRICT, Rules
+from negotiator.policy.site import Backfill
 
 _RULES_KNOB = "NEGOTIATOR_RULES"
 _RESERVATIONS_KNOB = "NEGOTIATOR_RESERVATIONS"

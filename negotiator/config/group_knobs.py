@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from negotiator.config.amounts import read_amounts
 from negotiator.config.knobs import INT_MAX, Knobs
-from negotiator.config.policy import ROOT_GROUP, GroupPolicy
 from negotiator.errors import NegotiatorError, did_you_mean
+from negotiator.policy.amounts import read_amounts
+from negotiator.policy.policy import ROOT_GROUP, GroupPolicy
 
 MAX_GROUP_DEPTH = 50
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from negotiator.config.declarations import Declarations, Step
 from negotiator.config.host_ranges import expand_hosts
-from negotiator.config.policy import Policy
-from negotiator.config.site import Consumers, Limit
 from negotiator.errors import NegotiatorError, nearest
+from negotiator.policy.policy import Policy
+from negotiator.policy.site import Consumers, Limit
 
 #: The names in all limits, or in all user groups, once groups and ranges are expanded.
 MAX_NAMES = 2_000_000
@@ -53,8 +53,10 @@ class LimitReader:
         )
 
     def _caps(self, name: str, entry: Mapping[str, Any]) -> dict[str, float]:
-        catalog = self._policy.catalog
-        declared = [resource.lower() for resource in (*catalog.shared, *catalog.consumables)]
+        resource_names = self._policy.resource_names
+        declared = [
+            resource.lower() for resource in (*resource_names.shared, *resource_names.consumables)
+        ]
         known = ["slots", "jobs", "memory", "gpus", *declared]
         caps = {}
         for key, amount in entry.items():
@@ -129,7 +131,7 @@ class LimitReader:
     def _hosts_named(self, word: str, path: Sequence[Step]) -> Collection[str]:
         """A word is a host, a range, or a feature, which stands for the hosts that have it."""
         is_host = self._hosts is not None and word.lower() in self._hosts
-        if not is_host and word in self._policy.catalog.features:
+        if not is_host and word in self._policy.resource_names.features:
             return [host.name for host in self._policy.hosts if word in host.features]
         try:
             names = expand_hosts(word)
@@ -139,6 +141,6 @@ class LimitReader:
             return names
         for name in names:
             if name.lower() not in self._hosts:
-                known = [*self._hosts.values(), *self._policy.catalog.features]
+                known = [*self._hosts.values(), *self._policy.resource_names.features]
                 raise self._declarations.unknown(path, f"there is no host {name}", name, known)
         return [self._hosts[name.lower()] for name in names]

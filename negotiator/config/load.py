@@ -18,11 +18,11 @@ from negotiator.config.defaults import FACTS, BuiltIns
 from negotiator.config.knobs import Knobs
 from negotiator.config.macros import Macros
 from negotiator.config.reader import KNOB_NAME, Reader
-from negotiator.config.rules import STRICT, Rules
 from negotiator.errors import Location, NegotiatorError
 from negotiator.expr import ClassAd
 from negotiator.expr.evaluator import Evaluator
 from negotiator.expr.parser import parse
+from negotiator.policy.rules import STRICT, Rules
 
 SUBSYSTEM = "NEGOTIATOR"
 

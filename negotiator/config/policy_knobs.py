@@ -9,9 +9,9 @@ from typing import Any
 from negotiator.config.constants import excerpt, to_number
 from negotiator.config.group_knobs import read_groups
 from negotiator.config.knobs import INT_MAX, Knobs
-from negotiator.config.policy import Policy
-from negotiator.config.rules import RULES, Rules
 from negotiator.errors import did_you_mean
+from negotiator.policy.policy import Policy
+from negotiator.policy.rules import RULES, Rules
 
 FLAGS = {
     "GROUP_ACCEPT_SURPLUS": "accept_surplus",

@@ -19,8 +19,8 @@ from negotiator.config.constants import excerpt, split_list
 from negotiator.config.host_ranges import MAX_HOST_NAME_LENGTH
 from negotiator.config.knobs import INT_MAX, NO_COMMAS
 from negotiator.config.settings import ATTRIBUTE_NAME
-from negotiator.config.site import UNSTATED_MIB
 from negotiator.config.yaml_tree import Unquoted
+from negotiator.policy.site import UNSTATED_MIB
 
 _DECIMAL = r"(?:[0-9]{1,18}(?:\.[0-9]{0,18})?|\.[0-9]{1,18})(?:e[-+]?[0-9]{1,2})?"
 _SIZE = re.compile(rf"({_DECIMAL})\s*(?:([KMGTP])(?:i?B)?)?", re.IGNORECASE)

@@ -10,12 +10,12 @@ from graphlib import CycleError, TopologicalSorter
 from negotiator.config.declarations import Declarations, Step
 from negotiator.config.host_ranges import MAX_HOSTS, expand_hosts
 from negotiator.config.limit_reader import MAX_NAMES, LimitReader
-from negotiator.config.policy import Policy
 from negotiator.config.settings import MachineSettings
-from negotiator.config.site import Backfill, Host, Queue, Resource
 from negotiator.errors import NegotiatorError
 from negotiator.expr.nodes import Literal
-from negotiator.resreq import Catalog, Written
+from negotiator.policy.policy import Policy
+from negotiator.policy.site import Backfill, Host, Queue, Resource, ResourceNames
+from negotiator.resreq import Written, request_names
 
 #: Resources that hosts provide. They are declared only to say what a request for them counts for.
 HOST_RESOURCES = ("mem", "tmp", "gpus")
@@ -37,14 +37,14 @@ def read_site(
     """Return `base` with what is declared. A pool that declares no hosts has `machine`."""
     hosts = _hosts(declarations)
     resources = _resources(declarations)
-    catalog = _catalog(declarations, hosts, resources, None if hosts else machine)
+    resource_names = _resource_names(declarations, hosts, resources, None if hosts else machine)
     policy = replace(
         base,
         hosts=hosts,
         resources=resources,
-        catalog=catalog,
+        resource_names=resource_names,
         user_groups=_user_groups(declarations),
-        queues=_queues(declarations, catalog),
+        queues=_queues(declarations, resource_names),
         backfill=Backfill(**declarations.sections.get("backfill", {})),
         # A shared resource is counted as a concurrency limit is.
         concurrency_limits={r.name.lower(): r.total for r in resources if r.total is not None},
@@ -85,12 +85,12 @@ def _resources(declarations: Declarations) -> tuple[Resource, ...]:
     return tuple(resources)
 
 
-def _catalog(
+def _resource_names(
     declarations: Declarations,
     hosts: Sequence[Host],
     resources: Sequence[Resource],
     machine: MachineSettings | None,
-) -> Catalog:
+) -> ResourceNames:
     names = _Names(declarations)
     attributes: dict[str, object] = {
         name: node.value
@@ -109,7 +109,7 @@ def _catalog(
             kind = {str: "text", bool: "a feature"}.get(type(value), "a number")
             names.declare(name, kind, ("hosts", index, "attributes", name))
             attributes[name] = value
-    return Catalog(
+    return ResourceNames(
         features=names.of_kind("a feature"),
         attributes=attributes,
         consumables=frozenset(machine.resources) if machine else names.of_kind("a host's resource"),
@@ -161,17 +161,17 @@ def _user_groups(declarations: Declarations) -> dict[str, frozenset[str]]:
     return {group: users[group] for group in listed}
 
 
-def _queues(declarations: Declarations, catalog: Catalog) -> tuple[Queue, ...]:
+def _queues(declarations: Declarations, resource_names: ResourceNames) -> tuple[Queue, ...]:
     queues: list[Queue] = []
     for name, entry in declarations.sections.get("queues", {}).items():
         queue = Queue(name, entry["default"], tuple(entry["features"]), entry["resreq"])
         if queue.default and (other := next((q for q in queues if q.default), None)):
             cause = f"{other.name} is the default queue already"
             raise declarations.error(("queues", name, "default"), cause)
-        if catalog.hosts:
-            _require_features(declarations, queue, set(catalog.features))
+        if resource_names.hosts:
+            _require_features(declarations, queue, set(resource_names.features))
         if queue.resreq:
-            _check_request(declarations, queue, catalog)
+            _check_request(declarations, queue, resource_names)
         queues.append(queue)
     return tuple(queues)
 
@@ -183,11 +183,11 @@ def _require_features(declarations: Declarations, queue: Queue, known: Collectio
             raise declarations.unknown(path, f"no host has the feature {feature}", feature, known)
 
 
-def _check_request(declarations: Declarations, queue: Queue, catalog: Catalog) -> None:
+def _check_request(declarations: Declarations, queue: Queue, resource_names: ResourceNames) -> None:
     from negotiator.resreq.request import check_queue
 
     try:
-        check_queue(Written(queue.resreq, "resreq"), catalog)
+        check_queue(Written(queue.resreq, "resreq"), request_names(resource_names))
     except NegotiatorError as error:
         raise declarations.error(("queues", queue.name, "resreq"), error.cause) from None
 

@@ -41,7 +41,7 @@ class Attempt(NamedTuple):
 
 
 class Evaluator:
-    """Evaluates at one fixed moment, with its own dice. It never raises, and serves one thread.
+    """Evaluates at one fixed moment, with its own rng. It never raises, and serves one thread.
 
     A list comes back as a `list` of values, an ad as a `ClassAd`, and a moment as a `datetime`.
     """
@@ -63,7 +63,7 @@ class Evaluator:
         return evaluator
 
     def twin(self, *, pays_for_patterns: bool = True) -> "Evaluator":
-        """Return a plain evaluator that shares this one's clock, dice and compiled patterns."""
+        """Return a plain evaluator that shares this one's clock, rng and compiled patterns."""
         twin = Evaluator(self.now)
         twin._run.parent, twin._run.patterns = self._run, self._run.patterns
         twin._run.pattern_credit = 0 if pays_for_patterns else inf
@@ -101,13 +101,13 @@ class Evaluator:
         return str(self._run.failure) if self._run.failure else None
 
     @property
-    def glances(self) -> int:
-        """Rises with each evaluation that reads the clock or throws the dice."""
-        return self._run.glances
+    def volatile_reads(self) -> int:
+        """Rises with each evaluation that reads the clock or throws the rng."""
+        return self._run.volatile_reads
 
-    def glance(self) -> float:
+    def read_clock(self) -> float:
         """Return the time, and count what is being worked out as true of this moment only."""
-        self._run.glances += 1
+        self._run.volatile_reads += 1
         return self.now
 
     def evaluate(self, node: Node, my: "ClassAd", target: "ClassAd | None" = None) -> Result:

@@ -8,7 +8,7 @@ from negotiator.expr.runtime import SPECIAL_NAMES
 from negotiator.expr.unparse import unparse
 
 
-class References(NamedTuple):
+class SplitReferences(NamedTuple):
     """Names as they are spelt, in alphabetical order."""
 
     internal: list[str]
@@ -16,7 +16,7 @@ class References(NamedTuple):
     """A name in TARGET, or in another ad that is absent, has that ad as its prefix."""
 
 
-def find_references(node: Node, attributes: Attributes) -> References:
+def find_references(node: Node, attributes: Attributes) -> SplitReferences:
     """Find the names that `node` uses, directly or through the attributes of its ad."""
     internal: dict[str, str] = {}
     external: dict[str, str] = {}
@@ -40,7 +40,7 @@ def find_references(node: Node, attributes: Attributes) -> References:
             pending.append((attributes[name].node, frozenset()))
         elif name not in SPECIAL_NAMES:
             external.setdefault(name, spelling)
-    return References(_in_order(internal), _in_order(external))
+    return SplitReferences(_in_order(internal), _in_order(external))
 
 
 def _name_in(node: Node, attributes: Attributes, local: frozenset[str]) -> str | None:

@@ -49,15 +49,15 @@ class NestedAttributes(dict[str, Attribute]):
 
 
 class Run:
-    """The clock, the dice and the budget of an evaluation."""
+    """The clock, the rng and the budget of an evaluation."""
 
     def __init__(self, now: float, seed: int | None, compiler: Callable[[Node], Code]) -> None:
         self._now = int(now)
-        #: How often the clock has been read or the dice have been thrown.
-        self.glances = 0
-        #: The run whose clock and dice this one uses, and which counts its glances.
+        #: How often the clock has been read or the rng have been thrown.
+        self.volatile_reads = 0
+        #: The run whose clock and rng this one uses, and which counts its glances.
         self.parent: Run | None = None
-        self._dice: Random | None = None
+        self._rng: Random | None = None
         self._seed = seed
         self._compiler = compiler
         self.steps = 0
@@ -79,18 +79,18 @@ class Run:
 
     @property
     def now(self) -> int:
-        self.glances += 1
+        self.volatile_reads += 1
         return self.parent.now if self.parent else self._now
 
     @property
-    def dice(self) -> "Random":
+    def rng(self) -> "Random":
         from random import Random
 
         if self.parent:
-            return self.parent.dice
-        self.glances += 1
-        self._dice = self._dice or Random(self._seed)
-        return self._dice
+            return self.parent.rng
+        self.volatile_reads += 1
+        self._rng = self._rng or Random(self._seed)
+        return self._rng
 
     @property
     def work(self) -> float:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from math import floor, inf
 
-from negotiator.groups.quotas import Quota, in_order
+from negotiator.groups.quotas import Quota, sum_left_to_right
 from negotiator.groups.sharing import Claimant, round_robin, water_fill
 from negotiator.groups.tree import Group, GroupTree
 
@@ -83,11 +83,13 @@ class _Settlement:
                 continue
             claimants = [own, *[self._subtrees[child] for child in self._claiming_children(group)]]
             self._subtrees[group] = Claimant(
-                claim=in_order([claimant.claim for claimant in claimants]),
+                claim=sum_left_to_right([claimant.claim for claimant in claimants]),
                 weight=weight,
                 last_served=min((c.last_served for c in claimants if c.claim > 0), default=inf),
             )
-            surplus = in_order([spare[group], *[exported[child] for child in group.children]])
+            surplus = sum_left_to_right(
+                [spare[group], *[exported[child] for child in group.children]]
+            )
             exported[group] = self._hand_down(group, surplus)
 
     def _hand_down(self, group: Group, amount: float) -> float:
@@ -106,7 +108,9 @@ class _Settlement:
             self._subtrees[group] = subtree._replace(claim=0.0)
         else:
             awards, left = self._divide(amount, claimants)
-            self._subtrees[group] = subtree._replace(claim=subtree.claim - in_order(awards))
+            self._subtrees[group] = subtree._replace(
+                claim=subtree.claim - sum_left_to_right(awards)
+            )
 
         for recipient, award in zip(recipients, awards, strict=True):
             if award > 0:

@@ -31,15 +31,19 @@ def assign_quotas(tree: GroupTree, pool_size: float, oversubscribe: bool) -> dic
         shares = _divide(group.children, total, oversubscribe)
         subtree.update(zip(group.children, shares, strict=True))
         keeps_all = oversubscribe and group is not tree.root
-        quotas[group] = Quota(total, total if keeps_all else max(0.0, total - in_order(shares)))
+        quotas[group] = Quota(
+            total, total if keeps_all else max(0.0, total - sum_left_to_right(shares))
+        )
     return quotas
 
 
 def _divide(children: list[Group], total: float, oversubscribe: bool) -> list[float]:
     if total <= 0:
         return [0.0] * len(children)
-    static = in_order([child.policy.quota for child in children if child.policy.static])
-    dynamic = in_order([child.policy.quota for child in children if not child.policy.static])
+    static = sum_left_to_right([child.policy.quota for child in children if child.policy.static])
+    dynamic = sum_left_to_right(
+        [child.policy.quota for child in children if not child.policy.static]
+    )
     for_static = static if oversubscribe else min(static, total)
     static_scale = for_static / (static or 1)
     dynamic_scale = max(0.0, total - for_static) / max(dynamic, 1)
@@ -49,7 +53,7 @@ def _divide(children: list[Group], total: float, oversubscribe: bool) -> list[fl
     ]
 
 
-def in_order(terms: list[float]) -> float:
+def sum_left_to_right(terms: list[float]) -> float:
     """Add from left to right, as HTCondor does.
 
     Limits are truncated, so the last bit decides between 5.999... and 6. From Python 3.12 on,

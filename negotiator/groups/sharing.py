@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import floor
 from typing import NamedTuple
 
-from negotiator.groups.quotas import in_order
+from negotiator.groups.quotas import sum_left_to_right
 
 
 class Claimant(NamedTuple):
@@ -25,7 +25,7 @@ def water_fill(amount: float, claimants: Sequence[Claimant]) -> tuple[list[float
     for weights in ([claimant.weight for claimant in claimants], [1.0] * len(claimants)):
         while amount > 0:
             waiting = [index for index, claim in enumerate(unmet) if claim > 0]
-            total_weight = in_order([weights[index] for index in waiting])
+            total_weight = sum_left_to_right([weights[index] for index in waiting])
             if total_weight <= 0:
                 break
             fair = [amount * (weights[index] / total_weight) for index in waiting]
@@ -33,7 +33,7 @@ def water_fill(amount: float, claimants: Sequence[Claimant]) -> tuple[list[float
             for index, award in zip(waiting, given, strict=True):
                 awards[index] += award
                 unmet[index] -= award
-            amount = 0.0 if given == fair else max(0.0, amount - in_order(given))
+            amount = 0.0 if given == fair else max(0.0, amount - sum_left_to_right(given))
     return awards, amount
 
 

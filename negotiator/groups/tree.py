@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from functools import cache
 
-from negotiator.config.policy import ROOT_GROUP, GroupPolicy, Policy
 from negotiator.model.jobs import NICE_GROUP, without_nice
+from negotiator.policy.policy import ROOT_GROUP, GroupPolicy, Policy
 
 
 @dataclass(slots=True, eq=False)

@@ -10,8 +10,8 @@ from itertools import compress, count
 from operator import not_
 from typing import Any, NamedTuple, TypeVar
 
-from negotiator.config.policy import Policy
 from negotiator.expr.evaluator import Evaluator
+from negotiator.policy.policy import Policy
 
 _Key = TypeVar("_Key")
 _Value = TypeVar("_Value")
@@ -30,11 +30,11 @@ class Memo(NamedTuple):
         """Return `work_out(*arguments)`, which is never None, and the same for equal keys."""
         value: _Value | None = self.known.get(key)
         if value is None:
-            glances = self.evaluator.glances
+            volatile_reads = self.evaluator.volatile_reads
             value = work_out(*arguments)
             if len(self.known) >= SPARE_ANSWERS:
                 self.known.clear()
-            if self.evaluator.glances == glances:
+            if self.evaluator.volatile_reads == volatile_reads:
                 self.known[key] = value
         return value
 
@@ -79,8 +79,8 @@ class Cache:
                 del known[stale]
         values: list[Any] = list(map(known.get, keys))
         for index in compress(count(), map(not_, values)):
-            glances = evaluator.glances
+            volatile_reads = evaluator.volatile_reads
             values[index] = work_out(keys[index])
-            if evaluator.glances == glances:
+            if evaluator.volatile_reads == volatile_reads:
                 known[keys[index]] = values[index]
         return values

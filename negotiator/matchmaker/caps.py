@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator
 from math import inf
 from typing import NamedTuple
 
-from negotiator.accountant.concurrency import Tokens
+from negotiator.accountant.concurrency import ConcurrencyLimits
 from negotiator.accountant.usage import Usage
-from negotiator.matchmaker.bidders import Bidder
-from negotiator.matchmaker.offers import Terms
-from negotiator.matchmaker.opening import Opening
+from negotiator.matchmaker.inputs import CycleInputs
+from negotiator.matchmaker.matching.matcher import MatchCost
 from negotiator.matchmaker.outcome import Obstacle, Preemption, Reason
+from negotiator.matchmaker.submitters import SubmitterState
 from negotiator.model.figures import TOLERANCE, shown
 from negotiator.model.jobs import without_nice
 
@@ -26,11 +26,15 @@ class _Ceiling(NamedTuple):
 
 class Caps:
     def __init__(
-        self, opening: Opening, usage: Usage, tokens: Tokens, priority_of: Callable[[str], float]
+        self,
+        inputs: CycleInputs,
+        usage: Usage,
+        tokens: ConcurrencyLimits,
+        priority_of: Callable[[str], float],
     ) -> None:
-        self._tree = opening.tree
-        self._quotas = opening.quotas
-        self._accounts = opening.ledger.submitters
+        self._tree = inputs.tree
+        self._quotas = inputs.quotas
+        self._accounts = inputs.ledger.submitters
         self._known: dict[str, list[_Ceiling]] = {}
         self._usage = usage
         self._tokens = tokens
@@ -41,19 +45,19 @@ class Caps:
             subject = f"the concurrency limit {name}"
             yield cap_reason(Obstacle.CONCURRENCY_LIMIT, name, subject, used, wanted, allowed)
 
-    def on_weight(self, bidder: Bidder, terms: Terms) -> Iterator[Reason]:
+    def on_weight(self, submitter: SubmitterState, terms: MatchCost) -> Iterator[Reason]:
         """Yield the ceiling and the hard quotas that a match would pass, net of its victim."""
-        for ceiling in self._ceilings(bidder):
+        for ceiling in self._ceilings(submitter):
             used = self._held(ceiling)
             if terms.occupant not in ceiling.counted and _passes(used, terms.cost, ceiling.allowed):
                 name, subject = ceiling.account, f"the ceiling of {ceiling.account}"
                 yield cap_reason(Obstacle.CEILING, name, subject, used, terms.cost, ceiling.allowed)
 
-        regroups = terms.preemption is None and bidder.group.policy.autoregroup
+        regroups = terms.preemption is None and submitter.group.policy.autoregroup
         if regroups or terms.preemption is Preemption.RANK:
             return
         relieved = self._tree.group_of(terms.occupant).path if terms.occupant else ()
-        for group in bidder.group.path:
+        for group in submitter.group.path:
             # A quota by resource is held to by `Limits`.
             if not (
                 group.policy.accept_surplus or group.policy.resource_quota or group in relieved
@@ -65,20 +69,20 @@ class Caps:
                         Obstacle.GROUP_QUOTA, group.name, subject, used, terms.cost, quota
                     )
 
-    def headroom(self, bidder: Bidder) -> float:
+    def headroom(self, submitter: SubmitterState) -> float:
         """Return the weight that the submitter's ceilings leave it, as HTCondor rounds it."""
-        rooms = [each.allowed - int(self._held(each)) for each in self._ceilings(bidder)]
+        rooms = [each.allowed - int(self._held(each)) for each in self._ceilings(submitter)]
         return min(rooms, default=inf)
 
     def _held(self, ceiling: _Ceiling) -> float:
         return sum([self._usage.submitters.get(name, 0.0) for name in ceiling.counted])
 
-    def _ceilings(self, bidder: Bidder) -> list[_Ceiling]:
+    def _ceilings(self, submitter: SubmitterState) -> list[_Ceiling]:
         """Return the submitter's own ceiling, or else those of its user's other accounts."""
-        if (found := self._known.get(bidder.name)) is None:
-            own = bidder.account.ceiling is not None
-            names = [bidder.name] if own else self._tree.inherits_from(bidder.name)
-            found = self._known[bidder.name] = [
+        if (found := self._known.get(submitter.name)) is None:
+            own = submitter.account.ceiling is not None
+            names = [submitter.name] if own else self._tree.inherits_from(submitter.name)
+            found = self._known[submitter.name] = [
                 _Ceiling(name, allowed, self._counted_with(name))
                 for name in names
                 if (allowed := self._ceiling_of(name)) is not None
@@ -92,13 +96,13 @@ class Caps:
     def _ceiling_of(self, name: str) -> float | None:
         return account.ceiling if (account := self._accounts.get(name)) else None
 
-    def is_fair(self, bidder: Bidder, terms: Terms) -> bool:
+    def is_fair(self, submitter: SubmitterState, terms: MatchCost) -> bool:
         """Whether a preemption by priority would make things fairer. Any other match is fair."""
         if terms.preemption is not Preemption.PRIORITY or terms.occupant is None:
             return True
-        ours, theirs = bidder.group, self._tree.group_of(terms.occupant)
+        ours, theirs = submitter.group, self._tree.group_of(terms.occupant)
         if ours is theirs:
-            return bidder.priority < self._priority_of(terms.occupant)
+            return submitter.priority < self._priority_of(terms.occupant)
         usage, quotas = self._usage.own, self._quotas
         stays_within = not _passes(usage[ours], terms.cost, quotas[ours].own)
         return stays_within and usage[theirs] > quotas[theirs].own + TOLERANCE

@@ -5,22 +5,22 @@ from functools import partial
 from itertools import chain, repeat
 
 from negotiator.accountant.ledger import Ledger
-from negotiator.config.policy import Policy
+from negotiator.matchmaker.backfill.reserved_jobs import serve_reserved
 from negotiator.matchmaker.cache import Cache
-from negotiator.matchmaker.catalogue import MOST_ROWS, CatalogueMarket
-from negotiator.matchmaker.columns.market import ColumnMarket
-from negotiator.matchmaker.exchange import Exchange
-from negotiator.matchmaker.leftovers import deal_leftovers
+from negotiator.matchmaker.fairshare.fill_idle import fill_idle
+from negotiator.matchmaker.fairshare.pie import Pie, serve
+from negotiator.matchmaker.fairshare.rounds import negotiate_groups
+from negotiator.matchmaker.index.match_cache import MOST_ROWS, CatalogueMarket
+from negotiator.matchmaker.index.slot_index import ColumnMarket
+from negotiator.matchmaker.inputs import CycleInputs, prepare_cycle
 from negotiator.matchmaker.market import Market, OpenMarket
-from negotiator.matchmaker.offers import Judge
-from negotiator.matchmaker.opening import Opening, open_cycle
+from negotiator.matchmaker.matching.matcher import Matcher
 from negotiator.matchmaker.outcome import Outcome, Phase
-from negotiator.matchmaker.pie import Pie, serve
-from negotiator.matchmaker.rounds import negotiate_groups
-from negotiator.matchmaker.seniority import serve_reserved
+from negotiator.matchmaker.state import CycleState
 from negotiator.matchmaker.summary import sum_up
 from negotiator.model.slots import Slot
 from negotiator.model.snapshot import Snapshot
+from negotiator.policy.policy import Policy
 
 
 def _unobserved(phase: int) -> None:
@@ -44,33 +44,33 @@ def run_cycle(
     faults: Mapping[str, str] = {}
     while True:
         on_phase(Phase.ACCOUNTING)
-        opening = open_cycle(policy, snapshot, ledger, now, cache, faults)
+        inputs = prepare_cycle(policy, snapshot, ledger, now, cache, faults)
         # Explanations open further markets, and a cache serves one.
         markets = partial(_market, chain([cache], repeat(None)))
-        outcome = opening.evaluator.keep_time(negotiate, opening, markets, on_phase)
-        if len(opening.evaluator.slot_faults) == len(faults):
+        outcome = inputs.evaluator.keep_time(negotiate, inputs, markets, on_phase)
+        if len(inputs.evaluator.slot_faults) == len(faults):
             return outcome
         # Some slots proved too costly to match, so the cycle begins again without them.
-        faults, cache = opening.evaluator.slot_faults, None
+        faults, cache = inputs.evaluator.slot_faults, None
 
 
-def _market(caches: Iterator[Cache | None], slots: Sequence[Slot], judge: Judge) -> Market:
+def _market(caches: Iterator[Cache | None], slots: Sequence[Slot], matcher: Matcher) -> Market:
     cache = next(caches)
-    columns = ColumnMarket(slots, judge, cache)
+    columns = ColumnMarket(slots, matcher, cache)
     if cache is None or len(slots) > MOST_ROWS:
         return columns
-    return CatalogueMarket(slots, judge, cache, columns)
+    return CatalogueMarket(slots, matcher, cache, columns)
 
 
 def negotiate(
-    opening: Opening, open_market: OpenMarket, on_phase: Callable[[int], None] = _unobserved
+    inputs: CycleInputs, open_market: OpenMarket, on_phase: Callable[[int], None] = _unobserved
 ) -> Outcome:
-    exchange = Exchange(opening, open_market, on_phase)
+    exchange = CycleState(inputs, open_market, on_phase)
     serve_reserved(exchange)
-    if opening.policy.groups:
+    if inputs.policy.groups:
         negotiate_groups(exchange)
     else:
-        serve(exchange, Pie(opening.tree.root, opening.census.size), opening.active_bidders())
-    if opening.policy.rules.deal_leftovers:
-        deal_leftovers(exchange)
+        serve(exchange, Pie(inputs.tree.root, inputs.pool_slots.size), inputs.active_submitters())
+    if inputs.policy.rules.fill_idle:
+        fill_idle(exchange)
     return sum_up(exchange)

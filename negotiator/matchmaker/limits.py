@@ -3,26 +3,26 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from negotiator.accountant.concurrency import parse_tokens
+from negotiator.accountant.concurrency import parse_limits
 from negotiator.accountant.limits import (
     ANYWHERE,
     JOBS,
     Consumer,
     Counter,
-    Footprint,
     LimitCounters,
-    footprint_of,
+    ResourcesByHost,
+    by_host,
 )
-from negotiator.config.site import Limit
 from negotiator.expr import ClassAd
-from negotiator.matchmaker.bidders import Bidder, Pending
 from negotiator.matchmaker.caps import cap_reason
-from negotiator.matchmaker.opening import Opening
+from negotiator.matchmaker.inputs import CycleInputs
 from negotiator.matchmaker.outcome import Grant, Obstacle, Reason
-from negotiator.matchmaker.placement.problem import CORES, Amounts, Budget, Site
-from negotiator.matchmaker.placement.sites import amounts_of
-from negotiator.model.jobs import PROJECT, QUEUE
+from negotiator.matchmaker.placement.nodes import amounts_of
+from negotiator.matchmaker.placement.solver.problem import CORES, Amounts, Headroom, NodeResources
+from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
+from negotiator.model import attributes as attr
 from negotiator.model.slots import Slot
+from negotiator.policy.site import Limit
 
 _SUBJECTS = {
     Obstacle.LIMIT: "the limit",
@@ -31,33 +31,35 @@ _SUBJECTS = {
 }
 
 
-class Stake(NamedTuple):
+class Charge(NamedTuple):
     """All that a job would count for, against any cap."""
 
-    bidder: Bidder
-    pending: Pending
+    submitter: SubmitterState
+    pending: PendingRequest
     cost: float
     tokens: str
-    footprint: Footprint
+    resources_by_host: ResourcesByHost
     #: The slot of a job that it displaces.
     victim: Slot | None = None
 
     @property
     def cores(self) -> float:
-        return sum(amounts.get(CORES, 0) for amounts in self.footprint.values())
+        return sum(amounts.get(CORES, 0) for amounts in self.resources_by_host.values())
 
 
-def least_stake(bidder: Bidder, pending: Pending, tokens: str) -> Stake:
+def least_stake(submitter: SubmitterState, pending: PendingRequest, tokens: str) -> Charge:
     """Return what the job counts for wherever it runs."""
     amounts = {CORES: 1, **_requested(pending.request.ad)}
     if pending.layouts:
         amounts = {CORES: min(layout.cores for layout in pending.layouts)}
-    return Stake(
-        bidder, pending, pending.weight, tokens, footprint_of([(ANYWHERE, amounts)], tokens)
+    return Charge(
+        submitter, pending, pending.weight, tokens, by_host([(ANYWHERE, amounts)], tokens)
     )
 
 
-def stake_in(grants: Sequence[Grant], bidder: Bidder, pending: Pending, tokens: str) -> Stake:
+def stake_in(
+    grants: Sequence[Grant], submitter: SubmitterState, pending: PendingRequest, tokens: str
+) -> Charge:
     """HTCondor's rules grant a whole partitionable slot, of which the job takes what it asks."""
     held = [
         (
@@ -68,7 +70,7 @@ def stake_in(grants: Sequence[Grant], bidder: Bidder, pending: Pending, tokens: 
     ]
     victim = grants[0].slot if grants[0].preemption else None
     cost = sum(grant.cost for grant in grants)
-    return Stake(bidder, pending, cost, tokens, footprint_of(held, tokens), victim)
+    return Charge(submitter, pending, cost, tokens, by_host(held, tokens), victim)
 
 
 def _is_uncarved(grant: Grant) -> bool:
@@ -81,55 +83,66 @@ def _requested(job: ClassAd) -> Amounts:
 
 
 class Limits:
-    def __init__(self, limits: Sequence[Limit], opening: Opening) -> None:
-        self._claims = opening.claims
-        self.counters = LimitCounters(limits, opening.tree, self._claims)
-        self._consumers: dict[Pending, Consumer] = {}
+    def __init__(self, limits: Sequence[Limit], inputs: CycleInputs) -> None:
+        self._claims = inputs.claims
+        self.counters = LimitCounters(limits, inputs.tree, self._claims)
+        self._consumers: dict[PendingRequest, Consumer] = {}
         self._victims: dict[str, Consumer] | None = None
 
-    def consumer(self, bidder: Bidder, pending: Pending) -> Consumer:
+    def consumer(self, submitter: SubmitterState, pending: PendingRequest) -> Consumer:
         if pending not in self._consumers:
-            queue, project = pending.request.ad.string(QUEUE), pending.request.ad.string(PROJECT)
-            self._consumers[pending] = self.counters.consumer(bidder.name, queue, project)
+            queue, project = (
+                pending.request.ad.string(attr.QUEUE),
+                pending.request.ad.string(attr.PROJECT),
+            )
+            self._consumers[pending] = self.counters.consumer(submitter.name, queue, project)
         return self._consumers[pending]
 
-    def depend_on_hosts(self, bidder: Bidder, pending: Pending) -> bool:
-        return self.counters.depends_on_hosts(self.consumer(bidder, pending))
+    def depend_on_hosts(self, submitter: SubmitterState, pending: PendingRequest) -> bool:
+        return self.counters.depends_on_hosts(self.consumer(submitter, pending))
 
-    def on(self, stake: Stake) -> Iterator[Reason]:
+    def on(self, stake: Charge) -> Iterator[Reason]:
         """Yield each limit that the job would pass, net of its victim."""
-        consumer = self.consumer(stake.bidder, stake.pending)
+        consumer = self.consumer(stake.submitter, stake.pending)
         freed = self._freed(stake.victim)
-        for counter, used, wanted in self.counters.excesses(consumer, stake.footprint, freed):
+        for counter, used, wanted in self.counters.excesses(
+            consumer, stake.resources_by_host, freed
+        ):
             kind, name = Obstacle(counter.kind), counter.limit
             subject = f"{_SUBJECTS[kind]} {name} on {_described(counter)}"
             yield cap_reason(kind, name, subject, used, wanted, counter.allowed)
 
-    def draws(self, stake: Stake) -> Mapping[Counter, float]:
-        return self.counters.draws(self.consumer(stake.bidder, stake.pending), stake.footprint)
+    def draws(self, stake: Charge) -> Mapping[Counter, float]:
+        return self.counters.draws(
+            self.consumer(stake.submitter, stake.pending), stake.resources_by_host
+        )
 
-    def charge(self, stake: Stake) -> None:
+    def charge(self, stake: Charge) -> None:
         for counter, amount in self._freed(stake.victim).items():
             self.counters.used[counter] -= amount
-        self.counters.charge(self.consumer(stake.bidder, stake.pending), stake.footprint)
+        self.counters.charge(self.consumer(stake.submitter, stake.pending), stake.resources_by_host)
 
-    def budgets(
-        self, bidder: Bidder, pending: Pending, tokens: str, sites: Sequence[Site]
-    ) -> Iterator[Budget]:
+    def headrooms(
+        self,
+        submitter: SubmitterState,
+        pending: PendingRequest,
+        tokens: str,
+        nodes: Sequence[NodeResources],
+    ) -> Iterator[Headroom]:
         """Yield what each counter leaves a job that is sure to take `tokens`."""
         by_host: dict[str, list[int]] = {}
-        for index, site in enumerate(sites):
-            by_host.setdefault(site.host, []).append(index)
+        for index, node in enumerate(nodes):
+            by_host.setdefault(node.host, []).append(index)
         for counter, hosts in self.counters.counters(
-            self.consumer(bidder, pending), by_host
+            self.consumer(submitter, pending), by_host
         ).items():
             room = counter.allowed - self.counters.used.get(counter, 0)
             covered = {index for host in hosts for index in by_host[host]}
             if counter.resource != JOBS:
-                room -= parse_tokens(tokens).get(counter.measure, 0)
-                yield Budget(counter.measure, max(0, room), covered)
+                room -= parse_limits(tokens).get(counter.measure, 0)
+                yield Headroom(counter.measure, max(0, room), covered)
             elif room < 1:
-                yield Budget(CORES, 0, covered)
+                yield Headroom(CORES, 0, covered)
 
     def _freed(self, slot: Slot | None) -> Mapping[Counter, float]:
         if slot is None:
@@ -143,7 +156,9 @@ class Limits:
                 for held in claim.slots
             }
         victim = self._victims.get(slot.name)
-        return self.counters.draws(victim, self.counters.footprint([slot])) if victim else {}
+        return (
+            self.counters.draws(victim, self.counters.resources_by_host([slot])) if victim else {}
+        )
 
 
 def _described(counter: Counter) -> str:

@@ -86,7 +86,7 @@ class Reason(NamedTuple):
     lasting: bool = False
 
 
-class Booking(NamedTuple):
+class Reservation(NamedTuple):
     """A reservation for a job that lacks only hosts."""
 
     job: JobId
@@ -186,7 +186,7 @@ class Explanations(Protocol):
     def in_detail(self, request: Request) -> tuple[Reason, ...]: ...
 
     @property
-    def bookings(self) -> Sequence[Booking]: ...
+    def bookings(self) -> Sequence[Reservation]: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -238,7 +238,7 @@ class Outcome:
         return self._explanations.rejections()
 
     @property
-    def reservations(self) -> Sequence[Booking]:
+    def reservations(self) -> Sequence[Reservation]:
         return self._explanations.bookings
 
     def why(self, request: Request) -> tuple[Reason, ...]:

@@ -3,20 +3,20 @@
 from dataclasses import dataclass, field
 
 from negotiator.groups.tree import Group
-from negotiator.matchmaker.bidders import Bidder
 from negotiator.matchmaker.outcome import Skip
+from negotiator.matchmaker.submitters import SubmitterState
 
 
 @dataclass(slots=True)
-class Record:
+class CycleStats:
     rounds: int = 0
     pies: int = 0
     pie_spins: int = 0
     jobs_considered: int = 0
     rejections: int = 0
 
-    #: By name, the first bidder to have a turn, and the schedds of all that had one.
-    active: dict[str, Bidder] = field(default_factory=dict)
+    #: By name, the first submitter to have a turn, and the schedds of all that had one.
+    active: dict[str, SubmitterState] = field(default_factory=dict)
     schedds: set[str] = field(default_factory=set)
     #: Each submitter's fraction of its first pie, and that fraction in weight.
     shares: dict[str, tuple[float, float]] = field(default_factory=dict)
@@ -33,6 +33,6 @@ class Record:
     #: The groups that have had their turn at the remainders, or want none.
     served: set[Group] = field(default_factory=set)
 
-    def note_turn(self, bidder: Bidder) -> None:
-        self.active.setdefault(bidder.name, bidder)
-        self.schedds.add(bidder.submitter.schedd)
+    def note_turn(self, submitter: SubmitterState) -> None:
+        self.active.setdefault(submitter.name, submitter)
+        self.schedds.add(submitter.origin.schedd)

@@ -7,20 +7,20 @@ from functools import cached_property
 
 from negotiator.accountant.ledger import Ledger
 from negotiator.accountant.usage import Usage
-from negotiator.matchmaker.bidders import warnings_about
-from negotiator.matchmaker.exchange import Exchange
+from negotiator.matchmaker.backfill.reserved_jobs import reserved_now
+from negotiator.matchmaker.explain.idle import Explainer
 from negotiator.matchmaker.outcome import GroupFigures, Outcome, Statistics, SubmitterFigures
-from negotiator.matchmaker.refusals import Explainer
-from negotiator.matchmaker.seniority import reserved_now
+from negotiator.matchmaker.state import CycleState
+from negotiator.matchmaker.submitters import warnings_about
 from negotiator.model.tally import Tally
 
 
-def sum_up(exchange: Exchange) -> Outcome:
-    opening = exchange.opening
+def sum_up(exchange: CycleState) -> Outcome:
+    inputs = exchange.inputs
     return Outcome(
-        rules=opening.policy.rules.name,
-        now=opening.evaluator.now,
-        pool_size=opening.census.size_for_quotas,
+        rules=inputs.policy.rules.name,
+        now=inputs.evaluator.now,
+        pool_size=inputs.pool_slots.size_for_quotas,
         matches=exchange.matches,
         submitters_share_limit=sorted(exchange.record.at_share),
         groups_quota_limit=_groups_at_quota(exchange),
@@ -30,42 +30,42 @@ def sum_up(exchange: Exchange) -> Outcome:
     )
 
 
-def _next_ledger(exchange: Exchange) -> Ledger:
-    ledger = exchange.opening.ledger
+def _next_ledger(exchange: CycleState) -> Ledger:
+    ledger = exchange.inputs.ledger
     quotas = {group.key: quota for group, quota in exchange.standings.own_quotas.items()}
     served = {key: time for key, time in ledger.last_served.items() if key in quotas}
     if not exchange.policy.use_slot_weights:
-        served |= {group.key: exchange.opening.evaluator.now for group in exchange.record.served}
-    reserved, budgets = reserved_now(exchange), exchange.opening.evaluator.budgets
+        served |= {group.key: exchange.inputs.evaluator.now for group in exchange.record.served}
+    reserved, budgets = reserved_now(exchange), exchange.inputs.evaluator.budgets
     spending = {name: spent for name, budget in budgets.items() if (spent := budget.spending())}
     return replace(
         ledger, last_quotas=quotas, last_served=served, reserved=reserved, spending=spending
     )
 
 
-def _groups_at_quota(exchange: Exchange) -> list[str]:
+def _groups_at_quota(exchange: CycleState) -> list[str]:
     """Return the groups that met their quota and still have idle jobs."""
     waiting = {
-        bidder.group
-        for bidder in exchange.opening.bidders
-        if bidder.requests and any(bidder.backlog())
+        submitter.group
+        for submitter in exchange.inputs.submitters
+        if submitter.requests and any(submitter.backlog())
     }
     return sorted(group.name for group in exchange.record.at_quota & waiting)
 
 
 class _Figures:
-    def __init__(self, exchange: Exchange) -> None:
+    def __init__(self, exchange: CycleState) -> None:
         self._exchange = exchange
 
     @cached_property
     def _before(self) -> Usage:
-        return Usage(self._exchange.tree, self._exchange.opening.estates)
+        return Usage(self._exchange.tree, self._exchange.inputs.claim_totals)
 
     def groups(self) -> dict[str, GroupFigures]:
         exchange = self._exchange
         if not exchange.policy.groups:
             return {}
-        record, quotas, demand = exchange.record, exchange.opening.quotas, exchange.opening.demand()
+        record, quotas, demand = exchange.record, exchange.inputs.quotas, exchange.inputs.demand()
         won = _tallies((match.group, match.cost) for match in exchange.matches)
         return {
             group.name: GroupFigures(
@@ -85,18 +85,20 @@ class _Figures:
 
     def submitters(self) -> dict[str, SubmitterFigures]:
         exchange = self._exchange
-        bidders = exchange.opening.bidders
+        submitters = exchange.inputs.submitters
         won = _tallies((match.submitter.name, match.cost) for match in exchange.matches)
         idle_jobs: dict[str, int] = defaultdict(int)
-        for bidder in bidders:
-            idle_jobs[bidder.name] += bidder.idle.count
+        for submitter in submitters:
+            idle_jobs[submitter.name] += submitter.idle.count
         figures = {}
-        for name, bidder in sorted({bidder.name: bidder for bidder in bidders}.items()):
+        for name, submitter in sorted(
+            {submitter.name: submitter for submitter in submitters}.items()
+        ):
             share, limit = exchange.record.shares.get(name, (0.0, 0.0))
             figures[name] = SubmitterFigures(
                 name=name,
-                group=bidder.group.name,
-                effective_priority=bidder.priority,
+                group=submitter.group.name,
+                effective_priority=submitter.priority,
                 idle_jobs=idle_jobs[name],
                 usage=self._before.submitters.get(name, 0.0),
                 share=share,
@@ -113,20 +115,22 @@ class _Figures:
             for grant in match.grants
             if grant.preemption and grant.slot.holder
         )
-        holders = [name for name, estate in exchange.opening.estates.items() if estate.live]
+        holders = [name for name, totals in exchange.inputs.claim_totals.items() if totals.live]
         return {holder: lost.get(holder, Tally()) for holder in holders}
 
     def statistics(self) -> Statistics:
         exchange = self._exchange
-        census, record = exchange.opening.census, exchange.record
+        pool_slots, record = exchange.inputs.pool_slots, exchange.record
         return Statistics(
-            total_slots=len(census.slots),
-            trimmed_slots=len(census.on_offer),
-            candidate_slots=census.counted if exchange.policy.groups else len(census.on_offer),
+            total_slots=len(pool_slots.slots),
+            trimmed_slots=len(pool_slots.on_offer),
+            candidate_slots=pool_slots.counted
+            if exchange.policy.groups
+            else len(pool_slots.on_offer),
             rounds=record.rounds,
             active_submitters=len(record.active),
             schedds=len(record.schedds),
-            idle_jobs=sum(bidder.idle.count for bidder in record.active.values()),
+            idle_jobs=sum(submitter.idle.count for submitter in record.active.values()),
             jobs_considered=record.jobs_considered,
             rejections=record.rejections,
             pies=record.pies,
@@ -134,8 +138,8 @@ class _Figures:
         )
 
     def warnings(self) -> list[str]:
-        opening = self._exchange.opening
-        return [*opening.census.warnings, *warnings_about(opening.bidders, opening.policy)]
+        inputs = self._exchange.inputs
+        return [*inputs.pool_slots.warnings, *warnings_about(inputs.submitters, inputs.policy)]
 
 
 def _tallies(costs: Iterable[tuple[str, float]]) -> dict[str, Tally]:

@@ -13,24 +13,14 @@ from typing import NamedTuple
 
 from negotiator.expr import ClassAd
 from negotiator.expr.nodes import Node
+from negotiator.model import attributes as attr
 from negotiator.model.columns import Columns
-from negotiator.model.jobs import (
-    JOB_DURATION,
-    PROJECT,
-    QUEUE,
-    TIME_LIMIT,
-    WAITING_FOR,
-    JobId,
-    JobStatus,
-    Request,
-    Submitter,
-    submitter_name,
-)
-from negotiator.model.reach import (
+from negotiator.model.jobs import JobId, JobStatus, Request, Submitter, submitter_name
+from negotiator.model.references import (
     SCOPES,
-    Reach,
-    Side,
-    SlotReader,
+    MyAd,
+    ReferenceFinder,
+    References,
     expression_of,
     hides_scopes,
     joined,
@@ -40,7 +30,15 @@ from negotiator.model.slots import Slot
 #: What the cycle itself reads in a job, besides `Request<resource>` and `Require<resource>`.
 _READ_BY_THE_CYCLE = frozenset(
     {"requirements", "rank", "concurrencylimits", "layouts"}
-    | {name.lower() for name in (QUEUE, PROJECT, TIME_LIMIT, JOB_DURATION)}
+    | {
+        name.lower()
+        for name in (
+            attr.spelling(attr.QUEUE),
+            attr.spelling(attr.PROJECT),
+            attr.spelling(attr.TIME_LIMIT),
+            attr.spelling(attr.JOB_DURATION),
+        )
+    }
 )
 #: What it evaluates in a slot against a job, besides `Consumption<resource>`.
 READ_AGAINST_A_JOB = (
@@ -79,23 +77,23 @@ class Significance:
         slots: Sequence[Slot],
         expressions: Iterable[Node],
         constraint: Node | None = None,
-        reader: SlotReader | None = None,
+        finder: ReferenceFinder | None = None,
     ) -> None:
         """`expressions` are evaluated in a slot against a job, and `constraint` in a job."""
-        self._reader = reader = reader or SlotReader(Columns(slot.ad for slot in slots))
+        self._finder = finder = finder or ReferenceFinder(Columns(slot.ad for slot in slots))
         resources = {name for slot in slots if slot.consumption_policy for name in slot.resources}
-        in_slot = {*READ_AGAINST_A_JOB, *(f"consumption{name.lower()}" for name in resources)}
-        reach = joined(
+        in_slot = {*READ_AGAINST_A_JOB, *(attr.CONSUMPTION[name] for name in resources)}
+        references = joined(
             [
-                reader.follow(Reach(frozenset(in_slot), _READ_BY_THE_CYCLE)),
-                *(reader.reach(node, Side.SLOT) for node in expressions),
-                reader.reach(constraint, Side.JOB) if constraint else Reach(),
+                finder.follow(References(frozenset(in_slot), _READ_BY_THE_CYCLE)),
+                *(finder.find(node, MyAd.SLOT) for node in expressions),
+                finder.find(constraint, MyAd.JOB) if constraint else References(),
             ]
         )
         #: The lower-case names that are significant in every job.
-        self.names = reach.job
-        scopes_in_slots = reader.follow(Reach(frozenset(SCOPES))).slot
-        self._opaque = reach.opaque or bool(scopes_in_slots)
+        self.names = references.job
+        scopes_in_slots = finder.follow(References(frozenset(SCOPES))).slot
+        self._opaque = references.opaque or bool(scopes_in_slots)
         self._roots: dict[tuple[str, ...], frozenset[str]] = {}
 
     def names_in(self, job: ClassAd, also: Iterable[str] = ()) -> frozenset[str]:
@@ -110,9 +108,9 @@ class Significance:
             for name in pending:
                 attribute = attributes[name]
                 if attribute.constant is None and (node := expression_of(attribute)):
-                    reach = self._reader.reach(node, Side.JOB)
-                    further |= reach.job
-                    if reach.opaque:
+                    references = self._finder.find(node, MyAd.JOB)
+                    further |= references.job
+                    if references.opaque:
                         further |= attributes.keys() - _PARTICULARS
             pending = frozenset(attributes.keys() & (further - found))
             found |= pending
@@ -200,7 +198,7 @@ def _requests(queue: list[tuple[QueuedJob, list[JobId]]]) -> list[Request]:
 
 def job_id(job: ClassAd) -> JobId:
     """Return the job's id, with 0 for a part that is no number."""
-    return JobId(int(job.number("clusterid") or 0), int(job.number("procid") or 0))
+    return JobId(int(job.number(attr.CLUSTER_ID) or 0), int(job.number(attr.PROC_ID) or 0))
 
 
 def job_order(job: ClassAd) -> tuple[float, ...]:
@@ -216,14 +214,14 @@ def _descending(*priorities: float | None) -> tuple[float, ...]:
 
 def schedd_of(job: ClassAd) -> str:
     """Return the name of the job's schedd, with which its `GlobalJobId` begins."""
-    return (job.string("globaljobid") or "").partition("#")[0]
+    return (job.string(attr.GLOBAL_JOB_ID) or "").partition("#")[0]
 
 
 def wants_slot(job: ClassAd) -> bool:
-    status = job.number("jobstatus", JobStatus.IDLE)
-    waits = WAITING_FOR.lower() in job.attributes
+    status = job.number(attr.JOB_STATUS, JobStatus.IDLE)
+    waits = attr.WAITING_FOR in job.attributes
     return (
         status == JobStatus.IDLE
         and not waits
-        and job.number("jobuniverse") not in _UNMATCHED_UNIVERSES
+        and job.number(attr.JOB_UNIVERSE) not in _UNMATCHED_UNIVERSES
     )

@@ -3,10 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from negotiator.model.jobs import PROJECT, QUEUE, TIME_LIMIT, time_limit
+from negotiator.model import attributes as attr
+from negotiator.model.jobs import time_limit
 from negotiator.model.slots import Slot
-
-_QUEUE, _PROJECT, _TIME_LIMIT = map(str.lower, (QUEUE, PROJECT, TIME_LIMIT))
 
 
 @dataclass(slots=True, eq=False)
@@ -37,14 +36,14 @@ def claims_on(slots: Iterable[Slot]) -> list[Claim]:
 
 def _claim_on(slot: Slot, holder: str) -> Claim:
     ad = slot.ad
-    limits = (ad.string("concurrencylimits"), ad.string("preemptingconcurrencylimits"))
+    limits = (ad.string(attr.CONCURRENCY_LIMITS), ad.string(attr.PREEMPTING_LIMITS))
     return Claim(
         submitter=holder,
         slots=(slot,),
-        job=ad.string("jobid"),
-        queue=ad.string(_QUEUE),
-        project=ad.string(_PROJECT),
+        job=ad.string(attr.JOB_ID),
+        queue=ad.string(attr.QUEUE),
+        project=ad.string(attr.PROJECT),
         concurrency_limits=",".join(filter(None, limits)),
-        start=ad.number("enteredcurrentstate") or ad.number("jobstart"),
-        time_limit=time_limit(ad) if _TIME_LIMIT in ad.attributes else None,
+        start=ad.number(attr.ENTERED_STATE) or ad.number(attr.JOB_START),
+        time_limit=time_limit(ad) if attr.TIME_LIMIT in ad.attributes else None,
     )

@@ -10,12 +10,13 @@ from negotiator.expr import ClassAd, ClassAdException
 from negotiator.expr.evaluator import Evaluator
 from negotiator.expr.nodes import ListNode, Node
 from negotiator.expr.references import find_references
+from negotiator.model import attributes as attr
 from negotiator.model.slots import Slot
 
-#: Marks a slot whose devices the cycle chooses, under either set of rules.
-ASSIGNS_DEVICES = "NegotiatorAssignsDevices"
-#: In a dynamic slot that stands for a device which no job may have just now: why not.
-UNAVAILABLE = "UnavailableBecause"
+#: In a partitionable slot: `{ [ Id; Load; MemoryUsedMb ], ... }`.
+GPU_READINGS = "GPUsReadings"
+#: In a slot: a list of sentences on what went wrong in finding its machine's GPUs.
+GPU_FAULTS = "GPUsFaults"
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +39,7 @@ def gpus_wanted(clause: Node, job: ClassAd) -> str | None:
 
 def available_devices(slot: Slot, resource: str) -> list[Device]:
     """Return the unassigned devices in the slot's order; none if it does not list them."""
-    attribute = slot.ad.attributes.get(f"available{resource.lower()}")
+    attribute = slot.ad.attributes.get(attr.AVAILABLE[resource])
     try:
         listed = attribute.node if attribute else None
     except ClassAdException:

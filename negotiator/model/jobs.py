@@ -7,18 +7,11 @@ from itertools import groupby
 from typing import NamedTuple
 
 from negotiator.expr import ClassAd
+from negotiator.model import attributes as attr
 from negotiator.model.tally import Tally
 
-#: Attributes of a job, which a slot repeats while it runs that job.
-QUEUE = "Queue"
-PROJECT = "ProjectName"
-TIME_LIMIT = "AllowedExecuteDuration"  # seconds
-#: HTCondor counts file transfers towards this limit too. On one machine the two are the same.
-JOB_DURATION = "AllowedJobDuration"
 #: The group of the jobs that yield to all others.
 NICE_GROUP = "nice-user"
-#: An idle job that has this attribute asks for no slot yet. It names the jobs that come first.
-WAITING_FOR = "WaitingFor"
 #: True of a job that lives only as long as the client to which it is attached.
 ATTACHED = "AttachedToClient"
 
@@ -76,7 +69,7 @@ class Submitter:
 
 def time_limit(ad: ClassAd) -> float | None:
     """Return the seconds that a job may run. What is not a positive number is no limit."""
-    limits = (ad.number(TIME_LIMIT, 0), ad.number(JOB_DURATION, 0))
+    limits = (ad.number(attr.TIME_LIMIT, 0), ad.number(attr.JOB_DURATION, 0))
     return min([limit for limit in limits if limit > 0], default=None)
 
 
@@ -89,8 +82,8 @@ def without_nice(submitter: str) -> str:
 
 def submitter_name(job: ClassAd) -> str:
     """Return the name that a job is charged to, such as `physics.ann@example`."""
-    user, _, domain = (job.string("user") or "").partition("@")
-    name = job.string("accountinggroup") or user or job.string("owner") or "unknown"
-    if job.flag("niceuser") and not name.startswith(f"{NICE_GROUP}."):
+    user, _, domain = (job.string(attr.USER) or "").partition("@")
+    name = job.string(attr.ACCOUNTING_GROUP) or user or job.string(attr.OWNER) or "unknown"
+    if job.flag(attr.NICE_USER) and not name.startswith(f"{NICE_GROUP}."):
         name = f"{NICE_GROUP}.{name}"
     return f"{name}@{domain}" if domain and "@" not in name else name

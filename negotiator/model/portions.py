@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from negotiator.expr.nodes import ListNode
 from negotiator.expr.values import INT_MAX, INT_MIN
+from negotiator.model import attributes as attr
 from negotiator.model.devices import available_devices
 from negotiator.model.literals import literal
 from negotiator.model.slots import Slot
@@ -32,7 +33,7 @@ def remainder(slot: Slot, portion: Portion) -> Slot:
             ad.attributes[key] = left
     for resource, taken in portion.devices.items():
         kept = [device for device in available_devices(slot, resource) if device.id not in taken]
-        ad[f"Available{resource}"] = ListNode(tuple(device.entry for device in kept))
+        ad[attr.AVAILABLE.spelling(resource)] = ListNode(tuple(device.entry for device in kept))
     return slot.with_ad(ad)
 
 

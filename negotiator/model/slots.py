@@ -6,6 +6,7 @@ from operator import attrgetter
 from typing import Self
 
 from negotiator.expr import ClassAd
+from negotiator.model import attributes as attr
 
 _CLAIMED_STATES = ("claimed", "preempting")
 _STANDARD_RESOURCES = ("Cpus", "Memory", "Disk", "GPUs")
@@ -34,10 +35,10 @@ class Slot:
 
     @classmethod
     def of(cls, ad: ClassAd) -> Self:
-        name = ad.string("name") or ""
-        claimed = (ad.string("state") or "").lower() in _CLAIMED_STATES
-        if ad.flag("partitionableslot"):
-            consumption = (f"consumption{resource.lower()}" for resource in _resources(ad))
+        name = ad.string(attr.NAME) or ""
+        claimed = (ad.string(attr.STATE) or "").lower() in _CLAIMED_STATES
+        if ad.flag(attr.PARTITIONABLE):
+            consumption = (attr.CONSUMPTION[resource] for resource in _resources(ad))
             return cls(
                 ad,
                 name,
@@ -45,12 +46,12 @@ class Slot:
                 claimed=claimed,
                 holder=None,
                 occupant=None,
-                consumption_policy="machineresources" in ad.attributes
+                consumption_policy=attr.MACHINE_RESOURCES in ad.attributes
                 and all(key in ad.attributes for key in consumption),
-                only_schedd=ad.string("remotescheddname"),
+                only_schedd=ad.string(attr.REMOTE_SCHEDD),
             )
-        holder = ad.string("accountinggroup") or ad.string("remoteuser")
-        incoming = ad.string("preemptingaccountinggroup") or ad.string("preemptinguser")
+        holder = ad.string(attr.ACCOUNTING_GROUP) or ad.string(attr.REMOTE_USER)
+        incoming = ad.string(attr.PREEMPTING_GROUP) or ad.string(attr.PREEMPTING_USER)
         return cls(ad, name, False, claimed, holder, occupant=incoming or holder)
 
     def with_ad(self, ad: ClassAd) -> "Slot":
@@ -59,7 +60,7 @@ class Slot:
 
     @property
     def host(self) -> str:
-        return self.ad.string("machine") or self.name.rpartition("@")[2]
+        return self.ad.string(attr.MACHINE) or self.name.rpartition("@")[2]
 
     @property
     def resources(self) -> tuple[str, ...]:
@@ -71,7 +72,7 @@ _FACTS = attrgetter(*[field.name for field in fields(Slot)][1:])
 
 
 def _resources(ad: ClassAd) -> tuple[str, ...]:
-    if listed := ad.string("machineresources"):
+    if listed := ad.string(attr.MACHINE_RESOURCES):
         return _split_resources(listed)
     return tuple(name for name in _STANDARD_RESOURCES if name.lower() in ad.attributes)
 

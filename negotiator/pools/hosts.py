@@ -5,10 +5,10 @@ import re
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 
-from negotiator.config.site import Host
 from negotiator.expr import ClassAd
 from negotiator.expr.parser import parse
-from negotiator.model.devices import ASSIGNS_DEVICES
+from negotiator.model import attributes as attr
+from negotiator.policy.site import Host
 
 _NOTHING: Mapping[str, object] = MappingProxyType({})
 #: By resource, the properties of each device, `Id` among them.
@@ -73,7 +73,7 @@ def _device_attributes(resource: str, listed: Sequence[Mapping[str, object]]) ->
     first = listed[0] if listed else {}
     common = {name: n for name, n in first.items() if all(d.get(name) == n for d in listed)}
     return {
-        ASSIGNS_DEVICES: True,
+        attr.spelling(attr.ASSIGNS_DEVICES): True,
         f"Detected{resource}": ", ".join(ids),
         **{f"{resource}_{name}": value for name, value in common.items()},
         **dict(zip(names, listed, strict=True)),

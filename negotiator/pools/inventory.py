@@ -17,15 +17,16 @@ from negotiator.expr.evaluator import Evaluator
 from negotiator.expr.unparse import unparse_value
 from negotiator.expr.values import as_number
 from negotiator.matchmaker.outcome import Grant, Match
+from negotiator.model import attributes as attr
 from negotiator.model.claims import Claim
-from negotiator.model.devices import UNAVAILABLE, Device, available_devices
-from negotiator.model.jobs import PROJECT, QUEUE, TIME_LIMIT, JobId, time_limit
+from negotiator.model.devices import Device, available_devices
+from negotiator.model.jobs import JobId, time_limit
 from negotiator.model.literals import literal, literals
 from negotiator.model.portions import Portion, remainder
 from negotiator.model.slots import Slot
 
 _REMEMBERED_STATES = 64
-_REPEATED_FROM_THE_JOB = (QUEUE.lower(), PROJECT.lower())
+_REPEATED_FROM_THE_JOB = (attr.QUEUE, attr.PROJECT)
 _DYNAMIC = ClassAd(
     {"SlotType": "Dynamic", "DynamicSlot": True, "ParentSlotId": 1, "State": "Claimed"}
     | {"Activity": "Busy", "MaxJobRetirementTime": 0, "RetirementTimeRemaining": 0}
@@ -171,7 +172,7 @@ class _Host:
             resource: 1,
             f"Available{resource}": [device.entry],
             f"Assigned{resource}": device.id,
-            UNAVAILABLE: f"{device.id} {obstacle}",
+            attr.spelling(attr.UNAVAILABLE): f"{device.id} {obstacle}",
         }
         return Slot.of(self.template.overlay(values))
 
@@ -326,7 +327,7 @@ def _tenancy(lease: Lease, job: ClassAd) -> Attributes:
         if attribute := job.attributes.get(name):
             values[attribute.name] = job.string(name) or job.number(name)
     if limit := lease.time_limit(job):
-        values[TIME_LIMIT] = limit
+        values[attr.spelling(attr.TIME_LIMIT)] = limit
     return literals(values) | {
         "jobid": Attribute("JobId", f'"{lease.job}"'),
         "jobstart": Attribute.of("JobStart", lease.start),
@@ -339,8 +340,8 @@ def _claim(lease: Lease, job: ClassAd, slots: Sequence[Slot]) -> Claim:
         submitter=lease.submitter,
         slots=tuple(slots),
         job=str(lease.job),
-        queue=job.string(QUEUE),
-        project=job.string(PROJECT),
+        queue=job.string(attr.QUEUE),
+        project=job.string(attr.PROJECT),
         concurrency_limits=lease.concurrency_limits,
         start=lease.start,
         time_limit=lease.time_limit(job),

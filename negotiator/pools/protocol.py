@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Protocol
 
-from negotiator.config.policy import Policy
 from negotiator.matchmaker.outcome import Outcome
 from negotiator.model.claims import Claim
 from negotiator.model.snapshot import Snapshot
+from negotiator.policy.policy import Policy
 
 if TYPE_CHECKING:
     from negotiator.config.configuration import Configuration

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from negotiator.expr import ClassAd
+from negotiator.model.ads import number, string
 from negotiator.model.figures import shown
-from negotiator.reports.ads import number, string
+from negotiator.model.text import duration, moment
 from negotiator.reports.tables import table
-from negotiator.reports.text import duration, moment
 
 _ROOT = "<none>"
 _HOUR = 3600

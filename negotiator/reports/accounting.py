@@ -4,17 +4,17 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 from negotiator.accountant import priorities
+from negotiator.accountant.ads import RESOURCE_USAGE
 from negotiator.accountant.ledger import Account, Ledger
 from negotiator.accountant.usage import Usage
-from negotiator.config.amounts import write_amounts
-from negotiator.config.policy import Policy
 from negotiator.expr import ClassAd
 from negotiator.groups.order import sort_key
 from negotiator.groups.tree import Group
-from negotiator.matchmaker.opening import open_cycle
+from negotiator.matchmaker.inputs import prepare_cycle
 from negotiator.matchmaker.outcome import SubmitterFigures
 from negotiator.model.snapshot import Snapshot
-from negotiator.reports.ledger_import import RESOURCE_USAGE
+from negotiator.policy.amounts import write_amounts
+from negotiator.policy.policy import Policy
 
 
 def accounting_ads(
@@ -37,22 +37,22 @@ def accounting_ads(
 
 class _Books:
     def __init__(self, policy: Policy, snapshot: Snapshot, ledger: Ledger, now: float) -> None:
-        opening = open_cycle(policy, snapshot, ledger, now)
-        self._policy, self._ledger = policy, opening.ledger
-        self._evaluator, self._quotas = opening.evaluator, opening.quotas
-        self.tree = tree = opening.tree
-        self._usage = Usage(tree, opening.estates)
-        self._demand = opening.demand()
+        inputs = prepare_cycle(policy, snapshot, ledger, now)
+        self._policy, self._ledger = policy, inputs.ledger
+        self._evaluator, self._quotas = inputs.evaluator, inputs.quotas
+        self.tree = tree = inputs.tree
+        self._usage = Usage(tree, inputs.claim_totals)
+        self._demand = inputs.demand()
         self._idle_jobs: Counter[str] = Counter()
-        for bidder in opening.bidders:
-            self._idle_jobs[bidder.name] += bidder.idle.count
-        self.names = sorted({*opening.ledger.submitters, *self._usage.submitters, *self._idle_jobs})
+        for submitter in inputs.submitters:
+            self._idle_jobs[submitter.name] += submitter.idle.count
+        self.names = sorted({*inputs.ledger.submitters, *self._usage.submitters, *self._idle_jobs})
         self._slots: Counter[Group] = Counter()
         for name, slots in self._usage.slots.items():
             self._slots[tree.group_of(name)] += slots
         #: A group that has left the configuration leaves its past to its nearest ancestor.
         self._records: defaultdict[Group, list[Account]] = defaultdict(list)
-        for key, account in opening.ledger.groups.items():
+        for key, account in inputs.ledger.groups.items():
             self._records[tree.nearest(key)].append(account)
 
     def group(self, group: Group) -> dict[str, object]:

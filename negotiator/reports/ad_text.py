@@ -11,7 +11,7 @@ from negotiator.expr import ClassAd, ClassAdException, forms
 from negotiator.expr.attribute import Attribute
 from negotiator.expr.nodes import Literal, Node
 from negotiator.expr.unparse import Writer, eval_string, unparse
-from negotiator.reports.text import CONTROLS, has_controls, without_controls
+from negotiator.model.text import CONTROLS, has_controls, without_controls
 
 _SHORT = 10_000
 #: Inside an expression `eval` costs steps, so a long stretch of plain text is kept out of it.

@@ -10,9 +10,9 @@ from negotiator.expr.nodes import Node, Reference
 from negotiator.expr.parser import parse
 from negotiator.expr.values import Result, as_number
 from negotiator.model.autoclusters import job_id
+from negotiator.model.text import duration, moment, without_controls
 from negotiator.reports.ad_text import attribute_text, expression_text
 from negotiator.reports.tables import table
-from negotiator.reports.text import duration, moment, without_controls
 
 STYLES = "jlhVrTY,tng"
 

@@ -9,8 +9,8 @@ from negotiator.groups.tree import GroupTree
 from negotiator.matchmaker.outcome import Match, Reason
 from negotiator.model.figures import TOLERANCE
 from negotiator.model.jobs import JobId
+from negotiator.pools.source import PoolState
 from negotiator.reports.cycle_json import cycle_json, finite, reason_json
-from negotiator.reports.source import PoolState
 from negotiator.reports.summary import GroupRow, Load, Summary
 
 
@@ -31,7 +31,7 @@ class Figures(NamedTuple):
     settled: float
 
 
-class Shift(NamedTuple):
+class Difference(NamedTuple):
     """A group or submitter on both sides. It may exist on one only."""
 
     name: str
@@ -48,7 +48,7 @@ class Shift(NamedTuple):
         return any(map(differ, self.before, self.after))
 
 
-class Fate(NamedTuple):
+class TrialResult(NamedTuple):
     """What becomes of some jobs that were only supposed."""
 
     jobs: Sequence[JobId]
@@ -63,9 +63,9 @@ class Comparison:
     after: Side
     #: The changed settings, in words.
     settings: Sequence[str]
-    groups: Sequence[Shift]
-    submitters: Sequence[Shift]
-    supposed: Sequence[Fate]
+    groups: Sequence[Difference]
+    submitters: Sequence[Difference]
+    supposed: Sequence[TrialResult]
 
     @property
     def preempting(self) -> list[Match]:
@@ -88,10 +88,10 @@ def compare(
 
 
 #: A side's rows, with their figures as `after`, by keys that sort as the rows are shown.
-_Rows = dict[tuple[str, ...], Shift]
+_Rows = dict[tuple[str, ...], Difference]
 
 
-def _shifts(before: _Rows, after: _Rows) -> list[Shift]:
+def _shifts(before: _Rows, after: _Rows) -> list[Difference]:
     return [
         (after.get(key) or before[key])._replace(
             before=before[key].after if key in before else None,
@@ -114,7 +114,7 @@ def _groups(side: Side) -> _Rows:
         for ancestor in group.path:
             settled[ancestor.name, False] += weight
     return {
-        _place(row): Shift(
+        _place(row): Difference(
             row.name,
             row.label,
             row.depth,
@@ -134,7 +134,7 @@ def _place(row: GroupRow) -> tuple[str, ...]:
 
 def _submitters(side: Side) -> _Rows:
     return {
-        (figures.name,): Shift(
+        (figures.name,): Difference(
             figures.name,
             figures.name,
             depth=0,
@@ -146,15 +146,17 @@ def _submitters(side: Side) -> _Rows:
     }
 
 
-def _fates(side: Side, jobs: set[JobId]) -> list[Fate]:
+def _fates(side: Side, jobs: set[JobId]) -> list[TrialResult]:
     outcome = side.summary.outcome
     started = [match for match in outcome.matches if match.job in jobs]
     slots = [match.grants[0].slot.name for match in started]
-    fates = [Fate([match.job for match in started], slots, ())] if started else []
+    fates = [TrialResult([match.job for match in started], slots, ())] if started else []
     idle: defaultdict[tuple[Reason, ...], list[JobId]] = defaultdict(list)
     for refusal in outcome.refusals if jobs else ():
         idle[refusal.reasons] += filter(jobs.__contains__, refusal.jobs)
-    return fates + [Fate(waiting, (), reasons) for reasons, waiting in idle.items() if waiting]
+    return fates + [
+        TrialResult(waiting, (), reasons) for reasons, waiting in idle.items() if waiting
+    ]
 
 
 def comparison_json(comparison: Comparison) -> dict[str, Any]:
@@ -182,7 +184,7 @@ def comparison_json(comparison: Comparison) -> dict[str, Any]:
     }
 
 
-def _differences(shifts: Sequence[Shift]) -> dict[str, object]:
+def _differences(shifts: Sequence[Difference]) -> dict[str, object]:
     return {
         shift.name: {
             name: {"before": finite(before), "after": finite(after)}
@@ -194,7 +196,7 @@ def _differences(shifts: Sequence[Shift]) -> dict[str, object]:
     }
 
 
-def pairs(shift: Shift) -> list[tuple[str, float | None, float | None]]:
+def pairs(shift: Difference) -> list[tuple[str, float | None, float | None]]:
     """Return each figure's name, with its value before and after."""
     absent = (None,) * len(Figures._fields)
     return list(zip(Figures._fields, shift.before or absent, shift.after or absent, strict=True))

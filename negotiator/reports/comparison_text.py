@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from negotiator.matchmaker.outcome import Match
 from negotiator.model.figures import shown
-from negotiator.reports.comparison import Comparison, Fate, Shift, differ, pairs
+from negotiator.model.text import counted, printable, some_of
+from negotiator.reports.comparison import Comparison, Difference, TrialResult, differ, pairs
 from negotiator.reports.cycle_text import MOST_MATCHES, MOST_SUBMITTERS, branches, more, section
 from negotiator.reports.tables import table
-from negotiator.reports.text import counted, printable, some_of
 
 #: A tree of more rows than this is shown without the groups that stay as they were.
 WHOLE_TREE_ROWS = 30
@@ -58,14 +58,14 @@ def shift_text(before: float | None, after: float | None) -> str:
     return f"{shown(before)} → {shown(after)} ({sign}{shown(abs(after - before))})"
 
 
-def shift_cells(shift: Shift) -> list[str]:
+def shift_cells(shift: Difference) -> list[str]:
     figures = [
         (before, after) for _, before, after in pairs(shift) if (before, after) != (None, None)
     ]
     return [shown(shift.usage), *(shift_text(*figure) for figure in figures)]
 
 
-def fate_lines(fate: Fate) -> list[str]:
+def fate_lines(fate: TrialResult) -> list[str]:
     jobs = counted(len(fate.jobs), "job")
     if fate.slots:
         return [f"{jobs} would start, on {some_of(list(dict.fromkeys(fate.slots)), _MOST_NAMES)}"]
@@ -87,7 +87,7 @@ def preemption_rows(matches: Sequence[Match]) -> list[list[str]]:
     ]
 
 
-def _group_lines(groups: Sequence[Shift], everything: bool) -> list[str]:
+def _group_lines(groups: Sequence[Difference], everything: bool) -> list[str]:
     if everything or len(groups) <= WHOLE_TREE_ROWS:
         listed, prefixes = groups, branches([shift.depth for shift in groups])
     else:
@@ -100,16 +100,16 @@ def _group_lines(groups: Sequence[Shift], everything: bool) -> list[str]:
     return _table(["Group", *GROUP_HEADINGS], rows, len(groups))
 
 
-def _submitter_lines(submitters: Sequence[Shift], everything: bool) -> list[str]:
+def _submitter_lines(submitters: Sequence[Difference], everything: bool) -> list[str]:
     listed = submitters if everything else largest_first(submitters)[:MOST_SUBMITTERS]
     rows = [[shift.label, *shift_cells(shift)] for shift in listed]
     return _table(["Submitter", *SUBMITTER_HEADINGS], rows, len(submitters))
 
 
-def largest_first(shifts: Sequence[Shift]) -> list[Shift]:
+def largest_first(shifts: Sequence[Difference]) -> list[Difference]:
     """Return those that change, by how far their usage and their matches move."""
 
-    def size(shift: Shift) -> list[float]:
+    def size(shift: Difference) -> list[float]:
         moves = {name: abs((after or 0) - (before or 0)) for name, before, after in pairs(shift)}
         return [moves["settled"], moves["preempted"], moves["matches"]]
 

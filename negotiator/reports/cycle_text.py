@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from negotiator.matchmaker.outcome import Match
 from negotiator.model.figures import shown
+from negotiator.model.text import counted, moment, printable, some_of
 from negotiator.reports.cycle_json import JobNamer
-from negotiator.reports.summary import GroupRow, Holdup, Load, SubmitterRow, Summary
+from negotiator.reports.summary import GroupRow, IdleJobs, Load, SubmitterRow, Summary
 from negotiator.reports.tables import table
-from negotiator.reports.text import counted, moment, printable, some_of
 
 #: How much of a long list is shown unless all is asked for.
 MOST_SUBMITTERS = 40
@@ -176,13 +176,13 @@ def _idle_lines(summary: Summary, everything: bool) -> list[str]:
     return lines[:-1]
 
 
-def holdup_title(holdup: Holdup) -> str:
+def holdup_title(holdup: IdleJobs) -> str:
     names = holdup.submitters
     whose = " and ".join(names) if len(names) <= 2 else counted(len(names), "submitter")
     return f"{counted(holdup.jobs, 'job')} of {whose} ({some_of(holdup.spans, _MOST_NAMES)})"
 
 
-def _holdup_lines(holdup: Holdup, everything: bool) -> Iterator[str]:
+def _holdup_lines(holdup: IdleJobs, everything: bool) -> Iterator[str]:
     yield printable(f"  {holdup_title(holdup)}")
     for reason in holdup.reasons:
         yield printable(f"      {reason.kind}: {reason.message}")

@@ -5,19 +5,15 @@ from contextlib import suppress
 from typing import TypeVar
 
 from negotiator.expr import ClassAd
-from negotiator.model.devices import UNAVAILABLE, Device, available_devices
+from negotiator.model import attributes as attr
+from negotiator.model.ads import string
+from negotiator.model.devices import GPU_FAULTS, GPU_READINGS, Device, available_devices
 from negotiator.model.slots import Slot
-from negotiator.reports.ads import string
+from negotiator.model.text import printable
 from negotiator.reports.slots import natural_order
 from negotiator.reports.tables import table
-from negotiator.reports.text import printable
 
 T = TypeVar("T")
-
-#: In a partitionable slot: `{ [ Id; Load; MemoryUsedMb ], ... }`.
-GPU_READINGS = "GPUsReadings"
-#: In a slot: a list of sentences on what went wrong in finding its machine's GPUs.
-GPU_FAULTS = "GPUsFaults"
 
 
 def device_lines(ads: Sequence[ClassAd]) -> list[str]:
@@ -47,7 +43,10 @@ def _order(slot: Slot, gpu: Device) -> tuple[object, ...]:
 
 def _cells(slot: Slot, gpu: Device, reading: ClassAd) -> list[str]:
     load, used = reading.number("load"), reading.number("memoryusedmb", "-")
-    job, user = "-", string(slot.ad, UNAVAILABLE).removeprefix(f"{gpu.id} ") or "free"
+    job, user = (
+        "-",
+        string(slot.ad, attr.spelling(attr.UNAVAILABLE)).removeprefix(f"{gpu.id} ") or "free",
+    )
     if slot.claimed and slot.holder:
         job, user = string(slot.ad, "jobid"), slot.holder.partition("@")[0]
     return [

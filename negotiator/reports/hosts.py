@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from negotiator.model.ads import number, string
 from negotiator.model.figures import shown
 from negotiator.model.portions import whole_if_possible
 from negotiator.model.slots import Slot
 from negotiator.model.snapshot import Snapshot
-from negotiator.reports.ads import number, string
 from negotiator.reports.tables import table
 
 _WITHDRAWN = ("owner", "drained")

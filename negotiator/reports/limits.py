@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from negotiator.accountant.concurrency import Tokens
+from negotiator.accountant.concurrency import ConcurrencyLimits
 from negotiator.accountant.ledger import Ledger
 from negotiator.accountant.limits import Counter, LimitCounters, counters_of, limits_of
-from negotiator.config.policy import Policy
-from negotiator.config.site import Consumers, Limit
 from negotiator.groups.tree import GroupTree
 from negotiator.model.figures import shown
 from negotiator.model.portions import whole_if_possible
 from negotiator.model.snapshot import Snapshot
+from negotiator.policy.policy import Policy
+from negotiator.policy.site import Consumers, Limit
 from negotiator.reports.tables import table
 
 
@@ -67,7 +67,7 @@ def _written(consumers: Consumers) -> str | None:
 
 
 def _concurrency(policy: Policy, snapshot: Snapshot) -> Iterator[LimitRow]:
-    tokens = Tokens(policy, snapshot.claims)
+    tokens = ConcurrencyLimits(policy, snapshot.claims)
     for name in sorted({*policy.concurrency_limits, *tokens.used}):
         used, allowed = map(whole_if_possible, (tokens.used.get(name, 0), tokens.allowed(name)))
         yield LimitRow(name, name, used, allowed, "concurrency_limit")

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from negotiator.expr import ClassAd
+from negotiator.model.ads import number, string
 from negotiator.model.figures import shown
-from negotiator.reports.ads import number, string
-from negotiator.reports.cycle_record import PHASES, CycleRecord
+from negotiator.model.text import moment
+from negotiator.pools.cycle_record import PHASES, CycleRecord
 from negotiator.reports.tables import table
-from negotiator.reports.text import moment
 
 _PREFIX = "LastNegotiationCycle"
 _COUNT_COLUMNS = {

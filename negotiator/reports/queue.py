@@ -6,19 +6,28 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from negotiator.expr import ClassAd
+from negotiator.model import attributes as attr
+from negotiator.model.ads import number, string
 from negotiator.model.autoclusters import job_id, schedd_of
-from negotiator.model.jobs import WAITING_FOR, JobId, JobStatus, submitter_name
-from negotiator.reports.ads import number, string
-from negotiator.reports.source import Holdup, JobRun
+from negotiator.model.jobs import JobId, JobStatus, submitter_name
+from negotiator.model.text import duration, moment
+from negotiator.pools.source import JobRun, PendingReason
 from negotiator.reports.tables import table
-from negotiator.reports.text import duration, moment
 
 #: All that the views with a row for each job read of it.
 JOB_ATTRIBUTES = (
     *("ClusterId", "ProcId", "GlobalJobId", "Owner", "User", "AccountingGroup", "NiceUser"),
     *("JobStatus", "JobPrio", "QDate", "EnteredCurrentStatus", "CompletionDate", "HoldReason"),
     *("RemoteWallClockTime", "JobCurrentStartDate", "RemoteHost", "RemoteHosts"),
-    *("Cmd", "Args", "Arguments", "ImageSize", "MemoryUsage", "ResidentSetSize", WAITING_FOR),
+    *(
+        "Cmd",
+        "Args",
+        "Arguments",
+        "ImageSize",
+        "MemoryUsage",
+        "ResidentSetSize",
+        attr.spelling(attr.WAITING_FOR),
+    ),
 )
 _ON_A_SLOT = (JobStatus.RUNNING, JobStatus.TRANSFERRING_OUTPUT, JobStatus.SUSPENDED)
 _LETTERS = dict(zip(map(float, JobStatus), "IRXCH>S", strict=True))
@@ -75,8 +84,8 @@ _HISTORY_VIEW = (">ID", "OWNER", "SUBMITTED", ">RUN_TIME", "ST", "COMPLETED", ">
 class Reasons:
     """Looks up why a job waits."""
 
-    def __init__(self, holdups: Iterable[Holdup] = ()) -> None:
-        self._by_cluster: defaultdict[tuple[str, int], list[Holdup]] = defaultdict(list)
+    def __init__(self, holdups: Iterable[PendingReason] = ()) -> None:
+        self._by_cluster: defaultdict[tuple[str, int], list[PendingReason]] = defaultdict(list)
         for holdup in holdups:
             self._by_cluster[holdup.schedd, holdup.first.cluster].append(holdup)
         self._by_proc: dict[tuple[str, int], dict[int, str]] = {}
@@ -84,7 +93,7 @@ class Reasons:
     def of(self, ad: ClassAd, proc: int) -> str:
         if _status(ad) != JobStatus.IDLE:
             return ""
-        if parents := string(ad, WAITING_FOR):
+        if parents := string(ad, attr.WAITING_FOR):
             return f"after {parents}"
         cluster = int(number(ad, "clusterid"))
         key = (schedd_of(ad), cluster)

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from negotiator.reports.simulation import Figures, Simulation
+from negotiator.analysis.simulation.results import Figures, Simulation
+from negotiator.model.text import counted, duration, printable, some_of
 from negotiator.reports.tables import table
-from negotiator.reports.text import counted, duration, printable, some_of
 
 MOST_USERS = 15
 MOST_REASONS = 10

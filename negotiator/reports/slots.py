@@ -5,11 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from negotiator.expr import ClassAd
+from negotiator.model.ads import number, string
 from negotiator.model.figures import shown
 from negotiator.model.slots import Slot
-from negotiator.reports.ads import number, string
+from negotiator.model.text import duration
 from negotiator.reports.tables import table
-from negotiator.reports.text import duration
 
 _STATES = ("Owner", "Claimed", "Unclaimed", "Matched", "Preempting", "Drained", "Backfill")
 _MIB_PER_GIB = 1024

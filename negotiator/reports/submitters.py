@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from negotiator.expr import ClassAd
+from negotiator.model.ads import number, string
 from negotiator.model.autoclusters import schedd_of
 from negotiator.model.figures import shown
 from negotiator.model.jobs import JobStatus, submitter_name
-from negotiator.reports.ads import number, string
-from negotiator.reports.source import JobRun
+from negotiator.pools.source import JobRun
 from negotiator.reports.tables import table
 
 _COUNTS = ("RunningJobs", "IdleJobs", "HeldJobs")

@@ -71,7 +71,7 @@ class SubmitterRow(NamedTuple):
     at_share_limit: bool
 
 
-class Holdup(NamedTuple):
+class IdleJobs(NamedTuple):
     """Idle jobs that have the same things in their way."""
 
     reasons: tuple[Reason, ...]
@@ -92,7 +92,7 @@ class Summary:
     #: By group, then the best priority first.
     submitters: Sequence[SubmitterRow]
     #: The largest first.
-    holdups: Sequence[Holdup]
+    holdups: Sequence[IdleJobs]
 
     @property
     def jobs_by_obstacle(self) -> list[tuple[Obstacle, int]]:
@@ -191,12 +191,12 @@ def _note(group: GroupFigures, load: Load, stopped: bool) -> str:
             return "skipped: no submitters to serve"
 
 
-def _holdups(outcome: Outcome, name_job: JobNamer) -> list[Holdup]:
+def _holdups(outcome: Outcome, name_job: JobNamer) -> list[IdleJobs]:
     alike: Mapping[tuple[Reason, ...], list[Refusal]] = defaultdict(list)
     for refusal in outcome.refusals:
         alike[refusal.reasons].append(refusal)
     holdups = [
-        Holdup(
+        IdleJobs(
             reasons=reasons,
             stuck=_is_stuck(reasons),
             jobs=sum(len(refusal.jobs) for refusal in refusals),

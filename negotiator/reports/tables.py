@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from negotiator.reports.text import printable
+from negotiator.model.text import printable
 
 _GAP = "  "
 

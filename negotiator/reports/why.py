@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 from negotiator.expr import ClassAd
 from negotiator.matchmaker.outcome import Obstacle, Outcome, Reason
+from negotiator.model import attributes as attr
+from negotiator.model.ads import string
 from negotiator.model.autoclusters import job_id, schedd_of
-from negotiator.model.jobs import WAITING_FOR, JobStatus, Submitter, streaks, submitter_name
-from negotiator.reports.ads import string
+from negotiator.model.jobs import JobStatus, Submitter, streaks, submitter_name
+from negotiator.model.text import moment, printable
+from negotiator.pools.source import PendingReason
 from negotiator.reports.cycle_json import reason_json
-from negotiator.reports.source import Holdup
 from negotiator.reports.tables import table
-from negotiator.reports.text import moment, printable
 
 _IN_BRIEF = {
     Obstacle.JOB_REQUIREMENTS: "its requirements",
@@ -33,7 +34,7 @@ _STATUSES = {float(status): status.name.lower().replace("_", " ") for status in 
 _TIME = "%m/%d %H:%M:%S"
 
 
-class Verdict(NamedTuple):
+class JobAnalysis(NamedTuple):
     job: str
     submitter: str
     status: str
@@ -44,10 +45,10 @@ class Verdict(NamedTuple):
     expected_start: float | None = None
 
 
-def verdict_from_ad(job: ClassAd) -> Verdict:
+def verdict_from_ad(job: ClassAd) -> JobAnalysis:
     """Return all that can be said without a cycle, which is enough unless the job is idle."""
     status = _STATUSES.get(job.number("jobstatus", JobStatus.IDLE), "in an unknown state")
-    verdict = Verdict(str(job_id(job)), submitter_name(job), status)
+    verdict = JobAnalysis(str(job_id(job)), submitter_name(job), status)
     if status == "held":
         cause = string(job, "holdreason") or "no reason was recorded"
         return verdict._replace(reasons=[Reason(Obstacle.HELD, cause, lasting=True)])
@@ -55,7 +56,7 @@ def verdict_from_ad(job: ClassAd) -> Verdict:
     return verdict if status == "idle" else verdict._replace(slots=hosts.replace(",", " ").split())
 
 
-def verdict_on_idle(job: ClassAd, outcome: Outcome) -> Verdict:
+def verdict_on_idle(job: ClassAd, outcome: Outcome) -> JobAnalysis:
     verdict, number = verdict_from_ad(job), job_id(job)
 
     def is_own(submitter: Submitter) -> bool:
@@ -70,16 +71,16 @@ def verdict_on_idle(job: ClassAd, outcome: Outcome) -> Verdict:
             start = next((booking.start for booking in booked), None)
             return verdict._replace(reasons=outcome.why(refusal.request), expected_start=start)
     cause = "its queue does not ask for a slot for it"
-    if parents := string(job, WAITING_FOR):
+    if parents := string(job, attr.WAITING_FOR):
         cause = f"it waits for job {parents.replace(',', ' and ')} to succeed"
     return verdict._replace(reasons=[Reason(Obstacle.HELD, cause)])
 
 
-def verdict_json(verdict: Verdict) -> dict[str, object]:
+def verdict_json(verdict: JobAnalysis) -> dict[str, object]:
     return verdict._asdict() | {"reasons": [reason_json(reason) for reason in verdict.reasons]}
 
 
-def verdict_lines(verdict: Verdict, rules: str | None) -> list[str]:
+def verdict_lines(verdict: JobAnalysis, rules: str | None) -> list[str]:
     """`rules` are those of the cycle that was asked, if one was."""
     subject = printable(f"Job {verdict.job} of {verdict.submitter} is {verdict.status}")
     slots = printable(", ".join(verdict.slots[:3]))
@@ -98,16 +99,18 @@ def verdict_lines(verdict: Verdict, rules: str | None) -> list[str]:
     return lines
 
 
-def short_reasons(outcome: Outcome) -> list[Holdup]:
+def short_reasons(outcome: Outcome) -> list[PendingReason]:
     """Return a few words for the idle jobs. Of two entries for one job, the first counts."""
-    found = [Holdup(m.submitter.schedd, m.job, m.job, "about to start") for m in outcome.matches]
+    found = [
+        PendingReason(m.submitter.schedd, m.job, m.job, "about to start") for m in outcome.matches
+    ]
     for job, submitter, start, _ in outcome.reservations:
         when = "" if start is None else f", starts by {moment(start, _TIME)}"
-        found.append(Holdup(submitter.schedd, job, job, f"reserved{when}"))
+        found.append(PendingReason(submitter.schedd, job, job, f"reserved{when}"))
     for refusal in outcome.refusals:
         brief = _in_brief(refusal.reasons)
         for first, last in streaks(refusal.jobs):
-            found.append(Holdup(refusal.submitter.schedd, first, last, brief))
+            found.append(PendingReason(refusal.submitter.schedd, first, last, brief))
     return found
 
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from negotiator.errors import did_you_mean
-from negotiator.model.parts import MAX_UNITS
-from negotiator.resreq.catalog import Catalog, Kind
+from negotiator.model.layouts import MAX_UNITS
 from negotiator.resreq.lsf_syntax import Braced, Choice, Key, Section, Simple, parse_lsf
+from negotiator.resreq.names import Kind, RequestNames
 from negotiator.resreq.selection import clauses, has
 from negotiator.resreq.terms import Option, Reserved, Span, Term, Usage, check_alternatives
 from negotiator.resreq.words import Setting, Word, Written
@@ -16,7 +16,7 @@ _TIMINGS = ("duration", "decay", "threshold")
 _SPANS = ("hosts", "ptile", "block")
 
 
-def read_lsf(strings: Sequence[Written], slots: int | None, catalog: Catalog) -> list[Option]:
+def read_lsf(strings: Sequence[Written], slots: int | None, known: RequestNames) -> list[Option]:
     """Return the alternatives that some `-R` options, with `-n`, amount to."""
     sections: list[Section] = []
     for written in strings:
@@ -24,41 +24,41 @@ def read_lsf(strings: Sequence[Written], slots: int | None, catalog: Catalog) ->
         if isinstance(tree, Choice):
             if len(strings) > 1:
                 raise written.error("a request with braces cannot be joined with another -R")
-            return list(_options(tree, slots, (), catalog))
+            return list(_options(tree, slots, (), known))
         sections += _each_once(tree)
-    return [Option((_term(sections, slots or 1, catalog),))]
+    return [Option((_term(sections, slots or 1, known),))]
 
 
 def _options(
-    choice: Choice, slots: int | None, same: tuple[str, ...], catalog: Catalog
+    choice: Choice, slots: int | None, same: tuple[str, ...], known: RequestNames
 ) -> Iterator[Option]:
     for terms in choice.sums:
         first = terms[0]
         if len(terms) == 1 and not first.multiplier and isinstance(first.body, Choice):
-            yield from _options(first.body, slots, same + _tie(first, catalog), catalog)
+            yield from _options(first.body, slots, same + _tie(first, known), known)
             continue
         for term in terms[:-1]:
             if term.sections:
                 raise term.sections[0].name.error("a term's sections go inside its braces")
         counts = _multipliers(terms, slots)
         yield Option(
-            tuple(_inner_term(*pair, catalog) for pair in zip(terms, counts, strict=True)),
-            same=same + _tie(terms[-1], catalog),
+            tuple(_inner_term(*pair, known) for pair in zip(terms, counts, strict=True)),
+            same=same + _tie(terms[-1], known),
         )
 
 
-def _inner_term(braced: Braced, slots: int, catalog: Catalog) -> Term:
+def _inner_term(braced: Braced, slots: int, known: RequestNames) -> Term:
     if isinstance(braced.body, Choice):
         raise braced.body.sums[0][0].brace.error("a term of a compound request cannot hold braces")
-    return _term(_each_once(braced.body), slots, catalog)
+    return _term(_each_once(braced.body), slots, known)
 
 
-def _tie(braced: Braced, catalog: Catalog) -> tuple[str, ...]:
+def _tie(braced: Braced, known: RequestNames) -> tuple[str, ...]:
     """Return what the `same[]` after the last brace ties together."""
     for section in braced.sections:
         if section.name.text != "same":
             raise section.name.error("only same[] may stand outside the braces")
-    return _term(braced.sections, 1, catalog).same
+    return _term(braced.sections, 1, known).same
 
 
 def _multipliers(terms: Sequence[Braced], slots: int | None) -> list[int]:
@@ -86,19 +86,19 @@ def _each_once(simple: Simple) -> list[Section]:
     return simple.sections
 
 
-def _term(sections: Sequence[Section], slots: int, catalog: Catalog) -> Term:
+def _term(sections: Sequence[Section], slots: int, known: RequestNames) -> Term:
     term = Term(slots)
     for name, body in sections:
         match name.text:
             case "select":
-                term = replace(term, clauses=(*term.clauses, *clauses(body, catalog)))
+                term = replace(term, clauses=(*term.clauses, *clauses(body, known)))
             case "order":
-                term = replace(term, order=(*term.order, *(_order(key, catalog) for key in body)))
+                term = replace(term, order=(*term.order, *(_order(key, known) for key in body)))
             case "same":
-                term = replace(term, same=(*term.same, *(_same(key, catalog) for key in body)))
+                term = replace(term, same=(*term.same, *(_same(key, known) for key in body)))
             case "rusage":
                 check_alternatives(len(term.usages) * len(body))
-                usages = (_usage(old, new, catalog) for old in term.usages for new in body)
+                usages = (_usage(old, new, known) for old in term.usages for new in body)
                 term = replace(term, usages=tuple(usages))
             case _:
                 if term.span:
@@ -107,34 +107,34 @@ def _term(sections: Sequence[Section], slots: int, catalog: Catalog) -> Term:
     return term
 
 
-def _order(key: Key, catalog: Catalog) -> str:
-    entry = catalog.entry(key.name)
+def _order(key: Key, known: RequestNames) -> str:
+    entry = known.entry(key.name)
     if entry.shared or entry.kind not in (Kind.NUMBER, Kind.SIZE):
         raise key.name.error(f"`{key.name.text}` is not a number that hosts can be ordered by")
     return entry.value if entry.load == key.negated else f"-{entry.value}"
 
 
-def _same(key: Key, catalog: Catalog) -> str:
+def _same(key: Key, known: RequestNames) -> str:
     if key.negated:
         raise key.name.error("a name in same[] takes no `-`")
-    return static_value(key.name, catalog)
+    return static_value(key.name, known)
 
 
-def static_value(name: Word, catalog: Catalog) -> str:
+def static_value(name: Word, known: RequestNames) -> str:
     """Return the expression of something that hosts can be asked to have in common."""
-    entry = catalog.entry(name)
+    entry = known.entry(name)
     if not entry.static:
         raise name.error(f"`{name.text}` changes as jobs run, so hosts cannot be grouped by it")
     return has(entry) if entry.kind is Kind.BOOLEAN else entry.value
 
 
-def _usage(earlier: Usage, settings: Sequence[Setting], catalog: Catalog) -> Usage:
+def _usage(earlier: Usage, settings: Sequence[Setting], known: RequestNames) -> Usage:
     usage = dict(earlier)
     for name, value, scope in settings:
         if name.text in _TIMINGS:
             cause = f"{name.text} is not supported: a job keeps what it reserves until it ends"
             raise name.error(cause)
-        entry = catalog.entry(name)
+        entry = known.entry(name)
         if not entry.consumes:
             raise name.error(f"`{name.text}` is not consumable, so it cannot be reserved")
         if not value:

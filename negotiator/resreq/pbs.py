@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from negotiator.errors import did_you_mean
-from negotiator.model.parts import MAX_UNITS
-from negotiator.resreq.catalog import Catalog, Kind
+from negotiator.model.layouts import MAX_UNITS
 from negotiator.resreq.lsf import static_value
+from negotiator.resreq.names import Kind, RequestNames
 from negotiator.resreq.pbs_syntax import Item, parse_pbs
 from negotiator.resreq.selection import has, string_test
 from negotiator.resreq.terms import Option, Reserved, Span, Term, Usage
@@ -33,7 +33,7 @@ class PbsRequest(NamedTuple):
     shared: Usage
 
 
-def read_pbs(lists: Sequence[Written], catalog: Catalog) -> PbsRequest:
+def read_pbs(lists: Sequence[Written], known: RequestNames) -> PbsRequest:
     items: dict[str, Item] = {}
     for item in (item for written in lists for item in parse_pbs(written)):
         earlier = items.get(item.name.text)
@@ -43,14 +43,14 @@ def read_pbs(lists: Sequence[Written], catalog: Catalog) -> PbsRequest:
         items[item.name.text] = item
     walltime = _seconds(items.pop("walltime")) if "walltime" in items else None
     shared = {
-        name.lower(): _reserved(_setting(items.pop(name)), "job", catalog)
-        for name in catalog.shared
+        name.lower(): _reserved(_setting(items.pop(name)), "job", known)
+        for name in known.declared.shared
         if name in items
     }
-    return PbsRequest(_option(items, catalog) if items else None, walltime, shared)
+    return PbsRequest(_option(items, known) if items else None, walltime, shared)
 
 
-def _option(items: Mapping[str, Item], catalog: Catalog) -> Option:
+def _option(items: Mapping[str, Item], known: RequestNames) -> Option:
     shapes = [item for name, item in items.items() if name in _SHAPES]
     if len(shapes) > 1:
         raise shapes[1].name.error(
@@ -58,20 +58,20 @@ def _option(items: Mapping[str, Item], catalog: Catalog) -> Option:
         )
     loose = [_setting(item) for name, item in items.items() if name not in (*_SHAPES, "place")]
     if not shapes:
-        option = Option((_chunk(loose, 1, catalog),))
+        option = Option((_chunk(loose, 1, known),))
     elif "select" in items:
         if loose:
             name = loose[0].name
-            _check_known(name, catalog)
+            _check_known(name, known)
             raise name.error(f"with select=, `{name.text}` goes inside each chunk")
-        option = Option(tuple(_counted_chunk(fields, catalog) for fields in shapes[0].chunks))
+        option = Option(tuple(_counted_chunk(fields, known) for fields in shapes[0].chunks))
     elif "nodes" in items:
-        nodes = [_nodes(fields, catalog) for fields in shapes[0].chunks]
-        option = Option(_with_memory(nodes, loose, catalog), scatter=True)
+        nodes = [_nodes(fields, known) for fields in shapes[0].chunks]
+        option = Option(_with_memory(nodes, loose, known), scatter=True)
     else:
         procs = Term(_value(_setting(shapes[0])).count(MAX_UNITS))
-        option = Option(_with_memory([procs], loose, catalog))
-    return _placed(option, items["place"], catalog) if "place" in items else option
+        option = Option(_with_memory([procs], loose, known))
+    return _placed(option, items["place"], known) if "place" in items else option
 
 
 def _setting(item: Item) -> Setting:
@@ -99,16 +99,16 @@ def _seconds(item: Item) -> int:
     return round(seconds)
 
 
-def _check_known(name: Word, catalog: Catalog) -> None:
-    if name.text not in catalog.entries and name.text not in _LSF_NAMES:
+def _check_known(name: Word, known: RequestNames) -> None:
+    if name.text not in known.entries and name.text not in _LSF_NAMES:
         if name.text in _UNSUPPORTED:
             raise name.error(f"`{name.text}` is not supported")
-        hint = did_you_mean(name.text, [*catalog.entries, *_SHAPES, "place", "walltime"])
+        hint = did_you_mean(name.text, [*known.entries, *_SHAPES, "place", "walltime"])
         raise name.error(f"`{name.text}` is not a resource that this pool declares{hint}")
 
 
-def _reserved(setting: Setting, per: str, catalog: Catalog) -> Reserved:
-    entry, value = catalog.entry(setting.name), _value(setting)
+def _reserved(setting: Setting, per: str, known: RequestNames) -> Reserved:
+    entry, value = known.entry(setting.name), _value(setting)
     amount = value.megabytes(bare=1) if entry.kind is Kind.SIZE else value.number()
     return Reserved(setting.name, entry, amount, per)
 
@@ -121,13 +121,15 @@ def _by_name(fields: Sequence[Setting]) -> dict[str, Setting]:
     return settings
 
 
-def _counted_chunk(fields: Sequence[Setting], catalog: Catalog) -> Term:
+def _counted_chunk(fields: Sequence[Setting], known: RequestNames) -> Term:
     if fields[0].value:
-        return _chunk(fields, 1, catalog)
-    return _chunk(fields[1:], fields[0].name.count(MAX_UNITS), catalog)
+        return _chunk(fields, 1, known)
+    return _chunk(fields[1:], fields[0].name.count(MAX_UNITS), known)
 
 
-def _chunk(fields: Sequence[Setting], count: int, catalog: Catalog, cores: str = "ncpus") -> Term:
+def _chunk(
+    fields: Sequence[Setting], count: int, known: RequestNames, cores: str = "ncpus"
+) -> Term:
     settings = _by_name(fields)
     size = _value(settings.pop(cores)).count(MAX_UNITS) if cores in settings else 1
     if (ranks := settings.pop("mpiprocs", None)) and _value(ranks).count(MAX_UNITS) != size:
@@ -136,23 +138,23 @@ def _chunk(fields: Sequence[Setting], count: int, catalog: Catalog, cores: str =
     usage: dict[str, Reserved] = {}
     clauses = []
     for setting in settings.values():
-        _check_known(setting.name, catalog)
+        _check_known(setting.name, known)
         name = setting.name
-        if name.text not in catalog.entries:
+        if name.text not in known.entries:
             name = name._replace(text=_LSF_NAMES[name.text])
-        if consumes := catalog.entry(name).consumes:
+        if consumes := known.entry(name).consumes:
             if consumes.lower() in usage:
                 raise name.error(f"{consumes} is given twice")
-            usage[consumes.lower()] = _reserved(setting, "unit", catalog)
+            usage[consumes.lower()] = _reserved(setting, "unit", known)
         else:
-            clauses.append(_clause(name, _value(setting), catalog))
+            clauses.append(_clause(name, _value(setting), known))
     return Term(count * size, tuple(clauses), usages=(usage,), span=Span(size))
 
 
-def _clause(name: Word, value: Word, catalog: Catalog) -> str:
-    entry = catalog.entry(name)
+def _clause(name: Word, value: Word, known: RequestNames) -> str:
+    entry = known.entry(name)
     if entry.kind is Kind.STRING:
-        return string_test(name, "==", value, catalog)
+        return string_test(name, "==", value, known)
     if entry.kind is Kind.BOOLEAN:
         if value.text.lower() not in _TRUTHS:
             raise value.error(f"`{name.text}` is true or false")
@@ -162,45 +164,45 @@ def _clause(name: Word, value: Word, catalog: Catalog) -> str:
     return f"({entry.value} >= {plain(least)!r})" if least else "true"
 
 
-def _nodes(fields: Sequence[Setting], catalog: Catalog) -> Term:
+def _nodes(fields: Sequence[Setting], known: RequestNames) -> Term:
     """Read one part of Torque's `nodes=`: a count, a host or a property, then more properties."""
     first, count = fields[0].name, 1
     if first.text == "ppn":
         raise first.error("a part begins with a count or a host, as in nodes=2:ppn=4")
     if not fields[0].value and first.text.lstrip("-").isdigit():
         count, fields = first.count(MAX_UNITS), fields[1:]
-    elif not fields[0].value and first.text not in catalog.entries:
+    elif not fields[0].value and first.text not in known.entries:
         fields = [Setting(first._replace(text="hname"), first), *fields[1:]]
     for name, value, _ in fields:
         if name.text == "ncpus":
             raise name.error("with nodes=, the cores of a node are written ppn")
-        if not value and name.text != "ppn" and catalog.entry(name).kind is not Kind.BOOLEAN:
+        if not value and name.text != "ppn" and known.entry(name).kind is not Kind.BOOLEAN:
             raise name.error(f"`{name.text}` is not a property, so it needs a value")
     settings = [
         field if field.value else Setting(field.name, field.name._replace(text="true"))
         for field in fields
     ]
-    return _chunk(settings, count, catalog, cores="ppn")
+    return _chunk(settings, count, known, cores="ppn")
 
 
 def _with_memory(
-    terms: Sequence[Term], loose: Sequence[Setting], catalog: Catalog
+    terms: Sequence[Term], loose: Sequence[Setting], known: RequestNames
 ) -> tuple[Term, ...]:
     """Add Torque's `mem`, which is for the whole job, or `pmem`, which is for each process."""
     for name, value, _ in loose:
         if name.text not in ("mem", "pmem"):
-            _check_known(name, catalog)
+            _check_known(name, known)
             raise name.error(f"`{name.text}` cannot stand beside nodes= or procs=")
         if any("memory" in term.usages[0] for term in terms):
             raise name.error("memory is asked for twice")
-        memory = _reserved(Setting(name._replace(text="mem"), value), "slot", catalog)
+        memory = _reserved(Setting(name._replace(text="mem"), value), "slot", known)
         if name.text == "mem":
             memory = memory._replace(amount=memory.amount / sum(term.slots for term in terms))
         terms = [replace(term, usages=({**term.usages[0], "memory": memory},)) for term in terms]
     return tuple(terms)
 
 
-def _placed(option: Option, item: Item, catalog: Catalog) -> Option:
+def _placed(option: Option, item: Item, known: RequestNames) -> Option:
     if len(item.chunks) > 1:
         raise item.chunks[1][0].name.error("the words of place= are joined by `:`")
     given: dict[str, str] = {}
@@ -209,7 +211,7 @@ def _placed(option: Option, item: Item, catalog: Catalog) -> Option:
         if word == "group":
             role, group = "grouping", _value(field)
             group = group._replace(text=_LSF_NAMES.get(group.text, group.text))
-            option = replace(option, same=(static_value(group, catalog),))
+            option = replace(option, same=(static_value(group, known),))
         elif word in _ARRANGEMENTS + _SHARINGS and not field.value:
             role = "arrangement" if word in _ARRANGEMENTS else "kind of sharing"
         else:

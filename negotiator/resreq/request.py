@@ -6,9 +6,9 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from negotiator.errors import NegotiatorError
-from negotiator.model.parts import CPUS, Layout
-from negotiator.resreq.catalog import Catalog
+from negotiator.model.layouts import CPUS, Layout
 from negotiator.resreq.lsf import read_lsf
+from negotiator.resreq.names import RequestNames
 from negotiator.resreq.pbs import read_pbs
 from negotiator.resreq.terms import Option, Reserved, Span, Term, Usage, layouts
 from negotiator.resreq.words import Word, Written
@@ -37,23 +37,23 @@ class Translation(NamedTuple):
     walltime: int | None
 
 
-def translate(asked: Asked, defaults: Defaults, catalog: Catalog) -> Translation:
+def translate(asked: Asked, defaults: Defaults, known: RequestNames) -> Translation:
     amounts = {name.lower(): amount for name, amount in asked.amounts}
     cores = amounts.pop(CPUS.lower(), None)
-    pbs = read_pbs(asked.pbs, catalog)
+    pbs = read_pbs(asked.pbs, known)
     if pbs.option and (asked.lsf or asked.slots or cores):
         raise asked.pbs[0].error("-l says which hosts to use, so -n, -R and RequestCpus cannot")
     if cores and asked.slots:
         raise NegotiatorError("the cores are asked for twice, with -n and as RequestCpus")
     slots = int(cores) if cores else asked.slots
-    options = [pbs.option] if pbs.option else read_lsf(asked.lsf, slots, catalog)
+    options = [pbs.option] if pbs.option else read_lsf(asked.lsf, slots, known)
     if cores:
         options = [_over(option, Term(span=Span(None))) for option in options]
-    queue = read_lsf([defaults.resreq], None, catalog) if "{" not in defaults.resreq.text else None
+    queue = read_lsf([defaults.resreq], None, known) if "{" not in defaults.resreq.text else None
     if not queue and not (asked.lsf or pbs.option or cores):
         # A queue's compound request serves the jobs that have none of their own.
-        options = read_lsf([defaults.resreq], slots, catalog)
-    each_host = _own_usage(amounts, catalog)
+        options = read_lsf([defaults.resreq], slots, known)
+    each_host = _own_usage(amounts, known)
     features = tuple(f"(TARGET.{feature} =?= true)" for feature in defaults.features)
     options = [_adding(option, each_host, pbs.shared) for option in options]
     options = [_over(option, queue[0].terms[0]) if queue else option for option in options]
@@ -61,18 +61,18 @@ def translate(asked: Asked, defaults: Defaults, catalog: Catalog) -> Translation
     return Translation(layouts(options), pbs.walltime)
 
 
-def check_queue(resreq: Written, catalog: Catalog) -> None:
+def check_queue(resreq: Written, known: RequestNames) -> None:
     """Raise if a queue's request string is not one that this pool could use."""
-    read_lsf([resreq], None, catalog)
+    read_lsf([resreq], None, known)
 
 
 def _over(option: Option, defaults: Term) -> Option:
     return replace(option, terms=tuple(term.over(defaults) for term in option.terms))
 
 
-def _own_usage(amounts: Mapping[str, float], catalog: Catalog) -> Usage:
+def _own_usage(amounts: Mapping[str, float], known: RequestNames) -> Usage:
     usage = {}
-    for entry in catalog.entries.values():
+    for entry in known.entries.values():
         if entry.consumes and not entry.shared and (key := entry.consumes.lower()) in amounts:
             name = f"Request{entry.consumes}"
             word = Word(name, Written(f"{name} = {amounts[key]}", "the job"), 0)

@@ -8,8 +8,8 @@ import platform
 from typing import NamedTuple
 
 from negotiator.expr import quote
-from negotiator.resreq.catalog import Catalog, Entry, Kind
 from negotiator.resreq.lsf_syntax import Expression, Operation
+from negotiator.resreq.names import Entry, Kind, RequestNames
 from negotiator.resreq.words import Word, plain
 
 _EQUALITIES = {"==": "==", "=": "==", "!=": "!="}
@@ -21,11 +21,11 @@ class _Typed(NamedTuple):
     boolean: bool = False
 
 
-def clauses(expression: Expression, catalog: Catalog) -> list[str]:
+def clauses(expression: Expression, known: RequestNames) -> list[str]:
     """Return expressions that must all be true. They stay apart so that `why` can name one."""
     joined = isinstance(expression, Operation) and expression.operator.text == "&&"
     operands = expression.operands if joined and isinstance(expression, Operation) else [expression]
-    translator = _Translator(catalog, sizes=False)
+    translator = _Translator(known, sizes=False)
     return [text for text in map(translator.condition, operands) if text != "true"]
 
 
@@ -34,26 +34,26 @@ def has(entry: Entry) -> str:
     return f"({entry.value} =?= true)"
 
 
-def string_test(name: Word, operator: str, value: Word, catalog: Catalog) -> str:
+def string_test(name: Word, operator: str, value: Word, known: RequestNames) -> str:
     """Return the comparison of a string resource with a word."""
     text = value.text
     if '"' in text or "\\" in text or not text.isprintable():
         raise value.error("a value cannot hold a double quote, a backslash or a control character")
-    entry = catalog.entry(name)
+    entry = known.entry(name)
     if name.text == "hname":
-        catalog.check_host(value)
+        known.check_host(value)
     elif name.text in ("type", "model") and not value.quoted:
         if text == "any":
             return "true" if operator == "==" else "false"
         if text == "local":
-            if name.text in catalog.attributes or name.text == "model":
+            if name.text in known.declared.attributes or name.text == "model":
                 raise value.error(f"{name.text}==local is not supported: name the {name.text}")
             text = platform.machine().upper()
     return f"({entry.value} {operator} {quote(text)})"
 
 
 class _Translator(NamedTuple):
-    catalog: Catalog
+    known: RequestNames
     #: Whether numbers may have units here: only in a comparison with a size.
     sizes: bool
 
@@ -74,7 +74,7 @@ class _Translator(NamedTuple):
         if operator == "!":
             return _Typed(f"(!{self.condition(operands[0])})", True)
         if operator == "defined" and isinstance(name := operands[0], Word):
-            entry = self.catalog.entry(name)
+            entry = self.known.entry(name)
             return _Typed(f"({entry.value} =!= undefined)", True)
         if operator in _EQUALITIES or operator in _ORDERINGS:
             return _Typed(self._comparison(expression), True)
@@ -95,7 +95,7 @@ class _Translator(NamedTuple):
                     )
                 if operator in _ORDERINGS:
                     raise comparison.operator.error(f"`{name.text}` is a string: use == or !=")
-                return string_test(name, operator, value, self.catalog)
+                return string_test(name, operator, value, self.known)
         inner = self._replace(sizes=self._mentions_size(comparison))
         return f"({inner._number(left)} {operator} {inner._number(right)})"
 
@@ -105,7 +105,7 @@ class _Translator(NamedTuple):
         return any(map(self._mentions_size, expression.operands))
 
     def _kind(self, word: Word) -> Kind | None:
-        entry = None if word.quoted else self.catalog.entries.get(word.text)
+        entry = None if word.quoted else self.known.entries.get(word.text)
         return entry.kind if entry else None
 
     def _word(self, word: Word) -> _Typed:
@@ -113,7 +113,7 @@ class _Translator(NamedTuple):
             raise word.error("a quoted value can only be compared with a string resource")
         if word.text[0] in "0123456789.":
             return _Typed(repr(plain(word.megabytes() if self.sizes else word.number())))
-        entry = self.catalog.entry(word)
+        entry = self.known.entry(word)
         if entry.kind is Kind.STRING:
             raise word.error(f"`{word.text}` is a string: compare it with == or !=")
         return _Typed(has(entry), True) if entry.kind is Kind.BOOLEAN else _Typed(entry.value)

@@ -8,8 +8,8 @@ from itertools import product
 from typing import NamedTuple
 
 from negotiator.errors import NegotiatorError
-from negotiator.model.parts import CPUS, MAX_PARTS, MAX_UNITS, Layout, Part
-from negotiator.resreq.catalog import Entry, Kind
+from negotiator.model.layouts import CPUS, MAX_PARTS, MAX_UNITS, Layout, Part
+from negotiator.resreq.names import Entry, Kind
 from negotiator.resreq.words import Word, plain
 
 MAX_ALTERNATIVES = 64

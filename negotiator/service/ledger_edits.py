@@ -6,9 +6,9 @@ from typing import Any
 
 from negotiator.accountant import admin
 from negotiator.accountant.ledger import Account, Ledger
-from negotiator.config.policy import Policy
 from negotiator.errors import NegotiatorError, did_you_mean
 from negotiator.groups.tree import GroupTree
+from negotiator.policy.policy import Policy
 
 _ACTIONS: Mapping[str, Callable[..., Ledger]] = {
     action.__name__: action

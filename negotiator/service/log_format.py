@@ -3,7 +3,7 @@
 import logging
 from typing import Any
 
-from negotiator.reports.text import printable
+from negotiator.model.text import printable
 
 
 class Passage(list[str]):

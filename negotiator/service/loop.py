@@ -20,7 +20,6 @@ from negotiator.accountant.dominant import with_dominant_weights
 from negotiator.accountant.ledger import Ledger
 from negotiator.config.changes import changes
 from negotiator.config.configuration import Configuration
-from negotiator.config.policy import Policy
 from negotiator.errors import NegotiatorError
 from negotiator.groups.tree import GroupTree
 from negotiator.matchmaker.cache import Cache
@@ -28,9 +27,10 @@ from negotiator.matchmaker.cycle import run_cycle
 from negotiator.matchmaker.outcome import Outcome
 from negotiator.model.claims import Claim
 from negotiator.model.snapshot import Snapshot
+from negotiator.policy.policy import Policy
 from negotiator.pools.clock import Clock
+from negotiator.pools.cycle_record import CycleRecord, Stopwatch, record_cycle
 from negotiator.pools.protocol import LivePool
-from negotiator.reports.cycle_record import CycleRecord, Stopwatch, record_cycle
 from negotiator.service.cycle_log import log_decisions, log_finish
 from negotiator.service.usage_log import UsageLog
 from negotiator.store.accounts import load_ledger, save_ledger

@@ -20,14 +20,15 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from negotiator.accountant import priorities
-from negotiator.accountant.decay import charge_estates
-from negotiator.accountant.holdings import Estate, estates_of
+from negotiator.accountant.decay import charge_claims
+from negotiator.accountant.history import AccountUsage, UsageHistory, UsageSeries
+from negotiator.accountant.holdings import SubmitterClaims, claims_by_submitter
 from negotiator.accountant.ledger import Ledger
-from negotiator.config.policy import ROOT_GROUP, Policy
+from negotiator.accountant.priorities import steady_share
 from negotiator.groups.tree import GroupTree
 from negotiator.matchmaker.outcome import Outcome
 from negotiator.model.claims import Claim
-from negotiator.reports.usage_history import Spending, Timeline, UsageHistory, steady_share
+from negotiator.policy.policy import ROOT_GROUP, Policy
 from negotiator.store import usage
 from negotiator.store.database import Store
 from negotiator.store.usage import AccountKey, Seconds
@@ -119,7 +120,7 @@ class UsageLog:
         totals = usage.usage_since(self._store, grain, times[0] // grain * grain)
         tree = self._terms.tree if self._terms else GroupTree(Policy())
         accounts = [
-            Spending(
+            AccountUsage(
                 "group" if is_group else "user",
                 _spelt(name, tree) if is_group else name,
                 _parent(name, tree) if is_group else tree.group_of(name).name,
@@ -130,7 +131,7 @@ class UsageLog:
         start, end = map(self._skews.time_of_day, (times[0], times[-1]))
         return UsageHistory(start, end, sorted(accounts, key=_place))
 
-    def timelines(self, seconds: float) -> list[Timeline]:
+    def timelines(self, seconds: float) -> list[UsageSeries]:
         """Return the groups' usage over the last so many seconds, or without groups the users'."""
         grain, times = self._period(seconds)
         start = times[0] // grain * grain
@@ -179,8 +180,8 @@ class _Terms:
         self, claims: Iterable[Claim], start: float, end: float, skew: float
     ) -> Iterator[tuple[int, int, Mapping[AccountKey, Seconds]]]:
         """Yield each spell's grain, start and usage. The claims' times are `skew` ahead."""
-        estates = estates_of(list(claims), self._policy, end + skew)
-        spent = cache(lambda first, last: self._spent(estates, first + skew, last + skew))
+        claim_totals = claims_by_submitter(list(claims), self._policy, end + skew)
+        spent = cache(lambda first, last: self._spent(claim_totals, first + skew, last + skew))
         for grain, kept in usage.RETENTION.items():
             oldest = (end - kept) // grain * grain
             for first, last in pairwise(_boundaries(max(start, oldest), end, grain)):
@@ -188,10 +189,10 @@ class _Terms:
                     yield grain, int(first // grain * grain), spent(first, last)
 
     def _spent(
-        self, estates: Mapping[str, Estate], start: float, end: float
+        self, claim_totals: Mapping[str, SubmitterClaims], start: float, end: float
     ) -> Mapping[AccountKey, Seconds]:
         spent: defaultdict[AccountKey, list[float]] = defaultdict(lambda: [0.0] * 4)
-        bill = charge_estates(Ledger(updated=start), estates, self._policy, self.tree, end)
+        bill = charge_claims(Ledger(updated=start), claim_totals, self._policy, self.tree, end)
         for name, account in bill.submitters.items():
             resources = account.resource_usage
             held = account.weighted_accumulated_usage, resources.get("cpus"), resources.get("gpus")
@@ -212,13 +213,13 @@ def _boundaries(start: float, end: float, grain: int) -> list[float]:
 
 def _timeline(
     name: str, times: list[float], starts: list[int], spells: Mapping[int, tuple[float, float]]
-) -> Timeline:
+) -> UsageSeries:
     means = [
         [seconds / (end - start) for seconds in spells.get(spell, (0, 0))]
         for spell, (start, end) in zip(starts, pairwise(times), strict=False)
         if start < end
     ]
-    return Timeline(name, times, [used for used, _ in means], [due for _, due in means])
+    return UsageSeries(name, times, [used for used, _ in means], [due for _, due in means])
 
 
 def _spelt(key: str, tree: GroupTree) -> str:
@@ -234,7 +235,7 @@ def _path(group: str) -> list[str]:
     return [] if group == ROOT_GROUP else group.lower().split(".")
 
 
-def _place(account: Spending) -> tuple[list[str], bool, float, str]:
+def _place(account: AccountUsage) -> tuple[list[str], bool, float, str]:
     is_user = account.kind == "user"
     path = _path(account.group if is_user else account.name)
     return path, is_user, -account.weight_hours, account.name

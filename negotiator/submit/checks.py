@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from negotiator.accountant.concurrency import configured_limit, parse_tokens
-from negotiator.config.policy import Policy
+from negotiator.accountant.concurrency import configured_limit, parse_limits
 from negotiator.errors import NegotiatorError, did_you_mean
 from negotiator.expr import ClassAd
 from negotiator.expr.evaluator import Evaluator
@@ -15,9 +14,10 @@ from negotiator.expr.values import is_true
 from negotiator.groups.tree import GroupTree
 from negotiator.model.devices import gpus_wanted
 from negotiator.model.jobs import NICE_GROUP, JobId, Request, Submitter
-from negotiator.model.parts import layouts_of
+from negotiator.model.layouts import layouts_of
 from negotiator.model.slots import Slot
 from negotiator.model.snapshot import Snapshot
+from negotiator.policy.policy import Policy
 from negotiator.submit.file_transfer import remaps
 from negotiator.submit.plain_commands import PLAIN_COMMANDS, Support
 from negotiator.submit.process import UNIVERSES
@@ -116,7 +116,7 @@ def _unknown_group(job: ClassAd, policy: Policy) -> Iterator[str]:
 
 
 def _unknown_limits(job: ClassAd, policy: Policy) -> Iterator[str]:
-    for name in parse_tokens(job.string("concurrencylimits") or ""):
+    for name in parse_limits(job.string("concurrencylimits") or ""):
         if configured_limit(name, policy) is None:
             hint = did_you_mean(name, policy.concurrency_limits)
             yield f"unknown limit {name}{hint}; only CONCURRENCY_LIMIT_DEFAULT applies to it"

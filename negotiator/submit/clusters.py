@@ -11,7 +11,7 @@ from functools import lru_cache, partial
 from itertools import islice
 
 from negotiator.errors import NegotiatorError
-from negotiator.model.parts import LAYOUTS
+from negotiator.model import attributes as attr
 from negotiator.submit import process, scheduling, values
 from negotiator.submit.description import Description
 from negotiator.submit.plain_commands import PLAIN_COMMANDS
@@ -39,7 +39,7 @@ _CUSTOM_REQUEST = re.compile(
 #: What stands for an attribute that the cluster has and one of its jobs has not.
 _ABSENT = dict.fromkeys(("Args", "Arguments", "Env", "Environment"), '""') | {
     "RequireGPUs": "true",
-    LAYOUTS: "{}",
+    attr.spelling(attr.LAYOUTS): "{}",
 }
 
 

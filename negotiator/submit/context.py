@@ -9,10 +9,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from negotiator.config.policy import Policy
 from negotiator.config.reader import MAX_LINES
 from negotiator.errors import Location, NegotiatorError
 from negotiator.files import read_stream, read_text
+from negotiator.policy.policy import Policy
 
 STDIN = "<stdin>"
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Set
 from dataclasses import dataclass, field
 
-from negotiator.config.policy import Policy
 from negotiator.expr import ClassAd, Value, nodes
 from negotiator.expr.evaluator import Evaluator
 from negotiator.expr.parser import parse
-from negotiator.model.parts import LAYOUTS
+from negotiator.model import attributes as attr
+from negotiator.policy.policy import Policy
 from negotiator.submit.description import ARCH, OPSYS
 from negotiator.submit.process import UNIVERSES
 from negotiator.submit.resources import ResourceOptions, apply_resources
@@ -108,7 +108,9 @@ def _clauses(job: ClassAd, tested: Set[str], needs: Needs) -> Iterator[str]:
         return
     if needs.like_this_machine:
         yield from _platform(job, tested)
-    if LAYOUTS not in job:  # Each part of a job of several says what it takes of a slot.
+    if (
+        attr.spelling(attr.LAYOUTS) not in job
+    ):  # Each part of a job of several says what it takes of a slot.
         yield from _standard_resources(job, tested)
         yield from _custom_resources(job, tested)
     if needs.like_this_machine and universe not in (UNIVERSES["local"], UNIVERSES["scheduler"]):

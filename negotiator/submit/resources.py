@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
-from negotiator.config.policy import Policy
-from negotiator.config.site import Queue
 from negotiator.errors import NegotiatorError, did_you_mean
 from negotiator.expr import ClassAd
 from negotiator.expr.attribute import Attribute
-from negotiator.model.jobs import QUEUE, TIME_LIMIT
-from negotiator.model.parts import LAYOUTS, UNUSED, Layout, Part, layouts_of, write_layouts
-from negotiator.resreq import Written
+from negotiator.model import attributes as attr
+from negotiator.model.layouts import UNUSED, Layout, Part, layouts_of, write_layouts
+from negotiator.policy.policy import Policy
+from negotiator.policy.site import Queue
+from negotiator.resreq import Written, request_names
 from negotiator.resreq.request import Asked, Defaults, translate
 from negotiator.resreq.terms import all_of
 
@@ -38,21 +38,19 @@ def apply_resources(job: ClassAd, options: ResourceOptions, policy: Policy) -> C
 
     The job's `Request<resource>` attributes are taken for the user's own, so defaults come later.
     """
-    queue = queue_named(options.queue or job.string(QUEUE), policy)
+    queue = queue_named(options.queue or job.string(attr.QUEUE), policy)
     asks = (
         options.slots or options.lsf or options.pbs or (queue and (queue.features or queue.resreq))
     )
     if layouts_of(job) and asks:
-        raise NegotiatorError(
-            f"a job that sets {LAYOUTS} itself cannot take a request or a queue's"
-        )
+        raise NegotiatorError("a job that sets Layouts itself cannot take a request or a queue's")
     if not asks:
-        return job.overlay({QUEUE: queue.name}) if queue else job
+        return job.overlay({attr.spelling(attr.QUEUE): queue.name}) if queue else job
     asked = Asked(options.slots, options.lsf, options.pbs, _own_amounts(job))
     additions = _additions(asked, queue, policy)
     result = ClassAd.wrap({**additions.attributes, **job.attributes})
     if queue:
-        result[QUEUE] = queue.name
+        result[attr.spelling(attr.QUEUE)] = queue.name
     if additions.requirements != "true":
         own = job.attributes.get("requirements")
         text = all_of([f"({own.text})" if own else "true", additions.requirements])
@@ -98,15 +96,15 @@ def _additions(asked: Asked, queue: Queue | None, policy: Policy) -> _Additions:
     defaults = Defaults()
     if queue:
         defaults = Defaults(Written(queue.resreq, f"queue {queue.name}"), queue.features)
-    layouts, walltime = translate(asked, defaults, policy.catalog)
+    layouts, walltime = translate(asked, defaults, request_names(policy.resource_names))
     first = layouts[0]
     values: dict[str, object] = {f"Request{name}": least for name, least in first.least().items()}
     values["ResourceRequest"] = " or ".join(map(_in_words, layouts))
     if walltime:
-        values[TIME_LIMIT] = walltime
+        values[attr.spelling(attr.TIME_LIMIT)] = walltime
     attributes = {name.lower(): Attribute.of(name, value) for name, value in values.items()}
     if len(layouts) > 1 or not _is_ordinary(first):
-        return _Additions(attributes | {LAYOUTS.lower(): write_layouts(layouts)})
+        return _Additions(attributes | {attr.LAYOUTS: write_layouts(layouts)})
     part = first.parts[0]
     shared = [*first.shared.items(), *part.shared_per_host.items()]
     limits = ",".join(f"{name}:{amount}" for name, amount in shared)

@@ -5,16 +5,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from negotiator.accountant import admin
-from negotiator.accountant.concurrency import Tokens, parse_tokens
+from negotiator.accountant.concurrency import ConcurrencyLimits, parse_limits
 from negotiator.accountant.decay import charge
 from negotiator.accountant.ledger import Account, Ledger
 from negotiator.accountant.priorities import factor
-from negotiator.config.policy import GroupPolicy, Policy
 from negotiator.errors import NegotiatorError
 from negotiator.groups.tree import GroupTree
 from negotiator.model.claims import Claim
 from negotiator.model.slots import Slot
-from tests.cycles.builder import ad
+from negotiator.policy.policy import GroupPolicy, Policy
+from tests.support.builder import ad
 
 POLICY = Policy(
     priority_halflife=20, groups=(GroupPolicy("p", priority_factor=50), GroupPolicy("p.x"))
@@ -94,10 +94,10 @@ def test_the_first_factor_that_applies_is_taken(name, expected):
 
 def test_tokens_go_by_name_then_set_then_default():
     policy = Policy(concurrency_limits={"db.a": 1.5}, concurrency_set_limits={"db": 2})
-    tokens = Tokens(policy, [replace(claim("u", 1), concurrency_limits="DB.a, db.b:2")])
+    tokens = ConcurrencyLimits(policy, [replace(claim("u", 1), concurrency_limits="DB.a, db.b:2")])
     assert list(tokens.shortages("db.a:0.5, other")) == []
     assert list(tokens.shortages("db.a db.b")) == [("db.a", 1, 1, 1.5), ("db.b", 2, 1, 2)]
-    assert parse_tokens("a:0, b:-1, c:x, d:nan") == dict.fromkeys("abcd", 1)
+    assert parse_limits("a:0, b:-1, c:x, d:nan") == dict.fromkeys("abcd", 1)
 
 
 def test_renaming_a_group_carries_its_submitters_and_adds_up():

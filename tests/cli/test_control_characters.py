@@ -16,8 +16,8 @@ from negotiator.reports.ad_text import json_text, long_text, xml_text
 from negotiator.service.log_format import LogFormat
 from negotiator.submit.arguments import arguments_of
 from negotiator.submit.submission import Cluster, literal
-from tests.reports.pools import FITS_NOWHERE, Pool, run
-from tests.service.conftest import pool  # noqa: F401
+from tests.support.local_fixtures import pool  # noqa: F401
+from tests.support.saved_pools import FITS_NOWHERE, Pool, run
 
 NASTY = "a\x1b[2J\x1b]0;t\x07\rFORGED\nFORGED\x85FORGED\u2028FORGED\x0b\b\x7f\x9b\udc9b\u202e\tz"
 OBEYED = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\udc80-\udc9f\u2028\u2029\u202e]")

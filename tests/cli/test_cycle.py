@@ -3,7 +3,7 @@ import pty
 import subprocess
 import sys
 
-from tests.reports.pools import FITS_NOWHERE, HALVES, Pool, campus, json_of, row, run
+from tests.support.saved_pools import FITS_NOWHERE, HALVES, Pool, campus, json_of, row, run
 
 
 def test_json_has_the_decisions_and_every_idle_job(tmp_path):

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.reports.pools import json_of, run
+from tests.support.saved_pools import json_of, run
 
 
 @pytest.mark.parametrize(

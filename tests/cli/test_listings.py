@@ -3,7 +3,7 @@
 import pytest
 
 from negotiator.expr.forms import parse_ads
-from tests.reports.pools import HALVES, NOW, Pool, json_of, row, run
+from tests.support.saved_pools import HALVES, NOW, Pool, json_of, row, run
 
 TREE = "GROUP_NAMES = p, p.x, p.y\nGROUP_QUOTA_p = 3\nGROUP_QUOTA_DYNAMIC_p.x = 0.5\n"
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from negotiator.cli.main import main
 from negotiator.cli.spelling import respell
-from tests.reports.pools import Pool, run
+from tests.support.saved_pools import Pool, run
 
 COMMANDS = main.list_commands(click.Context(main))
 

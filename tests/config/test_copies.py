@@ -10,13 +10,13 @@ from negotiator.config.changes import changes
 from negotiator.config.configuration import Configuration
 from negotiator.config.export import write_config
 from negotiator.config.load import load_config
-from negotiator.config.policy import Policy
-from negotiator.config.rules import HTCONDOR
+from negotiator.policy.policy import Policy
+from negotiator.policy.rules import HTCONDOR
+from negotiator.resreq import request_names
 from tests.config.test_pool_file import POOL
+from tests.support import ROOT
 
-EXAMPLES = sorted(
-    p for p in (Path(__file__).parents[2] / "configs").iterdir() if p.suffix != ".service"
-)
+EXAMPLES = sorted(p for p in (ROOT / "configs").iterdir() if p.suffix != ".service")
 AWKWARD = """
     include : more
     SEC_PASSWORD = hidden
@@ -30,7 +30,7 @@ AWKWARD = """
 
 def values(configuration):
     policy = {field.name: getattr(configuration.policy, field.name) for field in fields(Policy)}
-    policy["catalog"] = policy["catalog"].entries
+    policy["resource_names"] = request_names(policy["resource_names"]).entries
     return policy, configuration.service, configuration.machine, configuration.htcondor
 
 

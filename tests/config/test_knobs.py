@@ -9,11 +9,13 @@ import pytest
 from negotiator.config import policy_knobs
 from negotiator.config.coverage import ACTED_ON, NOT_ACTED_ON
 from negotiator.config.load import load_config, parse_overrides
-from negotiator.config.policy import GroupPolicy, Policy
-from negotiator.config.rules import HTCONDOR, STRICT
 from negotiator.errors import NegotiatorError
 from negotiator.expr.parser import parse
 from negotiator.expr.unparse import unparse
+from negotiator.policy.policy import GroupPolicy, Policy
+from negotiator.policy.rules import HTCONDOR, STRICT
+from negotiator.resreq import request_names
+from tests.support import ROOT
 
 with Path(__file__).with_name("knobs.tsv").open() as table:
     KNOBS = list(csv.reader(table, delimiter="\t", quoting=csv.QUOTE_NONE))[1:]
@@ -41,7 +43,7 @@ def test_writing_out_the_defaults_changes_nothing(load):
         for field in fields(Policy)
         if plain(getattr(written, field.name)) != plain(getattr(Policy(), field.name))
     }
-    assert differing == {"allow_oversubscription", "group_sort", "catalog"}
+    assert differing == {"allow_oversubscription", "group_sort", "resource_names"}
 
 
 @pytest.mark.parametrize(("knob", "field"), policy_knobs.FLAGS.items())
@@ -206,7 +208,7 @@ def test_settings_of_the_service_and_the_machine(load):
     assert service.match_exprs == {"NegotiatorMatchExprSite": parse('"north"')}
     assert (machine.cpus, machine.memory, machine.rank) == (4, None, parse('Owner == "ann"'))
     assert machine.resources == {"GPUs": ("GPU-aa", "GPU-bb"), "Tape": 2}
-    assert {"Tape", "Site"} <= configuration.policy.catalog.entries.keys()
+    assert {"Tape", "Site"} <= request_names(configuration.policy.resource_names).entries.keys()
 
 
 def test_other_daemons_settings_do_not_stop_a_cycle(load):
@@ -238,6 +240,6 @@ def test_the_default_rules_yield_to_the_file(load):
 
 
 def test_the_manual_names_every_knob_that_is_not_acted_on():
-    manual = (Path(__file__).parents[2] / "docs/configuration.md").read_text()
+    manual = (ROOT / "docs/configuration.md").read_text()
     section = manual.partition("### Knobs that are not acted on")[2]
     assert [knob for knob in NOT_ACTED_ON if f"`{knob}`" not in section] == []

@@ -12,9 +12,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from negotiator.config.host_ranges import expand_hosts
-from negotiator.config.policy import GroupPolicy
-from negotiator.config.site import Consumers, Host, Limit, Queue, Resource
 from negotiator.errors import NegotiatorError
+from negotiator.policy.policy import GroupPolicy
+from negotiator.policy.site import Consumers, Host, Limit, Queue, Resource
 
 POOL = """
 settings: {PRIORITY_HALFLIFE: 2 * $(HOUR), GROUP_AUTOREGROUP: no}

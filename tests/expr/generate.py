@@ -56,48 +56,46 @@ SIGNATURES = {
 CALLS = [(name, kinds) for kinds, names in SIGNATURES.items() for name in names.split()]
 
 
-def expression(dice, depth=3, kind="a"):
+def expression(rng, depth=3, kind="a"):
     """Return a random expression, which is most often of the given kind."""
-    if kind == "a" or dice.random() < 0.15:
-        kind = dice.choice("snnrrolt" + "bbbcccccx" * (depth > 0))
+    if kind == "a" or rng.random() < 0.15:
+        kind = rng.choice("snnrrolt" + "bbbcccccx" * (depth > 0))
 
     def part(kind="a"):
-        return expression(dice, dice.randrange(depth) if depth else 0, kind)
+        return expression(rng, rng.randrange(depth) if depth else 0, kind)
 
     match kind:
-        case "l" if depth and dice.random() < 0.8:
-            of = dice.choice("nnsa")
-            return "{" + ", ".join(part(of) for _ in range(dice.randrange(4))) + "}"
+        case "l" if depth and rng.random() < 0.8:
+            of = rng.choice("nnsa")
+            return "{" + ", ".join(part(of) for _ in range(rng.randrange(4))) + "}"
         case "b":
-            return dice.choice(["{} {} {}", "({} {} {})"]).format(
-                part(), dice.choice(BINARY), part()
-            )
+            return rng.choice(["{} {} {}", "({} {} {})"]).format(part(), rng.choice(BINARY), part())
         case "c":
-            name, kinds = dice.choice(CALLS)
+            name, kinds = rng.choice(CALLS)
             return f"{name}({', '.join(map(part, kinds))})"
         case "x":
             shapes = ["-({})", "!{}", "~{}", "+{}", "{} ? {} : {}", "({})[{}]", "({}).Up"]
             shapes += ["[Up = {}; One = {}]", "[Up = {}; Both = {}].Up", "{{{}, {}}}[1]"]
-            return dice.choice(shapes).format(part(), part(), part())
-    return atom(dice, kind)
+            return rng.choice(shapes).format(part(), part(), part())
+    return atom(rng, kind)
 
 
-def atom(dice, kind):
+def atom(rng, kind):
     choices = {
-        "s": [f'"{dice.choice(STRINGS)}"'],
+        "s": [f'"{rng.choice(STRINGS)}"'],
         "n": INTEGERS + REALS,
         "t": OTHERS[6:],
         "l": ["Items", "TARGET.Cards", "Cards", 'split("b a c")'],
-        "r": [dice.choice(["", "", "MY.", "TARGET.", "Box."]) + dice.choice(NAMES)],
+        "r": [rng.choice(["", "", "MY.", "TARGET.", "Box."]) + rng.choice(NAMES)],
     }
-    return dice.choice(choices.get(kind, OTHERS))
+    return rng.choice(choices.get(kind, OTHERS))
 
 
-def damage(dice, text):
+def damage(rng, text):
     """Return `text` with a few pieces cut, repeated or replaced."""
     marks = [*"\"'\\()[]{}<>;,.=?:!-+/*&e0 \n\0é\udcff", "/*", "//", "1e", "0x", "\n\n", "</c>"]
-    for _ in range(dice.randint(1, 3)):
-        start = dice.randrange(len(text) + 1)
-        end = start + dice.choice([0, 0, 1, 1, 5])
-        text = text[:start] + dice.choice(["", text[start:end] * 2, *marks]) + text[end:]
+    for _ in range(rng.randint(1, 3)):
+        start = rng.randrange(len(text) + 1)
+        end = start + rng.choice([0, 0, 1, 1, 5])
+        text = text[:start] + rng.choice(["", text[start:end] * 2, *marks]) + text[end:]
     return text

@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -11,6 +10,7 @@ from negotiator.expr.attribute import Attribute
 from negotiator.expr.evaluator import Evaluator
 from negotiator.expr.nodes import Scope, conjuncts
 from negotiator.expr.parser import parse
+from tests.support import ROOT
 
 EMPTY = ClassAd()
 
@@ -90,7 +90,7 @@ def test_libraries_load_only_when_needed_and_ply_writes_no_file(tmp_path):
         assert ExprTree("size({1}) + 1").eval() == 2
         assert not {"regex", "pickle", "xml"} & set(sys.modules)
     """
-    root = Path(__file__).parents[2]
+    root = ROOT
     environment = {"PYTHONPATH": str(root), "PYTHONDONTWRITEBYTECODE": "1"}
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, check=True)
     assert not [*tmp_path.iterdir(), *(root / "negotiator").rglob("parsetab*")]

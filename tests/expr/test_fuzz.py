@@ -31,8 +31,8 @@ def parsed(texts, old=False):
 
 @pytest.mark.parametrize("old", [False, True])
 def test_a_damaged_expression_is_refused_or_has_a_value(old):
-    dice = Random(1)
-    texts = [generate.damage(dice, generate.expression(dice)) for _ in range(3 * ROUNDS)]
+    rng = Random(1)
+    texts = [generate.damage(rng, generate.expression(rng)) for _ in range(3 * ROUNDS)]
     kinds = [describe(Evaluator(0).evaluate(node, *ADS))["type"] for node in parsed(texts, old)]
     assert 0 < len(kinds) < len(texts)
     assert None not in kinds
@@ -40,7 +40,7 @@ def test_a_damaged_expression_is_refused_or_has_a_value(old):
 
 @pytest.mark.parametrize("old", [False, True])
 def test_a_conjunction_built_from_its_clauses_is_the_one_that_the_grammar_builds(old):
-    dice, built = Random(3), 0
+    rng, built = Random(3), 0
     odd = [
         '"a && (b"',
         '"a\\"',
@@ -56,9 +56,9 @@ def test_a_conjunction_built_from_its_clauses_is_the_one_that_the_grammar_builds
 
     def conjunction(depth):
         if depth == 0:
-            return dice.choice(odd) if dice.random() < 0.2 else generate.expression(dice, 1)
-        parts = [conjunction(dice.randrange(depth)) for _ in range(dice.randint(1, 3))]
-        return " && ".join(dice.choice(["{}", "({})", "({})", "f({})"]).format(p) for p in parts)
+            return rng.choice(odd) if rng.random() < 0.2 else generate.expression(rng, 1)
+        parts = [conjunction(rng.randrange(depth)) for _ in range(rng.randint(1, 3))]
+        return " && ".join(rng.choice(["{}", "({})", "({})", "f({})"]).format(p) for p in parts)
 
     for text in (conjunction(3) for _ in range(3 * ROUNDS)):
         if node := _from_clauses(text, old):
@@ -77,8 +77,8 @@ def test_sums_and_products_in_line_are_those_of_the_operators():
 
 @pytest.mark.parametrize("old", [False, True])
 def test_unparsed_text_has_the_same_value(old):
-    dice = Random(2)
-    for node in parsed(generate.expression(dice, 3, "b") for _ in range(ROUNDS)):
+    rng = Random(2)
+    for node in parsed(generate.expression(rng, 3, "b") for _ in range(ROUNDS)):
         text = unparse(node, old=old)
         again = parse(text, old=old)
         assert unparse(again, old=old) == text
@@ -89,10 +89,10 @@ def test_unparsed_text_has_the_same_value(old):
 
 @pytest.mark.parametrize("form", WRITERS)
 def test_a_damaged_file_is_refused_with_its_line_or_loads(form):
-    dice = Random(3)
+    rng = Random(3)
     refusals = 0
     for _ in range(ROUNDS):
-        text = generate.damage(dice, PRINTED[form])
+        text = generate.damage(rng, PRINTED[form])
         try:
             ads = list(parse_ads(text, "pool"))
         except ClassAdException as error:
@@ -101,5 +101,5 @@ def test_a_damaged_file_is_refused_with_its_line_or_loads(form):
         else:
             assert all(describe(ad)["type"] == "classad" for ad in ads)
             with suppress(ClassAdException):
-                dice.choice(list(WRITERS.values()))(ads)
+                rng.choice(list(WRITERS.values()))(ads)
     assert 0 < refusals < ROUNDS

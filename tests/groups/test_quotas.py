@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from negotiator.config.policy import GroupPolicy, Policy
 from negotiator.groups.allocation import allocate, in_whole_slots
 from negotiator.groups.quotas import assign_quotas
 from negotiator.groups.tree import GroupTree
+from negotiator.policy.policy import GroupPolicy, Policy
 
 
 def tree_of(*groups):

@@ -4,8 +4,8 @@ import pytest
 
 from negotiator.config.load import read_knobs
 from negotiator.errors import NegotiatorError
-from negotiator.pools.htcondor.security.access import Level, Peer
-from negotiator.pools.htcondor.security.settings import Security
+from negotiator.htcondor.security.access import Level, Peer
+from negotiator.htcondor.security.settings import Security
 
 NAMES = {
     "10.1.2.3": "node.good.example",

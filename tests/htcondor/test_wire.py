@@ -12,16 +12,16 @@ from hypothesis import strategies as st
 
 from negotiator.expr import ClassAd
 from negotiator.expr.attribute import Attribute
-from negotiator.pools.htcondor.master import Master
-from negotiator.pools.htcondor.security.keys import KeyExchange, Session
-from negotiator.pools.htcondor.security.methods import client_proof, proof_key
-from negotiator.pools.htcondor.security.tokens import Keyring, Token
-from negotiator.pools.htcondor.wire.address import Address
-from negotiator.pools.htcondor.wire.channel import Channel
-from negotiator.pools.htcondor.wire.errors import WireError
-from negotiator.pools.htcondor.wire.lines import Lines
-from negotiator.pools.htcondor.wire.packets import ClearPackets, EncryptedPackets, frame
-from negotiator.pools.htcondor.wire.values import AmendedAd, Reader, Writer
+from negotiator.htcondor.master import Master
+from negotiator.htcondor.security.keys import KeyExchange, Session
+from negotiator.htcondor.security.methods import client_proof, proof_key
+from negotiator.htcondor.security.tokens import Keyring, Token
+from negotiator.htcondor.wire.address import Address
+from negotiator.htcondor.wire.channel import Channel
+from negotiator.htcondor.wire.errors import WireError
+from negotiator.htcondor.wire.lines import Lines
+from negotiator.htcondor.wire.packets import ClearPackets, EncryptedPackets, frame
+from negotiator.htcondor.wire.values import AmendedAd, Reader, Writer
 
 SECRET = "89f2e007a923f136b329a5f96a029e48cfc377fcd1dab32dee3ec17f32b2a858"
 KEY = bytes.fromhex("d2be4d174cdd217a46175850b630d4a606e61a689a97eb8b96c10580f8f8be55")

@@ -8,16 +8,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from negotiator.accountant.ads import ledger_from_ads, split_accounts
 from negotiator.accountant.ledger import Account, Ledger
-from negotiator.config.policy import GroupPolicy, Policy
-from negotiator.config.rules import HTCONDOR
 from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd
 from negotiator.expr.forms import format_long, parse_ads
 from negotiator.model.snapshot import Snapshot
+from negotiator.policy.policy import GroupPolicy, Policy
+from negotiator.policy.rules import HTCONDOR
 from negotiator.reports.account_table import account_lines
 from negotiator.reports.accounting import accounting_ads
-from negotiator.reports.ledger_import import ledger_from_ads, split_accounts
 
 POLICY = Policy(groups=(GroupPolicy("chemistry", priority_factor=500),))
 NOTHING = Snapshot([], [], [])

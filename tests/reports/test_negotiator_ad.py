@@ -1,11 +1,11 @@
 import json
 
 from negotiator.matchmaker.cycle import run_cycle
+from negotiator.pools.cycle_record import CycleRecord, Stopwatch, record_cycle
 from negotiator.pools.saved import SavedPool
-from negotiator.reports.cycle_record import CycleRecord, Stopwatch, record_cycle
 from negotiator.reports.negotiator_ad import negotiator_ad
-from tests.reports.pools import HALVES, NOW, Pool
 from tests.reports.test_accounting import recorded
+from tests.support.saved_pools import HALVES, NOW, Pool
 
 PREFIX = "LastNegotiationCycle"
 

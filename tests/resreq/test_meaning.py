@@ -5,8 +5,8 @@ import platform
 import pytest
 
 from negotiator.expr import ClassAd, ExprTree
-from negotiator.model.parts import layouts_of
-from tests.resreq.pool import job
+from negotiator.model.layouts import layouts_of
+from tests.resreq.support import job
 
 HOST = ClassAd(
     {"Machine": "h1", "Arch": platform.machine().upper(), "Cpus": 3, "TotalCpus": 4}

@@ -10,8 +10,8 @@ import pytest
 from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd, ExprTree
 from negotiator.expr.parser import parse
-from negotiator.model.parts import layouts_of
-from tests.resreq.pool import job
+from negotiator.model.layouts import layouts_of
+from tests.resreq.support import job
 
 
 def refusal(*strings, **options):

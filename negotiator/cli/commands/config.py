@@ -13,7 +13,7 @@ from negotiator.config.configuration import Configuration
 from negotiator.config.coverage import ACTED_ON
 from negotiator.config.load import load_config, parse_overrides, read_knobs
 from negotiator.errors import NegotiatorError, did_you_mean
-from negotiator.reports.text import counted, printable
+from negotiator.model.text import counted, printable
 
 _FILE_OPTIONS = (
     click.option(
@@ -108,14 +108,18 @@ def check(path: Path | None, pool: str | None, as_json: bool, **options: Any) ->
 
 
 def _check_pool(pool: str, path: Path | None, as_json: bool, options: dict[str, Any]) -> None:
-    from negotiator.config.rules import HTCONDOR
-    from negotiator.pools.htcondor.site import config_path
+    from negotiator.analysis.readiness import assess
+    from negotiator.htcondor.site import config_path
+    from negotiator.htcondor.wire.address import Address
+    from negotiator.policy.rules import HTCONDOR
     from negotiator.pools.htcondor.source import HTCondorSource
-    from negotiator.pools.htcondor.wire.address import Address
+    from negotiator.pools.source import AdKind
 
     configuration = load_config(path or config_path(os.environ), default_rules=HTCONDOR, **options)
     addresses = [Address.parse(word) for word in pool.split(",")]
-    readiness = HTCondorSource(addresses, configuration, warn).readiness()
+    source = HTCondorSource(addresses, configuration, warn)
+    submitters = list(source.ads(AdKind.SUBMITTER))
+    readiness = assess(configuration, source.state().snapshot, submitters, source.now())
     if as_json:
         print_json(_findings(configuration) | readiness._asdict())
     else:
@@ -148,8 +152,8 @@ def _print_findings(configuration: Configuration) -> None:
 
 
 def _usual_file() -> Path | None:
-    from negotiator.pools.htcondor.site import config_path
-    from negotiator.service.client import Client
+    from negotiator.htcondor.site import config_path
+    from negotiator.service.local.client import Client
 
     try:
         with Client.connect() as client:

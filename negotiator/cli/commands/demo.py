@@ -14,8 +14,8 @@ from pathlib import Path
 import click
 
 from negotiator.errors import NegotiatorError
-from negotiator.service.client import Client
-from negotiator.service.home import shared_pool_exists
+from negotiator.service.local.client import Client
+from negotiator.service.local.home import shared_pool_exists
 
 _POOL = """\
 settings: {UID_DOMAIN: lab}

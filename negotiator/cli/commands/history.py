@@ -9,10 +9,10 @@ import click
 from negotiator.cli.listing import Listing, listing_options
 from negotiator.cli.options import constraint_option
 from negotiator.cli.output import print_lines
-from negotiator.reports.ads import matching
+from negotiator.model.ads import matching
 from negotiator.reports.queue import history_lines
-from negotiator.service.client import Client
-from negotiator.service.selection import Selection
+from negotiator.service.local.client import Client
+from negotiator.service.local.selection import Selection
 
 
 @click.command("history")

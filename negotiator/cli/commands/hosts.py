@@ -6,7 +6,7 @@ from negotiator.cli.options import json_option
 from negotiator.cli.output import print_json, print_lines
 from negotiator.cli.sources import source_options
 from negotiator.errors import NegotiatorError, did_you_mean
-from negotiator.reports.source import PoolState, Source
+from negotiator.pools.source import PoolState, Source
 
 
 @click.command("hosts")

@@ -5,7 +5,7 @@ import click
 from negotiator.cli.options import json_option
 from negotiator.cli.output import print_json, print_lines
 from negotiator.cli.sources import source_options
-from negotiator.reports.source import Source
+from negotiator.pools.source import Source
 
 
 @click.command("limits")

@@ -11,13 +11,13 @@ import click
 from negotiator.errors import NegotiatorError
 from negotiator.files import unreadable
 from negotiator.model.jobs import JobStatus
+from negotiator.model.text import printable
 from negotiator.pools.local import job_output
 from negotiator.pools.local.identity import acting_as
 from negotiator.pools.local.jobs import Job
 from negotiator.pools.local.runfiles import Extent
-from negotiator.reports.text import printable
-from negotiator.service.client import Client
-from negotiator.service.selection import Selection
+from negotiator.service.local.client import Client
+from negotiator.service.local.selection import Selection
 
 _PAUSE_SECONDS = 0.2
 _CHUNK = 2**16

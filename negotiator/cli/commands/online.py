@@ -2,7 +2,7 @@
 
 import click
 
-from negotiator.service.client import Client
+from negotiator.service.local.client import Client
 
 
 @click.command("online")

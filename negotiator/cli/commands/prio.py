@@ -8,9 +8,9 @@ import click
 from negotiator.cli.options import json_option
 from negotiator.cli.output import print_json
 from negotiator.errors import NegotiatorError
-from negotiator.reports.text import counted
-from negotiator.service.client import Client
-from negotiator.service.selection import Selection
+from negotiator.model.text import counted
+from negotiator.service.local.client import Client
+from negotiator.service.local.selection import Selection
 
 
 @click.command("prio", context_settings={"ignore_unknown_options": True})

@@ -12,12 +12,12 @@ from negotiator.cli.output import print_lines
 from negotiator.cli.sources import source_options
 from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd
+from negotiator.model.ads import all_of
 from negotiator.model.autoclusters import job_id, schedd_of
 from negotiator.model.jobs import JobStatus
+from negotiator.model.text import moment
+from negotiator.pools.source import JobRun, PendingReason, Source
 from negotiator.reports import queue
-from negotiator.reports.ads import all_of
-from negotiator.reports.source import JobRun, Source
-from negotiator.reports.text import moment
 
 _VIEWS = {
     JobStatus.IDLE: queue.JOBS_VIEW,
@@ -55,7 +55,7 @@ class _Query:
         if self.only_totals or all(run.ad.number("jobstatus", 1) != JobStatus.IDLE for run in runs):
             return queue.Reasons()
         try:
-            return queue.Reasons(self.source.holdups())
+            return queue.Reasons(_pending_reasons(self.source))
         except (
             NegotiatorError
         ):  # A queue may be saved without its pool. `why` says what is lacking.
@@ -64,6 +64,15 @@ class _Query:
     def _jobs(self, projection: Sequence[str] | None) -> list[ClassAd]:
         jobs = self.source.jobs(self.named, self.constraint, projection)
         return sorted(jobs, key=lambda job: (schedd_of(job), job_id(job)))[: self.listing.limit]
+
+
+def _pending_reasons(source: Source) -> Sequence[PendingReason]:
+    if (known := source.pending_reasons()) is not None:
+        return known
+    from negotiator.matchmaker.cycle import run_cycle
+    from negotiator.reports.why import short_reasons
+
+    return short_reasons(run_cycle(*source.state()))
 
 
 @click.command("q")

@@ -4,8 +4,8 @@ import click
 
 from negotiator.cli.options import json_option
 from negotiator.cli.output import print_json, print_lines, warn
-from negotiator.reports.text import printable
-from negotiator.service.client import Client
+from negotiator.model.text import printable
+from negotiator.service.local.client import Client
 
 
 @click.command("reconfig")

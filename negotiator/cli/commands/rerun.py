@@ -12,8 +12,8 @@ from negotiator.errors import NegotiatorError
 from negotiator.model.jobs import JobStatus
 from negotiator.pools.local.admission import as_submitted
 from negotiator.pools.local.jobs import Job
-from negotiator.service.client import Client
-from negotiator.service.selection import Selection
+from negotiator.service.local.client import Client
+from negotiator.service.local.selection import Selection
 
 
 @click.command("rerun")

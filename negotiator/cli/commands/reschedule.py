@@ -2,8 +2,8 @@
 
 import click
 
-from negotiator.reports.text import counted
-from negotiator.service.client import Client
+from negotiator.model.text import counted
+from negotiator.service.local.client import Client
 
 
 @click.command("reschedule")

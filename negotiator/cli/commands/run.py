@@ -17,8 +17,8 @@ from negotiator.cli.relay import Relay
 from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd
 from negotiator.model.jobs import ATTACHED, JobStatus
-from negotiator.service.client import Client
-from negotiator.service.selection import Selection
+from negotiator.service.local.client import Client
+from negotiator.service.local.selection import Selection
 from negotiator.submit.caveats import missing_command
 from negotiator.submit.command_line import from_command
 from negotiator.submit.context import Context

@@ -6,7 +6,7 @@ import click
 
 from negotiator.cli.output import warn
 from negotiator.cli.service_options import service_options
-from negotiator.service.home import Options
+from negotiator.service.local.home import Options
 
 
 @click.command("serve")
@@ -20,7 +20,7 @@ def command(options: Options) -> None:
     Example:
       negotiator serve --config pool.yaml
     """
-    from negotiator.service.service import serve
+    from negotiator.service.local.service import serve
 
     def ready(service: dict[str, Any]) -> None:
         warn(service["warnings"])

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from negotiator.analysis.simulation.workload import Accounts, Workload
 from negotiator.cli.options import html_option, json_option, rules_option
 from negotiator.cli.output import print_json, print_lines, progress, warn
 from negotiator.cli.sources import PATH
@@ -16,10 +17,9 @@ from negotiator.config.configuration import Configuration
 from negotiator.config.load import load_config, parse_overrides
 from negotiator.errors import NegotiatorError, did_you_mean
 from negotiator.expr import ClassAd
-from negotiator.pools.simulated.workload import Accounts, Workload
 
 if TYPE_CHECKING:
-    from negotiator.reports.simulation import Simulation
+    from negotiator.analysis.simulation.results import Simulation
 
 #: KiB or MiB, for a machine of which a configuration does not say how much it has.
 _PLENTY = 2**30
@@ -63,9 +63,10 @@ def command(
       negotiator simulate trace.swf.gz --config pool.yaml --map-group 1=physics
       negotiator simulate load.yaml --config now.yaml --config next.yaml --html both.html
     """
-    from negotiator.pools.simulated.play import play
-    from negotiator.pools.simulated.traces import read_workload
-    from negotiator.reports.simulation import evaluate, simulation_json
+    from negotiator.analysis.simulation.results import evaluate
+    from negotiator.analysis.simulation.simulate import play
+    from negotiator.analysis.simulation.traces import read_workload
+    from negotiator.reports.simulation import simulation_json
     from negotiator.reports.simulation_text import simulation_lines
 
     if schedule and len(configs) > 1:

@@ -19,7 +19,7 @@ def command(folder: Path, pool: str | None, config: Path | None, allow_commands:
       negotiator snapshot monday/
       negotiator snapshot monday/ --pool cm.example.org
     """
-    from negotiator.service.saving import save_running_pool, save_source
+    from negotiator.service.local.saving import save_running_pool, save_source
 
     if pool:
         from negotiator.pools.htcondor.source import connect
@@ -28,7 +28,7 @@ def command(folder: Path, pool: str | None, config: Path | None, allow_commands:
     elif config:
         raise click.UsageError("--config goes with --pool; a running pool has its own")
     else:
-        from negotiator.service.client import Client
+        from negotiator.service.local.client import Client
 
         with Client.connect() as client:
             save_running_pool(client, folder)

@@ -5,8 +5,8 @@ import click
 from negotiator.cli.options import json_option
 from negotiator.cli.output import print_json, warn
 from negotiator.cli.service_options import service_options
-from negotiator.service.background import start
-from negotiator.service.home import Options
+from negotiator.service.local.background import start
+from negotiator.service.local.home import Options
 
 
 @click.command("start")

@@ -9,12 +9,13 @@ from negotiator.cli.options import constraint_option
 from negotiator.cli.output import print_lines
 from negotiator.cli.sources import source_options
 from negotiator.expr import quote
-from negotiator.model.devices import ASSIGNS_DEVICES
-from negotiator.reports.ads import all_of
-from negotiator.reports.devices import GPU_FAULTS, device_lines
+from negotiator.model import attributes as attr
+from negotiator.model.ads import all_of
+from negotiator.model.devices import GPU_FAULTS
+from negotiator.pools.source import AdKind, Source
+from negotiator.reports.devices import device_lines
 from negotiator.reports.negotiator_ad import negotiator_lines
 from negotiator.reports.slots import machine_lines, slot_lines, slot_order, total_lines
-from negotiator.reports.source import AdKind, Source
 from negotiator.reports.submitters import submitter_lines
 
 _SUBSYSTEMS = {"startd": AdKind.SLOT, **{kind.value: kind for kind in AdKind if kind != "job"}}
@@ -85,7 +86,10 @@ def command(
         print_lines(total_lines(ads))
     else:
         rows = machine_lines(ads) if compact else slot_lines(ads, source.now())
-        if any(GPU_FAULTS in ad or (ASSIGNS_DEVICES in ad and "detectedgpus" in ad) for ad in ads):
+        if any(
+            GPU_FAULTS in ad or (attr.spelling(attr.ASSIGNS_DEVICES) in ad and "detectedgpus" in ad)
+            for ad in ads
+        ):
             rows += ["", *device_lines(ads)]
         print_lines([*rows, "", *total_lines(ads)])
 

@@ -137,7 +137,7 @@ def _read(name: str) -> tuple[str, str]:
 
 
 def _submit(build: Build) -> list[Cluster]:
-    from negotiator.service.client import Client
+    from negotiator.service.local.client import Client
 
     with Client.connect() as client:
         policy = client.configuration().policy
@@ -178,7 +178,7 @@ def _dry_run(build: Build, config: Path | None, allow_commands: bool, as_json: b
 def _configuration(path: Path | None, allow_commands: bool) -> Configuration:
     """Without a file, the running pool's if there is one, so that its queues are known."""
     if path is None:
-        from negotiator.service.client import Client
+        from negotiator.service.local.client import Client
 
         try:
             with Client.connect() as client:

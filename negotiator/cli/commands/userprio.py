@@ -13,16 +13,17 @@ from negotiator.cli.output import print_csv, print_json, print_lines, warn
 from negotiator.cli.sources import PATH, source_options
 from negotiator.errors import Location, NegotiatorError, did_you_mean
 from negotiator.expr import ClassAd
+from negotiator.model.ads import matching, number, string
+from negotiator.model.periods import parse_period
+from negotiator.model.text import counted, moment, some_of
+from negotiator.pools.source import AdKind, Source
 from negotiator.reports import usage_history
 from negotiator.reports.account_table import VIEWS, account_lines
-from negotiator.reports.ads import matching, number, string
-from negotiator.reports.source import AdKind, Source
-from negotiator.reports.text import counted, moment, some_of
 
 if TYPE_CHECKING:
     from negotiator.accountant.ledger import Ledger
     from negotiator.pools.htcondor.source import HTCondorSource
-    from negotiator.service.client import Client
+    from negotiator.service.local.client import Client
 
 DORMANT_DAYS = 30
 
@@ -142,7 +143,7 @@ def _is_dormant(ad: ClassAd, now: float) -> bool:
 
 
 def _show_history(source: Source, period: str, names: Sequence[str], form: str | None) -> None:
-    seconds = usage_history.parse_period(period)
+    seconds = parse_period(period)
     history = _client(source, "keep usage over time").usage_history(seconds)
     named = _named(names, [account.name for account in history.accounts])
     history = history._replace(accounts=[each for each in history.accounts if each.name in named])
@@ -155,7 +156,7 @@ def _show_history(source: Source, period: str, names: Sequence[str], form: str |
 
 
 def _export(source: Source, path: Path) -> None:
-    from negotiator.pools.htcondor.accountant_log import read_ledger, unfit_names, write_ledger
+    from negotiator.htcondor.accountant_log import read_ledger, unfit_names, write_ledger
     from negotiator.pools.htcondor.two_ledgers import losses
 
     policy, way_out = source.configuration().policy, "Move it away first, or name another file"
@@ -193,7 +194,7 @@ def _htcondor(source: Source) -> "HTCondorSource | None":
 
 
 def _client(source: Source, ability: str) -> "Client":
-    from negotiator.cli.running_source import RunningSource
+    from negotiator.service.local.source import RunningSource
 
     if not isinstance(source, RunningSource):
         raise NegotiatorError(f"only the running pool can {ability}; leave out --from and --pool")

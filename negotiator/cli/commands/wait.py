@@ -10,9 +10,9 @@ import click
 from negotiator.cli.output import warn
 from negotiator.errors import NegotiatorError
 from negotiator.model.jobs import JobStatus
-from negotiator.reports.text import counted
-from negotiator.service.client import Client
-from negotiator.service.selection import Selection
+from negotiator.model.text import counted
+from negotiator.service.local.client import Client
+from negotiator.service.local.selection import Selection
 
 
 @click.command("wait")

@@ -7,7 +7,7 @@ import click
 
 from negotiator.cli.options import html_option, json_option, rules_option
 from negotiator.cli.sources import PATH, source_options
-from negotiator.reports.source import Source
+from negotiator.pools.source import Source
 
 
 @click.command("whatif")

@@ -11,7 +11,7 @@ from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd
 from negotiator.model.autoclusters import job_id, schedd_of
 from negotiator.model.jobs import JobStatus
-from negotiator.reports.source import Source
+from negotiator.pools.source import Source
 
 _JOB = re.compile(r"(?:(.+)#)?([0-9]{1,18}(?:\.[0-9]{1,18})?)")
 

@@ -88,5 +88,5 @@ def _random(context: Context, bound: Result = 1.0) -> Result:
     bound = narrow(bound) if type(bound) is int else bound
     if bound <= 0:
         raise Abort("random() needs a bound above zero")
-    dice = context.run.dice
-    return dice.randrange(bound) if type(bound) is int else bound * dice.random()
+    rng = context.run.rng
+    return rng.randrange(bound) if type(bound) is int else bound * rng.random()

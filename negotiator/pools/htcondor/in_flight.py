@@ -12,11 +12,12 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from negotiator.matchmaker.outcome import Match
+from negotiator.model import attributes as attr
+from negotiator.model.ads import number, string
 from negotiator.model.claims import Claim
 from negotiator.model.slots import Slot
 from negotiator.pools.htcondor.offers import ClaimIds, Offer, SlotKey
 from negotiator.pools.htcondor.stops import cores_of
-from negotiator.reports.ads import number, string
 
 CLAIM_SECONDS = 30
 """How long a schedd may take to use a claim id."""
@@ -77,11 +78,11 @@ class _Delivery:
         for slot in held:
             identity = _claim_identity(slot)
             # An earlier claim that is ending has entered another state, and is not a new one.
-            is_ending = string(slot.ad, "state").lower() != "claimed"
+            is_ending = string(slot.ad, attr.STATE).lower() != "claimed"
             if identity not in self.earlier_claims and not (
                 self.is_carved and (is_ending or slot.name in self.other_slots)
             ):
-                self.arrived[identity] = max(1, number(slot.ad, "cpus"))
+                self.arrived[identity] = max(1, number(slot.ad, attr.CPUS))
 
     def missing(self) -> list[Match]:
         """The schedd may fill a grant with jobs of other sizes, so it is cores that arrive."""
@@ -100,7 +101,7 @@ class _Delivery:
 
 def _claim_identity(slot: Slot) -> object:
     """A dynamic slot's name is used again once it is free, so it does not tell claims apart."""
-    return slot.name, slot.ad.number("enteredcurrentstate")
+    return slot.name, slot.ad.number(attr.ENTERED_STATE)
 
 
 class InFlight:
@@ -170,7 +171,7 @@ def _occupied(slots: Iterable[Slot]) -> dict[tuple[SlotKey, str], list[Slot]]:
         if slot.claimed and slot.occupant and not slot.partitionable:
             key = SlotKey.of(slot)
             found[key, slot.occupant].append(slot)
-            if slot.ad.flag("dynamicslot"):
+            if slot.ad.flag(attr.DYNAMIC):
                 parent = SlotKey(_DYNAMIC_NUMBER.sub("", slot.name, count=1), key.address)
                 found[parent, slot.occupant].append(slot)
     return found

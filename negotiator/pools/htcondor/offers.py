@@ -11,14 +11,14 @@ from functools import cache, partial
 from typing import NamedTuple, Self
 
 from negotiator.config.configuration import Configuration
-from negotiator.config.policy import ROOT_GROUP
 from negotiator.expr import ClassAd
 from negotiator.groups.tree import GroupTree
+from negotiator.htcondor.wire.values import AmendedAd
 from negotiator.matchmaker.outcome import Match
 from negotiator.model.jobs import JobId
 from negotiator.model.slots import Slot
+from negotiator.policy.policy import ROOT_GROUP
 from negotiator.pools.htcondor.stops import AMENDED, Stops
-from negotiator.pools.htcondor.wire.values import AmendedAd
 
 _LIMITS = "MatchedConcurrencyLimits"
 #: The names that are read here in a slot, and in its private ad.

@@ -10,18 +10,25 @@ from typing import NamedTuple
 
 from negotiator.accountant.dominant import with_dominant_weights
 from negotiator.config.configuration import Configuration
-from negotiator.config.policy import Policy
 from negotiator.expr import ClassAd, ExprTree
 from negotiator.expr.evaluator import Evaluator
 from negotiator.expr.values import is_true
+from negotiator.htcondor.collector import Collector, Collectors, Reply
+from negotiator.htcondor.schedd import Contact, Message, Schedd, at_once, rejection
+from negotiator.htcondor.security.keys import Session
+from negotiator.htcondor.site import Site
+from negotiator.htcondor.wire.codes import Code
+from negotiator.htcondor.wire.values import without_secrets
 from negotiator.matchmaker.outcome import Outcome
+from negotiator.model.ads import number, string
 from negotiator.model.claims import Claim, claims_on
 from negotiator.model.jobs import Request, Submitter
 from negotiator.model.slots import Slot
 from negotiator.model.snapshot import Snapshot
 from negotiator.model.tally import Tally
+from negotiator.policy.policy import Policy
+from negotiator.pools.cycle_record import CycleRecord
 from negotiator.pools.htcondor.back_off import BackOff
-from negotiator.pools.htcondor.collector import Collector, Collectors, Reply
 from negotiator.pools.htcondor.in_flight import InFlight, preempting_claims
 from negotiator.pools.htcondor.offers import (
     READ_FOR_CLAIM_IDS,
@@ -32,15 +39,8 @@ from negotiator.pools.htcondor.offers import (
     claim_ids_in,
     offers_for,
 )
-from negotiator.pools.htcondor.schedd import Contact, Message, Schedd, at_once, rejection
-from negotiator.pools.htcondor.security.keys import Session
-from negotiator.pools.htcondor.site import Site
 from negotiator.pools.htcondor.slot_ads import SlotAds, projection
 from negotiator.pools.htcondor.stops import Stops, in_whole_cores
-from negotiator.pools.htcondor.wire.codes import Code
-from negotiator.pools.htcondor.wire.values import without_secrets
-from negotiator.reports.ads import number, string
-from negotiator.reports.cycle_record import CycleRecord
 
 log = logging.getLogger(__name__)
 
@@ -54,10 +54,10 @@ class _Ads(NamedTuple):
 def _read_ads(policy: Policy, collector: Collector) -> _Ads:
     # Claim ids come first. A slot that changes meanwhile then has a stale id, and a match to it
     # is dropped. The other way round, a slot that looks free could have the id that preempts it.
-    private, sheet, _ = collector.skim(Code.QUERY_PRIVATE_SLOTS, secrets=True)
+    private, sheet, _ = collector.scan(Code.QUERY_PRIVATE_SLOTS, secrets=True)
     if sheet:
         sheet.ask(READ_FOR_CLAIM_IDS)
-    slots = SlotAds(collector.skim(Code.QUERY_SLOTS, projection=projection(policy)))
+    slots = SlotAds(collector.scan(Code.QUERY_SLOTS, projection=projection(policy)))
     return _Ads(claim_ids_in(private), slots, collector.query(Code.QUERY_SUBMITTERS, secrets=True))
 
 

@@ -3,15 +3,15 @@
 from collections.abc import Collection, Sequence
 
 from negotiator.accountant.ledger import Ledger
-from negotiator.config.policy import Policy
 from negotiator.expr import ClassAd, ExprTree, quote
+from negotiator.htcondor.collector import Reply
+from negotiator.htcondor.wire.values import in_full
+from negotiator.lazy_ads import projection as needs
 from negotiator.model.autoclusters import Significance
 from negotiator.model.jobs import Submitter
 from negotiator.model.slots import Slot
-from negotiator.pools.htcondor.collector import Reply
+from negotiator.policy.policy import Policy
 from negotiator.pools.htcondor.offers import READ_FOR_AN_OFFER, SlotKey
-from negotiator.pools.htcondor.wire.values import in_full
-from negotiator.pools.sheet import needs
 
 #: What this pool and its readiness check read in a slot, besides what a cycle does.
 _READ = ("offline", "wantadrevaluate", "dynamicslot", "wantclaiming", "dedicatedscheduler")
@@ -58,11 +58,11 @@ class SlotAds:
             self._sheet = None
 
     def significance(self, policy: Policy) -> Significance:
-        reader = None
+        finder = None
         if self._sheet:
             needs.ask_for_policy(self._sheet, policy, Ledger())
-            reader = needs.SheetReader(self._sheet)
-        return Significance(self.slots, policy.matching_expressions, policy.job_constraint, reader)
+            finder = needs.LazyReferenceFinder(self._sheet)
+        return Significance(self.slots, policy.matching_expressions, policy.job_constraint, finder)
 
     def ask_for_jobs(self, submitters: Sequence[Submitter], significance: Significance) -> None:
         if self._sheet:

@@ -6,27 +6,26 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from negotiator.accountant.ads import ledger_from_ads
 from negotiator.accountant.ledger import Ledger
 from negotiator.config.configuration import Configuration
 from negotiator.config.load import SUBSYSTEM, load_config
-from negotiator.config.policy import ROOT_GROUP
-from negotiator.config.rules import HTCONDOR
 from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd
+from negotiator.htcondor.collector import Collector, Collectors
+from negotiator.htcondor.schedd import at_once, job_ads
+from negotiator.htcondor.site import client_of, config_path, negotiator_name
+from negotiator.htcondor.wire.address import Address
+from negotiator.htcondor.wire.codes import Code
+from negotiator.htcondor.wire.errors import WireError
+from negotiator.model.ads import matching, string
 from negotiator.model.autoclusters import Significance, job_id, queued, submitters_of, wants_slot
 from negotiator.model.claims import claims_on
 from negotiator.model.slots import Slot
 from negotiator.model.snapshot import Snapshot
-from negotiator.pools.htcondor.collector import Collector, Collectors
-from negotiator.pools.htcondor.readiness import Readiness, assess
-from negotiator.pools.htcondor.schedd import at_once, job_ads
-from negotiator.pools.htcondor.site import client_of, config_path, negotiator_name
-from negotiator.pools.htcondor.wire.address import Address
-from negotiator.pools.htcondor.wire.codes import Code
-from negotiator.pools.htcondor.wire.errors import WireError
-from negotiator.reports.ads import matching, string
-from negotiator.reports.ledger_import import ledger_from_ads
-from negotiator.reports.source import AdKind, PoolState, Source
+from negotiator.policy.policy import ROOT_GROUP
+from negotiator.policy.rules import HTCONDOR
+from negotiator.pools.source import AdKind, PoolState, Source
 
 Warn = Callable[[Sequence[str]], object]
 
@@ -111,10 +110,6 @@ class HTCondorSource(Source):
 
     def _ledger(self, ads: Iterable[ClassAd]) -> Ledger:
         return ledger_from_ads(ads, self._configuration.policy, "the pool's accounting ads")
-
-    def readiness(self) -> Readiness:
-        submitters = list(self.ads(AdKind.SUBMITTER))
-        return assess(self._configuration, self.state().snapshot, submitters, self._now)
 
     @cached_property
     def _slots(self) -> list[Slot]:

@@ -16,20 +16,21 @@ from itertools import count, islice
 
 from negotiator.accountant.ledger import Ledger
 from negotiator.accountant.limits import JOBS, SLOTS, limits_of
-from negotiator.accountant.weights import Scales
-from negotiator.config.policy import Policy
+from negotiator.accountant.weights import SlotWeights
 from negotiator.expr import ClassAd, quote
 from negotiator.expr.attribute import Attribute, Attributes
 from negotiator.expr.evaluator import Evaluator
 from negotiator.expr.lexer import simple_literal
 from negotiator.expr.values import as_number
-from negotiator.matchmaker.carving import amount_of
+from negotiator.matchmaker.matching.partitionable import amount_of
 from negotiator.matchmaker.outcome import Grant, Match
+from negotiator.model import attributes as attr
+from negotiator.model.ads import number, string
 from negotiator.model.figures import TOLERANCE
 from negotiator.model.jobs import Request, Submitter
 from negotiator.model.literals import literals
 from negotiator.model.slots import Slot
-from negotiator.reports.ads import number, string
+from negotiator.policy.policy import Policy
 
 _RESTRICTION, _IDENTITY = "RestrictToAuthenticatedIdentity", "AuthenticatedIdentity"
 #: The lower-case names that a stop may set in a slot's ad.
@@ -81,7 +82,7 @@ class Stops:
         """`policy` has its weights spelt out, and `names` are those of the pool's slots."""
         self._policy, self._names = policy, names
         self._evaluator, self._brief = Evaluator(now), Evaluator.brief()
-        self._scales = Scales(policy, self._evaluator)
+        self._scales = SlotWeights(policy, self._evaluator)
         self._capped = {name.lower() for limit in limits_of(policy, ledger) for name in limit.caps}
         self._capped -= {SLOTS}
         self._requests, self._owners = cache(_distinct_requests), cache(_owners)
@@ -113,7 +114,7 @@ class Stops:
 
     def _counted(self, slot: Slot) -> tuple[str, ...]:
         """Return the slot's resources that its weight or a cap can depend on."""
-        own = slot.ad.attributes.get("slotweight")
+        own = slot.ad.attributes.get(attr.SLOT_WEIGHT)
         if own and not self._policy.force_slot_weight:
             is_by_cores = own.text.lower() == "cpus"
         else:
@@ -176,7 +177,7 @@ class Stops:
         if _ENTERED in ad:
             # The slot lists its dynamic slots, and those that are younger than our ad are taken.
             # Times are whole seconds, so those of the ad's own second count if they are more.
-            made = int(number(ad, "mycurrenttime"))
+            made = int(number(ad, attr.MY_CURRENT_TIME))
             most = min(int(number(ad, "numdynamicslots")) + cores, _MOST_DYNAMIC_SLOTS)
             same_second = f"{_cores_since(made, most)} - {self._cores_listed(ad, made)!r}"
             taken = f"max({{ {taken}, {_cores_since(made + 1, most)}, {same_second} }})"
@@ -199,7 +200,7 @@ class Stops:
 
     def _unused_names(self, ad: ClassAd) -> Iterable[str]:
         """A startd gives a dynamic slot the lowest number that is free."""
-        slot, at, host = string(ad, "name").partition("@")
+        slot, at, host = string(ad, attr.NAME).partition("@")
         names = (f"{slot}_{index}{at}{host}" for index in count(1))
         return (name for name in names if name not in self._names)
 
@@ -219,7 +220,7 @@ def _distinct_requests(submitter: Submitter, resources: tuple[str, ...]) -> list
     """Return one of all the requests that ask for the same constant amounts, and every other."""
 
     def key(ad: ClassAd) -> object:
-        texts = tuple(_text(ad, f"request{name}", "0") for name in resources)
+        texts = tuple(_text(ad, attr.REQUEST[name], "0") for name in resources)
         return id(ad) if None in map(simple_literal, texts) else texts
 
     return list({key(request.ad): request.ad for request in submitter.requests}.values())
@@ -227,7 +228,10 @@ def _distinct_requests(submitter: Submitter, resources: tuple[str, ...]) -> list
 
 def _owners(submitter: Submitter) -> set[str]:
     """Return the users whom an identity would not stop. An empty one stops nobody."""
-    return {"", *(string(request.ad, "owner").partition("@")[0] for request in submitter.requests)}
+    return {
+        "",
+        *(string(request.ad, attr.OWNER).partition("@")[0] for request in submitter.requests),
+    }
 
 
 def _text(ad: ClassAd, name: str, default: str) -> str:

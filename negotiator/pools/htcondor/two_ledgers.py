@@ -6,14 +6,14 @@ from pathlib import Path
 
 from negotiator.accountant.ledger import Account, Ledger
 from negotiator.accountant.priorities import factor
-from negotiator.config.policy import Policy
 from negotiator.groups.tree import GroupTree
-from negotiator.pools.htcondor.accountant_log import (
+from negotiator.htcondor.accountant_log import (
     format_log,
     is_same_factor,
     parse_log,
     unfit_names,
 )
+from negotiator.policy.policy import Policy
 
 #: Tools show usage and priorities to six digits.
 _ROUNDING = 1 + 1e-5

@@ -7,14 +7,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from negotiator.config.policy import Policy
 from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd, ClassAdException, Value
 from negotiator.expr.attribute import Attribute
 from negotiator.expr.evaluator import Evaluator
 from negotiator.expr.limits import MAX_STEPS
 from negotiator.groups.tree import GroupTree
-from negotiator.model.jobs import PROJECT, QUEUE, JobId, JobStatus
+from negotiator.model import attributes as attr
+from negotiator.model.jobs import JobId, JobStatus
+from negotiator.policy.policy import Policy
 from negotiator.pools.local import lifecycle
 from negotiator.pools.local.charging import ACCOUNTING_ATTRIBUTES, charge
 from negotiator.pools.local.jobs import UMASK, Job, QueuedCluster, alike
@@ -34,7 +35,7 @@ _STAMPED = frozenset(
 _OF_A_HOLD = frozenset({"jobstatus", "holdreason", "holdreasoncode", "holdreasonsubcode"})
 _RESERVED = _STAMPED | {name.lower() for name in lifecycle.SET_BY_THE_SERVICE}
 _NOT_REPEATED = _RESERVED | {AFTER_JOBS.lower()}
-_COUNTED_BY = ACCOUNTING_ATTRIBUTES | {QUEUE.lower(), PROJECT.lower()}
+_COUNTED_BY = ACCOUNTING_ATTRIBUTES | {attr.QUEUE, attr.PROJECT}
 _HARMLESS = ("0", "0.0", "false", "undefined")
 _NO_DIFFERENCES: Texts = {}
 
@@ -169,9 +170,9 @@ class Admission:
             for like in alike(group, _COUNTED_BY) if computed else [group]:
                 ad = like[0].ad()
                 values = charge(ad, tree, self.caller.administrator)
-                queue = queue_named(ad.string(QUEUE), self.policy)
-                if queue and queue.name != ad.string(QUEUE):
-                    values[QUEUE] = queue.name
+                queue = queue_named(ad.string(attr.QUEUE), self.policy)
+                if queue and queue.name != ad.string(attr.QUEUE):
+                    values[attr.spelling(attr.QUEUE)] = queue.name
                 spelt = {n: ad.attributes[n.lower()].name if n in ad else n for n in values}
                 checked += _with_texts(like, {spelt[n]: literal(v) for n, v in values.items()})
         return checked

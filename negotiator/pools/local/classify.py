@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from operator import attrgetter
 
-from negotiator.config.policy import Policy
 from negotiator.model.autoclusters import READ_BY_THE_QUEUE, QueuedJob, Significance, queued
 from negotiator.model.jobs import JobId
 from negotiator.model.slots import Slot
+from negotiator.policy.policy import Policy
 from negotiator.pools.backlog import Backlog
 from negotiator.pools.local.jobs import Job
 

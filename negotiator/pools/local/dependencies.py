@@ -9,7 +9,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from negotiator.errors import NegotiatorError
-from negotiator.model.jobs import WAITING_FOR, JobId, JobStatus
+from negotiator.model import attributes as attr
+from negotiator.model.jobs import JobId, JobStatus
 from negotiator.pools.local import lifecycle
 from negotiator.pools.local.jobs import Job, alike
 from negotiator.pools.local.lifecycle import Change
@@ -99,7 +100,11 @@ def _parents_in(text: str) -> list[str]:
 
 
 def _awaited(job: Job) -> list[str]:
-    return job.own[WAITING_FOR].strip('"').split(",") if WAITING_FOR in job.own else []
+    return (
+        job.own[attr.spelling(attr.WAITING_FOR)].strip('"').split(",")
+        if attr.spelling(attr.WAITING_FOR) in job.own
+        else []
+    )
 
 
 def _failure(parent: Job) -> str | None:
@@ -117,9 +122,9 @@ def _failure(parent: Job) -> str | None:
 
 def _informed(job: Job, parents: Sequence[str], fates: _Fates, now: float) -> Change:
     """Once released, a job that was held waits only for its other parents."""
-    own = {name: text for name, text in job.own.items() if name != WAITING_FOR}
+    own = {name: text for name, text in job.own.items() if name != attr.spelling(attr.WAITING_FOR)}
     if still := [parent for parent in parents if parent not in fates]:
-        own[WAITING_FOR] = literal(",".join(still))
+        own[attr.spelling(attr.WAITING_FOR)] = literal(",".join(still))
     job = job._replace(own=own)
     if failure := next(filter(None, map(fates.get, parents)), None):
         return lifecycle.hold(job, Hold(failure, HoldCode.JOB_POLICY), now)

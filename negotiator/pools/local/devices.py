@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 
 from negotiator.errors import NegotiatorError, did_you_mean
+from negotiator.model.text import some_of
 from negotiator.pools.local import nvml
-from negotiator.reports.text import some_of
 from negotiator.store.database import Store
 
 log = logging.getLogger(__name__)

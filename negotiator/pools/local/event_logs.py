@@ -63,7 +63,7 @@ class EventLogs:
     def _append(self, *order: object) -> str | None:
         try:
             if self._scribe is None:
-                command = [sys.executable, "-P", "-m", f"{__package__}.scribe"]
+                command = [sys.executable, "-P", "-m", f"{__package__}.userlog_writer"]
                 pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
                 self._scribe = subprocess.Popen(
                     command, stdin=pipe, stdout=pipe, stderr=nowhere, start_new_session=True

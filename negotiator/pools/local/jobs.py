@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from negotiator.expr import ClassAd
 from negotiator.expr.attribute import Attribute
-from negotiator.model.jobs import ATTACHED, WAITING_FOR, JobId, JobStatus
+from negotiator.model import attributes as attr
+from negotiator.model.jobs import ATTACHED, JobId, JobStatus
 from negotiator.pools.local.runfiles import Extent
 from negotiator.submit.submission import Texts, ad_of
 
@@ -72,7 +73,11 @@ class Job(NamedTuple):
 
     @property
     def wants_slot(self) -> bool:
-        return self.status == JobStatus.IDLE and self.run is None and WAITING_FOR not in self.own
+        return (
+            self.status == JobStatus.IDLE
+            and self.run is None
+            and attr.spelling(attr.WAITING_FOR) not in self.own
+        )
 
     @property
     def finished(self) -> bool:

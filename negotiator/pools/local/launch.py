@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd, Value
-from negotiator.model.jobs import JOB_DURATION, TIME_LIMIT
+from negotiator.model import attributes as attr
 from negotiator.pools.inventory import Lease
 from negotiator.pools.local.jobs import Job
 from negotiator.pools.local.runfiles import HoldCode, Launch, OpenMode, Transfer
@@ -57,7 +57,7 @@ def launch_of(job: Job, ad: ClassAd, places: Places, grace: float, now: float) -
     if transfer and "PWD" in environment:
         environment["PWD"] = places.scratch
     time_limit = lease.time_limit(ad)
-    of_the_job = time_limit == ad.number(JOB_DURATION) != ad.number(TIME_LIMIT)
+    of_the_job = time_limit == ad.number(attr.JOB_DURATION) != ad.number(attr.TIME_LIMIT)
     code = HoldCode.JOB_DURATION_EXCEEDED if of_the_job else HoldCode.EXECUTE_DURATION_EXCEEDED
     return Launch(
         run=job.run.name,

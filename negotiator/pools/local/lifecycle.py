@@ -12,7 +12,8 @@ from negotiator.expr import ClassAd
 from negotiator.expr.evaluator import Evaluator
 from negotiator.expr.limits import STEPS_PER_RUN
 from negotiator.expr.values import as_number, is_true
-from negotiator.model.jobs import WAITING_FOR, JobStatus
+from negotiator.model import attributes as attr
+from negotiator.model.jobs import JobStatus
 from negotiator.pools.local import events
 from negotiator.pools.local.jobs import EXTENTS, Job, Run
 from negotiator.pools.local.runfiles import Hold, HoldCode, Report
@@ -44,7 +45,7 @@ SET_BY_THE_SERVICE = (
         "LastJobStatus",
         "EnteredCurrentStatus",
         "LastRemoteHost",
-        WAITING_FOR,
+        attr.spelling(attr.WAITING_FOR),
         EXTENTS,
     ),
     *("JobStartDate", "JobCurrentStartDate", "CpusProvisioned", "MemoryProvisioned"),

@@ -12,11 +12,11 @@ import psutil
 
 from negotiator.config.configuration import Configuration
 from negotiator.config.settings import MachineSettings
-from negotiator.config.site import UNSTATED_MIB, Host
 from negotiator.expr import ClassAd
+from negotiator.model.devices import GPU_FAULTS
+from negotiator.policy.site import UNSTATED_MIB, Host
 from negotiator.pools.hosts import Devices, host_ad
 from negotiator.pools.local import nvml
-from negotiator.reports.devices import GPU_FAULTS
 
 GPUS = "GPUs"
 

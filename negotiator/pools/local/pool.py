@@ -8,13 +8,13 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from negotiator.config.configuration import Configuration
-from negotiator.config.policy import Policy
 from negotiator.errors import NegotiatorError
 from negotiator.matchmaker.outcome import Outcome
 from negotiator.model.claims import Claim
 from negotiator.model.jobs import JobId, JobStatus
 from negotiator.model.slots import Slot
 from negotiator.model.snapshot import Snapshot
+from negotiator.policy.policy import Policy
 from negotiator.pools.clock import Clock
 from negotiator.pools.inventory import Inventory, Lease
 from negotiator.pools.local import events, lifecycle, strays

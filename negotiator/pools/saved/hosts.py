@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 
-from negotiator.config.policy import Policy
 from negotiator.expr import ClassAd
 from negotiator.model.amounts import amount_in
 from negotiator.model.autoclusters import job_id
 from negotiator.model.jobs import JobStatus, submitter_name
 from negotiator.model.portions import Portion
 from negotiator.model.slots import Slot
+from negotiator.policy.policy import Policy
 from negotiator.pools.hosts import host_ad
 from negotiator.pools.inventory import Inventory, Lease, Share
 

@@ -11,26 +11,26 @@ from operator import not_
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from negotiator.accountant.ads import ledger_from_ads
 from negotiator.accountant.ledger import Ledger
 from negotiator.config.configuration import Configuration
 from negotiator.config.load import load_config
-from negotiator.config.policy import Policy
 from negotiator.expr import ClassAd
 from negotiator.expr.evaluator import Evaluator
 from negotiator.expr.forms import read_ads
 from negotiator.model.autoclusters import Significance, schedd_of
 from negotiator.model.claims import Claim, claims_on
 from negotiator.model.jobs import Submitter
-from negotiator.model.reach import SlotReader
+from negotiator.model.references import ReferenceFinder
 from negotiator.model.slots import Slot
 from negotiator.model.snapshot import Snapshot
+from negotiator.policy.policy import Policy
 from negotiator.pools.saved.files import PoolFiles
 from negotiator.pools.saved.queue import Progress, Queue, read_queue
 from negotiator.pools.saved.sparse import complete_slot, slip_in_slot
-from negotiator.reports.ledger_import import ledger_from_ads
 
 if TYPE_CHECKING:
-    from negotiator.pools.sheet.sheet import Sheet
+    from negotiator.lazy_ads.ads import LazyAds
 
 _SAVE_SLOTS = "condor_status -long"
 _SAVE_JOBS = "condor_q -global -allusers -long"
@@ -162,10 +162,10 @@ class SavedPool:
         slots, claims = self._slots_and_claims(policy)
         if self._sheet is None:
             return Snapshot(slots, claims, self._submitters(policy, slots, claims))
-        from negotiator.pools.sheet import needs
+        from negotiator.lazy_ads import projection as needs
 
         needs.ask_for_policy(self._sheet, policy, self.ledger)
-        submitters = self._submitters(policy, slots, claims, needs.SheetReader(self._sheet))
+        submitters = self._submitters(policy, slots, claims, needs.LazyReferenceFinder(self._sheet))
         needs.ask_for_odd_jobs(self._sheet, submitters)
         return Snapshot(slots, claims, submitters)
 
@@ -174,10 +174,10 @@ class SavedPool:
         policy: Policy,
         slots: Sequence[Slot],
         claims: Sequence[Claim],
-        reader: SlotReader | None = None,
+        finder: ReferenceFinder | None = None,
     ) -> list[Submitter]:
         expressions = policy.matching_expressions
-        significance = Significance(slots, expressions, policy.job_constraint, reader)
+        significance = Significance(slots, expressions, policy.job_constraint, finder)
         path = self._job_file
         queue = read_queue(path, significance, self._progress_in(path), lean=self._lean)
         self._check_queue(queue, claims)
@@ -205,12 +205,12 @@ class SavedPool:
         return inventory.slots(), inventory.claims()
 
     @cached_property
-    def _sheet(self) -> "Sheet | None":
+    def _sheet(self) -> "LazyAds | None":
         if not (self._lean and self.files.slots):
             return None
-        from negotiator.pools.saved.skim import skim_slots
+        from negotiator.pools.saved.scan import scan_slots
 
-        sheet = skim_slots(self.files.slots)
+        sheet = scan_slots(self.files.slots)
         if sheet and (advance := self._progress_in(self.files.slots)):
             advance(self.files.slots.stat().st_size)
         return sheet

@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterable, Sequence
 
 from markupsafe import Markup
 
+from negotiator.accountant.history import UsageSeries
+from negotiator.model.text import moment
 from negotiator.reports.html.page import render
-from negotiator.reports.text import moment
-from negotiator.reports.usage_history import Timeline, label_of
+from negotiator.reports.usage_history import label_of
 
 #: Where the quota's mark stands, in percent, so that the gauges of unlike groups can be compared.
 _QUOTA_MARK = 66
@@ -35,7 +36,7 @@ def bars(values: Iterable[tuple[str, float]], text: Callable[[float], str]) -> M
     return render("bars.html", rows=rows)
 
 
-def timelines(series: Iterable[Timeline], label: Callable[[float], str] = moment) -> Markup:
+def timelines(series: Iterable[UsageSeries], label: Callable[[float], str] = moment) -> Markup:
     """Return a small chart for each account: a hundred lines in one chart could not be read."""
     charts = []
     for name, times, used, entitled in series:

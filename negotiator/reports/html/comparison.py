@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from markupsafe import Markup
 
 from negotiator.reports import comparison_text as text
-from negotiator.reports.comparison import Comparison, Shift
+from negotiator.reports.comparison import Comparison, Difference
 from negotiator.reports.html.cycle import MOST_ROWS, cycle_sections, subtitle
 from negotiator.reports.html.page import Section, indented, page, render, table
 
@@ -38,7 +38,7 @@ def comparison_page(comparison: Comparison) -> str:
     return page("What if", f"{subtitle(after)} Nothing has been changed.", sections)
 
 
-def _cells(shift: Shift) -> list[str | Markup]:
+def _cells(shift: Difference) -> list[str | Markup]:
     return [
         Markup("<strong>{}</strong>").format(cell) if "→" in cell else cell
         for cell in text.shift_cells(shift)

@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from markupsafe import Markup
 
 from negotiator.model.figures import TOLERANCE, shown
+from negotiator.model.text import moment
 from negotiator.reports.cycle_text import holdup_title, match_cells, submitter_cells
 from negotiator.reports.html.charts import bars, gauge
 from negotiator.reports.html.page import Section, indented, page, render, table, tiles
-from negotiator.reports.summary import GroupRow, Holdup, Summary
-from negotiator.reports.text import moment
+from negotiator.reports.summary import GroupRow, IdleJobs, Summary
 
 #: The most rows of a list that grows with the queue. The text report and the JSON have them all.
 MOST_ROWS = 1000
@@ -141,7 +141,7 @@ def _starved(summary: Summary) -> list[str | Markup]:
 
 def _main_holdups(summary: Summary) -> Callable[[str], Markup]:
     """Return a function that tells of the largest holdup that a submitter or group has part in."""
-    largest: dict[str, Holdup] = {}
+    largest: dict[str, IdleJobs] = {}
     for holdup in summary.holdups:
         for name in () if holdup.stuck else holdup.submitters:
             largest.setdefault(name, holdup)

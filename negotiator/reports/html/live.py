@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 
+from negotiator.accountant.history import UsageHistory, UsageSeries
 from negotiator.reports.html.charts import timelines
 from negotiator.reports.html.cycle import cycle_sections, subtitle
 from negotiator.reports.html.page import Section, indented, page, render, table
 from negotiator.reports.summary import Summary
-from negotiator.reports.usage_history import Timeline, UsageHistory, history_table, history_title
+from negotiator.reports.usage_history import history_table, history_title
 
 REFRESH_SECONDS = 30
 PERIODS = {"1h": "hour", "1d": "day", "7d": "week", "30d": "month", "1y": "year"}
 
 
-def live_page(summary: Summary | None, history: UsageHistory, series: Sequence[Timeline]) -> str:
+def live_page(summary: Summary | None, history: UsageHistory, series: Sequence[UsageSeries]) -> str:
     if summary is None:
         return page("Pool", "The first cycle has not ended yet.", [], refresh=1)
     headings, rows = history_table(history)

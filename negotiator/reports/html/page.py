@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from negotiator.model.figures import shown
-from negotiator.reports.text import counted, printable
+from negotiator.model.text import counted, printable
 
 #: A longer table shows this many rows, and the rest on request.
 ROWS_IN_VIEW = 15

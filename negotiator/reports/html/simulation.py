@@ -5,12 +5,12 @@ from statistics import fmean
 
 from markupsafe import Markup
 
+from negotiator.analysis.simulation.results import Figures, Simulation
 from negotiator.model.figures import shown
+from negotiator.model.text import duration
 from negotiator.reports import simulation_text as text
 from negotiator.reports.html.charts import bars, gauge, timelines
 from negotiator.reports.html.page import Section, indented, page, render, table, tiles
-from negotiator.reports.simulation import Figures, Simulation
-from negotiator.reports.text import duration
 
 _USERS_PLOTTED = 24
 

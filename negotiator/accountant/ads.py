@@ -1,0 +1,123 @@
+"""A ledger from accounting ads: the collector's, `condor_userprio -long -modular`, or the one ad
+with numbered attributes that `condor_userprio -long` prints."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from negotiator.accountant.ledger import BEST_PRIORITY, WORST_PRIORITY, Account, Ledger
+from negotiator.accountant.priorities import configured_factor
+from negotiator.errors import Location, NegotiatorError
+from negotiator.expr import ClassAd
+from negotiator.expr.attribute import Attribute, Attributes
+from negotiator.groups.tree import GroupTree
+from negotiator.policy.amounts import read_amounts
+from negotiator.policy.policy import Policy
+
+#: Followed by a resource's name: the seconds for which an account has held one unit of it.
+RESOURCE_USAGE = "AccumulatedUsage_"
+_NUMBERED = re.compile(r"([A-Za-z]+)([0-9]{1,9})")
+#: HTCondor's tools show priorities to six digits.
+_SAME_FACTOR = 1e-6
+
+
+def split_accounts(ads: Iterable[ClassAd]) -> list[ClassAd]:
+    """Return an ad for each account, whichever form they came in."""
+    accounts: list[ClassAd] = []
+    for ad in ads:
+        accounts += _unnumbered(ad) if "name1" in ad or "numsubmittors" in ad else [ad]
+    return accounts
+
+
+def _unnumbered(ad: ClassAd) -> Iterator[ClassAd]:
+    accounts: defaultdict[int, Attributes] = defaultdict(dict)
+    for attribute in ad.attributes.values():
+        if numbered := _NUMBERED.fullmatch(attribute.name):
+            name, position = numbered.groups()
+            accounts[int(position)][name.lower()] = Attribute(name, attribute.text)
+    shared = {name: ad.attributes[name] for name in ad.attributes.keys() & {"lastupdate"}}
+    return (ClassAd.wrap(shared | accounts[position]) for position in sorted(accounts))
+
+
+def ledger_from_ads(
+    ads: Iterable[ClassAd], policy: Policy, source: str, faults: dict[str, str] | None = None
+) -> Ledger:
+    """Return a ledger in which no time passes. `source` names the ads in errors.
+
+    A damaged account is an error, unless there are `faults` to note it in, by name.
+
+    HTCondor does not say who chose a factor. One that is not what `policy` would give is taken to
+    be an administrator's, and so outlasts a change of configuration.
+    """
+    tree = GroupTree(policy)
+    submitters, groups, last_served = {}, {}, {}
+    for ad in split_accounts(ads):
+        record = _Record(ad, source)
+        name = record.name
+        try:
+            if ad.flag("isaccountinggroup", default=tree.get(name) is not None):
+                # A group that has no factor of its own is shown with 0, and priced at the default.
+                factor = record.number("PriorityFactor") or policy.default_factor
+                groups[name.lower()] = record.account(factor)
+                if served := record.number("LastServed"):
+                    last_served[name.lower()] = served
+            else:
+                submitters[name] = record.of_submitter(configured_factor(name, policy, tree))
+        except NegotiatorError as error:
+            if faults is None:
+                raise
+            faults[name] = error.cause
+    return Ledger(submitters=submitters, groups=groups, last_served=last_served)
+
+
+class _Record:
+    """One account's ad, read strictly: a damaged priority must not pass for a new account's."""
+
+    def __init__(self, ad: ClassAd, source: str) -> None:
+        self._ad = ad
+        self._location = Location(source)
+        self.name: str = ad.string("name")
+        kind = ad.string("mytype", "Accounting")
+        if not self.name or kind.lower() not in ("accounting", "*", ""):
+            fault = f"{self.name} is a {kind} ad" if self.name else "an ad has no Name"
+            cause = f"{fault}; is the file whole, and from `condor_userprio -long -allusers`?"
+            raise NegotiatorError(cause, self._location)
+
+    def number(self, name: str, default: float = 0.0) -> float:
+        if name not in self._ad:
+            return default
+        value = self._ad.number(name)
+        if value is None:
+            text = self._ad.attributes[name.lower()].text
+            cause = f"the {name} of {self.name} must be a number, not {text[:40]}"
+            raise NegotiatorError(cause, self._location)
+        return float(value)
+
+    def of_submitter(self, configured: float) -> Account:
+        """Return the account of a submitter to whom the policy gives this factor."""
+        factor = max(1.0, self.number("PriorityFactor") or configured)
+        differs = not math.isclose(factor, configured, rel_tol=_SAME_FACTOR)
+        chosen = factor if self._ad.flag("priorityfactorisset", default=differs) else None
+        return self.account(factor)._replace(factor=chosen, first_factor=factor)
+
+    def account(self, factor: float) -> Account:
+        ceiling = self.number("Ceiling", -1)
+        by_resource = self._ad.string("ResourceCeilings")
+        slot_seconds = self.number("AccumulatedUsage")
+        prefix = RESOURCE_USAGE.lower()
+        return Account(
+            real_priority=min(max(BEST_PRIORITY, self.number("Priority") / factor), WORST_PRIORITY),
+            ceiling=ceiling if ceiling >= 0 else None,
+            resource_ceilings=read_amounts(by_resource) if by_resource else {},
+            floor=max(0.0, self.number("Floor")),
+            accumulated_usage=slot_seconds,
+            weighted_accumulated_usage=self.number("WeightedAccumulatedUsage", slot_seconds),
+            begin_usage_time=self.number("BeginUsageTime") or None,
+            last_usage_time=self.number("LastUsageTime") or None,
+            resource_usage={
+                name.removeprefix(prefix): self.number(name)
+                for name in self._ad.attributes
+                if name.startswith(prefix)
+            },
+        )

@@ -1,0 +1,138 @@
+"""Whether a pool can switch to us: what it relies on and we lack, and what `strict` would block."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from negotiator.accountant.ledger import Ledger
+from negotiator.accountant.weights import SlotWeights
+from negotiator.config.configuration import Configuration
+from negotiator.config.knobs import Knobs
+from negotiator.expr import ClassAd
+from negotiator.groups.tree import Group
+from negotiator.htcondor.security.access import Level
+from negotiator.htcondor.security.methods import Method
+from negotiator.htcondor.security.settings import Need, Security, Terms
+from negotiator.matchmaker.inputs import prepare_cycle
+from negotiator.model.ads import number, string
+from negotiator.model.figures import shown
+from negotiator.model.snapshot import Snapshot
+from negotiator.model.text import counted
+from negotiator.policy.policy import Policy
+from negotiator.policy.rules import STRICT
+
+#: Flags that change HTCondor's matches when true, and what we do instead.
+_FLAGS = {
+    "ALLOW_PSLOT_PREEMPTION": "no job evicts several dynamic slots to make room",
+    "USE_GLOBAL_JOB_PRIOS": "job priorities are not compared across schedds",
+    "NEGOTIATOR_CROSS_SLOT_PRIOS": "slots are not told their neighbours' priorities",
+    "NEGOTIATOR_IGNORE_JOB_RANKS": "jobs' ranks still count",
+}
+_Test = Callable[[ClassAd], object]
+_SLOT_FEATURES: dict[str, _Test] = {
+    "offline slots are never matched, so condor_rooster would not wake them": lambda ad: ad.flag(
+        "offline"
+    ),
+    "slots that want no claim, such as grid resources, are never matched": lambda ad: (
+        not ad.flag("wantclaiming", True)
+    ),
+    "slots are set aside for parallel jobs, which are not supported": lambda ad: string(
+        ad, "dedicatedscheduler"
+    ),
+}
+_SUBMITTER_FEATURES: dict[str, _Test] = {
+    "parallel jobs are not supported": lambda ad: string(ad, "name").startswith(
+        "DedicatedScheduler@"
+    ),
+    "flocking is not supported": lambda ad: string(ad, "submittertag") or number(ad, "flockedjobs"),
+    "schedds behind CCB cannot be reached": lambda ad: "CCBID=" in string(ad, "scheddipaddr"),
+}
+
+
+class Readiness(NamedTuple):
+    #: What the pool relies on and we lack.
+    lacking: list[str]
+    #: The groups that could start none of some jobs under `strict`.
+    blocked: list[str]
+    safe: bool
+
+    def lines(self) -> list[str]:
+        verdict = "Switching is safe." if self.safe else "Switching is not safe."
+        return [
+            *(f"Lacking: {text}" for text in self.lacking),
+            *(f"Under strict: {text}" for text in self.blocked),
+            verdict,
+        ]
+
+
+def assess(
+    configuration: Configuration, snapshot: Snapshot, submitter_ads: Sequence[ClassAd], now: float
+) -> Readiness:
+    policy = configuration.policy
+    lacking = [
+        *_lacking_settings(configuration.knobs),
+        *_lacking_security(configuration.knobs),
+        *_features_in([slot.ad for slot in snapshot.slots], _SLOT_FEATURES, "slot"),
+        *_features_in(submitter_ads, _SUBMITTER_FEATURES, "submitter"),
+    ]
+    blocked = list(_blocked_groups(replace(policy, rules=STRICT), snapshot, now))
+    return Readiness(
+        lacking, blocked, safe=not lacking and not (blocked and policy.rules.hard_caps)
+    )
+
+
+def _lacking_settings(knobs: Knobs) -> Iterator[str]:
+    for name, consequence in _FLAGS.items():
+        if knobs.flag(name, False):
+            yield f"{name} is not supported: {consequence}"
+    if {"HAD", "REPLICATION"} & {word.upper() for word in knobs.words("DAEMON_LIST")}:
+        yield "replicated accounting (HAD, REPLICATION) is not supported: our store is not copied"
+    if knobs.text("FLOCK_FROM"):
+        yield "FLOCK_FROM is set, and flocking is not supported"
+    if knobs.text("NEGOTIATOR_CLASSAD_USER_MAP_NAMES"):
+        yield "NEGOTIATOR_CLASSAD_USER_MAP_NAMES is not supported: only administrators set factors"
+
+
+def _lacking_security(knobs: Knobs) -> Iterator[str]:
+    security = Security.read(knobs)
+    served: dict[str, Terms] = {
+        level: security.server[level] for level in (Level.READ, Level.DAEMON, Level.ADMINISTRATOR)
+    }
+    for level, terms in {**served, "CLIENT": security.client}.items():
+        usable = set(terms.methods) - (set() if level is Level.READ else {Method.ANONYMOUS})
+        if terms.authentication is Need.REQUIRED and not usable:
+            yield f"the authentication methods for {level} include neither IDTOKENS nor FS"
+    ciphers = knobs.text("SEC_DEFAULT_CRYPTO_METHODS")
+    if ciphers and "AES" not in ciphers.upper():
+        yield "SEC_DEFAULT_CRYPTO_METHODS lacks AES, the only cipher that we speak"
+
+
+def _features_in(ads: Sequence[ClassAd], features: dict[str, _Test], noun: str) -> Iterator[str]:
+    for lack, relies_on_it in features.items():
+        if users := [ad for ad in ads if relies_on_it(ad)]:
+            yield f"{lack} ({counted(len(users), noun)}, such as {string(users[0], 'name')})"
+
+
+def _blocked_groups(policy: Policy, snapshot: Snapshot, now: float) -> Iterator[str]:
+    """A hard quota blocks any job that is larger than it, and one below 1 blocks all."""
+    inputs = prepare_cycle(policy, snapshot, Ledger(), now)
+    tree, quotas, weights = inputs.tree, inputs.quotas, SlotWeights(policy, inputs.evaluator)
+    too_large: defaultdict[Group, list[tuple[float, int]]] = defaultdict(list)
+    for submitter in snapshot.submitters:
+        own = tree.group_of(submitter.name)
+        for request in () if own.policy.autoregroup else submitter.requests:
+            weight = weights.guess(request.ad)
+            for group in own.path:
+                if weight > quotas[group].subtree:
+                    too_large[group].append((weight, len(request.jobs)))
+    for group in tree.groups:
+        if group.policy.accept_surplus:
+            continue
+        quota = f"group {group.name} has a hard quota of {shown(quotas[group].subtree)}"
+        if jobs := too_large[group]:
+            count, least = sum(count for _, count in jobs), min(jobs)[0]
+            blocked = f"{counted(count, 'idle job')} of weight {shown(least)} or more"
+            yield f"{quota}, which blocks {blocked}"
+        elif snapshot.slots and quotas[group].subtree < 1 and not group.policy.autoregroup:
+            yield f"{quota}, too little for any job"

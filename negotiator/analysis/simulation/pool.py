@@ -1,0 +1,137 @@
+"""The `Pool` of a simulation: hosts, a queue, and jobs that end when their recorded time is up."""
+
+from collections.abc import Sequence
+from heapq import heappop, heappush
+from math import ceil, inf
+from typing import NamedTuple
+
+from sortedcontainers import SortedList
+
+from negotiator.analysis.simulation.results import Run
+from negotiator.analysis.simulation.workload import Needs, TraceJob
+from negotiator.expr import ClassAd
+from negotiator.expr.attribute import Attribute
+from negotiator.matchmaker.outcome import Outcome
+from negotiator.model import attributes as attr
+from negotiator.model.autoclusters import QueuedJob, Significance, queued
+from negotiator.model.jobs import JobId
+from negotiator.model.layouts import CPUS, Layout, Part, layouts_of, write_layouts
+from negotiator.model.snapshot import Snapshot
+from negotiator.policy.policy import Policy
+from negotiator.pools.backlog import Backlog
+from negotiator.pools.inventory import Inventory
+
+_REMEMBERED_ADS = 10_000
+
+
+class SimulatedJob(NamedTuple):
+    """A job of the workload, as the pool knows it."""
+
+    job: TraceJob
+    like: QueuedJob
+    cores: int
+
+
+class SimulatedPool:
+    def __init__(self, hosts: Sequence[ClassAd], policy: Policy) -> None:
+        self._policy = policy
+        self.inventory, self.backlog = Inventory(hosts), Backlog()
+        slots = self.inventory.whole_slots()
+        self._significance = Significance(slots, policy.matching_expressions, policy.job_constraint)
+        self._widest = max(slot.ad.number("cpus") for slot in slots)
+        self._likes: dict[tuple[str, Needs, float | None], tuple[QueuedJob, int]] = {}
+        self.jobs: dict[JobId, SimulatedJob] = {}
+        self._running: dict[JobId, Run] = {}
+        self._ends: list[tuple[float, JobId]] = []
+        self._idle_sizes: SortedList[int] = SortedList()
+        self._free_cores = sum(slot.ad.number("cpus") for slot in slots)
+        #: Every run that is over, preempted ones too.
+        self.runs: list[Run] = []
+        #: The victims of the last cycle.
+        self.preempted: list[JobId] = []
+
+    def entrant(self, job: TraceJob, submitter: str) -> SimulatedJob:
+        key = (submitter, job.needs, job.time_limit)
+        if key not in self._likes:
+            if len(self._likes) >= _REMEMBERED_ADS:
+                self._likes.clear()
+            like = queued(self._ad(*key), self._significance)
+            cores = min((layout.cores for layout in layouts_of(like.ad)), default=job.needs.cores)
+            self._likes[key] = like, cores
+        return SimulatedJob(job, *self._likes[key])
+
+    def _ad(self, submitter: str, needs: Needs, time_limit: float | None) -> ClassAd:
+        cores, memory, gpus, others = needs
+        user = submitter.rpartition(".")[2]
+        ad = ClassAd({"AccountingGroup": submitter, "Owner": user, "User": user})
+        ad.update(RequestCpus=cores, RequestMemory=memory, RequestGPUs=gpus, RequestDisk=0)
+        ad["Requirements"] = True
+        if gpus:  # A host that has none says nothing of them.
+            ad.attributes["requirements"] = Attribute("Requirements", "TARGET.GPUs > 0")
+        elif cores > self._widest:
+            each = {CPUS: 1} | ({"Memory": ceil(memory / cores)} if memory else {})
+            ad.attributes["layouts"] = write_layouts([Layout((Part(0, cores, each),))])
+        if time_limit:
+            ad[attr.spelling(attr.TIME_LIMIT)] = time_limit
+        if queue := self._policy.default_queue:
+            ad[attr.spelling(attr.QUEUE)] = queue.name
+        ad.attributes |= {attribute.name.lower(): attribute for attribute in others}
+        return ad
+
+    def submit(self, number: JobId, entrant: SimulatedJob) -> None:
+        self.jobs[number] = entrant
+        self.backlog.add(entrant.like, [number])
+        self._idle_sizes.add(entrant.cores)
+
+    def withdraw(self, number: JobId) -> None:
+        """Take an idle job out of the queue."""
+        self.backlog.discard([number])
+        self._idle_sizes.remove(self.jobs.pop(number).cores)
+
+    @property
+    def has_cores_for_a_job(self) -> bool:
+        return bool(self._idle_sizes) and self._idle_sizes[0] <= self._free_cores
+
+    @property
+    def next_end(self) -> float:
+        while self._ends:
+            end, number = self._ends[0]
+            if number in self._running and self._running[number].end == end:
+                return end
+            heappop(self._ends)  # That run was preempted.
+        return inf
+
+    def end_jobs(self, now: float) -> None:
+        while self.next_end <= now:
+            _, number = heappop(self._ends)
+            self.runs.append(self._stop(number, now))
+            del self.jobs[number]
+
+    def snapshot(self, policy: Policy, now: float) -> Snapshot:
+        return Snapshot(self.inventory.slots(), self.inventory.claims(), self.backlog.submitters())
+
+    def carry_out(self, outcome: Outcome) -> None:
+        """A preempted job goes back to the queue, and begins again."""
+        inventory, now = self.inventory, outcome.now
+        inventory.forget_ended()
+        leases = [inventory.lease_for(match, now) for match in outcome.matches]
+        self.preempted = sorted({job for m in outcome.matches for job in inventory.victims(m)})
+        for victim in self.preempted:
+            self.runs.append(self._stop(victim, now)._replace(end=now, preempted=True))
+            self.submit(victim, self.jobs[victim])
+        self.backlog.discard(lease.job for lease in leases)
+        for match, lease in zip(outcome.matches, leases, strict=True):
+            job, like, size = self.jobs[lease.job]
+            inventory.occupy(lease, like.ad)
+            times = job.submit, now, now + job.runtime
+            held = lease.total(CPUS), lease.total("GPUs"), match.cost
+            run = self._running[lease.job] = Run(job.name, like.submitter, *times, *held)
+            self._idle_sizes.remove(size)
+            self._free_cores -= run.cores
+            heappush(self._ends, (run.end, lease.job))
+
+    def _stop(self, number: JobId, now: float) -> Run:
+        run = self._running.pop(number)
+        self.inventory.release(number, now)
+        self._free_cores += run.cores
+        return run

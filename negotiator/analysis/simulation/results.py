@@ -1,0 +1,182 @@
+"""What a simulation came to: its figures, by group and by user."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+from negotiator.accountant.history import UsageSeries
+from negotiator.accountant.ledger import Ledger
+from negotiator.accountant.priorities import factor, steady_share
+from negotiator.groups.tree import Group, GroupTree
+from negotiator.matchmaker.outcome import Outcome, Reason
+from negotiator.policy.policy import Policy
+
+#: A shorter job counts as this long in its slowdown, so that it cannot swamp the mean.
+SLOWDOWN_BOUND_SECONDS = 10
+PERIODS = 120
+_HOUR = 3600
+
+
+class Run(NamedTuple):
+    job: str
+    submitter: str
+    submit: float
+    start: float
+    end: float
+    cores: float
+    gpus: float
+    weight: float
+    preempted: bool = False
+
+
+class Wait(NamedTuple):
+    """A job that a cycle left idle, how long it had waited by then, and what stood in its way."""
+
+    job: str
+    seconds: float
+    reasons: Sequence[Reason]
+
+
+class Played(NamedTuple):
+    policy: Policy
+    runs: Sequence[Run]
+    #: The names of the jobs that could not run, by the reason.
+    left_out: Mapping[str, Sequence[str]]
+    #: By submitter, one of its longest waits.
+    waits: Mapping[str, Wait]
+    #: A cycle on the empty pool, for its size and its quotas.
+    empty: Outcome
+    cores: float
+    gpus: float
+    cycles: int
+
+
+class Figures(NamedTuple):
+    """Of the whole pool, a group with its subgroups, or a user. Waits are in seconds."""
+
+    name: str
+    depth: int
+    jobs: int
+    preemptions: int
+    core_hours: float
+    gpu_hours: float
+    #: Both are fractions of the pool's weight, from the first submission to the last end.
+    share_received: float
+    share_promised: float
+    mean_wait: float
+    median_wait: float
+    p95_wait: float
+    max_wait: float
+    #: The mean of max(1, (wait + run time) / max(run time, the bound)).
+    bounded_slowdown: float
+    timeline: UsageSeries
+
+    def off_promise(self) -> tuple[float, float]:
+        """Return the weight-hours held above what was promised, and those left unused below it."""
+        _, times, used, promised = self.timeline
+        excesses = [held - due for held, due in zip(used, promised, strict=True)]
+        hours = (times[1] - times[0]) / _HOUR
+        return hours * sum(max(0, e) for e in excesses), hours * sum(max(0, -e) for e in excesses)
+
+
+class Simulation(NamedTuple):
+    label: str
+    played: Played
+    start: float
+    end: float
+    total: Figures
+    groups: Sequence[Figures]
+    users: Sequence[Figures]
+
+    @property
+    def utilization(self) -> float:
+        return self._part(self.total.core_hours, self.played.cores)
+
+    @property
+    def gpu_utilization(self) -> float:
+        return self._part(self.total.gpu_hours, self.played.gpus)
+
+    def _part(self, hours: float, amount: float) -> float:
+        capacity = amount * (self.end - self.start)
+        return hours * _HOUR / capacity if capacity else 0.0
+
+
+def evaluate(label: str, played: Played) -> Simulation:
+    runs, empty, tree = played.runs, played.empty, GroupTree(played.policy)
+    start = min((run.submit for run in runs), default=0.0)
+    end = max((run.end for run in runs), default=0.0)
+    times = [start + (end - start) * n / PERIODS for n in range(PERIODS + 1)]
+    by_user, by_group = defaultdict(list), defaultdict(list)
+    for run in runs:
+        by_user[run.submitter].append(run)
+        for group in tree.group_of(run.submitter).path:
+            by_group[group].append(run)
+
+    def figures(name: str, depth: int, own: Sequence[Run], promised: float) -> Figures:
+        return _figures(name, depth, own, promised, empty.pool_size, times)
+
+    groups = [
+        figures(g.name, len(g.path) - 2, by_group[g], empty.groups[g.name].subtree_quota)
+        for g in sorted(tree.groups[1:], key=lambda group: group.key.split("."))
+    ]
+    ungrouped = [run for run in runs if tree.group_of(run.submitter) is tree.root]
+    if groups and ungrouped:
+        groups.append(figures("(no group)", 0, ungrouped, empty.groups[tree.root.name].own_quota))
+    promises = _promises(sorted(by_user), tree, played)
+    users = [figures(name, 0, by_user[name], promised) for name, promised in promises.items()]
+    total = figures("(whole pool)", 0, runs, empty.pool_size)
+    return Simulation(label, played, start, end, total, groups, users)
+
+
+def _promises(users: Sequence[str], tree: GroupTree, played: Played) -> dict[str, float]:
+    """Return the part of its group's own quota that steady demand would give each user."""
+    claims = {name: steady_share(factor(name, Ledger(), played.policy, tree)) for name in users}
+    totals: defaultdict[Group, float] = defaultdict(float)
+    for name, claim in claims.items():
+        totals[tree.group_of(name)] += claim
+
+    def promise(name: str) -> float:
+        group, empty = tree.group_of(name), played.empty
+        quota = empty.groups[group.name].own_quota if empty.groups else empty.pool_size
+        return quota * claims[name] / totals[group]
+
+    return {name: promise(name) for name in users}
+
+
+def _figures(
+    name: str, depth: int, runs: Sequence[Run], promised: float, size: float, times: list[float]
+) -> Figures:
+    done = [run for run in runs if not run.preempted]
+    waits = sorted(run.start - run.submit for run in done) or [0.0]
+    slowdowns = [
+        max(1.0, (run.end - run.submit) / max(run.end - run.start, SLOWDOWN_BOUND_SECONDS))
+        for run in done
+    ]
+    used = _mean_weights(runs, times)
+    return Figures(
+        name,
+        depth,
+        jobs=len(done),
+        preemptions=len(runs) - len(done),
+        core_hours=sum(run.cores * (run.end - run.start) for run in runs) / _HOUR,
+        gpu_hours=sum(run.gpus * (run.end - run.start) for run in runs) / _HOUR,
+        share_received=fmean(used) / size if size else 0.0,
+        share_promised=promised / size if size else 0.0,
+        mean_wait=fmean(waits),
+        median_wait=waits[len(waits) // 2],
+        p95_wait=waits[int(len(waits) * 0.95)],
+        max_wait=waits[-1],
+        bounded_slowdown=fmean(slowdowns or [1.0]),
+        timeline=UsageSeries(name, times, used, [promised] * PERIODS),
+    )
+
+
+def _mean_weights(runs: Sequence[Run], times: list[float]) -> list[float]:
+    """Return the mean weight held in each period."""
+    means, length = [0.0] * PERIODS, times[1] - times[0]
+    for run in runs if length else ():
+        first, last = (run.start - times[0]) / length, (run.end - times[0]) / length
+        for period in range(int(first), min(int(last) + 1, PERIODS)):
+            means[period] += run.weight * (min(last, period + 1) - max(first, period))
+    return means

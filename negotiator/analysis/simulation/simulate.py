@@ -1,0 +1,151 @@
+"""Playing a workload through virtual time.
+
+As in the pool of one machine, a cycle follows each submission and each end. One that could start
+nothing is left out, which changes nothing, since charges do not depend on when cycles fall.
+Where time alone can change the answer, cycles also follow each other at the policy's interval.
+"""
+
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
+from math import inf
+
+from negotiator.accountant.ledger import Ledger
+from negotiator.analysis.simulation.clock import around_the_clock
+from negotiator.analysis.simulation.pool import SimulatedJob, SimulatedPool
+from negotiator.analysis.simulation.results import Played
+from negotiator.analysis.simulation.waits import Waits
+from negotiator.analysis.simulation.workload import Accounts, Needs, TraceJob, Workload
+from negotiator.config.configuration import Configuration
+from negotiator.expr import ClassAd
+from negotiator.matchmaker.cache import Cache
+from negotiator.matchmaker.cycle import run_cycle
+from negotiator.matchmaker.matching.preemption import preemption_is_possible
+from negotiator.matchmaker.outcome import Outcome, Reason
+from negotiator.model.jobs import JobId, Request, Submitter
+from negotiator.model.snapshot import Snapshot
+
+#: A policy can go round in circles, and a simulation must end.
+MAX_PREEMPTIONS_OF_A_JOB = 100
+#: For so many seconds after each submission or end, a policy that reads the clock is asked again.
+PATIENCE = 7 * 86400
+
+
+def play(
+    workload: Workload,
+    accounts: Accounts,
+    configuration: Configuration,
+    hosts: Sequence[ClassAd],
+    progress: Callable[[int], object] = lambda jobs_done: None,
+) -> Played:
+    return _Play(workload, accounts, configuration, hosts).run(progress)
+
+
+class _Play:
+    def __init__(
+        self,
+        workload: Workload,
+        accounts: Accounts,
+        configuration: Configuration,
+        hosts: Sequence[ClassAd],
+    ) -> None:
+        self._policy = policy = configuration.policy
+        self._interval = configuration.service.interval
+        self._accounts = accounts
+        self._pool = SimulatedPool(hosts, policy)
+        self._to_come = deque(enumerate(workload.jobs, start=1))
+        self._failed = Workload(left_out={why: [*rows] for why, rows in workload.left_out.items()})
+        self._ledger, self._cache = Ledger(last_quotas={}), Cache()
+        self._cache_when_alone = Cache()
+        slots = self._pool.inventory.whole_slots()
+        self._preempts = preemption_is_possible(policy, slots)
+        lenient = around_the_clock(policy, slots)
+        self._reads_clock = lenient is not None
+        self._lenient_policy, self._lenient_slots = lenient or (policy, slots)
+        self._preemptions: Counter[JobId] = Counter()
+        self._verdicts: dict[tuple[str, Needs], str | None] = {}
+        self._waits = Waits(self._pool)
+        self._cycles = 0
+
+    def run(self, progress: Callable[[int], object]) -> Played:
+        pool, next_cycle, last_event = self._pool, inf, 0.0
+        while (now := min(self._next_arrival, pool.next_end, next_cycle)) < inf:
+            if now in (self._next_arrival, pool.next_end):
+                last_event = now
+            pool.end_jobs(now)
+            while self._next_arrival <= now:
+                self._admit(*self._to_come.popleft())
+            next_cycle = inf
+            if pool.has_cores_for_a_job or (self._preempts and pool.backlog):
+                outcome = self._cycle(now)
+                if self._may_go_on(outcome, now - last_event):
+                    next_cycle = now + self._interval
+                elif self._next_arrival == pool.next_end == inf:
+                    self._give_up(outcome)
+            progress(len(pool.runs))
+        empty = self._alone([])
+        cores = sum(slot.ad.number("cpus") for slot in pool.inventory.whole_slots())
+        gpus = sum(slot.ad.number("gpus", 0) for slot in pool.inventory.whole_slots())
+        left_out, waits = self._failed.left_out, self._waits.longest
+        return Played(self._policy, pool.runs, left_out, waits, empty, cores, gpus, self._cycles)
+
+    @property
+    def _next_arrival(self) -> float:
+        return self._to_come[0][1].submit if self._to_come else inf
+
+    def _admit(self, number: int, job: TraceJob) -> None:
+        submitter = self._accounts.submitter(job)
+        entrant, kind = self._pool.entrant(job, submitter), (submitter, job.needs)
+        if kind not in self._verdicts:
+            self._verdicts[kind] = self._why_never(entrant)
+        if never := self._verdicts[kind]:
+            self._failed.leave_out(job.name, never)
+        else:
+            self._pool.submit(JobId(number, 0), entrant)
+
+    def _why_never(self, entrant: SimulatedJob) -> str | None:
+        """Such a job would otherwise burden every cycle to the end."""
+        request = Request(entrant.like.ad, [JobId(0, 0)], entrant.like.autocluster)
+        outcome = self._alone([Submitter(entrant.like.submitter, [request])])
+        lasting = [reason for reason in outcome.why(request) if reason.lasting]
+        return _explained(lasting) or None
+
+    def _alone(self, submitters: Sequence[Submitter]) -> Outcome:
+        """Return a cycle on the empty pool, at the most welcoming of times."""
+        snapshot = Snapshot(self._lenient_slots, (), submitters)
+        return run_cycle(self._lenient_policy, snapshot, Ledger(), 0, cache=self._cache_when_alone)
+
+    def _cycle(self, now: float) -> Outcome:
+        pool = self._pool
+        snapshot = pool.snapshot(self._policy, now)
+        outcome = run_cycle(self._policy, snapshot, self._ledger, now, cache=self._cache)
+        pool.carry_out(outcome)
+        self._waits.note(snapshot, outcome)
+        self._ledger, self._cycles = outcome.ledger, self._cycles + 1
+        for job in pool.preempted:
+            self._preemptions[job] += 1
+            if self._preemptions[job] >= MAX_PREEMPTIONS_OF_A_JOB:
+                self._drop(job, f"it was preempted {MAX_PREEMPTIONS_OF_A_JOB} times")
+        return outcome
+
+    def _may_go_on(self, outcome: Outcome, since_event: float) -> bool:
+        """Whether a later cycle could start a job, with no submission or end before it."""
+        if not self._pool.backlog:
+            return False
+        if self._reads_clock and since_event < PATIENCE:
+            return True
+        if self._preempts:  # Priorities drift.
+            return self._pool.next_end < inf
+        return bool(outcome.matches) and not self._policy.rules.fill_idle
+
+    def _give_up(self, outcome: Outcome) -> None:
+        for refusal in outcome.refusals:
+            for job in refusal.jobs:
+                self._drop(job, _explained(refusal.reasons))
+
+    def _drop(self, job: JobId, reason: str) -> None:
+        self._failed.leave_out(self._pool.jobs[job].job.name, reason)
+        self._pool.withdraw(job)
+
+
+def _explained(reasons: Sequence[Reason]) -> str:
+    return "; ".join(reason.message for reason in reasons)

@@ -1,0 +1,85 @@
+"""Where usage would settle as running jobs end, if demand stayed as it is.
+
+That is one cycle on the emptied pool, with the running jobs back in the queue and with the
+priorities that steady demand leads to.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from negotiator.accountant.ledger import Account, Ledger
+from negotiator.accountant.priorities import factor, steady_share
+from negotiator.expr import ClassAd
+from negotiator.groups.tree import GroupTree
+from negotiator.matchmaker.cycle import run_cycle
+from negotiator.model import attributes as attr
+from negotiator.model.autoclusters import QueuedJob, Significance, job_id, queued, submitters_of
+from negotiator.model.claims import Claim
+from negotiator.model.drained import as_drained
+from negotiator.model.jobs import JobId, Request, Submitter, submitter_name
+from negotiator.model.snapshot import Snapshot
+from negotiator.policy.policy import Policy
+from negotiator.policy.site import Backfill
+from negotiator.pools.source import PoolState
+
+
+def settle(state: PoolState, running: Iterable[ClassAd] = ()) -> dict[str, float]:
+    """Return the weight that each submitter would come to hold.
+
+    `running` are the ads of the running jobs. What one leaves unsaid is read from its claim.
+    """
+    policy, snapshot, ledger, now = state
+    # It takes many cycles in truth, and in those any rules fill a slot and a reservation is kept.
+    policy = replace(policy, rules=replace(policy.rules, carve_slots=True), backfill=Backfill())
+    slots = as_drained(snapshot.slots)
+    significance = Significance(slots, policy.matching_expressions, policy.job_constraint)
+    ads = {(submitter_name(ad), str(job_id(ad))): ad for ad in running}
+    again = [
+        _requeued(claim, number, ads, significance)
+        for number, claim in enumerate(snapshot.claims)
+        if claim.end is None
+    ]
+    requests: defaultdict[str, list[Request]] = defaultdict(list)
+    for submitter in (*submitters_of(again), *snapshot.submitters):
+        requests[submitter.name] += submitter.requests
+    submitters = [Submitter(name, requests[name]) for name in sorted(requests)]
+    ledger = _steady_ledger(ledger, requests, policy)
+    outcome = run_cycle(policy, Snapshot(slots, [], submitters), ledger, now)
+    return {name: figures.matches.weight for name, figures in outcome.submitters.items()}
+
+
+def _requeued(
+    claim: Claim, number: int, ads: Mapping[tuple[str, str], ClassAd], significance: Significance
+) -> QueuedJob:
+    ad = ads.get((claim.submitter, claim.job or ""), ClassAd())
+    if "requirements" not in ad.attributes:
+        ad = ClassAd.wrap(_stand_in(claim).attributes | ad.attributes)
+    job = queued(ad, significance)
+    return job._replace(order=(), id=JobId(0, number), submitter=claim.submitter, schedd="")
+
+
+def _stand_in(claim: Claim) -> ClassAd:
+    slot = claim.slots[0]
+    names = {
+        attr.spelling(attr.QUEUE): claim.queue,
+        attr.spelling(attr.PROJECT): claim.project,
+        "User": slot.ad.string("remoteuser"),
+    }
+    return ClassAd(
+        {f"Request{name}": slot.ad.number(name, 0) for name in slot.resources}
+        | {name: value for name, value in names.items() if value}
+        | {"ConcurrencyLimits": claim.concurrency_limits, "Requirements": True}
+    )
+
+
+def _steady_ledger(ledger: Ledger, names: Iterable[str], policy: Policy) -> Ledger:
+    """Under steady demand a real priority equals the usage, and only their ratios matter."""
+    tree = GroupTree(policy)
+    accounts = {
+        name: ledger.submitters.get(name, Account())._replace(
+            real_priority=steady_share(factor(name, ledger, policy, tree))
+        )
+        for name in names
+    }
+    return Ledger(submitters=accounts)

@@ -1,0 +1,1 @@
+"""HTCondor's protocol and file formats: talking to a collector, a schedd and a master."""

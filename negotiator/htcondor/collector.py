@@ -1,0 +1,153 @@
+"""The pool's collectors: any one answers a query, and all receive our ads."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from io import BytesIO
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+from negotiator.expr import ClassAd, ExprTree
+from negotiator.htcondor.security.client import Client
+from negotiator.htcondor.security.keys import Session
+from negotiator.htcondor.wire.address import Address
+from negotiator.htcondor.wire.codes import Code
+from negotiator.htcondor.wire.errors import BadAdError, WireError
+from negotiator.htcondor.wire.packets import CHUNK_BYTES
+from negotiator.htcondor.wire.values import Reader
+
+if TYPE_CHECKING:
+    from negotiator.lazy_ads.ads import LazyAds
+
+MAX_REPLY_BYTES = 8 * 2**30
+MAX_QUERY_SECONDS = 900
+
+_TYPES = {
+    Code.QUERY_SLOTS: "Machine",
+    Code.QUERY_PRIVATE_SLOTS: "Machine",
+    Code.QUERY_SUBMITTERS: "Submitter",
+    Code.QUERY_SCHEDDS: "Scheduler",
+    Code.QUERY_NEGOTIATORS: "Negotiator",
+    Code.QUERY_ACCOUNTING: "Accounting",
+    Code.WITHDRAW_NEGOTIATOR: "Negotiator",
+    Code.WITHDRAW_ACCOUNTING: "Accounting",
+}
+
+Answer = TypeVar("Answer")
+log = logging.getLogger(__name__)
+
+
+def query_ad(command: Code, details: Mapping[str, object] = {}) -> ClassAd:
+    return ClassAd(
+        {"MyType": "Query", "TargetType": _TYPES[command], "Requirements": True, **details}
+    )
+
+
+def withdrawal(command: Code, identity: Mapping[str, str]) -> tuple[Code, ClassAd]:
+    """Return the update that removes the ad with the attributes of `identity`."""
+    same = ExprTree(" && ".join(f"TARGET.{name} =?= MY.{name}" for name in identity))
+    return command, query_ad(command, {"Requirements": same, **identity})
+
+
+class Reply(NamedTuple):
+    ads: Sequence[ClassAd]
+    #: If there is one, the ads have only what has been asked of it.
+    sheet: "LazyAds | None" = None
+    #: What could be read of the ads that are set aside.
+    bad: Sequence[ClassAd] = ()
+
+
+def _ads_in(reply: Reader, secrets: bool) -> Reply:
+    ads, bad = [], []
+    while reply.integer():
+        try:
+            ads.append(reply.ad(secrets=secrets))
+        except BadAdError as error:
+            log.warning("%s is set aside: %s", error.readable.string("name", "an ad"), error)
+            bad.append(error.readable)
+    return Reply(ads, None, bad)
+
+
+class Collector:
+    def __init__(self, address: Address, client: Client, session: Session | None) -> None:
+        self.address = address
+        self._client = client
+        self._session = session
+
+    def query(self, command: Code, *, secrets: bool = False) -> Sequence[ClassAd]:
+        """Return all ads of one kind. `secrets` needs NEGOTIATOR rights."""
+        with self._replying(command, secrets) as reply:
+            return _ads_in(reply, secrets).ads
+
+    def scan(
+        self, command: Code, *, secrets: bool = False, projection: ExprTree | None = None
+    ) -> Reply:
+        """The same, leaving the ads' lines unread if their form allows."""
+        from negotiator.htcondor.wire.scan import scan_reply
+        from negotiator.lazy_ads.lines import Irregular
+
+        with self._replying(command, secrets, projection) as reply:
+            data = reply.rest()
+        try:
+            sheet, ads = scan_reply(data, secrets=secrets)
+        except Irregular:
+            chunks = iter(partial(BytesIO(data).read, CHUNK_BYTES), b"")
+            return _ads_in(Reader(chunks, encrypted=True), secrets)
+        return Reply(ads, sheet)
+
+    @contextmanager
+    def _replying(
+        self, command: Code, secrets: bool, projection: ExprTree | None = None
+    ) -> Iterator[Reader]:
+        details: dict[str, object] = {"SendPrivateAttributes": True} if secrets else {}
+        details |= {"Projection": projection} if projection else {}
+        with self._client.open(self.address, command, self._session) as channel:
+            channel.allow(MAX_QUERY_SECONDS)
+            channel.send(query_ad(command, details))
+            yield channel.receive(MAX_REPLY_BYTES)
+
+    def update(self, updates: Sequence[tuple[Code, ClassAd]]) -> None:
+        (command, ad), *others = updates
+        with self._client.open(self.address, command, self._session) as channel:
+            channel.queue(ad)
+            for other in others:
+                channel.queue(*other)
+            channel.flush()
+
+
+class Collectors:
+    def __init__(
+        self, addresses: Iterable[Address], client: Client, session: Session | None = None
+    ) -> None:
+        self._collectors = [Collector(address, client, session) for address in addresses]
+
+    def ask(self, question: Callable[[Collector], Answer]) -> Answer:
+        """Put `question` to one collector after another, starting with the last that answered."""
+        failures = []
+        for collector in self._collectors:
+            try:
+                answer = question(collector)
+            except WireError as error:
+                failures.append(f"collector {collector.address.endpoint}: {error}")
+                continue
+            for failure in failures:
+                log.warning("%s; asked %s instead", failure, collector.address.endpoint)
+            self._collectors = sorted(self._collectors, key=lambda other: other is not collector)
+            return answer
+        raise WireError("; ".join(failures))
+
+    def query(self, command: Code) -> Sequence[ClassAd]:
+        return self.ask(lambda collector: collector.query(command))
+
+    def publish(self, updates: Sequence[tuple[Code, ClassAd]]) -> None:
+        """Send to all at once. A collector that fails is logged, and gets the next update."""
+
+        def send(collector: Collector) -> None:
+            try:
+                collector.update(updates)
+            except WireError as error:
+                log.warning("collector %s missed an update: %s", collector.address.endpoint, error)
+
+        with ThreadPoolExecutor(len(self._collectors)) as threads:
+            list(threads.map(send, self._collectors))

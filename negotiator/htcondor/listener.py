@@ -1,0 +1,120 @@
+"""Where commands arrive: a port of our own, or connections passed on by the shared port daemon."""
+
+import logging
+import socket
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Self
+
+from negotiator.errors import NegotiatorError
+from negotiator.htcondor.master import Master
+from negotiator.htcondor.wire.address import Address
+from negotiator.htcondor.wire.channel import Channel
+from negotiator.htcondor.wire.codes import Code
+from negotiator.htcondor.wire.errors import WireError
+from negotiator.htcondor.wire.packets import ClearPackets, frame
+from negotiator.htcondor.wire.values import Writer
+
+MAX_CLIENTS = 128
+"""At once. One more displaces the oldest, so that clients that stall cannot shut others out."""
+MAX_CLIENT_SECONDS = 20
+"""For a handshake and its command."""
+
+_PASS_SOCKET = frame(
+    Writer(encrypted=False).message([Code.SHARED_PORT_PASS_SOCKET]), ClearPackets()
+)
+
+log = logging.getLogger(__name__)
+
+
+class Listener:
+    def __init__(self, listening: socket.socket, address: Address) -> None:
+        self.address = address
+        self._socket = listening
+        self._clients: dict[socket.socket, None] = {}
+        self._lock = threading.Lock()
+        self._closed = False
+
+    @classmethod
+    def open(cls, master: Master | None, host: str, port: int, every_interface: bool) -> Self:
+        """Listen where the master has arranged it, or else on `port` (0 for any)."""
+        if master and master.descriptor is not None:
+            listening = socket.socket(fileno=master.descriptor)
+            listening.setblocking(True)
+            listening.set_inheritable(False)
+            if master.shared_port_id:
+                return cls(listening, master.address.behind_shared_port(master.shared_port_id))
+            listening.listen()
+            host = master.address.host
+        else:
+            family = socket.AF_INET6 if ":" in host else socket.AF_INET
+            try:
+                listening = socket.create_server(
+                    ("" if every_interface else host, port), family=family
+                )
+            except OSError as error:
+                raise NegotiatorError(f"cannot listen on {host}:{port}: {error.strerror}") from None
+        # Without noUDP, schedds would ask for cycles by UDP.
+        return cls(listening, Address(host, listening.getsockname()[1], ("noUDP",)))
+
+    def serve(self, handle: Callable[[Channel], None]) -> None:
+        """Give each client a thread of its own, until `close`."""
+        while not self._closed:
+            try:
+                connection = self._accept()
+            except (OSError, WireError) as error:
+                if not self._closed:
+                    log.warning("cannot accept a connection: %s", error)
+                    time.sleep(0.1)
+                continue
+            self._make_room_for(connection)
+            threading.Thread(target=self._attend, args=(connection, handle), daemon=True).start()
+
+    def close(self) -> None:
+        self._closed = True
+        if self._socket.family != socket.AF_UNIX:  # that one is the master's to keep
+            with suppress(OSError):
+                self._socket.shutdown(socket.SHUT_RDWR)  # wakes the thread that accepts
+        self._socket.close()
+
+    def _accept(self) -> socket.socket:
+        connection, _ = self._socket.accept()
+        if self._socket.family != socket.AF_UNIX:
+            return connection
+        with connection:
+            connection.settimeout(1)
+            if connection.recv(len(_PASS_SOCKET), socket.MSG_WAITALL) != _PASS_SOCKET:
+                raise WireError("something other than the shared port daemon called")
+            descriptors = socket.recv_fds(connection, 1, 1, socket.MSG_CMSG_CLOEXEC)[1]
+        if not descriptors:
+            raise WireError("the shared port daemon passed no connection")
+        return socket.socket(fileno=descriptors[0])
+
+    def _make_room_for(self, connection: socket.socket) -> None:
+        with self._lock:
+            self._clients[connection] = None
+            if len(self._clients) > MAX_CLIENTS:
+                oldest = next(iter(self._clients))
+                del self._clients[oldest]
+                log.warning("more than %d clients at once; dropping the oldest", MAX_CLIENTS)
+                with suppress(OSError):
+                    oldest.shutdown(socket.SHUT_RDWR)
+
+    def _attend(self, connection: socket.socket, handle: Callable[[Channel], None]) -> None:
+        peer = "a client"
+        try:
+            peer = connection.getpeername()[0]
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+            channel = Channel(connection, MAX_CLIENT_SECONDS)
+            channel.allow(MAX_CLIENT_SECONDS)
+            handle(channel)
+        except (NegotiatorError, OSError) as error:
+            log.warning("refused %s: %s", peer, error)
+        except Exception:
+            log.exception("failed to serve %s", peer)
+        finally:
+            with self._lock:
+                self._clients.pop(connection, None)
+                connection.close()

@@ -1,0 +1,187 @@
+"""Talking to schedds: their submitters' requests come in, and matches and rejections go out.
+
+A cycle has two turns for each submitter, on one connection for each schedd. The first only
+fetches and the second only delivers, so no schedd waits while we decide.
+"""
+
+import logging
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import TypeVar
+
+from negotiator.expr import ClassAd
+from negotiator.htcondor.collector import MAX_QUERY_SECONDS
+from negotiator.htcondor.security.client import Client
+from negotiator.htcondor.security.keys import Session
+from negotiator.htcondor.wire.address import Address
+from negotiator.htcondor.wire.channel import Channel
+from negotiator.htcondor.wire.codes import Code
+from negotiator.htcondor.wire.errors import BadAdError, HungUpError, WireError
+from negotiator.htcondor.wire.values import Reader, Value
+from negotiator.model.jobs import JobId, Request
+
+MAX_SCHEDDS_AT_ONCE = 256
+MAX_JOB_MESSAGE_BYTES = 2**30
+"""A job's ad is held only up to a far lower limit. Up to this one, it can be passed over."""
+MAX_JOBS_PER_SCHEDD = 10_000_000
+MAX_SECONDS_PER_SCHEDD = 120
+"""For all its fetching, and again for all its delivering."""
+
+Message = tuple[Value, ...]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Contact:
+    """How to reach one submitter at one schedd."""
+
+    name: str
+    tag: str
+    capability: str | None = field(repr=False)
+
+
+def at_once(talk: Callable[[Item], Result], schedds: Iterable[Item]) -> list[Result]:
+    with ThreadPoolExecutor(MAX_SCHEDDS_AT_ONCE) as threads:
+        return list(threads.map(talk, schedds))
+
+
+class Schedd:
+    """One schedd during one cycle. Nothing that it does raises: it fills `failures`."""
+
+    def __init__(
+        self, address: str, client: Client, opening: Mapping[str, object], family: Session | None
+    ) -> None:
+        """`family` is tried where there is no session from a submitter ad."""
+        self.failures: dict[Contact, str] = {}
+        self._address = address
+        self._client = client
+        self._opening = opening
+        self._family = family
+        self._channel: Channel | None = None
+        self._jobs_offered = 0
+
+    def fetch(self, contacts: Iterable[Contact], batch: int) -> dict[Contact, list[Request]]:
+        requests: dict[Contact, list[Request]] = {}
+
+        def fetch_one(contact: Contact, channel: Channel) -> None:
+            requests[contact] = self._requests(contact, channel, batch)
+
+        self._take_turns(contacts, fetch_one)
+        return requests
+
+    def deliver(self, messages: Mapping[Contact, Sequence[Message]]) -> None:
+        def deliver_one(contact: Contact, channel: Channel) -> None:
+            for message in messages[contact]:
+                channel.queue(*message)
+            channel.send(Code.END_TURN)
+
+        # Nothing is acknowledged, so a connection that died since the fetch must be found out now.
+        if self._channel and self._channel.has_news():
+            self.close()
+        self._take_turns(messages, deliver_one)
+        self.close()
+
+    def close(self) -> None:
+        if self._channel:
+            self._channel.close()
+        self._channel = None
+
+    def _take_turns(
+        self, contacts: Iterable[Contact], turn: Callable[[Contact, Channel], None]
+    ) -> None:
+        deadline = time.monotonic() + MAX_SECONDS_PER_SCHEDD
+        waiting = iter(contacts)
+        for contact in waiting:
+            try:
+                turn(contact, self._begin_turn(contact, deadline))
+            except WireError as error:
+                # A schedd hangs up on a submitter that it no longer has, and still serves the rest.
+                alone = isinstance(error, HungUpError) and self._channel is not None
+                self.close()
+                self.failures |= dict.fromkeys(
+                    [contact] if alone else [contact, *waiting], error.cause
+                )
+
+    def _begin_turn(self, contact: Contact, deadline: float) -> Channel:
+        opening = ClassAd({"Owner": contact.name, "SubmitterTag": contact.tag, **self._opening})
+        message: Message = (Code.NEGOTIATE, opening)
+        if self._channel is None:
+            capability = self._client.security.match_sessions and contact.capability
+            session = Session.parse(capability) if capability else self._family
+            self._channel = self._client.open(Address.parse(self._address), Code.NEGOTIATE, session)
+            message = (opening,)
+        self._channel.deadline = deadline
+        self._channel.queue(*message)
+        return self._channel
+
+    def _requests(self, contact: Contact, channel: Channel, batch: int) -> list[Request]:
+        requests: list[Request] = []
+        while True:
+            channel.send(Code.SEND_REQUESTS, batch)
+            sent = 0
+            for message in islice(_request_messages(channel), batch):
+                sent += 1
+                try:
+                    requests.append(self._request(message.ad()))
+                except BadAdError as error:
+                    _log_bad_job(error, contact.name)
+            if sent < batch:
+                if sent:  # an empty list has ended the turn already
+                    channel.send(Code.END_TURN)
+                return requests
+
+    def _request(self, ad: ClassAd) -> Request:
+        cluster, proc = ad.number("ClusterId"), ad.number("ProcId")
+        count = ad.number("_condor_RESOURCE_COUNT", 1)
+        if not (isinstance(cluster, int) and isinstance(proc, int) and isinstance(count, int)):
+            raise BadAdError("its request lacks its id or its count", ad)
+        if self._jobs_offered + max(count, 1) > MAX_JOBS_PER_SCHEDD:
+            cause = f"with those like it, the schedd passes the limit of {MAX_JOBS_PER_SCHEDD} jobs"
+            raise BadAdError(cause, ad)
+        self._jobs_offered += max(count, 1)
+        # The schedd names only the first job. It finds the others itself when the matches come.
+        job = JobId(cluster, proc)
+        return Request(ad, [job] * max(count, 1), ad.number("AutoClusterId", job))
+
+
+def _log_bad_job(error: BadAdError, whose: str) -> None:
+    cluster, proc = (error.readable.number(name, "?") for name in ("ClusterId", "ProcId"))
+    log.warning("job %s.%s of %s is set aside: %s", cluster, proc, whose, error)
+
+
+def _request_messages(channel: Channel) -> Iterator[Reader]:
+    while (code := (message := channel.receive(MAX_JOB_MESSAGE_BYTES)).integer()) == Code.REQUEST:
+        yield message
+    if code != Code.NO_MORE_JOBS:
+        raise WireError(f"the schedd sent message {code} in place of a request")
+
+
+def rejection(request: Request, reason: str) -> Message:
+    """Return the message whose reason `condor_q -better-analyze` shows for the request's job."""
+    autocluster = request.ad.number("AutoClusterId", -1)
+    return Code.REJECTION, f"{reason.replace('|', '/')} |{autocluster}|{request.jobs[0]}|"
+
+
+def job_ads(address: str, client: Client) -> list[ClassAd]:
+    """Return a schedd's queue, as `condor_q -allusers -long` does. It needs only READ rights."""
+    ads = []
+    with client.open(Address.parse(address), Code.QUERY_JOBS) as channel:
+        channel.allow(MAX_QUERY_SECONDS)
+        channel.send(ClassAd({"Requirements": True, "SendServerTime": True}))
+        while True:
+            try:
+                ad = channel.receive(MAX_JOB_MESSAGE_BYTES).ad()
+            except BadAdError as error:
+                _log_bad_job(error, address)
+                continue
+            if ad.number("Owner") is not None:  # The last ad is a summary.
+                break
+            ads.append(ad)
+    if ad.number("ErrorCode"):
+        raise WireError(ad.string("ErrorString") or "the schedd refused the query")
+    return ads

@@ -1,0 +1,174 @@
+"""Opening a command on a daemon: the client's side of the handshake."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+from negotiator.expr import ClassAd
+from negotiator.htcondor.security.access import Level, Peer
+from negotiator.htcondor.security.keys import KeyExchange, Session, nonce
+from negotiator.htcondor.security.methods import (
+    UNAUTHENTICATED,
+    AuthenticationError,
+    Method,
+    present_directory,
+    present_nothing,
+    present_token,
+    socket_address,
+)
+from negotiator.htcondor.security.settings import Need, Security, method_list, methods_in
+from negotiator.htcondor.wire.address import Address
+from negotiator.htcondor.wire.channel import Channel
+from negotiator.htcondor.wire.codes import CONDOR_VERSION, Code
+from negotiator.htcondor.wire.errors import HungUpError, WireError
+
+#: Who a schedd is that is reached by the session in its submitter ads.
+_SCHEDD = "submit-side@matchsession"
+
+
+class _UnknownSessionError(WireError):
+    """The daemon has forgotten the session, or never had it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Client:
+    security: Security
+    timeout: float
+    """Seconds allowed for a handshake, and for any later silence."""
+
+    def open(self, address: Address, command: Code, session: Session | None = None) -> Channel:
+        """Return an encrypted channel on which the command's payload is due.
+
+        `session` is resumed if the daemon knows it. Otherwise we authenticate. The daemon must pass
+        ALLOW_CLIENT and DENY_CLIENT, unless it shares a session that our master handed down.
+        """
+        if session:
+            try:
+                return self._dial(address, partial(_resume, command=command, session=session))
+            except _UnknownSessionError:
+                pass
+        return self._dial(address, partial(self._negotiate, command=command, address=address))
+
+    def _dial(self, address: Address, handshake: Callable[[Channel], str | None]) -> Channel:
+        """The handshake returns who the daemon is, or None for one of our master's."""
+        channel = Channel.dial(address, self.timeout)
+        try:
+            channel.allow(self.timeout)
+            if (daemon := handshake(channel)) is not None:
+                self._authorize(Peer(daemon, socket_address(channel.peer).host))
+        except WireError:
+            channel.close()
+            raise
+        channel.allow(float("inf"))
+        return channel
+
+    def _authorize(self, daemon: Peer) -> None:
+        if not self.security.lists.grant(Level.CLIENT, daemon):
+            raise WireError(
+                f"our ALLOW_CLIENT and DENY_CLIENT forbid talking to {daemon.user}/{daemon.ip}"
+            )
+
+    def _negotiate(self, channel: Channel, command: Code, address: Address) -> str:
+        terms, exchange, daemon = self.security.client, KeyExchange(), None
+        offer = {
+            "NewSession": "YES",
+            "Enact": "NO",
+            "Authentication": str(terms.authentication),
+            "AuthMethods": method_list(terms.methods),
+            "Encryption": str(Need.PREFERRED),
+            "Integrity": str(Need.PREFERRED),
+            "ECDHPublicKey": exchange.public_text,
+            "SessionDuration": "60",
+        }
+        try:
+            _send_opening(channel, command, offer)
+            answer = channel.receive().ad()
+        except HungUpError:
+            raise HungUpError(
+                f"the daemon hung up on our security offer; {self._offer()}"
+            ) from None
+        if (answer.string("CryptoMethods") or "").upper() != "AES":
+            raise WireError("the daemon does not allow AES, the only cipher that we speak")
+        key = exchange.agree(answer.string("ECDHPublicKey") or "")
+        if (answer.string("Authentication") or "").upper() == "YES":
+            daemon = self._authenticate(channel, answer, address)
+        elif terms.authentication is Need.REQUIRED:
+            raise WireError("our configuration requires authentication, and the daemon declines it")
+        channel.encrypt(key)
+        verdict = channel.receive().ad()
+        if verdict.string("ReturnCode") != "AUTHORIZED":
+            user = verdict.string("User") or "an unauthenticated user"
+            raise WireError(f"permission denied to {user}; see the daemon's ALLOW_* settings")
+        return daemon or UNAUTHENTICATED
+
+    def _authenticate(self, channel: Channel, answer: ClassAd, address: Address) -> str | None:
+        """Return the daemon's name, if the method proves one."""
+        allowed = methods_in(answer.string("AuthMethodsList") or "")
+        attempts = self._attempts(channel, answer, address)
+        failures = []
+        if Method.TOKEN in allowed and Method.TOKEN not in attempts:
+            failures.append(f"we hold no token of the trust domain {answer.string('TrustDomain')}")
+        remaining = {method for method in allowed if method in attempts}
+        while True:
+            channel.send(sum(remaining))
+            chosen = channel.receive().integer() if allowed else 0
+            if chosen not in remaining:
+                break
+            remaining.remove(Method(chosen))
+            try:
+                daemon = attempts[Method(chosen)]()
+            except AuthenticationError as error:
+                failures.append(error.cause)
+            else:
+                channel.receive()
+                return daemon
+        if (
+            answer.flag("AuthRequired", True)
+            or self.security.client.authentication is Need.REQUIRED
+        ):
+            why = "; ".join(failures) or f"the daemon allows none of our methods; {self._offer()}"
+            raise WireError(f"cannot authenticate: {why}")
+        return None
+
+    def _attempts(
+        self, channel: Channel, answer: ClassAd, address: Address
+    ) -> dict[Method, Callable[[], str | None]]:
+        """Return the methods that the configuration allows and that we have the means for."""
+        attempts: dict[Method, Callable[[], str | None]] = {
+            Method.FS: partial(present_directory, channel, address.shared_port_id),
+            Method.ANONYMOUS: partial(present_nothing, channel),
+        }
+        key_names = (answer.string("IssuerKeys") or "").replace(",", " ").split()
+        issuer = answer.string("TrustDomain") or ""
+        if token := self.security.keyring.token_for(issuer, key_names, time.time()):
+            attempts[Method.TOKEN] = partial(present_token, channel, token)
+        return {
+            method: attempts[method]
+            for method in self.security.client.methods
+            if method in attempts
+        }
+
+    def _offer(self) -> str:
+        methods = method_list(self.security.client.methods) or "no method"
+        return (
+            f"we offered {methods} with AES, and can speak only IDTOKENS, FS and ANONYMOUS"
+            " (see SEC_*_AUTHENTICATION_METHODS on both sides)"
+        )
+
+
+def _send_opening(channel: Channel, command: Code, details: Mapping[str, object]) -> None:
+    opening = {"Command": int(command), "RemoteVersion": CONDOR_VERSION, "CryptoMethods": "AES"}
+    channel.send(Code.AUTHENTICATE, ClassAd({**opening, **details}))
+
+
+def _resume(channel: Channel, command: Code, session: Session) -> str | None:
+    _send_opening(
+        channel,
+        command,
+        {"UseSession": "YES", "Sid": session.id, "ResumeResponse": True, "Nonce": nonce()},
+    )
+    if channel.receive().ad().string("ReturnCode") != "AUTHORIZED":
+        raise _UnknownSessionError("the daemon does not know the session")
+    channel.encrypt(session.key)
+    return None if session.inherited else _SCHEDD

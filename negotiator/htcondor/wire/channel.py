@@ -1,0 +1,148 @@
+"""One connection: messages over a socket, within a time limit."""
+
+import math
+import select
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Self
+
+from negotiator.htcondor.wire.address import Address
+from negotiator.htcondor.wire.codes import Code
+from negotiator.htcondor.wire.errors import HungUpError, WireError
+from negotiator.htcondor.wire.lines import Lines
+from negotiator.htcondor.wire.packets import (
+    HEADER,
+    ClearPackets,
+    EncryptedPackets,
+    frame,
+    read_header,
+)
+from negotiator.htcondor.wire.values import Reader, Value, Writer
+
+MAX_MESSAGE_BYTES = 2**18
+"""The default limit, for handshakes and commands."""
+
+_BUFFER_BYTES = 2**18
+
+
+class Channel:
+    def __init__(self, connection: socket.socket, timeout: float) -> None:
+        self.socket = connection
+        self.timeout = timeout
+        """The longest silence, in seconds."""
+        self.deadline = math.inf
+        """When all talk ends, by `time.monotonic`. It stops a peer that trickles."""
+        self._packets: ClearPackets | EncryptedPackets = ClearPackets()
+        self._writer = Writer(encrypted=False)
+        self._known_lines = Lines(secrets=False)
+        self._incoming = bytearray()
+        self._outgoing = bytearray()
+
+    @classmethod
+    def dial(cls, address: Address, timeout: float) -> Self:
+        with _socket_errors(timeout):
+            connection = socket.create_connection((address.host, address.port), timeout)
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        channel = cls(connection, timeout)
+        if daemon := address.shared_port_id:
+            # The daemon never sees this message, so it stays out of the digests.
+            request = channel._writer.message(
+                [Code.SHARED_PORT_CONNECT, daemon, "negotiator", -1, 0]
+            )
+            channel._outgoing += frame(request, ClearPackets())
+        return channel
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.socket.close()
+
+    @property
+    def peer(self) -> tuple[str, int]:
+        """The other end's address and port."""
+        with _socket_errors(self.timeout):
+            host, port, *_ = self.socket.getpeername()
+        return host, port
+
+    def allow(self, seconds: float) -> None:
+        """Set the deadline."""
+        self.deadline = time.monotonic() + seconds
+
+    def encrypt(self, key: bytes) -> None:
+        assert isinstance(self._packets, ClearPackets)
+        self._packets = self._packets.encrypted(key)
+        self._writer = Writer(encrypted=True)
+
+    def send(self, *values: Value) -> None:
+        """Send one message, after any that are queued."""
+        self.queue(*values)
+        self.flush()
+
+    def queue(self, *values: Value) -> None:
+        """Add one message to those that leave together."""
+        self._outgoing += frame(self._writer.message(values), self._packets)
+        if len(self._outgoing) > _BUFFER_BYTES:
+            self.flush()
+
+    def flush(self) -> None:
+        with _socket_errors(self._set_timeout()):
+            self.socket.sendall(self._outgoing)
+        self._outgoing.clear()
+
+    def receive(self, limit: int = MAX_MESSAGE_BYTES) -> Reader:
+        """Start on the next message, which may have `limit` bytes."""
+        encrypted = isinstance(self._packets, EncryptedPackets)
+        return Reader(self._chunks(limit), encrypted, self._known_lines)
+
+    def has_news(self) -> bool:
+        """Whether the peer has sent something or hung up. It does not wait."""
+        poller = select.poll()
+        poller.register(self.socket, select.POLLIN)
+        return bool(self._incoming or poller.poll(0))
+
+    def _chunks(self, limit: int) -> Iterator[bytes]:
+        last, size = False, 0
+        while not last:
+            header = self._read(HEADER.size)
+            last, length = read_header(header, limit)
+            size += length
+            if size > limit:
+                raise WireError(f"a message passes the limit of {limit} bytes")
+            yield self._packets.open(header, self._read(length))
+
+    def _read(self, size: int) -> bytes:
+        while len(self._incoming) < size:
+            with _socket_errors(self._set_timeout()):
+                data = self.socket.recv(_BUFFER_BYTES)
+            if not data:
+                raise HungUpError("the peer hung up")
+            self._incoming += data
+        taken = bytes(self._incoming[:size])
+        del self._incoming[:size]
+        return taken
+
+    def _set_timeout(self) -> float:
+        seconds = min(self.timeout, self.deadline - time.monotonic())
+        if seconds <= 0:
+            raise WireError("the peer used up the time that it is allowed")
+        if seconds != self.socket.gettimeout():
+            self.socket.settimeout(seconds)
+        return seconds
+
+
+@contextmanager
+def _socket_errors(timeout: float) -> Iterator[None]:
+    try:
+        yield
+    except TimeoutError:
+        raise WireError(f"no answer in {timeout:.3g} s") from None
+    except (BrokenPipeError, ConnectionResetError):
+        raise HungUpError("the peer hung up") from None
+    except (OSError, UnicodeError) as error:
+        raise WireError(getattr(error, "strerror", None) or str(error)) from None

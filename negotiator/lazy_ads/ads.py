@@ -1,0 +1,100 @@
+"""Ads that gain their attributes name by name.
+
+Once a name has been asked for, each ad has under it just what a full reading gives. An expression
+can read no name that it does not mention, so those are asked for in their turn. Where one hides
+what it reads, everything is.
+"""
+
+from collections import defaultdict, deque
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from operator import setitem
+from sys import intern
+
+import numpy as np
+from numpy.typing import NDArray
+
+from negotiator.expr.attribute import LONGEST_FREE_STRING, Attribute, Attributes
+from negotiator.expr.lexer import simple_literal
+from negotiator.expr.nodes import Node
+from negotiator.lazy_ads.lines import Lines, Positions, mark_of
+from negotiator.model.references import SCOPES, expressions_in
+
+
+class LazyAds:
+    def __init__(self, lines: Lines, limits: Positions, errors: str) -> None:
+        """`limits` says where in the text each ad ends. `errors` is as in `bytes.decode`."""
+        self._lines, self._errors = lines, errors
+        bounds = lines.starts.searchsorted(limits.astype(lines.starts.dtype))
+        #: How many lines precede the end of each ad.
+        self._bounds = bounds[np.diff(bounds, prepend=0) > 0]
+        #: What has been read of each ad. These very dicts grow.
+        self.rows: list[Attributes] = [{} for _ in range(len(self._bounds))]
+        self._rows = _objects(self.rows)
+        self._unread = lines.has.copy()
+        self._distinct: defaultdict[str, list[Attribute]] = defaultdict(list)
+        self._asked: set[str] = set()
+
+    def line_counts(self) -> list[int]:
+        counts: list[int] = np.diff(self._bounds, prepend=0).tolist()
+        return counts
+
+    def may_repeat(self, name: str) -> bool:
+        """Whether some ad may have two lines of this name."""
+        numbers = np.concatenate([self._bounds[:0], *self._lines.marked([mark_of(name)])])
+        ads = self._bounds.searchsorted(numbers, "right")
+        return bool((ads[1:] == ads[:-1]).any())
+
+    def distinct(self, names: set[str]) -> dict[str, list[Attribute]]:
+        """Return the attributes that occur under each lower-case name."""
+        self.ask(names)
+        return {name: self._distinct.get(name, []) for name in names}
+
+    def ask(self, names: Iterable[str], expressions: Iterable[Node | None] = ()) -> None:
+        """Read these lower-case names, and all that they and the expressions lead to."""
+        pending = {*SCOPES, *names, *(self._mentions(expressions) if expressions else ())}
+        while pending := pending - self._asked:
+            self._asked |= pending
+            self._read(set(map(mark_of, pending)))
+            if any(map(self._distinct.get, SCOPES)):
+                self.ask_all()
+            found = chain.from_iterable(self._distinct.get(name, ()) for name in pending)
+            pending = self._mentions(expressions_in(found))
+
+    def ask_all(self) -> None:
+        self._read(set(self._unread.nonzero()[0].tolist()))
+
+    def _mentions(self, expressions: Iterable[Node | None]) -> set[str]:
+        nodes = set(filter(None, expressions))
+        if any(node.opaque for node in nodes):
+            self.ask_all()
+        return {name for node in nodes for _, name in node.references}
+
+    def _read(self, marks: set[int]) -> None:
+        unread = [mark for mark in marks if self._unread[mark]]
+        self._unread[unread] = False
+        for numbers in self._lines.marked(unread):
+            texts, which = self._lines.distinct(numbers)
+            keys, attributes = self._attributes(texts)
+            rows = self._rows[self._bounds.searchsorted(numbers, "right")].tolist()
+            columns = [_objects(each)[which].tolist() for each in (keys, attributes)]
+            deque(map(setitem, rows, *columns), 0)
+
+    def _attributes(self, lines: list[bytes]) -> tuple[list[str], list[Attribute]]:
+        keys, attributes, written = [], [], ""
+        for line in lines:
+            lead, _, text = line.decode("utf-8", self._errors).partition(" = ")
+            if lead != written:
+                written, key = lead, intern(lead.lower())
+                alike = self._distinct[key]
+            attribute = Attribute(written, text := text.strip())
+            if len(text) <= LONGEST_FREE_STRING:
+                attribute.constant = simple_literal(text)
+            keys.append(key)
+            attributes.append(attribute)
+            alike.append(attribute)
+        return keys, attributes
+
+
+def _objects(items: Sequence[object]) -> NDArray[np.object_]:
+    return np.fromiter(items, object, len(items))

@@ -1,0 +1,1 @@
+"""Reservations for blocked jobs, and which later jobs may start before them."""

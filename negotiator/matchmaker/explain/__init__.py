@@ -1,0 +1,1 @@
+"""Why a job waits, worked out with the cycle's own checks."""

@@ -1,0 +1,223 @@
+"""Why no slot will have a job, clause by clause.
+
+Slots are judged as if empty, so that being busy is not taken for being unsuitable. The clauses
+reported are those that fail on the slots where the fewest do: mend them all, and those slots match.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from negotiator.errors import nearest
+from negotiator.expr import ClassAd, ClassAdException, Value
+from negotiator.expr.evaluator import Evaluator
+from negotiator.expr.nodes import Binary, Literal, Node, Reference, Scope, bare, conjuncts
+from negotiator.expr.unparse import unparse, unparse_value
+from negotiator.expr.values import as_number, is_true
+from negotiator.matchmaker.matching import partitionable as carving
+from negotiator.matchmaker.matching.matcher import Matcher
+from negotiator.matchmaker.outcome import Obstacle, Reason
+from negotiator.matchmaker.placement.nodes import Nodes
+from negotiator.matchmaker.placement.solver.problem import CORES
+from negotiator.model import attributes as attr
+from negotiator.model.devices import gpus_wanted
+from negotiator.model.figures import shown
+from negotiator.model.slots import Slot
+
+_COMPARISONS = ("<", "<=", ">", ">=", "==", "=?=")
+_LONGEST_CLAUSE = 200
+_UNITS = {"memory": " MB", "disk": " KB"}
+
+
+class _Fault(NamedTuple):
+    kind: Obstacle
+    #: The clause that fails or, with none, the resource that is short.
+    clause: Node | None
+    resource: str = ""
+
+
+def mismatches(job: ClassAd, nodes: Nodes, matcher: Matcher) -> list[Reason]:
+    kinds = nodes.kinds(job)
+    if not kinds:
+        return [Reason(Obstacle.POOL_FULL, "the pool has no slots")]
+    faults = [list(dict.fromkeys(_faults(job, kind.vacant, matcher))) for kind in kinds]
+
+    def distance(index: int) -> tuple[int, bool]:
+        busy = not any(nodes.free[node].room.get(CORES) for node in kinds[index].nodes)
+        return len(faults[index]), busy
+
+    fewest = faults[min(range(len(kinds)), key=distance)]
+    closest = [kind.vacant for kind, own in zip(kinds, faults, strict=True) if own == fewest]
+    reasons = []
+    for fault in fewest:
+        count = sum(len(k.nodes) for k, own in zip(kinds, faults, strict=True) if fault in own)
+        tally = f"{count:,} of {len(nodes.slots):,} slots"
+        reasons.append(_reason(fault, tally, job, closest, matcher.evaluator))
+    return reasons
+
+
+def lack_of_room(job: ClassAd, suitable: Sequence[int], nodes: Nodes, backfills: bool) -> Reason:
+    """Say what the slots that could run the job are short of now."""
+    wanted = {CORES: 1.0} | {
+        name: amount
+        for name in nodes.whole[suitable[0]].room
+        if (amount := job.number(attr.REQUEST[name]))
+    }
+
+    def lacking(node: int) -> list[str]:
+        return [name for name, amount in wanted.items() if free(node, name) < amount]
+
+    def free(node: int, name: str) -> float:
+        return nodes.free[node].room.get(name, 0)
+
+    def distance(node: int) -> tuple[int, float]:
+        short = lacking(node)
+        return len(short), -sum(free(node, name) / wanted[name] for name in short)
+
+    best = min(suitable, key=distance)
+    taken = f"the {len(suitable):,} slots that could run it are"
+    taken = "the one slot that could run it is" if len(suitable) == 1 else taken
+    causes = filter(None, (slot.ad.string(attr.UNAVAILABLE) for slot in nodes.tenants(best)))
+    withheld = "".join(f"; {cause}" for cause in causes)
+    if not (short := lacking(best)):
+        return Reason(Obstacle.POOL_FULL, f"{taken} too busy for its requirements{withheld}")
+    needs = " and ".join(
+        f"{shown(wanted[name])}{_UNITS.get(name, '')} {name} with {shown(free(best, name))} free"
+        for name in short
+    )
+    message = f"{taken} taken: at best, on {nodes.free[best].host}, it needs {needs}"
+    message += withheld if set(short) - {CORES, "memory", "disk"} else ""
+    name = short[0]
+    smaller = (slot.ad.number(name, 0) for node in suitable for slot in nodes.tenants(node))
+    if not backfills and any(0 < amount < wanted[name] for amount in smaller):
+        what = "cores" if name == CORES else name
+        message += f"; smaller jobs keep taking the {what}, which a backfill reservation would keep"
+    allowed = nodes.whole[best].room[name]
+    return Reason(
+        Obstacle.POOL_FULL, message, None, allowed - free(best, name), wanted[name], allowed
+    )
+
+
+def _faults(job: ClassAd, slot: Slot, matcher: Matcher) -> Iterator[_Fault]:
+    evaluator = matcher.evaluator
+    failing = list(_failing(job, slot.ad, evaluator))
+    yield from (_Fault(Obstacle.JOB_REQUIREMENTS, clause) for clause in failing)
+
+    # A request that is too large is one fault, though the slot's own clauses object to it too.
+    tested = {name for clause in failing for _, name in clause.references}
+    modest: dict[str, object] = {}
+    for resource in slot.resources:
+        wanted = carving.amount_of(resource, slot, job, evaluator)
+        if (has := slot.ad.number(resource, 0)) < (wanted or 0) or wanted is None:
+            named = attr.REQUEST[resource] in tested
+            if named or slot.partitionable:
+                modest[attr.REQUEST.spelling(resource)] = has
+            if slot.partitionable and not named:
+                yield _Fault(Obstacle.JOB_REQUIREMENTS, None, resource)
+    job = job.overlay(modest)
+    for clause in _failing(slot.ad, job, evaluator):
+        yield _Fault(Obstacle.SLOT_REQUIREMENTS, clause)
+    if slot.partitionable and not failing and matcher.portion(slot, job) is None:
+        wishes = [each for name, each in job.attributes.items() if name.startswith("require")]
+        for wish in wishes:
+            if wish.name.lower() != "requirements":
+                yield _Fault(Obstacle.JOB_REQUIREMENTS, wish.node)
+
+
+def _failing(my: ClassAd, target: ClassAd, evaluator: Evaluator) -> Iterator[Node]:
+    """Yield the clauses of `Requirements` that are not true, looking inside those that name one."""
+    clauses: list[Node] = [Reference(Scope.MY, "requirements", "Requirements")]
+    opened: set[str] = set()
+    for clause in clauses:
+        if is_true(evaluator.evaluate(clause, my, target)):
+            continue
+        inner = _definition(clause, my)
+        if (
+            isinstance(clause, Reference)
+            and inner
+            and inner.references
+            and clause.name not in opened
+        ):
+            opened.add(clause.name)
+            clauses += conjuncts(inner)
+        else:
+            yield _plainly(clause)
+
+
+def _plainly(failing: Node) -> Node:
+    """`x =!= false` fails only where `x` is false, so `x` is the clause to show."""
+    match failing:
+        case Binary(operator="=!=", right=Literal(value=False)):
+            return bare(failing.left)
+    return failing
+
+
+def _definition(clause: Node, my: ClassAd) -> Node | None:
+    if not isinstance(clause, Reference) or clause.scope is Scope.TARGET:
+        return None
+    try:
+        return my.attributes[clause.name].node if clause.name in my.attributes else None
+    except ClassAdException:
+        return None
+
+
+def _reason(
+    fault: _Fault, tally: str, job: ClassAd, slots: Sequence[Slot], evaluator: Evaluator
+) -> Reason:
+    if fault.clause is None:
+        name = attr.REQUEST.spelling(fault.resource)
+        wanted = carving.amount_of(fault.resource, slots[0], job, evaluator)
+        most = max(slot.ad.number(fault.resource, 0) for slot in slots)
+        asked = name if wanted is None else f"{name} = {shown(wanted)}"
+        message = f"{asked} is too much for {tally}; the nearest that would pass is {shown(most)}"
+        return Reason(fault.kind, message, name, None, wanted, most, lasting=True)
+    text = unparse(fault.clause, old=True)
+    text = text if len(text) <= _LONGEST_CLAUSE else f"{text[:_LONGEST_CLAUSE]}..."
+    ours = fault.kind is Obstacle.JOB_REQUIREMENTS
+    message = f"its clause `{text}` rejects {tally}" if ours else f"{tally} refuse it, by `{text}`"
+    wanted = allowed = None
+    if sides := _sides(fault.clause, ours, job, slots, evaluator):
+        own, others = sides
+        wanted = as_number(own)
+        best = _nearest(own, others)
+        allowed = as_number(best)
+        offered = (
+            "no slot has that attribute" if best is None else f"the nearest slot has {_text(best)}"
+        )
+        message += f": the job has {_text(own)}, and {offered}"
+    elif ours and (of_gpus := gpus_wanted(fault.clause, job)):
+        message += f": {of_gpus}"
+    return Reason(fault.kind, message, text, None, wanted, allowed, lasting=True)
+
+
+def _sides(
+    clause: Node, ours: bool, job: ClassAd, slots: Sequence[Slot], evaluator: Evaluator
+) -> tuple[object, list[object]] | None:
+    """Return the values that a comparison meets: the job's own, and each slot's."""
+    if not isinstance(clause, Binary) or clause.operator not in _COMPARISONS:
+        return None
+
+    def value(node: Node, slot: ClassAd) -> object:
+        return evaluator.evaluate(bare(node), *((job, slot) if ours else (slot, job)))
+
+    for own, other in ((clause.right, clause.left), (clause.left, clause.right)):
+        # In a slot's clause, the job's side is the one that reads anything of the job.
+        found = value(own, ClassAd())
+        if type(found) in (int, float, str) and (ours or own.references):
+            if ours and not isinstance(value(other, ClassAd()), Value):
+                return None
+            return found, [value(other, slot.ad) for slot in slots]
+    return None
+
+
+def _nearest(own: object, others: Sequence[object]) -> object | None:
+    if isinstance(own, str):
+        words = sorted({each for each in others if isinstance(each, str)})
+        return nearest(own, words) or next(iter(words), None)
+    numbers = [number for each in others if (number := as_number(each)) is not None]
+    return min(numbers, key=lambda number: abs(number - (as_number(own) or 0)), default=None)
+
+
+def _text(value: object) -> str:
+    return (
+        unparse_value(value, old=True) if isinstance(value, str) else shown(as_number(value) or 0)
+    )

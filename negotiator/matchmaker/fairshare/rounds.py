@@ -1,0 +1,163 @@
+"""Negotiating the groups: rounds of allocation, each served in passes of rising limits."""
+
+from collections.abc import Iterator, Mapping
+from math import floor
+
+from negotiator.groups.allocation import Allocation, allocate, in_whole_slots
+from negotiator.groups.order import sort_key
+from negotiator.groups.quotas import Quota, sum_left_to_right
+from negotiator.groups.tree import Group
+from negotiator.matchmaker.fairshare.pie import Pie, serve
+from negotiator.matchmaker.matching.preemption import preemption_is_possible
+from negotiator.matchmaker.outcome import Skip
+from negotiator.matchmaker.state import CycleState
+from negotiator.matchmaker.submitters import SubmitterState
+
+#: One slot of absurd weight would otherwise keep a round going for years.
+MAX_PASSES = 100_000
+
+
+def negotiate_groups(exchange: CycleState) -> None:
+    _Rounds(exchange).run()
+
+
+class _Rounds:
+    def __init__(self, exchange: CycleState) -> None:
+        inputs = exchange.inputs
+        self._exchange = exchange
+        self._record = exchange.record
+        self._policy = policy = inputs.policy
+        self._tree = tree = inputs.tree
+        self._quotas = dict(inputs.quotas)
+        self._skips_full_groups = not policy.consider_preemption or (
+            policy.rules.skip_futile_groups
+            and not preemption_is_possible(policy, inputs.pool_slots.occupied_within_reach)
+        )
+        self._listed: dict[Group, list[SubmitterState]] = {group: [] for group in tree.groups}
+        for submitter in inputs.active_submitters():
+            self._listed[submitter.group].append(submitter)
+            if submitter.group.policy.autoregroup:
+                self._listed[tree.root].append(submitter)
+
+    def run(self) -> None:
+        """A group that falls short of its allocation has its demand cut to what it could use."""
+        demand = self._exchange.inputs.demand()
+        while self._record.rounds < self._policy.allocation_rounds:
+            self._record.rounds += 1
+            allocation = self._allocate(demand)
+            self._negotiate(allocation.granted)
+            granted, usage = allocation.granted, self._exchange.usage.own
+            demand = {
+                group: usage[group] if usage[group] < amount else allocation.unmet[group] + amount
+                for group, amount in granted.items()
+            }
+            self._record.served = {g for g in demand if g in allocation.served or demand[g] <= 0}
+            used = [min(usage[group], amount) for group, amount in granted.items()]
+            if sum_left_to_right(used) >= sum_left_to_right(list(granted.values())):
+                break
+
+    def _allocate(self, demand: Mapping[Group, float]) -> Allocation:
+        allocation = allocate(self._tree, self._quotas, demand)
+        if not self._policy.use_slot_weights:
+            last_served = self._exchange.inputs.ledger.last_served
+            allocation = in_whole_slots(allocation, self._tree, self._quotas, last_served)
+        if self._tree.autoregroup:
+            # The root may use the whole pool. As in HTCondor, later rounds take that for surplus.
+            root = self._tree.root
+            size = self._quotas[root].subtree
+            self._quotas[root] = Quota(subtree=size, own=size)
+            granted = {**allocation.granted, root: size}
+            allocation = Allocation(granted, allocation.unmet, allocation.served)
+        if self._record.rounds == 1:
+            self._record.allocations = dict(allocation.granted)
+        return allocation
+
+    def _negotiate(self, granted: Mapping[Group, float]) -> None:
+        """Raise every group's limit in step, by GROUP_QUOTA_ROUND_ROBIN_RATE a pass."""
+        usage = {group: self._exchange.usage.own[group] for group in granted}
+        own_quota = {group: quota.own for group, quota in self._quotas.items()}
+        goals = granted if self._tree.accepts_surplus else own_quota
+        distance = max(0.0, *(goals[group] - usage[group] for group in granted))
+        order = self._order(granted, usage)
+        for progress in _passes(distance, self._policy.round_robin_rate):
+            for group in order:
+                target = max(granted[group], own_quota[group])
+                limit = self._limit(group, usage[group], target, progress)
+                self._record.limits[group] = limit
+                if skip := self._reason_to_skip(group, usage[group], granted[group]):
+                    self._record.skips.setdefault(group, skip)
+                else:
+                    self._record.skips[group] = None
+                    serve(self._exchange, self._pie(group, limit), self._listed[group])
+        if self._record.rounds == 1:
+            self._note_groups_at_quota()
+
+    def _order(self, granted: Mapping[Group, float], usage: Mapping[Group, float]) -> list[Group]:
+        keys = {
+            group: sort_key(
+                group,
+                self._policy.group_sort,
+                self._exchange.inputs.evaluator,
+                quota=self._quotas[group].own,
+                usage=usage[group],
+                allocation=granted[group],
+            )
+            for group in granted
+        }
+        if self._record.rounds == 1:
+            self._record.sort_keys = keys
+        last = self._tree.root if self._tree.autoregroup else None
+        return sorted(keys, key=lambda group: (group is last, keys[group]))
+
+    def _reason_to_skip(self, group: Group, usage: float, allocation: float) -> Skip | None:
+        if allocation <= 0:
+            return Skip.ZERO_ALLOCATION
+        if usage >= allocation and self._skips_full_groups:
+            return Skip.AT_QUOTA
+        return None if self._listed[group] else Skip.NO_SUBMITTERS
+
+    def _limit(self, group: Group, usage: float, target: float, progress: float | None) -> int:
+        """Return L = U + (T - U) * progress, capped by hard quotas and truncated.
+
+        U is the usage when the round began. Where no group has anywhere to go, HTCondor divides
+        zero by zero for the progress, with the effect of a limit of 0.
+        """
+        limit = target
+        if usage < target:
+            if progress is None:
+                return 0
+            limit = min(target, usage + (target - usage) * progress)
+        if not self._policy.use_slot_weights:
+            limit = floor(limit)
+        if self._policy.strict_enforce_quota:
+            rooms = (self._room(g) for g in group.path if not g.policy.accept_surplus)
+            limit = min([limit - usage, *rooms]) + usage
+        return int(limit)
+
+    def _room(self, group: Group) -> float:
+        cap = group.policy.quota if group.policy.static else self._quotas[group].subtree
+        return max(0.0, cap - self._exchange.usage.subtree[group])
+
+    def _pie(self, group: Group, limit: float) -> Pie:
+        size = min(self._exchange.inputs.pool_slots.size, limit)
+        regrouping = self._tree.autoregroup and group is self._tree.root
+        return Pie(group, size) if regrouping else Pie(group, size, group_limit=limit)
+
+    def _note_groups_at_quota(self) -> None:
+        """Only the first round counts: in later ones a limit may be a demand that was cut."""
+        usage = self._exchange.usage.own
+        self._record.at_quota.update(
+            group
+            for group, limit in self._record.limits.items()
+            if self._record.skips[group] or usage[group] >= limit
+        )
+
+
+def _passes(distance: float, rate: float) -> Iterator[float | None]:
+    """Yield the fraction of the distance that each pass reaches; None if there is no distance."""
+    if distance <= 0:
+        yield None
+    covered, rate = 0.0, max(rate, distance / MAX_PASSES)
+    while covered < distance:
+        covered = min(covered + rate, distance)
+        yield covered / distance

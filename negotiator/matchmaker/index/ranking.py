@@ -1,0 +1,159 @@
+"""Offers from some rows, best first, with no more work than the offers drawn call for.
+
+Most searches draw a few offers from thousands of rows. So the best few rows are picked out and
+sorted, and more only when those run out, and a doubt is put to a row only when its turn comes.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from negotiator.matchmaker.index.bitsets import Bits, Mask, Rows, rows_of
+from negotiator.matchmaker.index.formulas import Formula
+from negotiator.matchmaker.index.planner import Key
+from negotiator.matchmaker.index.table import Grouping
+from negotiator.matchmaker.matching.matcher import MatchCost, Offer
+
+FIRST_BATCH = 12
+_GROWTH = 6
+#: Up to this many rows, one at a time is quicker than numpy.
+FEW_ROWS = 8
+
+#: The ranking keys and then minus the row, so that the larger is the better.
+Ranked = tuple[float, float, float, float, int]
+
+
+class CostByGroup:
+    """The terms of rows, asked once for each group of rows that are alike in them."""
+
+    def __init__(self, grouping: Grouping, ask: Callable[[int], MatchCost]) -> None:
+        self.grouping = grouping
+        self._ask = ask
+        self._known: dict[int, MatchCost] = {}
+
+    def of(self, row: int, group: int | None = None) -> MatchCost:
+        if group is None:
+            group = self.grouping.of_row.item(row)
+        terms = self._known.get(group)
+        if terms is None:
+            terms = self._known[group] = self._ask(row)
+        return terms
+
+
+@dataclass
+class CandidateSet:
+    """Rows of one table that make a request the same kind of offer, unless a doubt refuses them."""
+
+    bits: Bits
+    deferred: Sequence[Formula]
+    costs: CostByGroup
+    keys: Callable[[], Sequence[Key]]
+    make_offer: Callable[[Ranked, MatchCost], Offer]
+
+    def __post_init__(self) -> None:
+        self._offered: dict[int, MatchCost] = {}
+
+    @cached_property
+    def rows(self) -> Rows:
+        return rows_of(self.bits)
+
+    def terms(self) -> set[MatchCost]:
+        """The rows that were offered may have changed since, so they are not looked at again."""
+        rows = self.rows
+        if self._offered:
+            rows = rows[~np.isin(rows, list(self._offered), kind="table")]
+        return {*self._offered.values(), *self.terms_among(rows)}
+
+    def terms_among(self, rows: Rows) -> dict[MatchCost, list[int]]:
+        """Return the terms that some of `rows` offers, with the groups that may have them."""
+        groups_with: dict[MatchCost, list[int]] = {}
+        confirmed = set()
+        groups, samples = self.costs.grouping.samples(rows)
+        for group, row in zip(groups, samples, strict=True):
+            terms = self.costs.of(row, group)
+            groups_with.setdefault(terms, []).append(group)
+            if terms not in confirmed and (self.passes(row) or self._any_passes(rows, group)):
+                confirmed.add(terms)
+        return {terms: groups for terms, groups in groups_with.items() if terms in confirmed}
+
+    def _any_passes(self, rows: Rows, group: int) -> bool:
+        rows = rows[self.costs.grouping.of_row[rows] == group]
+        start, size = 0, FIRST_BATCH
+        while start < len(rows):
+            if len(self.sift(rows[start : start + size])):
+                return True
+            start, size = start + size, size * _GROWTH
+        return False
+
+    def passes(self, row: int) -> bool:
+        return all(test.value(row) for test in self.deferred) if self.deferred else True
+
+    def sift(self, rows: Rows) -> Rows:
+        """Return the rows that pass every doubt."""
+        if len(rows) <= FEW_ROWS:
+            return np.array([row for row in rows.tolist() if self.passes(row)], np.intp)
+        for test in self.deferred:
+            rows = rows[test.values(rows) != 0]
+        return rows
+
+    def offer(self, ranked: Ranked) -> Offer:
+        row = -ranked[-1]
+        terms = self._offered[row] = self.costs.of(row)
+        return self.make_offer(ranked, terms)
+
+
+class RankedCandidates:
+    """A lot's offers, best first."""
+
+    def __init__(self, candidates: CandidateSet) -> None:
+        self._candidates = candidates
+        self._waiting = candidates.rows
+        #: Better than all that are waiting, with the best last.
+        self._next: list[Ranked] = []
+
+    def __iter__(self) -> Iterator[Offer]:
+        candidates, keys = self._candidates, self._candidates.keys()
+        size, refusals, sifted = FIRST_BATCH, 0, False
+        while self._next or len(self._waiting):
+            if not self._next:
+                chosen = _best(self._waiting, keys, size)
+                rows, self._waiting = self._waiting[chosen], self._waiting[~chosen]
+                if sifted := refusals > FEW_ROWS:
+                    rows = candidates.sift(rows)
+                columns = [key(rows).tolist() for key in keys]
+                self._next = sorted(zip(*columns, (-rows).tolist(), strict=True))
+                size *= _GROWTH
+            elif (ranked := self._next.pop()) and (sifted or candidates.passes(-ranked[-1])):
+                yield candidates.offer(ranked)
+            else:
+                refusals += 1
+
+    def keep_only(self, admit: Callable[[MatchCost], bool]) -> None:
+        """Drop at one stroke all the rows to come whose terms are refused."""
+        returned = np.array([-ranked[-1] for ranked in self._next], np.intp)
+        rows = np.concatenate([self._waiting, returned])
+        grouping = self._candidates.costs.grouping
+        kept = np.zeros(len(grouping), np.bool_)
+        for terms, groups in self._candidates.terms_among(rows).items():
+            if admit(terms):
+                kept[groups] = True
+        self._waiting = self._waiting[kept[grouping.of_row[self._waiting]]]
+        still = kept[grouping.of_row[returned]].tolist()
+        self._next = [ranked for ranked, stays in zip(self._next, still, strict=True) if stays]
+
+
+def _best(rows: Rows, keys: Sequence[Key], wanted: int) -> Mask:
+    """Choose about `wanted` of the ascending rows, each of them better than any that is left."""
+    if len(rows) <= 2 * wanted:
+        return np.ones(len(rows), np.bool_)
+    if not keys:
+        return np.arange(len(rows)) < wanted
+    values = keys[0](rows)
+    least = np.partition(values, -wanted)[-wanted]
+    chosen: Mask = values >= least
+    if np.count_nonzero(chosen) > 4 * wanted:
+        tied = values == least
+        chosen[tied] = _best(rows[tied], keys[1:], wanted)
+    return chosen

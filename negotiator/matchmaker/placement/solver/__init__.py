@@ -1,0 +1,1 @@
+"""Placing chunks on nodes. It sees only numbers, and no ads."""

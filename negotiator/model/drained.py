@@ -1,0 +1,57 @@
+"""The slots of a pool as they would be if no job were running."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from negotiator.expr import ClassAd
+from negotiator.model import attributes as attr
+from negotiator.model.devices import available_devices
+from negotiator.model.portions import whole_if_possible
+from negotiator.model.slots import Slot
+
+_OF_THE_CLAIM = ("remote", "preempting", "accountinggroup", "concurrencylimits")
+
+
+def parent_name(slot: Slot) -> str | None:
+    """Return `slot1@host` for the dynamic slot `slot1_3@host`."""
+    prefix, at, host = slot.name.partition("@")
+    parent, underscore, _ = prefix.rpartition("_")
+    return f"{parent}{at}{host}" if underscore and not slot.partitionable else None
+
+
+def as_drained(slots: Sequence[Slot]) -> list[Slot]:
+    """Release every claim, and return each dynamic slot to the slot that it was carved from."""
+    partitionable = {slot.name for slot in slots if slot.partitionable}
+    children = defaultdict(list)
+    whole = []
+    for slot in slots:
+        parent = parent_name(slot)
+        if parent in partitionable:
+            children[parent].append(slot)
+        else:
+            whole.append(slot)
+    return [_released(_rejoined(slot, children.get(slot.name, []))) for slot in whole]
+
+
+def _rejoined(parent: Slot, children: list[Slot]) -> Slot:
+    if not children:
+        return parent
+    pieces = [parent, *children]
+    changes: dict[str, object] = {}
+    for resource in parent.resources:
+        total = sum(piece.ad.number(resource, 0) for piece in pieces)
+        changes[resource] = whole_if_possible(total)
+        if devices := [d for piece in pieces for d in available_devices(piece, resource)]:
+            changes[attr.AVAILABLE.spelling(resource)] = [device.properties for device in devices]
+    return Slot.of(parent.ad.overlay(changes))
+
+
+def _released(slot: Slot) -> Slot:
+    if not slot.claimed and slot.occupant is None:
+        return slot
+    kept = {
+        key: attribute
+        for key, attribute in slot.ad.attributes.items()
+        if not key.startswith(_OF_THE_CLAIM)
+    }
+    return Slot.of(ClassAd.wrap(kept).overlay({"State": "Unclaimed", "Activity": "Idle"}))

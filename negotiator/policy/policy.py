@@ -1,0 +1,134 @@
+"""Every setting that a cycle acts on: typed, validated and frozen. Defaults are HTCondor's."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from negotiator.expr.nodes import Node
+from negotiator.expr.parser import parse
+from negotiator.policy.rules import STRICT, Rules
+from negotiator.policy.site import Backfill, Host, Limit, Queue, Resource, ResourceNames
+
+ROOT_GROUP = "<none>"
+
+
+@dataclass(frozen=True, slots=True)
+class GroupPolicy:
+    #: The dotted path, spelt as declared.
+    name: str
+    #: Slot weight if `static`, else a fraction of what the parent has.
+    quota: float = 0.0
+    static: bool = False
+    accept_surplus: bool = False
+    autoregroup: bool = False
+    priority_factor: float | None = None
+    #: The users and Unix groups who may charge jobs to the group; anyone if empty.
+    members: tuple[str, ...] = ()
+    #: By resource. The first takes the place of `quota`, and the second holds even with surplus.
+    resource_quota: Mapping[str, float] = field(default_factory=dict)
+    ceiling: Mapping[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Policy:
+    rules: Rules = STRICT
+
+    # Groups. Each parent is declared, no name is repeated, and the root is not among them.
+    groups: tuple[GroupPolicy, ...] = ()
+    #: The pool-wide defaults, which `groups` already reflect.
+    accept_surplus: bool = False
+    autoregroup: bool = False
+    #: None for HTCondor's default order.
+    group_sort: Node | None = None
+    allocation_rounds: int = 3
+    round_robin_rate: float = 1e100
+    #: None leaves it to the rules.
+    allow_oversubscription: bool | None = None
+    strict_enforce_quota: bool = True
+    use_weighted_demand: bool = True
+
+    # The accountant.
+    priority_halflife: float = 86400.0
+    default_factor: float = 1000.0
+    nice_user_factor: float = 1e10
+    remote_factor: float = 1e7
+    local_domain: str | None = None
+    discount_suspended: bool = False
+    use_slot_weights: bool = True
+    slot_weight: Node = field(default_factory=lambda: parse("Cpus"))
+    force_slot_weight: bool = False
+    #: `SLOT_WEIGHT = dominant`. A cycle works `slot_weight` out from what the pool has.
+    dominant_weights: bool = False
+    ignore_user_priorities: bool = False
+    #: A user's ceiling and factor follow it into other groups, and its nice jobs stay in theirs.
+    caps_by_user: bool = False
+    #: `<name>_LIMIT` and `CONCURRENCY_LIMIT_DEFAULT_<set>`, by lower-case name and set.
+    concurrency_limits: Mapping[str, float] = field(default_factory=dict)
+    concurrency_set_limits: Mapping[str, float] = field(default_factory=dict)
+    default_concurrency_limit: float = 2308032.0
+
+    # Ranking and preemption. None is a knob that was set to nothing.
+    pre_job_rank: Node | None = field(
+        default_factory=lambda: parse(
+            "(10000000 * My.Rank) + (1000000 * (RemoteOwner =?= UNDEFINED))"
+            " - (100000 * Cpus) - Memory"
+        )
+    )
+    post_job_rank: Node | None = field(
+        default_factory=lambda: parse(
+            "(RemoteOwner =?= UNDEFINED) * (ifThenElse(isUndefined(KFlops), 1000, KFlops)"
+            " - SlotID - 1.0e10 * (Offline =?= True))"
+        )
+    )
+    consider_preemption: bool = True
+    consider_early_preemption: bool = False
+    preemption_requirements: Node | None = field(default_factory=lambda: parse("False"))
+    preemption_rank: Node | None = field(
+        default_factory=lambda: parse(
+            "(RemoteUserPrio * 1000000)"
+            " - ifThenElse(isUndefined(TotalJobRuntime), 0, TotalJobRuntime)"
+        )
+    )
+    preemption_requirements_stable: bool = True
+    preemption_rank_stable: bool = True
+    matchlist_caching: bool = True
+
+    # What a cycle sees.
+    slot_constraint: Node | None = None
+    poolsize_constraint: Node | None = None
+    submitter_constraint: Node | None = None
+    job_constraint: Node | None = None
+    trim_shutdown_threshold: int = 0
+    match_working_cm_slots: bool = False
+
+    # Reports.
+    stats_length: int = 3
+
+    # From pool.yaml, each in the order of the file. No name is repeated within a kind.
+    hosts: tuple[Host, ...] = ()
+    resources: tuple[Resource, ...] = ()
+    #: Every user of each group, through nested groups.
+    user_groups: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    queues: tuple[Queue, ...] = ()
+    limits: tuple[Limit, ...] = ()
+    backfill: Backfill = field(default_factory=Backfill)
+    #: The names that a resource request may use, which follow from the above.
+    resource_names: ResourceNames = field(default_factory=ResourceNames)
+
+    @property
+    def default_queue(self) -> Queue | None:
+        return next((queue for queue in self.queues if queue.default), None)
+
+    @property
+    def oversubscribes(self) -> bool:
+        """Whether an inner group keeps the quota that it hands to its children."""
+        if self.allow_oversubscription is None:
+            return not self.rules.nested_quotas
+        return self.allow_oversubscription
+
+    @property
+    def matching_expressions(self) -> list[Node]:
+        """The expressions that are evaluated against jobs, and so make attributes significant."""
+        expressions = [self.pre_job_rank, self.post_job_rank]
+        if self.consider_preemption:
+            expressions += [self.preemption_requirements, self.preemption_rank]
+        return [expression for expression in expressions if expression is not None]

@@ -1,0 +1,31 @@
+"""The two sets of rules. Each field is one departure of `strict` from HTCondor's behaviour."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Rules:
+    name: str
+    #: No match takes usage past a ceiling, or the quota of a group that refuses surplus.
+    hard_caps: bool
+    #: When the shares are spent, what is still free is dealt out a match at a time.
+    fill_idle: bool
+    #: A partitionable slot is charged what the job takes, and the rest is offered again.
+    carve_slots: bool
+    #: A group at its allocation is skipped unless preemption can really happen.
+    skip_futile_groups: bool
+    #: Children's quotas come out of their parent's, unless the configuration says otherwise.
+    nested_quotas: bool
+    #: Preemption by priority must make things fairer, whatever PREEMPTION_REQUIREMENTS allows.
+    fair_preemption: bool
+    #: A floor lifts a submitter to the floor, rather than by it.
+    exact_floors: bool
+    #: A priority factor follows the configuration unless an administrator set it.
+    live_factors: bool
+    #: A job that is heavier than the whole pool adds no weight to its group's demand.
+    possible_demand: bool
+
+
+STRICT = Rules("strict", *[True] * 9)
+HTCONDOR = Rules("htcondor", *[False] * 9)
+RULES = {rules.name: rules for rules in (STRICT, HTCONDOR)}

@@ -1,0 +1,58 @@
+"""A file of slots as a `LazyAds`, if it is just as `condor_status -long` writes it."""
+
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from negotiator.lazy_ads.ads import LazyAds
+from negotiator.lazy_ads.lines import BYTES_AT_ONCE, Irregular, Lines, Positions
+from negotiator.lazy_ads.projection import ask_for_slots
+
+#: The plain reader takes a second one of these for the sign of two ads that have run together.
+_IDENTITY = ("name", "clusterid", "procid")
+
+
+def scan_slots(path: Path) -> LazyAds | None:
+    """Return None for any other file, and for a pipe, which could not be read a second time."""
+    try:
+        is_plain = path.is_file() and path.suffix != ".gz"
+        return _scan(np.fromfile(path, np.uint8)) if is_plain else None  # in huge pages
+    except (OSError, Irregular):
+        return None
+
+
+def _scan(text: NDArray[np.uint8]) -> LazyAds:
+    blanks: list[Positions] = []
+
+    def pieces() -> Iterator[tuple[Positions, Positions]]:
+        start = 0
+        while start < len(text):
+            ends = (text[start : start + BYTES_AT_ONCE] == ord("\n")).nonzero()[0] + start
+            if not len(ends):  # a very long line, or a last one that is cut short
+                raise Irregular
+            starts = np.append(start, ends[:-1] + 1)
+            filled = starts < ends
+            blanks.append(ends[~filled])
+            yield starts[filled], ends[filled]
+            start = ends[-1] + 1
+
+    lines = Lines(text.data, pieces())
+    sheet = LazyAds(lines, np.concatenate([*blanks, [len(text)]]), "surrogateescape")
+    if any(map(sheet.may_repeat, _IDENTITY)):
+        raise Irregular
+    ask_for_slots(sheet)
+    sheet.ask(["globaljobid"])  # to see that the file of jobs has those that are running
+    if not _is_complete(sheet):
+        raise Irregular
+    return sheet
+
+
+def _is_complete(sheet: LazyAds) -> bool:
+    """Whether `complete_slot` and `slip_in_slot` would have nothing to add or object to."""
+    strings = chain(*sheet.distinct({"name", "state"}).values())
+    return all(type(each.constant) is str and each.constant for each in strings) and all(
+        "name" in row and "requirements" in row for row in sheet.rows
+    )

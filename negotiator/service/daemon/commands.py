@@ -1,0 +1,186 @@
+"""The commands that HTCondor's tools and schedds give a negotiator, and who may give each."""
+
+import logging
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from negotiator.accountant import admin
+from negotiator.accountant.ledger import Ledger
+from negotiator.errors import NegotiatorError
+from negotiator.expr import ClassAd
+from negotiator.htcondor.security.access import Level
+from negotiator.htcondor.security.server import Authenticator, Caller, Effect, Gate
+from negotiator.htcondor.wire.channel import Channel
+from negotiator.htcondor.wire.codes import Code
+from negotiator.htcondor.wire.values import Reader, UntypedAd
+from negotiator.model.ads import projected
+from negotiator.pools.htcondor.offers import SlotKey
+from negotiator.service.daemon.accounts import LogKeeper
+from negotiator.service.daemon.ads import Advertiser, answering, numbered, with_subtree_sums
+from negotiator.service.loop import Loop
+
+log = logging.getLogger(__name__)
+
+_READ = Gate((Level.READ,))
+_ADMINISTER = Gate((Level.ADMINISTRATOR,), Effect.CHANGES_BY_PAYLOAD)
+_COMMAND = Gate((Level.ADMINISTRATOR,), Effect.CHANGES_WITHOUT_PAYLOAD)
+
+
+class Call(NamedTuple):
+    command: Code
+    caller: Caller
+    channel: Channel
+    loop: Loop
+    advertiser: Advertiser
+    keeper: LogKeeper
+
+
+def _reschedule(call: Call) -> None:
+    call.loop.wake()
+
+
+def _reconfigure(call: Call) -> None:
+    log.info("%s asks for a reconfig", call.caller)
+    call.loop.reconfig()
+
+
+def _stop(call: Call) -> None:
+    log.info("%s asks us to stop", call.caller)
+    call.loop.stop()
+
+
+def _config_value(call: Call) -> None:
+    name = call.channel.receive().string()
+    call.channel.send(call.loop.configuration.get(name) or "Not defined")
+
+
+def _priorities(call: Call) -> None:
+    ads = call.advertiser.accounting_ads()
+    summed = call.command is Code.GET_PRIORITIES_SUMMED
+    call.channel.send(UntypedAd(numbered(with_subtree_sums(ads) if summed else ads)))
+
+
+def _slots_held(call: Call) -> None:
+    name, snapshot = call.channel.receive().string(), call.loop.snapshot
+    claims = [claim for claim in (snapshot.claims if snapshot else ()) if claim.submitter == name]
+    held = ClassAd()
+    for position, claim in enumerate(claims, start=1):
+        # The tool cuts a name at its last `@`.
+        held[f"Name{position}"] = "@".join(SlotKey.of(claim.slots[0]))
+        held[f"StartTime{position}"] = int(claim.start or 0)
+    call.channel.send(UntypedAd(held))
+
+
+def _query(call: Call) -> None:
+    query, advertiser = call.channel.receive().ad(), call.advertiser
+    accounts = call.command is Code.QUERY_ACCOUNTING
+    ads = answering(
+        query, advertiser.accounting_ads() if accounts else [advertiser.negotiator_ad()]
+    )
+    if names := query.string("projection", "").replace(",", " ").split():
+        ads = [projected(ad, [*names, "MyType"]) for ad in ads]
+    call.channel.send(*(value for ad in ads for value in (1, ad)), 0)
+
+
+def _edit(
+    change: Callable[..., Ledger], *readers: Callable[[Reader], object]
+) -> Callable[[Call], None]:
+    """Return the handler that passes a command's payload to a function of `accountant.admin`."""
+
+    def handle(call: Call) -> None:
+        payload = call.channel.receive() if readers else None
+        _apply(call, change, [read(payload) for read in readers] if payload else [])
+
+    return handle
+
+
+def _apply(call: Call, change: Callable[..., Ledger], arguments: Sequence[object]) -> None:
+    call.keeper.edit(lambda ledger: change(ledger, *arguments))
+    log.info("%s: %s", call.caller, " ".join(map(str, [change.__name__, *arguments])))
+
+
+def _set_factor(call: Call) -> None:
+    """Anyone who may write is let in, so that a refusal can say why."""
+    payload = call.channel.receive()
+    name, factor = payload.string(), payload.real()
+    try:
+        if not call.caller.has(Level.ADMINISTRATOR):
+            raise NegotiatorError(f"{call.caller} is not an administrator, so may not set a factor")
+        _apply(call, admin.set_factor, [name, factor])
+    except NegotiatorError as error:
+        call.channel.send(ClassAd({"ErrorCode": 1, "ErrorString": str(error)}))
+        raise
+    call.channel.send(ClassAd({"ErrorCode": 0}))
+
+
+def _refuse_lease(call: Call) -> None:
+    call.channel.receive()
+    cause = "this negotiator cannot set a value for a time; set it without -duration"
+    call.channel.send(ClassAd({"Success": False, "ErrorString": cause}))
+
+
+_COMMANDS: dict[Code, tuple[Gate, Callable[[Call], None]]] = {
+    Code.RESCHEDULE: (
+        Gate((Level.DAEMON, Level.ADVERTISE_SCHEDD, Level.ADMINISTRATOR)),
+        _reschedule,
+    ),
+    Code.GET_PRIORITIES: (_READ, _priorities),
+    Code.GET_PRIORITIES_SUMMED: (_READ, _priorities),
+    Code.GET_SLOTS_HELD: (_READ, _slots_held),
+    Code.QUERY_ACCOUNTING: (_READ, _query),
+    Code.QUERY_NEGOTIATORS: (_READ, _query),
+    Code.CONFIG_VALUE: (_READ, _config_value),
+    Code.DAEMON_CONFIG_VALUE: (_READ, _config_value),
+    Code.SET_FACTOR: (Gate((Level.WRITE,), Effect.CHANGES_BY_PAYLOAD), _set_factor),
+    Code.SET_PRIORITY: (_ADMINISTER, _edit(admin.set_priority, Reader.string, Reader.real)),
+    Code.SET_ACCUMULATED_USAGE: (
+        _ADMINISTER,
+        _edit(admin.set_accumulated, Reader.string, Reader.real),
+    ),
+    Code.SET_CEILING: (_ADMINISTER, _edit(admin.set_ceiling, Reader.string, Reader.integer)),
+    Code.SET_FLOOR: (_ADMINISTER, _edit(admin.set_floor, Reader.string, Reader.integer)),
+    Code.SET_BEGIN_TIME: (_ADMINISTER, _edit(admin.set_begin_time, Reader.string, Reader.integer)),
+    Code.SET_LAST_TIME: (_ADMINISTER, _edit(admin.set_last_time, Reader.string, Reader.integer)),
+    Code.RESET_USAGE: (_ADMINISTER, _edit(admin.reset_usage, Reader.string)),
+    Code.DELETE_ACCOUNT: (_ADMINISTER, _edit(admin.delete, Reader.string)),
+    Code.LEASE_CEILING: (_ADMINISTER, _refuse_lease),
+    Code.LEASE_FLOOR: (_ADMINISTER, _refuse_lease),
+    Code.LEASE_FACTOR: (_ADMINISTER, _refuse_lease),
+    Code.RESET_ALL_USAGE: (_COMMAND, _edit(admin.reset_all)),
+    Code.RECONFIG: (_COMMAND, _reconfigure),
+    Code.RECONFIG_FULL: (_COMMAND, _reconfigure),
+    Code.OFF_GRACEFUL: (_COMMAND, _stop),
+    Code.OFF_FAST: (_COMMAND, _stop),
+    Code.OFF_PEACEFUL: (_COMMAND, _stop),
+}
+#: The commands that do nothing, which `condor_ping` asks about in place of a level.
+_LEVELS = {
+    60011: Level.READ,
+    60020: Level.READ,
+    60021: Level.WRITE,
+    60022: Level.NEGOTIATOR,
+    60023: Level.ADMINISTRATOR,
+    60024: Level.ADMINISTRATOR,
+    60026: Level.DAEMON,
+    60027: Level.ADVERTISE_STARTD,
+    60028: Level.ADVERTISE_SCHEDD,
+    60029: Level.ADVERTISE_MASTER,
+}
+GATES = {int(code): gate for code, (gate, _) in _COMMANDS.items()}
+GATES |= {number: Gate((level,)) for number, level in _LEVELS.items()}
+
+
+def serve_client(
+    channel: Channel,
+    authenticator: Authenticator,
+    loop: Loop,
+    advertiser: Advertiser,
+    keeper: LogKeeper,
+) -> None:
+    number, caller = authenticator.admit(channel)
+    if number == Code.MAY_I:
+        channel.send(ClassAd({"AuthorizationSucceeded": True}))
+    elif number not in _LEVELS:
+        command = Code(number)
+        _, handle = _COMMANDS[command]
+        handle(Call(command, caller, channel, loop, advertiser, keeper))

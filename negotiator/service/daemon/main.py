@@ -1,0 +1,241 @@
+"""`negotiator-daemon`: the service loop on an HTCondor pool, with the duties of a daemon there.
+
+The loop runs in the main thread. Others serve commands, publish our ads, wait for signals and
+reassure the master, so that none of those waits for a cycle.
+"""
+
+import gc
+import logging
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from negotiator.analysis.readiness import assess
+from negotiator.config.configuration import Configuration
+from negotiator.config.coverage import NOT_ACTED_ON
+from negotiator.config.load import load_config, read_knobs
+from negotiator.errors import NegotiatorError
+from negotiator.htcondor.listener import Listener
+from negotiator.htcondor.master import Master
+from negotiator.htcondor.security.server import Authenticator
+from negotiator.htcondor.site import Site, config_path, negotiator_name
+from negotiator.htcondor.wire.codes import CONDOR_VERSION
+from negotiator.policy.rules import HTCONDOR
+from negotiator.pools.htcondor.pool import HTCondorPool
+from negotiator.service.daemon.accounts import LogKeeper
+from negotiator.service.daemon.ads import CONDOR_PLATFORM, Advertiser
+from negotiator.service.daemon.commands import GATES, serve_client
+from negotiator.service.daemon.home import make_home, open_store
+from negotiator.service.daemon.log import start_logging
+from negotiator.service.daemon.privileges import become, condor_ids
+from negotiator.service.loop import Loop, htcondor_pacing
+from negotiator.store.database import Store
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Arguments:
+    local_name: str | None = None
+    port: int = 0
+    log_to_terminal: bool = False
+    name: str | None = None
+
+
+def run_daemon(arguments: Arguments, signals: set[signal.Signals]) -> None:
+    """Serve until told to stop. The caller has blocked `signals` in every thread."""
+    master, path = Master.inherited(os.environ), config_path(os.environ)
+    if path is None and "CONDOR_CONFIG" not in os.environ:
+        raise NegotiatorError("cannot find HTCondor's configuration; set CONDOR_CONFIG")
+    knobs, _ = read_knobs(path, allow_commands=True, local_name=arguments.local_name)
+    ids = (
+        condor_ids(os.environ.get("CONDOR_IDS") or knobs.text("CONDOR_IDS"))
+        if os.geteuid() == 0
+        else None
+    )
+    home = make_home(knobs, ids)
+    if ids:
+        become(ids)
+    start_logging(knobs, arguments.log_to_terminal)
+    load = partial(
+        load_config,
+        path,
+        allow_commands=True,
+        local_name=arguments.local_name,
+        default_rules=HTCONDOR,
+    )
+    try:
+        configuration = load()
+        with open_store(home, arguments.local_name, configuration.knobs) as store:
+            daemon = Daemon(configuration, load, store, master, arguments)
+            _in_background(partial(daemon.obey_signals, signals))
+            daemon.run()
+    except Exception as error:
+        # Under the master, nobody sees standard error.
+        log.error("cannot go on: %s", error, exc_info=not isinstance(error, NegotiatorError))
+        raise
+
+
+class Daemon:
+    def __init__(
+        self,
+        configuration: Configuration,
+        load: Callable[[], Configuration],
+        store: Store,
+        master: Master | None,
+        arguments: Arguments,
+    ) -> None:
+        knobs = configuration.knobs
+        self._master = master
+        self._site = Site.of(configuration)
+        name = negotiator_name(configuration, arguments.name or arguments.local_name)
+        self._pool = HTCondorPool(self._site, name, master.family if master else None)
+        self.loop = Loop(
+            self._pool,
+            store,
+            configuration,
+            load,
+            pacing=htcondor_pacing,
+            annotate=self._pool.annotate,
+            around_cycle=_one_garbage_collection,
+        )
+        self._keeper = LogKeeper(self.loop, store, under_master=master is not None)
+        host, everywhere = (
+            knobs.text("IP_ADDRESS") or "127.0.0.1",
+            knobs.flag("BIND_ALL_INTERFACES", True),
+        )
+        self.listener = Listener.open(master, host, arguments.port, everywhere)
+        self._authenticator = Authenticator(
+            self._site.client.security, GATES, master.sessions if master else ()
+        )
+        self._advertiser = Advertiser(self.loop, self._pool, self.listener.address)
+        self._news = threading.Event()
+        self._stopped = threading.Event()
+        self._assessed = False
+        self.loop.observers += [self._notice_change, self._keeper.after_change]
+
+    def run(self) -> None:
+        self._announce()
+        serve = partial(
+            serve_client,
+            authenticator=self._authenticator,
+            loop=self.loop,
+            advertiser=self._advertiser,
+            keeper=self._keeper,
+        )
+        with closing(self.listener):
+            _in_background(partial(self.listener.serve, serve))
+            publisher = _in_background(self._publish)
+            if self._master:
+                _in_background(partial(self._send_keepalives, self._master))
+            try:
+                self.loop.run()
+                self._keeper.finish(fast=False)
+            finally:
+                self._stopped.set()
+                self._news.set()
+                publisher.join()
+        log.info("stopped")
+
+    def obey_signals(self, signals: set[signal.Signals]) -> None:
+        while True:
+            received = signal.Signals(signal.sigwait(signals))
+            log.info("got %s", received.name)
+            if received is signal.SIGHUP:
+                with suppress(NegotiatorError):  # the loop has logged it, and it is in our ad
+                    self.loop.reconfig()
+            elif received is signal.SIGQUIT:
+                try:
+                    self._keeper.finish(fast=True)
+                finally:
+                    os._exit(0)  # the store is whole at every moment
+            else:
+                self.loop.stop()
+
+    def _announce(self) -> None:
+        configuration, address = self.loop.configuration, self.listener.address
+        rules = configuration.policy.rules.name
+        log.info(
+            "negotiator-daemon (pid %d) is %s at %s, with %s rules",
+            os.getpid(),
+            self._pool.name,
+            address,
+            rules,
+        )
+        for warning in configuration.warnings:
+            log.warning("%s", warning)
+        for knob, why in configuration.ignored.items():
+            if knob.upper() in NOT_ACTED_ON:  # The others are for the pool's startds.
+                log.warning("%s is not acted on: %s", knob, why)
+        if path := configuration.knobs.text("NEGOTIATOR_ADDRESS_FILE"):
+            Path(path).write_text(f"{address}\n{CONDOR_VERSION}\n{CONDOR_PLATFORM}\n")
+
+    def _notice_change(self) -> None:
+        if self._pool.site is not self._site:
+            self._site = self._pool.site
+            self._authenticator.reconfigure(self._site.client.security)
+        self._news.set()
+
+    def _publish(self) -> None:
+        while not self._stopped.is_set():
+            self._news.clear()
+            try:
+                self._advertiser.publish()
+                self._assess_once()
+            except Exception:
+                log.exception("cannot publish our ads")
+            if not self._stopped.is_set():
+                self._news.wait(self.loop.configuration.service.update_interval)
+        self._advertiser.withdraw()
+
+    def _assess_once(self) -> None:
+        """Log what `config check --pool` would say, as soon as there are slots to judge by."""
+        snapshot = self.loop.snapshot
+        if snapshot and snapshot.slots and not self._assessed:
+            self._assessed = True
+            readiness = assess(
+                self.loop.configuration, snapshot, self._pool.submitter_ads, time.time()
+            )
+            for line in readiness.lines():
+                log.info("%s", line)
+
+    def _send_keepalives(self, master: Master) -> None:
+        """Send keep-alives, unless a cycle has hung. The master then restarts us."""
+        while True:
+            knobs = self.loop.configuration.knobs
+            patience = knobs.integer(
+                "NEGOTIATOR_NOT_RESPONDING_TIMEOUT",
+                knobs.integer("NOT_RESPONDING_TIMEOUT", 3600, least=1),
+                least=1,
+            )
+            busy_since = self._pool.busy_since
+            try:
+                if busy_since is None or time.monotonic() - busy_since < patience:
+                    master.keep_alive(self._site.client, patience)
+            except NegotiatorError as error:
+                log.warning("the master missed a keep-alive: %s", error)
+            if self._stopped.wait(patience / 4):
+                return
+
+
+@contextmanager
+def _one_garbage_collection() -> Iterator[None]:
+    """Nearly all that a cycle makes lives to its end, and the last cycle's is garbage only then."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.collect()
+        gc.enable()
+
+
+def _in_background(work: Callable[[], None]) -> threading.Thread:
+    thread = threading.Thread(target=work, daemon=True)
+    thread.start()
+    return thread

@@ -1,0 +1,1 @@
+"""The server of one machine, its control socket, and its clients."""

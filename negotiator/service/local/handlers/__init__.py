@@ -1,0 +1,55 @@
+"""The requests that the service answers.
+
+A handler takes a `Call` and the request's arguments, and returns JSON or raises `NegotiatorError`.
+It runs in its client's thread, and holds the pool's lock only for as long as it must.
+"""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from negotiator.errors import NegotiatorError
+from negotiator.service.local.control import Session
+from negotiator.service.local.handlers import actions, administration, queries, submission, waiting
+from negotiator.service.local.handlers.call import Call
+
+if TYPE_CHECKING:
+    from negotiator.service.local.service import Service
+
+HANDLERS: Mapping[str, Callable[..., object]] = {
+    "info": queries.info,
+    "configuration": queries.configuration,
+    "jobs": queries.jobs,
+    "history": queries.history,
+    "slots": queries.slots,
+    "pending_reasons": queries.pending_reasons,
+    "submitters": queries.submitters,
+    "accounting": queries.accounting,
+    "usage_history": queries.usage_history,
+    "negotiator": queries.negotiator,
+    "snapshot": queries.snapshot,
+    "state": queries.state,
+    "new_cluster": submission.new_cluster,
+    "submit": submission.submit,
+    "act": actions.act,
+    "prioritize": actions.prioritize,
+    "attach": waiting.attach,
+    "set_offline": administration.set_offline,
+    "wait": waiting.wait,
+    "reschedule": waiting.reschedule,
+    "edit_ledger": administration.edit_ledger,
+    "reconfig": administration.reconfig,
+    "next_configuration": administration.next_configuration,
+    "stop": administration.stop,
+}
+_SIGNATURES = {name: inspect.signature(handler) for name, handler in HANDLERS.items()}
+
+
+def dispatch(service: "Service", session: Session, name: str, arguments: dict[str, Any]) -> object:
+    call = Call(service, session)
+    try:
+        _SIGNATURES[name].bind(call, **arguments)
+    except (KeyError, TypeError):
+        cause = f"the service does not understand this {name!r} request"
+        raise NegotiatorError(f"{cause}; after an upgrade, stop and start it") from None
+    return HANDLERS[name](call, **arguments)

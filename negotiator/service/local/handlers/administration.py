@@ -1,0 +1,58 @@
+"""Requests that only an administrator may make."""
+
+import logging
+from typing import Any
+
+from negotiator.pools.local import lifecycle
+from negotiator.service.ledger_edits import ledger_edit
+from negotiator.service.local.control import Waiting
+from negotiator.service.local.handlers.call import Call
+from negotiator.service.local.handlers.waiting import until
+
+log = logging.getLogger(__name__)
+
+
+def edit_ledger(call: Call, action: str, arguments: list[Any]) -> None:
+    call.require_administrator("change priorities and usage")
+    call.loop.edit_ledger(ledger_edit(action, arguments, call.loop.policy, call.pool.domain))
+    log.info("%s changed the ledger: %s %r", call.caller.name, action, arguments)
+
+
+def set_offline(call: Call, device: str, reason: str | None) -> str:
+    """With no reason, bring the device back. A job that has it runs on."""
+    call.require_administrator("take a device offline or bring it back")
+    pool = call.pool
+    with pool.lock:
+        name = pool.devices.set_offline(device, reason, pool.inventory.device_ids())
+        pool.look_at_devices()
+    log.info("%s set %s %s", call.caller.name, name, "online" if reason is None else "offline")
+    return name
+
+
+def reconfig(call: Call) -> dict[str, list[str]]:
+    call.require_administrator("reconfigure the pool")
+    return call.service.reconfig()
+
+
+def next_configuration(call: Call) -> dict[str, Any]:
+    """Read the configuration as a reconfig would, and adopt none of it."""
+    call.require_administrator("read the configuration anew")
+    configuration = call.service.load()
+    call.pool.prepare(configuration)
+    warnings = call.service.warnings(configuration)
+    return {"configuration": configuration.to_json(), "warnings": warnings}
+
+
+def stop(call: Call, kill_jobs: bool) -> Waiting[int]:
+    """Stop the service. Killed jobs go back to the queue, as when an HTCondor machine is off."""
+    call.require_administrator("stop the service")
+    pool = call.pool
+    with pool.lock:
+        running = [pool.queue[job] for job in pool.runs.values()]
+        if kill_jobs:
+            pool.apply([lifecycle.vacate(job, pool.clock()) for job in running])
+        pool.draining = True
+    call.session.afterwards = call.loop.stop
+    if kill_jobs:
+        yield from until(call, lambda: not pool.runs)
+    return len(running)

@@ -1,0 +1,49 @@
+"""What a handler is given: the service, and who is asking."""
+
+from itertools import chain
+from typing import TYPE_CHECKING, NamedTuple
+
+from negotiator.errors import NegotiatorError
+from negotiator.pools.local.admission import Caller
+from negotiator.pools.local.jobs import Job, QueuedCluster
+from negotiator.pools.local.pool import LocalPool
+from negotiator.service.local.control import Session
+from negotiator.service.local.selection import Selection
+from negotiator.service.loop import Loop
+
+if TYPE_CHECKING:
+    from negotiator.service.local.service import Service
+
+
+class Call(NamedTuple):
+    service: "Service"
+    session: Session
+
+    @property
+    def caller(self) -> Caller:
+        return self.session.caller
+
+    @property
+    def pool(self) -> LocalPool:
+        return self.service.pool
+
+    @property
+    def loop(self) -> Loop:
+        return self.service.loop
+
+    def controls(self, cluster: QueuedCluster) -> bool:
+        """Whether the caller may change the cluster's jobs, and read their environment."""
+        return cluster.uid == self.caller.uid or self.caller.administrator
+
+    def require_administrator(self, to: str) -> None:
+        if not self.caller.administrator:
+            raise NegotiatorError(f"only an administrator (root, or the service's user) may {to}")
+
+    def selected(self, selection: Selection) -> list[Job]:
+        """Return jobs of the queue, in order. The pool's lock must be held."""
+        queue, within = self.pool.queue, selection.within
+        if within is None:
+            return selection.among(queue)
+        if not selection.clusters:
+            return [job for job in map(queue.get, sorted(selection.jobs)) if job]
+        return selection.among(chain.from_iterable(map(queue.jobs_in, sorted(within))))

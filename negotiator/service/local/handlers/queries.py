@@ -1,0 +1,165 @@
+"""Requests that change nothing. Anyone may make them."""
+
+import os
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from negotiator.expr import ClassAd
+from negotiator.model.devices import GPU_READINGS
+from negotiator.model.slots import Slot
+from negotiator.pools.local.charging import ACCOUNTING_ATTRIBUTES
+from negotiator.pools.local.jobs import alike
+from negotiator.pools.local.nvml import Reading
+from negotiator.pools.source import JobRun, PendingReason
+from negotiator.reports.accounting import accounting_ads
+from negotiator.reports.negotiator_ad import negotiator_ad
+from negotiator.reports.submitters import submitter_ads
+from negotiator.reports.why import short_reasons
+from negotiator.service.local.handlers.call import Call
+from negotiator.service.local.messages import pack_jobs, texts_of
+from negotiator.service.local.selection import Selection
+from negotiator.store.accounts import ledger_to_json
+from negotiator.submit.submission import Texts
+
+_HISTORY_PAGE = 2000
+
+
+def info(call: Call) -> dict[str, object]:
+    path = call.loop.configuration.path
+    return {
+        "pid": os.getpid(),
+        "home": str(call.service.home.folder),
+        "config": path and str(path),
+        "overrides": call.service.overrides,
+        "machine": call.pool.machine.name,
+        "hardware": asdict(call.pool.machine),
+        "domain": call.pool.domain,
+        "user": call.caller.name,
+        "administrator": call.caller.administrator,
+        "started": call.loop.started,
+        "reconfigured": call.loop.reconfigured,
+    }
+
+
+def configuration(call: Call) -> dict[str, Any]:
+    return call.loop.configuration.to_json()
+
+
+def jobs(call: Call, selection: list[Any], attributes: list[str] | None = None) -> dict[str, Any]:
+    with call.pool.lock:
+        chosen = call.selected(Selection.from_json(selection))
+        chosen = [call.pool.with_usage(job) if job.run else job for job in chosen]
+    names = None if attributes is None else {"clusterid", *map(str.lower, attributes)}
+    return pack_jobs(chosen, call.controls, names)
+
+
+def history(call: Call, selection: list[Any], before: int | None) -> dict[str, Any]:
+    wanted = Selection.from_json(selection)
+    with call.pool.lock:
+        page, following = call.pool.queue.history(before, _HISTORY_PAGE, wanted.within)
+    if before is None:
+        call.service.store.sync()
+    return pack_jobs(wanted.among(page), call.controls) | {"next": following}
+
+
+def slots(call: Call) -> list[Texts]:
+    with call.pool.lock:
+        call.pool.look_at_devices()
+        readings = call.pool.devices.readings
+        ads = [_with_readings(slot, readings) for slot in call.pool.inventory.slots()]
+    idle_since = {"EnteredCurrentActivity": str(int(call.loop.started))}
+    now = {"MyCurrentTime": str(int(time.time()))}
+    return [idle_since | texts_of(ad) | now for ad in ads]
+
+
+def _with_readings(slot: Slot, readings: Mapping[str, Reading]) -> ClassAd:
+    """Add what changes too often to be matched on."""
+    if not (readings and slot.partitionable):
+        return slot.ad
+    listed = [
+        {"Id": name, "Load": load, "MemoryUsedMb": used}
+        for name, (_, load, used) in readings.items()
+    ]
+    return slot.ad.overlay({GPU_READINGS: listed})
+
+
+def pending_reasons(call: Call) -> Sequence[PendingReason]:
+    """Say why jobs wait, as of the last cycle."""
+    with call.pool.lock:
+        return short_reasons(call.loop.outcome) if call.loop.outcome else []
+
+
+def submitters(call: Call) -> list[Texts]:
+    with call.pool.lock:
+        queue = list(call.pool.queue)
+    runs = (
+        JobRun(group[0].ad(), [job.id.proc for job in group])
+        for group in alike(queue, ACCOUNTING_ATTRIBUTES)
+    )
+    return _texts(submitter_ads(runs, call.pool.machine.name))
+
+
+def accounting(call: Call) -> list[Texts]:
+    loop = call.loop
+    with call.pool.lock:
+        now, policy, outcome = loop.clock(), loop.policy, loop.outcome
+        pool, ledger = call.pool.snapshot(policy, now), loop.charged_ledger(now)
+    return _texts(
+        accounting_ads(policy, pool, ledger, now, outcome.submitters if outcome else None)
+    )
+
+
+def usage_history(call: Call, seconds: float) -> object:
+    return call.loop.usage().history(seconds).to_json()
+
+
+def negotiator(call: Call) -> Texts:
+    loop, machine = call.loop, call.pool.machine.name
+    with call.pool.lock:
+        cycles = loop.cycles[: loop.policy.stats_length]
+    identity: dict[str, object] = {
+        "Name": machine,
+        "Machine": machine,
+        "MyAddress": str(call.service.home.socket),
+        "PID": os.getpid(),
+        "MyCurrentTime": int(time.time()),
+        "DaemonStartTime": int(loop.started),
+        "DaemonLastReconfigTime": int(loop.reconfigured),
+        "NegotiatorRules": loop.policy.rules.name,
+    }
+    if loop.reconfig_error:
+        identity["LastReconfigError"] = str(loop.reconfig_error)
+    return texts_of(negotiator_ad(cycles, identity))
+
+
+def snapshot(call: Call) -> dict[str, Any]:
+    """Return the ads and the configuration of a saved pool, all of one moment."""
+    with call.pool.lock:
+        queue = list(call.pool.queue)
+        others = {part.__name__: part(call) for part in (slots, accounting, configuration)}
+    return {"jobs": pack_jobs(queue, call.controls), **others}
+
+
+def state(call: Call) -> dict[str, Any]:
+    """Return what `remote_state` needs."""
+    pool, loop = call.pool, call.loop
+    with pool.lock:
+        now, queue = loop.clock(), list(pool.queue)
+        others = {
+            "now": now,
+            "configuration": configuration(call),
+            "machine": asdict(pool.machine),
+            "leases": [lease.to_json() for lease in pool.inventory.leases()],
+            "with_runs": list(pool.runs.values()),
+            "deliverable": pool.snapshot(loop.policy, now).deliverable,
+            "withheld": pool.inventory.obstacles,
+            "spending": loop.ledger.spending,
+            "ledger": ledger_to_json(loop.charged_ledger(now)),
+        }
+    return {"jobs": pack_jobs(queue, call.controls), **others}
+
+
+def _texts(ads: Iterable[ClassAd]) -> list[Texts]:
+    return list(map(texts_of, ads))

@@ -1,0 +1,66 @@
+"""Requests that add jobs."""
+
+import logging
+from dataclasses import replace
+from typing import Any
+
+from negotiator.errors import NegotiatorError
+from negotiator.pools.local.admission import Admission
+from negotiator.service.local.handlers.call import Call
+from negotiator.submit.checks import warnings_for
+from negotiator.submit.submission import Cluster, check_room_for_cluster
+
+log = logging.getLogger(__name__)
+
+
+def new_cluster(call: Call) -> int:
+    pool, reserved = call.pool, call.session.clusters
+    check_room_for_cluster(len(reserved))
+
+    def give_back() -> None:
+        with pool.lock:
+            if number in reserved:
+                pool.queue.give_back_cluster(number)
+
+    with pool.lock:
+        number = pool.queue.reserve_cluster()
+    reserved.add(number)
+    call.session.cleanup.callback(give_back)
+    return number
+
+
+def submit(call: Call, clusters: list[Any], umask: int) -> list[str]:
+    pool, policy, now = call.pool, call.loop.policy, call.pool.clock()
+    sent = list(map(_cluster, clusters))
+    numbers = {cluster.id for cluster in sent}
+    if len(numbers) < len(sent) or not numbers <= call.session.clusters:
+        raise NegotiatorError("each cluster needs an id of its own from new_cluster")
+    admission = Admission(call.caller, policy, pool.machine.name, pool.domain, now, umask & 0o777)
+    jobs = admission.jobs(sent)
+    with pool.lock:
+        hosts = [slot.ad for slot in pool.inventory.whole_slots()]
+    stamped = {job.cluster.id: job.cluster.texts for job in jobs}
+    warnings = sorted(admission.warnings)
+    for cluster in sent:
+        warnings += warnings_for(replace(cluster, ad=stamped[cluster.id]), policy, hosts)
+    with pool.lock:
+        pool.submit(jobs, now)
+        call.session.clusters -= numbers
+        for number in {job.id.cluster for job in jobs if job.cluster.attached}:
+            call.service.attachments.tie(number, call.session)
+    log.info("%s submitted %d job(s) to cluster %d", call.caller.name, len(jobs), min(numbers))
+    pool.event_logs.flush()
+    return list(dict.fromkeys(warnings))
+
+
+def _cluster(fields: object) -> Cluster:
+    match fields:
+        case {"id": int(number), "ad": ad, "jobs": [_, *_] as jobs} if all(
+            map(_is_ad, [ad, *jobs])
+        ):
+            return Cluster(number, ad, list(jobs))
+    raise NegotiatorError("a cluster is an id, an ad of expressions, and one such ad for each job")
+
+
+def _is_ad(texts: object) -> bool:
+    return type(texts) is dict and set(map(type, texts.values())) <= {str}

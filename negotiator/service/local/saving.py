@@ -1,0 +1,64 @@
+"""Writing a pool out as a saved one."""
+
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from negotiator.config.configuration import Configuration
+from negotiator.config.export import write_config
+from negotiator.errors import Location, NegotiatorError
+from negotiator.expr import ClassAd
+from negotiator.pools.source import AdKind, Source
+from negotiator.reports.ad_text import long_text
+from negotiator.service.local.client import Client
+from negotiator.service.local.messages import unpack_jobs
+from negotiator.submit.submission import ad_of
+
+_CONFIGURATIONS = ("pool.yaml", "condor_config")
+
+
+def save_running_pool(client: Client, folder: Path) -> None:
+    pool = client.call("snapshot")
+    ads = {
+        AdKind.SLOT: map(ad_of, pool["slots"]),
+        AdKind.JOB: (job.ad() for job in unpack_jobs(pool["jobs"])),
+        AdKind.ACCOUNTING: map(ad_of, pool["accounting"]),
+    }
+    _save(ads.__getitem__, Configuration.from_json(pool["configuration"]), folder)
+
+
+def save_source(source: Source, folder: Path) -> None:
+    """The copy names its rules, since a saved pool may have another default than this one."""
+    configuration = source.configuration()
+    rules = {"NEGOTIATOR_RULES": configuration.policy.rules.name}
+    _save(source.ads, configuration, folder, rules)
+
+
+def _save(
+    ads: Callable[[AdKind], Iterable[ClassAd]],
+    configuration: Configuration,
+    folder: Path,
+    added: Mapping[str, str] = {},
+) -> None:
+    """An earlier snapshot in the folder is replaced, but not a configuration that stands alone."""
+    present = [name for name in _CONFIGURATIONS if (folder / name).exists()]
+    if present and not (folder / "slots.ads").exists():
+        cause = f"a snapshot would replace {present[0]} here; name another folder"
+        raise NegotiatorError(cause, Location(str(folder)))
+    folder.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=folder) as temporary:
+        draft = Path(temporary)
+        _write(draft / "slots.ads", ads(AdKind.SLOT))
+        _write(draft / "jobs.ads", ads(AdKind.JOB), mode=0o600)  # Environments may hold secrets.
+        _write(draft / "accounting.ads", ads(AdKind.ACCOUNTING))
+        write_config(configuration, draft, added)
+        for name in present:
+            (folder / name).unlink()
+        for path in list(draft.iterdir()):
+            path.replace(folder / path.name)
+
+
+def _write(path: Path, ads: Iterable[ClassAd], mode: int = 0o666) -> None:
+    path.touch(mode)
+    with path.open("w", encoding="utf-8", errors="surrogateescape") as file:
+        file.writelines(long_text([ad]) for ad in ads)

@@ -1,0 +1,222 @@
+"""The service of one machine: its store, pool, loop and control socket, put together."""
+
+import fcntl
+import logging
+import os
+import signal
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+from typing import Any
+
+from negotiator.config.configuration import Configuration
+from negotiator.config.load import load_config
+from negotiator.errors import Location, NegotiatorError
+from negotiator.groups.tree import GroupTree
+from negotiator.model.snapshot import Snapshot
+from negotiator.model.text import counted
+from negotiator.policy.policy import Policy
+from negotiator.pools.local.machine import Machine
+from negotiator.pools.local.pool import LocalPool
+from negotiator.service.local.attachments import Attachments
+from negotiator.service.local.control import ControlSocket, Session
+from negotiator.service.local.handlers import dispatch
+from negotiator.service.local.home import Home, Options, is_still
+from negotiator.service.log_format import LogFormat
+from negotiator.service.loop import Loop
+from negotiator.service.web.serving import serving
+from negotiator.store.database import Store
+
+log = logging.getLogger(__name__)
+
+MAX_LOG_BYTES = 10 * 2**20
+_HOME_CHECK_SECONDS = 1.0
+
+
+class Service:
+    """What the handlers of requests work on."""
+
+    def __init__(self, options: Options, cleanup: ExitStack) -> None:
+        self.home = home = options.home
+        self._options = options
+        self._machine = Machine.detect(home.folder)
+        configuration = self.load()
+        self.store = Store(home.store)
+        cleanup.callback(self.store.close)
+        self.pool = LocalPool(self.store, home.runs, home.execute, self._machine, configuration)
+        cleanup.callback(self.pool.close)
+        self.pool.devices.barred = home.why_no_gpus
+        self.loop = Loop(
+            self.pool,
+            self.store,
+            configuration,
+            self.load,
+            lock=self.pool.lock,
+            clock=self.pool.clock,
+            prepare_shift=self.pool.prepare_shift,
+        )
+        if self.loop.ledger.updated is None:
+            # Usage is charged from the ledger's time, which must be on disk before any job starts.
+            self.loop.edit_ledger(lambda ledger: ledger)
+        self.pool.on_change = self.loop.wake
+        self.attachments = Attachments(self.pool)
+        cleanup.callback(self.attachments.close)
+        self.pool.open()
+
+    @property
+    def overrides(self) -> dict[str, str]:
+        return dict(self._options.overrides)
+
+    def load(self) -> Configuration:
+        path = self._options.config or self.home.configuration()
+        configuration = load_config(path, allow_commands=True, overrides=self._options.overrides)
+        return self._machine.adapted(configuration)
+
+    def warnings(self, configuration: Configuration) -> list[str]:
+        with self.pool.lock:
+            withheld = self.pool.devices.warnings(self._machine.gpu_ids(configuration))
+        return [*configuration.warnings, *self.pool.machine.warnings(configuration), *withheld]
+
+    def reconfig(self) -> dict[str, list[str]]:
+        with self.pool.lock:
+            old = self.loop.policy
+            changes = self.loop.reconfig()
+            moves = _regrouped(self.pool.snapshot(old, self.pool.clock()), old, self.loop.policy)
+        for move in moves:
+            log.info("%s", move)
+        return {"changes": changes + moves, "warnings": self.warnings(self.loop.configuration)}
+
+    def answer(self, session: Session, name: str, arguments: dict[str, Any]) -> object:
+        return dispatch(self, session, name, arguments)
+
+
+def _regrouped(snapshot: Snapshot, old: Policy, new: Policy) -> list[str]:
+    """Say how many jobs a change of policy moves from each group to another."""
+    before, after = GroupTree(old), GroupTree(new)
+    running: Counter[tuple[str, str]] = Counter()
+    idle: Counter[tuple[str, str]] = Counter()
+
+    def move(submitter: str) -> tuple[str, str]:
+        return before.group_of(submitter).name, after.group_of(submitter).name
+
+    running.update(move(claim.submitter) for claim in snapshot.claims if claim.end is None)
+    for submitter in snapshot.submitters:
+        idle[move(submitter.name)] += sum(len(request.jobs) for request in submitter.requests)
+    return [
+        f"{running[was, now]} running and {counted(idle[was, now], 'idle job')} of {was} "
+        f"now fall to {now}"
+        for was, now in sorted(running | idle)
+        if was.lower() != now.lower()
+    ]
+
+
+@contextmanager
+def open_service(options: Options) -> Iterator[Service]:
+    """Give a service that answers clients. It runs no cycle of its own until `loop.run`."""
+    home = options.home
+    with ExitStack() as last, ExitStack() as cleanup:
+        home.folder.mkdir(0o755 if os.geteuid() == 0 else 0o700, parents=True, exist_ok=True)
+        cleanup.enter_context(_locked(home))
+        cleanup.enter_context(_logging_to(RotatingFileHandler(home.log, "a", MAX_LOG_BYTES, 1)))
+        service = Service(options, cleanup)
+        cleanup.enter_context(serving(service.loop))
+        control = ControlSocket(home, service.answer)
+        cleanup.callback(control.stop_listening)
+        # A client that asked for the stop takes its hang-up to mean that the home is free.
+        last.callback(control.hang_up)
+        yield service
+
+
+def serve(options: Options, ready: Callable[[dict[str, Any]], None]) -> None:
+    """Run the service until it is stopped. `ready` is told when it answers clients."""
+    with open_service(options) as service:
+        loop = service.loop
+
+        def reconfig() -> None:
+            # The loop has logged the cause.
+            with suppress(NegotiatorError):
+                service.reconfig()
+
+        signal.signal(signal.SIGHUP, lambda number, frame: loop.call_soon(reconfig))
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda number, frame: loop.stop())
+        warnings = service.warnings(loop.configuration) + _forgotten_configuration(service)
+        log.info("The service starts as process %d", os.getpid())
+        for warning in warnings:
+            log.warning("%s", warning)
+        with _stopping_without_home(service):
+            ready({"pid": os.getpid(), "home": str(service.home.folder), "warnings": warnings})
+            loop.run()
+        log.info("The service stops; running jobs carry on")
+
+
+@contextmanager
+def _stopping_without_home(service: Service) -> Iterator[None]:
+    """Stop the loop if the home's files are deleted, since a second service could then start."""
+    home, stopped = service.home, threading.Event()
+    files = {path: path.stat() for path in (home.lock, home.store, home.socket)}
+    gone: list[Path] = []
+
+    def watch() -> None:
+        while not gone and not stopped.wait(_HOME_CHECK_SECONDS):
+            with suppress(OSError):
+                gone.extend([path for path, file in files.items() if not is_still(path, file)])
+        service.loop.stop()
+
+    threading.Thread(target=watch, name="home", daemon=True).start()
+    try:
+        yield
+    finally:
+        stopped.set()
+    if gone:
+        cause = (
+            "it was deleted, emptied or replaced, so the service has stopped; running jobs carry on"
+        )
+        log.error("%s: %s", gone[0], cause)
+        raise NegotiatorError(cause, Location(str(gone[0])))
+
+
+def _forgotten_configuration(service: Service) -> list[str]:
+    """A restart without `--config` would otherwise drop every quota unremarked."""
+    path, last = service.loop.configuration.path, service.store.get("configuration")
+    with suppress(NegotiatorError):
+        service.store.put("configuration", path and str(path))
+    if last and not path:
+        return [f"this pool last ran with --config {last}, and now has no configuration"]
+    return []
+
+
+@contextmanager
+def _locked(home: Home) -> Iterator[None]:
+    # Whoever can open the file can lock it, and so keep the service from starting.
+    with os.fdopen(os.open(home.lock, os.O_RDWR | os.O_CREAT, 0o600), "r+b", buffering=0) as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            cause = f"a service is already running here, as process {file.read().decode().strip()}"
+            raise NegotiatorError(cause, Location(str(home.folder))) from None
+        with suppress(OSError):
+            file.write(b"%d\n" % os.getpid())
+            file.truncate()
+        try:
+            yield
+        finally:
+            file.truncate(0)
+
+
+@contextmanager
+def _logging_to(handler: logging.Handler) -> Iterator[None]:
+    logger = logging.getLogger("negotiator")
+    logger.setLevel(logging.INFO)
+    handler.setFormatter(LogFormat())
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        # On a full disk, its last lines cannot be written.
+        with suppress(OSError):
+            handler.close()

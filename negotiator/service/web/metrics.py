@@ -1,0 +1,111 @@
+"""Prometheus metrics of the cycles, and of each group as the last cycle left it."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+
+from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from negotiator.matchmaker.outcome import GroupFigures, Outcome
+from negotiator.model.text import printable
+
+_PREFIX = "negotiator_"
+_GROUP_GAUGES: Mapping[str, tuple[str, Callable[[GroupFigures], float]]] = {
+    "quota": ("Quota of the group with its subgroups", lambda group: group.subtree_quota),
+    "own_quota": ("Quota for the group's own submitters", lambda group: group.own_quota),
+    "allocation": ("Allocated to them in the last cycle", lambda group: group.allocation),
+    "demand": ("Weight of their idle and running jobs", lambda group: group.demand),
+}
+
+
+class Metrics(Collector):
+    def __init__(self) -> None:
+        self._last: tuple[Outcome, float] | None = None
+        self._totals: Counter[str] = Counter()
+        self._seconds = 0.0
+        self._by_group: dict[str, Counter[str]] = {
+            name: Counter() for name in ("matches", "quota_limit_hits", "share_limit_hits")
+        }
+        self._lock = threading.Lock()
+        self._registry = CollectorRegistry()
+        self._registry.register(self)
+
+    def observe(self, outcome: Outcome, seconds: float) -> None:
+        preempted = sum(lost.count for lost in outcome.preemptions.values())
+        limited = (outcome.submitters[name] for name in outcome.submitters_share_limit)
+        with self._lock:
+            self._last = outcome, seconds
+            self._totals.update(cycles=1, matches=len(outcome.matches), preemptions=preempted)
+            self._seconds += seconds
+            self._by_group["matches"].update(match.group for match in outcome.matches)
+            self._by_group["quota_limit_hits"].update(outcome.groups_quota_limit)
+            self._by_group["share_limit_hits"].update(submitter.group for submitter in limited)
+
+    def text(self) -> bytes:
+        with self._lock:
+            return generate_latest(self._registry)
+
+    def collect(self) -> Iterator[Metric]:
+        for name, meaning, value in (
+            ("cycles", "Cycles run", self._totals["cycles"]),
+            ("cycle_seconds", "Time spent in cycles", self._seconds),
+            ("matches", "Jobs matched", self._totals["matches"]),
+            ("preemptions", "Slots preempted", self._totals["preemptions"]),
+        ):
+            yield CounterMetricFamily(_PREFIX + name, meaning, value)
+        if self._last:
+            yield from _pool_gauges(*self._last)
+            yield from self._group_metrics(self._last[0])
+
+    def _group_metrics(self, outcome: Outcome) -> Iterator[Metric]:
+        groups = outcome.groups
+        for name, (meaning, figure) in _GROUP_GAUGES.items():
+            values = {group.name: figure(group) for group in groups.values()}
+            yield _by_group(GaugeMetricFamily, name, meaning, values)
+        own = {name: group.usage + group.matches.weight for name, group in groups.items()}
+        for name, lost in outcome.preemptions.items():
+            if groups and name in outcome.submitters:
+                own[outcome.submitters[name].group] -= lost.weight
+        whole = dict(own)
+        for group in reversed(list(groups.values())):
+            if group.parent:
+                whole[group.parent] += whole[group.name]
+        yield _by_group(GaugeMetricFamily, "usage", "Weight held, with the subgroups'", whole)
+        yield _by_group(GaugeMetricFamily, "own_usage", "Weight that its own submitters hold", own)
+        for name, meaning in (
+            ("matches", "Jobs matched"),
+            ("quota_limit_hits", "Cycles in which the group had idle jobs and met its quota"),
+            ("share_limit_hits", "Times that a submitter of the group met its share"),
+        ):
+            counts = {group: self._by_group[name][group] for group in groups}
+            yield _by_group(CounterMetricFamily, name, meaning, counts)
+
+
+def _pool_gauges(outcome: Outcome, seconds: float) -> Iterator[Metric]:
+    submitters = outcome.submitters.values()
+    gained = outcome.total.weight - sum(lost.weight for lost in outcome.preemptions.values())
+    idle = sum(submitter.idle_jobs for submitter in submitters) - len(outcome.matches)
+    for name, meaning, value in (
+        ("last_cycle_timestamp_seconds", "When the last cycle ran", outcome.now),
+        ("last_cycle_duration_seconds", "How long it took", seconds),
+        ("slots", "Slots in the pool", outcome.statistics.total_slots),
+        ("pool_weight", "Their total weight", outcome.pool_size),
+        ("usage", "Weight held", sum(submitter.usage for submitter in submitters) + gained),
+        ("idle_jobs", "Jobs that stayed idle", idle),
+        ("submitters_share_limit", "Submitters at a share", len(outcome.submitters_share_limit)),
+    ):
+        yield GaugeMetricFamily(_PREFIX + name, meaning, value)
+
+
+def _by_group(
+    family: type[GaugeMetricFamily | CounterMetricFamily],
+    name: str,
+    meaning: str,
+    values: Mapping[str, float],
+) -> Metric:
+    metric = family(f"{_PREFIX}group_{name}", meaning, labels=["group"])
+    for group, value in values.items():
+        metric.add_metric([printable(group)], value)
+    return metric

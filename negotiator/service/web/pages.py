@@ -1,0 +1,88 @@
+"""What the service shows over HTTP: a page, metrics and its health. Nothing can be changed."""
+
+import json
+import threading
+import time
+from http import HTTPStatus
+from urllib.parse import parse_qs
+
+from negotiator.errors import NegotiatorError
+from negotiator.matchmaker.outcome import Outcome
+from negotiator.model.periods import parse_period
+from negotiator.reports.html.live import live_page
+from negotiator.reports.summary import Summary, summarize
+from negotiator.service.loop import Loop
+from negotiator.service.web.metrics import Metrics
+from negotiator.service.web.server import Response
+
+#: The service is unhealthy once this many intervals, and a minute, have passed without a cycle.
+MISSED_CYCLES = 3
+_GRACE_SECONDS = 60
+_METRICS_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
+#: A summary that was not quick to make is kept for this many times as long as that took.
+_REST_FACTOR = 10
+_QUICK_SECONDS = 0.2
+
+
+class Site:
+    def __init__(self, loop: Loop) -> None:
+        self._loop = loop
+        self._metrics = Metrics()
+        self._observed: Outcome | None = None
+        self._last_cycle = time.monotonic()
+        self._drawing = threading.Lock()
+        self._summary: Summary | None = None
+        self._fresh_until = 0.0
+
+    def observe(self) -> None:
+        """Count the last cycle, if it is new."""
+        outcome, records = self._loop.outcome, self._loop.cycles
+        if outcome and outcome is not self._observed:
+            self._observed, self._last_cycle = outcome, time.monotonic()
+            self._metrics.observe(outcome, sum(records[0].durations) if records else 0.0)
+
+    def answer(self, target: str) -> Response:
+        path, _, query = target.partition("?")
+        match path:
+            case "/":
+                return self._page(parse_qs(query).get("since", ["1d"])[0])
+            case "/metrics":
+                return Response(self._metrics.text(), _METRICS_FORMAT)
+            case "/healthz" | "/health":
+                return self._health()
+        return Response(b"There are /, /metrics and /healthz.\n", status=HTTPStatus.NOT_FOUND)
+
+    def _health(self) -> Response:
+        quiet = time.monotonic() - self._last_cycle
+        patience = MISSED_CYCLES * self._loop.configuration.service.interval + _GRACE_SECONDS
+        healthy = quiet <= patience
+        body = {"status": "ok" if healthy else "stalled", "seconds_since_cycle": round(quiet, 3)}
+        status = HTTPStatus.OK if healthy else HTTPStatus.SERVICE_UNAVAILABLE
+        return Response(json.dumps(body).encode(), "application/json", status)
+
+    def _page(self, period: str) -> Response:
+        try:
+            seconds = parse_period(period)
+        except NegotiatorError as error:
+            return Response(f"{error}\n".encode(), status=HTTPStatus.BAD_REQUEST)
+        usage_log = self._loop.usage_log
+        with self._drawing:
+            history, series = usage_log.history(seconds), usage_log.timelines(seconds)
+            page = live_page(self._summarize(), history, series)
+        return Response(page.encode(), "text/html; charset=utf-8")
+
+    def _summarize(self) -> Summary | None:
+        """Cycles wait while idle jobs are explained, so viewers get only a part of the time."""
+        if time.monotonic() >= self._fresh_until:
+            with self._loop.cycle_lock:
+                began = time.monotonic()
+                outcome, snapshot = self._loop.outcome, self._loop.snapshot
+                if (
+                    outcome
+                    and snapshot
+                    and not (self._summary and self._summary.outcome is outcome)
+                ):
+                    self._summary = summarize(outcome, snapshot)
+            if (took := time.monotonic() - began) > _QUICK_SECONDS:
+                self._fresh_until = time.monotonic() + _REST_FACTOR * took
+        return self._summary

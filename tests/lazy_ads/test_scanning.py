@@ -1,0 +1,127 @@
+"""A sheet gives what the plain readers give, or declines."""
+
+import random
+from contextlib import suppress
+
+import pytest
+
+from negotiator.errors import NegotiatorError
+from negotiator.expr.forms import read_ads
+from negotiator.htcondor.wire import scan as wire_skim
+from negotiator.htcondor.wire.values import Reader, Writer, in_full
+from negotiator.lazy_ads import lines
+from negotiator.lazy_ads.lines import Irregular
+from negotiator.pools.saved import scan as file_skim
+from negotiator.pools.saved.scan import scan_slots
+
+LINES = [
+    *["A = 1", "a = 2", "A = 10", "Ab = A + B", "B =  !A", 'B = "é"', 'B = ""', "b_1 = 1 +"],
+    *["TotalCpus = 1", "TotxxCpus = 2", "_x = 5 ", "C = x = y", f'C = "{"x" * 253}"'],
+    *[f'C = "{"y" * 600}"', f"{'n' * 56} = 1"],
+]
+SLIPS = [b"", b"\0", b"\xff", b"=", b"\1", b" ", b"\n", b"\n\n", b"\r", b"#", b"-", b"7", b"\t"]
+
+
+@pytest.fixture(params=[False, True], ids=["whole", "in-small-pieces"])
+def dice(request, monkeypatch):
+    if request.param:
+        for module in (file_skim, wire_skim):
+            monkeypatch.setattr(module, "BYTES_AT_ONCE", 700)
+        monkeypatch.setattr(lines, "_LINES_AT_ONCE", 2)
+        monkeypatch.setattr(lines, "_FEW_MARKS", 2)
+    return random.Random(5)
+
+
+def some_ads(dice, extra=()):
+    return [
+        [f'Name = "s{n}"', "Requirements = true", *dice.choices([*LINES, *extra], k=4)]
+        for n in range(dice.randint(1, 4))
+    ]
+
+
+def damaged(data, dice):
+    data = bytearray(data)
+    for _ in range(dice.choice([0, 1, 1, 2])):
+        start = dice.choice([dice.randrange(len(data)), dice.randrange(60), len(data) - 1])
+        data[start : start + dice.randint(0, 2)] = dice.choice(SLIPS)
+    return bytes(data)
+
+
+def texts(rows, names=None):
+    return [
+        {key: (a.name, a.text.strip()) for key, a in row.items() if not names or key in names}
+        for row in rows
+    ]
+
+
+def check(sheet, rows, dice):
+    asked = set(dice.sample(["a", "b", "c", "totalcpus", "_x", "absent", "é"], 2))
+    sheet.ask(asked)
+    assert texts(sheet.rows, asked) == texts(rows, asked)
+    sheet.ask_all()
+    assert texts(sheet.rows) == texts(rows)
+
+
+def test_a_file(dice, tmp_path):
+    path, taken = tmp_path / "slots.ads", 0
+    for _ in range(300):
+        text = "\n".join("".join(f"{line}\n" for line in ad) for ad in some_ads(dice))
+        path.write_bytes(damaged(text.encode(), dice))
+        if sheet := scan_slots(path):
+            check(sheet, [ad.attributes for ad in read_ads(path)], dice)
+            taken += 1
+    assert 100 < taken < 250
+
+
+def test_a_collectors_reply(dice):
+    taken = 0
+    for secrets in [False, True] * 200:
+        ads = some_ads(dice, dice.choice([(), (), ['ClaimId = "#"'], ['_Condor_PrivX = "#"']]))
+        values = [value for ad in ads for value in (1, len(ad), *ad, "", "")]
+        data = damaged(Writer(encrypted=True).message([*values, 0]), dice)
+        with suppress(Irregular):
+            sheet, skimmed = wire_skim.scan_reply(data, secrets=secrets)
+            reply, rows = Reader([data], encrypted=True), []
+            while reply.integer():
+                rows.append(reply.ad(secrets=secrets).attributes)
+            if not secrets:
+                assert texts(in_full(ad).attributes for ad in skimmed) == texts(rows)
+            check(sheet, rows, dice)
+            taken += 1
+    assert 50 < taken < 300
+
+
+@pytest.mark.parametrize("data", [b"", bytes(8), (1).to_bytes(8) + bytes(40), b"abc\0" * 9])
+def test_a_reply_without_lines_is_left_to_the_plain_reader(data):
+    with pytest.raises(Irregular):
+        wire_skim.scan_reply(data, secrets=False)
+
+
+def slots_with(tmp_path, *more):
+    path = tmp_path / "slots.ads"
+    path.write_text("".join(f"{line}\n" for line in ['Name = "a"', "Requirements = true", *more]))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("more", "is_read"),
+    [
+        ("Rank = 0", False),
+        ("Rank = Near\nNear = [ a = TARGET.Far ].a", True),
+        ('Rank = eval(strcat("F", "ar"))', True),
+        ("Target = [ a = 1 ]", True),
+        ('MachineResources = "Cpus, Far"', True),
+        ('MachineResources = strcat("F", "ar")', True),
+    ],
+)
+def test_a_line_is_read_only_if_something_leads_to_it(tmp_path, more, is_read):
+    [row] = scan_slots(slots_with(tmp_path, "Far = 1", more)).rows
+    assert ("far" in row) is is_read
+
+
+@pytest.mark.parametrize("line", ['NAME = "b"', "1x = 2", "a b = 1", "Far = ", "Far =  ", "Far"])
+def test_a_slip_in_a_line_that_nobody_reads_still_reaches_the_plain_reader(tmp_path, line):
+    path = slots_with(tmp_path, line)
+    assert scan_slots(path) is None
+    with pytest.raises(NegotiatorError, match=r"slots\.ads:3"):
+        list(read_ads(path))

@@ -1,0 +1,94 @@
+"""The two promises of `strict`, checked by replaying an outcome with counters of our own."""
+
+from collections import Counter
+
+from negotiator.accountant.concurrency import configured_limit, parse_limits
+from negotiator.accountant.holdings import is_visible
+from negotiator.expr.evaluator import Evaluator
+from negotiator.groups.tree import GroupTree
+from negotiator.matchmaker.matching.matcher import Matcher, MatchRequest
+from negotiator.matchmaker.slots import measure_slots
+from negotiator.model.portions import remainder
+
+SLACK = 1e-6
+
+
+def check_promises(policy, snapshot, ledger, outcome):
+    books = Books(policy, snapshot, ledger, outcome)
+    jobs = [(match.submitter.schedd, match.job) for match in outcome.matches]
+    assert len(jobs) == len(set(jobs)), "a job was matched twice"
+    for match in outcome.matches:
+        books.replay(match)
+
+    idle = {(each.submitter.schedd, job) for each in outcome.refusals for job in each.jobs}
+    queued = {(s.schedd, job) for s in snapshot.submitters for r in s.requests for job in r.jobs}
+    assert idle == queued - set(jobs)
+    for refusal in outcome.refusals:
+        assert refusal.reasons, f"{refusal.jobs[0]} is idle for no reason"
+        if not refusal.reasons[0].message.startswith(("set aside", "put off")):
+            assert not books.usable_slots(refusal), f"{refusal.jobs[0]} fits, but is idle"
+
+
+class Books:
+    def __init__(self, policy, snapshot, ledger, outcome):
+        self.policy, self.ledger, self.outcome = policy, ledger, outcome
+        self.tree = GroupTree(policy)
+        evaluator = Evaluator(outcome.now)
+        self.matcher = Matcher(policy, evaluator, lambda occupant: {})
+        self.slots = {s.name: s for s in measure_slots(snapshot, policy, evaluator).on_offer}
+        self.usage, self.tokens = Counter(), Counter()
+        for claim in snapshot.claims:
+            if seen := [slot for slot in claim.slots if is_visible(slot, policy, evaluator)]:
+                self.usage[claim.submitter] += sum(self.matcher.weights.weigh(s.ad) for s in seen)
+                self.tokens.update(parse_limits(claim.concurrency_limits))
+
+    def replay(self, match):
+        name, limits = match.submitter.name, match.concurrency_limits
+        for grant in match.grants:
+            slot = self.slots.pop(grant.slot.name)  # fails if a slot is given twice
+            if grant.portion:
+                self.slots[slot.name] = left = remainder(slot, grant.portion)
+                assert all(left.ad.number(resource, 0) >= 0 for resource in slot.resources)
+            victim = slot.holder if grant.preemption else None
+            assert not self.broken_caps(name, grant.cost, limits, victim, grant.preemption)
+            self.usage.update({name: grant.cost})
+            self.usage.subtract({victim: grant.cost} if victim else {})
+        self.tokens.update(parse_limits(limits))
+
+    def usable_slots(self, refusal):
+        name, job = refusal.submitter.name, refusal.request.ad
+        request = MatchRequest(job, name, refusal.submitter.schedd)
+        offers = (self.matcher.offer(0, slot, request) for slot in self.slots.values())
+        return [
+            offer.slot.name
+            for offer in offers
+            if offer and not offer.terms.preemption
+            if not self.broken_caps(name, offer.terms.cost, self.limits_on(job, offer.slot))
+        ]
+
+    def limits_on(self, job, slot):
+        limits = self.matcher.evaluator.lookup("concurrencylimits", job, slot.ad)
+        return limits if isinstance(limits, str) else ""
+
+    def broken_caps(self, name, cost, limits, victim=None, preemption=None):
+        caps = {}
+        account = self.ledger.submitters.get(name)
+        if account and account.ceiling is not None:
+            caps["ceiling"] = ({name}, account.ceiling)
+        own = self.tree.group_of(name)
+        if preemption != "rank" and (preemption or not own.policy.autoregroup):
+            for group in own.path:
+                if not group.policy.accept_surplus:
+                    members = {n for n in self.usage if group in self.tree.group_of(n).path}
+                    caps[group.name] = (members, self.outcome.groups[group.name].subtree_quota)
+        broken = [
+            cap
+            for cap, (members, most) in caps.items()
+            if cost and victim not in members
+            if sum(self.usage[member] for member in members) + cost > most + SLACK
+        ]
+        for token, wanted in parse_limits(limits).items():
+            most = configured_limit(token, self.policy)
+            most = self.policy.default_concurrency_limit if most is None else most
+            broken += [token] * (self.tokens[token] + wanted > most)
+        return broken
