@@ -2,11 +2,14 @@
 
 Any attribute may itself be an expression over either ad, and an unscoped name may be found in
 either, so names are followed both ways. The answer errs on the side of too much.
+
+`closure` is the one walk from name to name. `ReferenceFinder` adds in which ad each name is read.
 """
 
 import re
-from collections.abc import Container, Iterable
+from collections.abc import Callable, Container, Iterable, Sequence
 from enum import Enum, auto
+from functools import lru_cache
 from typing import NamedTuple, Protocol
 
 from negotiator.expr import ClassAd, ClassAdException
@@ -46,6 +49,7 @@ _DEVICES = References(opaque=True)
 
 
 def joined(references: Iterable[References]) -> References:
+    """Return all that any of these reads."""
     slot, job, opaque, random, timed = zip(NOTHING, *references, strict=True)
     none = NOTHING.slot
     return References(none.union(*slot), none.union(*job), any(opaque), any(random), any(timed))
@@ -67,10 +71,54 @@ def expression_of(attribute: Attribute | None) -> Node | None:
 
 
 def expressions_in(attributes: Iterable[Attribute]) -> set[Node]:
+    """Return the distinct expressions of these attributes, without literals."""
     return set(filter(None, [expression_of(each) for each in attributes if each.constant is None]))
 
 
+class Closure(NamedTuple):
+    """The lower-case names that some work can come to read, in whichever ad."""
+
+    #: In the order in which they were met.
+    names: list[str]
+    #: Whether an expression on the way computes names, or gives random values.
+    opaque: bool
+    random: bool
+
+
+def closure(
+    names: Iterable[str],
+    expressions_under: Callable[[Sequence[str]], Iterable[Node | None]],
+    nodes: Iterable[Node | None] = (),
+) -> Closure:
+    """Return `names`, the names that `nodes` mention, and all that those lead to.
+
+    `expressions_under` gives the expressions that some names stand for. It sees each name once.
+    """
+    seen, opaque, random = dict.fromkeys(names), False, False
+    followed = 0
+    while True:
+        for node in filter(None, nodes):
+            seen |= _mentioned(node)
+            opaque, random = opaque or node.opaque, random or node.random
+        if len(found := list(seen)) == followed:
+            return Closure(found, opaque, random)
+        nodes, followed = expressions_under(found[followed:]), len(found)
+
+
+def closure_in(ad: ClassAd, names: Iterable[str], nodes: Iterable[Node | None] = ()) -> Closure:
+    """Return the closure through the attributes of one ad."""
+    get = ad.attributes.get
+    return closure(names, lambda batch: map(expression_of, map(get, batch)), nodes)
+
+
+@lru_cache(maxsize=4096)
+def _mentioned(node: Node) -> dict[str, None]:
+    return dict.fromkeys(sorted({name for _, name in node.references}))
+
+
 class Slots(Protocol):
+    """Some slots, as a `ReferenceFinder` looks at them."""
+
     def distinct(self, names: set[str]) -> dict[str, list[Attribute]]:
         """Return the attributes that occur under each name."""
 
@@ -79,7 +127,7 @@ class ReferenceFinder:
     """Follows names through the attributes that any of the slots has under them."""
 
     def __init__(self, slots: Slots, *, brief: bool = False) -> None:
-        """A `brief` reader does not list the devices of a whole pool, but says `opaque`."""
+        """With `brief`, a list of a whole pool's devices is not followed, but called `opaque`."""
         self._slots = slots
         self._brief = brief
         #: What the attributes of a name read directly. None if no slot has one.

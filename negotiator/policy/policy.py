@@ -1,7 +1,9 @@
 """Every setting that a cycle acts on: typed, validated and frozen. Defaults are HTCondor's."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
+from enum import Flag, auto
+from typing import Any
 
 from negotiator.expr.nodes import Node
 from negotiator.expr.parser import parse
@@ -11,8 +13,34 @@ from negotiator.policy.site import Backfill, Host, Limit, Queue, Resource, Resou
 ROOT_GROUP = "<none>"
 
 
+class Evaluated(Flag):
+    """Where one of the policy's expressions is evaluated."""
+
+    #: In any slot, with no job in view.
+    IN_SLOT = auto()
+    #: In a slot with a job as TARGET: for every match, or only for one that would preempt.
+    IN_MATCH = auto()
+    IN_PREEMPTION = auto()
+    IN_JOB = auto()
+    IN_SUBMITTER = auto()
+    IN_GROUP = auto()
+
+
+def _expression(where: Evaluated, default: str | None = None, *, weighs: bool = False) -> Any:
+    """Declare a setting that is an expression. What it reads is then loaded and compared."""
+    metadata = {"evaluated": where, "weighs": weighs}
+    return field(default_factory=lambda: default and parse(default), metadata=metadata)
+
+
+def _weighing(default: bool) -> bool:
+    """Declare a flag that has a part in what a claimed slot counts for."""
+    return field(default=default, metadata={"weighs": True})
+
+
 @dataclass(frozen=True, slots=True)
 class GroupPolicy:
+    """The settings of one accounting group."""
+
     #: The dotted path, spelt as declared.
     name: str
     #: Slot weight if `static`, else a fraction of what the parent has.
@@ -30,6 +58,8 @@ class GroupPolicy:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Policy:
+    """All the settings of a cycle. A reconfig makes a new one."""
+
     rules: Rules = STRICT
 
     # Groups. Each parent is declared, no name is repeated, and the root is not among them.
@@ -38,7 +68,7 @@ class Policy:
     accept_surplus: bool = False
     autoregroup: bool = False
     #: None for HTCondor's default order.
-    group_sort: Node | None = None
+    group_sort: Node | None = _expression(Evaluated.IN_GROUP)
     allocation_rounds: int = 3
     round_robin_rate: float = 1e100
     #: None leaves it to the rules.
@@ -52,12 +82,12 @@ class Policy:
     nice_user_factor: float = 1e10
     remote_factor: float = 1e7
     local_domain: str | None = None
-    discount_suspended: bool = False
+    discount_suspended: bool = _weighing(False)
     use_slot_weights: bool = True
-    slot_weight: Node = field(default_factory=lambda: parse("Cpus"))
-    force_slot_weight: bool = False
+    slot_weight: Node = _expression(Evaluated.IN_SLOT, "Cpus", weighs=True)
+    force_slot_weight: bool = _weighing(False)
     #: `SLOT_WEIGHT = dominant`. A cycle works `slot_weight` out from what the pool has.
-    dominant_weights: bool = False
+    dominant_weights: bool = _weighing(False)
     ignore_user_priorities: bool = False
     #: A user's ceiling and factor follow it into other groups, and its nice jobs stay in theirs.
     caps_by_user: bool = False
@@ -67,36 +97,31 @@ class Policy:
     default_concurrency_limit: float = 2308032.0
 
     # Ranking and preemption. None is a knob that was set to nothing.
-    pre_job_rank: Node | None = field(
-        default_factory=lambda: parse(
-            "(10000000 * My.Rank) + (1000000 * (RemoteOwner =?= UNDEFINED))"
-            " - (100000 * Cpus) - Memory"
-        )
+    pre_job_rank: Node | None = _expression(
+        Evaluated.IN_MATCH,
+        "(10000000 * My.Rank) + (1000000 * (RemoteOwner =?= UNDEFINED)) - (100000 * Cpus) - Memory",
     )
-    post_job_rank: Node | None = field(
-        default_factory=lambda: parse(
-            "(RemoteOwner =?= UNDEFINED) * (ifThenElse(isUndefined(KFlops), 1000, KFlops)"
-            " - SlotID - 1.0e10 * (Offline =?= True))"
-        )
+    post_job_rank: Node | None = _expression(
+        Evaluated.IN_MATCH,
+        "(RemoteOwner =?= UNDEFINED) * (ifThenElse(isUndefined(KFlops), 1000, KFlops)"
+        " - SlotID - 1.0e10 * (Offline =?= True))",
     )
     consider_preemption: bool = True
     consider_early_preemption: bool = False
-    preemption_requirements: Node | None = field(default_factory=lambda: parse("False"))
-    preemption_rank: Node | None = field(
-        default_factory=lambda: parse(
-            "(RemoteUserPrio * 1000000)"
-            " - ifThenElse(isUndefined(TotalJobRuntime), 0, TotalJobRuntime)"
-        )
+    preemption_requirements: Node | None = _expression(Evaluated.IN_PREEMPTION, "False")
+    preemption_rank: Node | None = _expression(
+        Evaluated.IN_PREEMPTION,
+        "(RemoteUserPrio * 1000000) - ifThenElse(isUndefined(TotalJobRuntime), 0, TotalJobRuntime)",
     )
     preemption_requirements_stable: bool = True
     preemption_rank_stable: bool = True
     matchlist_caching: bool = True
 
     # What a cycle sees.
-    slot_constraint: Node | None = None
-    poolsize_constraint: Node | None = None
-    submitter_constraint: Node | None = None
-    job_constraint: Node | None = None
+    slot_constraint: Node | None = _expression(Evaluated.IN_SLOT, weighs=True)
+    poolsize_constraint: Node | None = _expression(Evaluated.IN_SLOT)
+    submitter_constraint: Node | None = _expression(Evaluated.IN_SUBMITTER)
+    job_constraint: Node | None = _expression(Evaluated.IN_JOB)
     trim_shutdown_threshold: int = 0
     match_working_cm_slots: bool = False
 
@@ -116,6 +141,7 @@ class Policy:
 
     @property
     def default_queue(self) -> Queue | None:
+        """The queue of the jobs that name none."""
         return next((queue for queue in self.queues if queue.default), None)
 
     @property
@@ -128,7 +154,21 @@ class Policy:
     @property
     def matching_expressions(self) -> list[Node]:
         """The expressions that are evaluated against jobs, and so make attributes significant."""
-        expressions = [self.pre_job_rank, self.post_job_rank]
         if self.consider_preemption:
-            expressions += [self.preemption_requirements, self.preemption_rank]
-        return [expression for expression in expressions if expression is not None]
+            return self.expressions(Evaluated.IN_MATCH | Evaluated.IN_PREEMPTION)
+        return self.expressions(Evaluated.IN_MATCH)
+
+    def expressions(self, where: Evaluated) -> list[Node]:
+        """Return the expressions that are set, of those that are evaluated in these places."""
+        names = [name for name, place in _EXPRESSIONS.items() if place & where]
+        return [node for name in names if (node := getattr(self, name)) is not None]
+
+    def with_weights_of(self, other: "Policy") -> "Policy":
+        """Return this policy with the other's settings for what a claimed slot counts for."""
+        names = [each.name for each in fields(self) if each.metadata.get("weighs")]
+        return replace(self, **{name: getattr(other, name) for name in names})
+
+
+_EXPRESSIONS: dict[str, Evaluated] = {
+    each.name: each.metadata["evaluated"] for each in fields(Policy) if "evaluated" in each.metadata
+}

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True)
 class Rules:
+    """A set of rules. Each switch is read in one place, which a test checks."""
+
     name: str
     #: No match takes usage past a ceiling, or the quota of a group that refuses surplus.
     hard_caps: bool

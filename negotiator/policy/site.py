@@ -39,6 +39,8 @@ class Resource:
 
 @dataclass(frozen=True, slots=True)
 class Queue:
+    """A named queue, and what it adds to the request of each of its jobs."""
+
     name: str
     #: Whether jobs that name no queue come here. At most one queue is the default.
     default: bool = False
@@ -67,6 +69,8 @@ class Consumers:
 
 @dataclass(frozen=True, slots=True)
 class Limit:
+    """Caps on what some users, queues or projects may hold on some hosts."""
+
     name: str
     #: By `slots`, `jobs`, `memory` (MiB), `gpus` or a declared resource, in lower case.
     caps: Mapping[str, float]
@@ -80,6 +84,8 @@ class Limit:
 
 @dataclass(frozen=True, slots=True)
 class Backfill:
+    """The settings of backfill."""
+
     #: How many blocked jobs get a reservation in a cycle; 0 turns backfill off.
     reservations: int = 0
 

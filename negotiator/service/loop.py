@@ -10,7 +10,6 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import replace
 from functools import partial
 from queue import Empty, SimpleQueue
 from typing import NamedTuple
@@ -41,11 +40,6 @@ log = logging.getLogger(__name__)
 _SAVE_SECONDS = 1.0
 #: After a cycle that failed, the next is due this soon.
 _RETRY_SECONDS = 5.0
-#: The fields of a policy that say what a claimed slot counts for.
-_WEIGHTS = (
-    *("slot_weight", "force_slot_weight", "dominant_weights"),
-    *("slot_constraint", "discount_suspended"),
-)
 
 
 class Pacing(NamedTuple):
@@ -134,7 +128,7 @@ class Loop:
         """New weights wait for the next cycle, as the last one's slots may lack what they read."""
         if self.snapshot is None or self._last_policy is self.policy:
             return self.policy
-        return replace(self.policy, **{name: getattr(self._last_policy, name) for name in _WEIGHTS})
+        return self.policy.with_weights_of(self._last_policy)
 
     def run(self) -> None:
         """Run cycles until `stop`."""

@@ -1,0 +1,19 @@
+"""What follows from the declarations of a policy's fields."""
+
+from dataclasses import fields
+
+from negotiator.expr.parser import parse
+from negotiator.policy.policy import Evaluated, Policy
+
+
+def test_every_expression_says_where_it_is_evaluated():
+    nodes = {each.name: parse(each.name) for each in fields(Policy) if "Node" in str(each.type)}
+    assert len(nodes) >= 10
+    assert Policy(**nodes).expressions(~Evaluated(0)) == list(nodes.values())
+
+
+def test_only_the_weights_are_taken_from_another_policy():
+    old = Policy(slot_weight=parse("Memory"), discount_suspended=True, default_factor=5)
+    mixed = Policy().with_weights_of(old)
+    assert (mixed.slot_weight, mixed.discount_suspended) == (old.slot_weight, True)
+    assert mixed.default_factor == Policy().default_factor
