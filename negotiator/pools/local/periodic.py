@@ -3,21 +3,20 @@
 import logging
 import threading
 import time
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 
 from negotiator.errors import NegotiatorError
 from negotiator.model.jobs import JobId
 from negotiator.pools.local import lifecycle
 from negotiator.pools.local.jobs import Job, alike
 from negotiator.pools.local.lifecycle import PERIODIC_EXPRESSIONS, Change
-
-if TYPE_CHECKING:
-    from negotiator.pools.local.pool import LocalPool
+from negotiator.pools.local.queue import JobQueue
 
 log = logging.getLogger(__name__)
 
 #: The pause between passes is this many times their CPU time, if that is more than the interval.
-_THRIFT = 20
+_PAUSE_FACTOR = 20
 _JOBS_PER_TURN = 200
 #: A job that takes longer than this, in CPU seconds, earns that pause for its owner alone.
 _COSTLY = 0.002
@@ -26,8 +25,19 @@ _PAUSE_EXCUSED = 2.0
 
 
 class PeriodicReview:
-    def __init__(self, pool: "LocalPool") -> None:
-        self._pool = pool
+    """Evaluates the periodic expressions of queued jobs, within a small share of the CPU."""
+
+    def __init__(
+        self,
+        queue: JobQueue,
+        lock: AbstractContextManager[object],
+        clock: Callable[[], float],
+        with_usage: Callable[[Job], Job],
+        apply: Callable[[Sequence[Change]], None],
+    ) -> None:
+        """`lock` is held to read the queue, and to call the pool's `with_usage` and `apply`."""
+        self._queue, self._lock, self._clock = queue, lock, clock
+        self._with_usage, self._apply = with_usage, apply
         #: By cluster, whether any of its jobs has such an expression.
         self._concerned: dict[int, bool] = {}
         #: By uid, when the owner's pause ends; and when each costly job was last looked at.
@@ -35,10 +45,11 @@ class PeriodicReview:
         self._costly: dict[JobId, float] = {}
         self._costly_seconds = 0.0
 
-    def run(self, closing: threading.Event) -> None:
+    def run(self, closing: threading.Event, interval: Callable[[], float]) -> None:
+        """Review the jobs every `interval()` seconds until `closing`, but not while that is 0."""
         cost = 0.0
-        while not closing.wait(max(self._pool.periodic_interval, _THRIFT * cost, 1)):
-            if not self._pool.periodic_interval:
+        while not closing.wait(max(interval(), _PAUSE_FACTOR * cost, 1)):
+            if not interval():
                 continue
             began = time.thread_time() - self._costly_seconds
             try:
@@ -52,8 +63,8 @@ class PeriodicReview:
 
     def jobs(self) -> list[JobId]:
         """Return the jobs that may have such expressions. Costly ones come last, and take turns."""
-        queue = self._pool.queue
-        with self._pool.lock:
+        queue = self._queue
+        with self._lock:
             known = self._concerned
             self._concerned = {
                 cluster: known[cluster] if cluster in known else self._has_expressions(cluster)
@@ -65,7 +76,7 @@ class PeriodicReview:
         return sorted(jobs, key=lambda job: self._costly.get(job, 0))
 
     def _has_expressions(self, cluster: int) -> bool:
-        groups = alike(self._pool.queue.jobs_in(cluster), PERIODIC_EXPRESSIONS)
+        groups = alike(self._queue.jobs_in(cluster), PERIODIC_EXPRESSIONS)
         return any(
             name in PERIODIC_EXPRESSIONS and attribute.text != "false"
             for group in groups
@@ -74,12 +85,12 @@ class PeriodicReview:
 
     def _review(self, ids: list[JobId]) -> None:
         """Evaluate without the lock, so that a slow expression holds up no command or cycle."""
-        pool, now = self._pool, self._pool.clock()
-        with pool.lock:
-            jobs = [(job, pool.with_usage(job)) for job in map(pool.queue.get, ids) if job]
+        queue, now = self._queue, self._clock()
+        with self._lock:
+            jobs = [(job, self._with_usage(job)) for job in map(queue.get, ids) if job]
         changes = [(job, self._change_to(job, seen, now)) for job, seen in jobs]
-        with pool.lock:
-            pool.apply([new for job, new in changes if new and pool.queue.get(job.id) is job])
+        with self._lock:
+            self._apply([new for job, new in changes if new and queue.get(job.id) is job])
 
     def _change_to(self, job: Job, seen: Job, now: float) -> Change | None:
         owner, moment = job.cluster.uid, time.monotonic()
@@ -89,7 +100,7 @@ class PeriodicReview:
         ad, began = lifecycle.with_wall_time(seen, now).ad(), time.thread_time()
         change = lifecycle.review(job, ad, now)
         if (cost := time.thread_time() - began) > _COSTLY:
-            self._pauses[owner] = pause_ends + _THRIFT * cost
+            self._pauses[owner] = pause_ends + _PAUSE_FACTOR * cost
             self._costly[job.id] = moment
             self._costly_seconds += cost
         return change

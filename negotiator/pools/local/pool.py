@@ -5,6 +5,7 @@ import secrets
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from negotiator.config.configuration import Configuration
@@ -86,11 +87,14 @@ class LocalPool:
         self.queue.watchers.append(self._scratch.discard)
         self.runner = Runner(runs, {job.run.name for job in self.queue if job.run})
         self.event_logs = EventLogs()
-        self._review = PeriodicReview(self)
+        self._review = PeriodicReview(
+            self.queue, self.lock, self.clock, self.with_usage, self.apply
+        )
         self._recover()
+        review = partial(self._review.run, self._closing, lambda: self._periodic_interval)
         self._threads = [
             threading.Thread(target=self._watch, name="runs", daemon=True),
-            threading.Thread(target=self._review.run, args=[self._closing], daemon=True),
+            threading.Thread(target=review, daemon=True),
         ]
 
     def open(self) -> None:
@@ -167,7 +171,7 @@ class LocalPool:
 
     def _use(self, configuration: Configuration) -> None:
         self.domain = self.machine.domain(configuration)
-        self.periodic_interval = configuration.service.periodic_interval
+        self._periodic_interval = configuration.service.periodic_interval
         offline = (self.machine.gpu(name)["Id"] for name in configuration.machine.offline)
         self._configured_offline = dict.fromkeys(offline, "is offline, by the configuration")
         self.devices.gpus = self.machine.gpu_ids(configuration)

@@ -5,25 +5,25 @@ import logging
 import os
 import signal
 import threading
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from typing import Any
 
-from negotiator.config.configuration import Configuration
-from negotiator.config.load import load_config
 from negotiator.errors import Location, NegotiatorError
-from negotiator.groups.tree import GroupTree
-from negotiator.model.snapshot import Snapshot
-from negotiator.model.text import counted
-from negotiator.policy.policy import Policy
 from negotiator.pools.local.machine import Machine
 from negotiator.pools.local.pool import LocalPool
 from negotiator.service.local.attachments import Attachments
+from negotiator.service.local.configuring import (
+    configuration_warnings,
+    read_configuration,
+    reconfigure,
+)
 from negotiator.service.local.control import ControlSocket, Session
 from negotiator.service.local.handlers import dispatch
+from negotiator.service.local.handlers.call import Call
 from negotiator.service.local.home import Home, Options, is_still
 from negotiator.service.log_format import LogFormat
 from negotiator.service.loop import Loop
@@ -37,23 +37,24 @@ _HOME_CHECK_SECONDS = 1.0
 
 
 class Service:
-    """What the handlers of requests work on."""
+    """The store, pool and loop of one home, opened together. `cleanup` closes them."""
 
     def __init__(self, options: Options, cleanup: ExitStack) -> None:
         self.home = home = options.home
         self._options = options
-        self._machine = Machine.detect(home.folder)
-        configuration = self.load()
+        machine = Machine.detect(home.folder)
+        load = partial(read_configuration, options, machine)
+        configuration = load()
         self.store = Store(home.store)
         cleanup.callback(self.store.close)
-        self.pool = LocalPool(self.store, home.runs, home.execute, self._machine, configuration)
+        self.pool = LocalPool(self.store, home.runs, home.execute, machine, configuration)
         cleanup.callback(self.pool.close)
         self.pool.devices.barred = home.why_no_gpus
         self.loop = Loop(
             self.pool,
             self.store,
             configuration,
-            self.load,
+            load,
             lock=self.pool.lock,
             clock=self.pool.clock,
             prepare_shift=self.pool.prepare_shift,
@@ -66,51 +67,10 @@ class Service:
         cleanup.callback(self.attachments.close)
         self.pool.open()
 
-    @property
-    def overrides(self) -> dict[str, str]:
-        return dict(self._options.overrides)
-
-    def load(self) -> Configuration:
-        path = self._options.config or self.home.configuration()
-        configuration = load_config(path, allow_commands=True, overrides=self._options.overrides)
-        return self._machine.adapted(configuration)
-
-    def warnings(self, configuration: Configuration) -> list[str]:
-        with self.pool.lock:
-            withheld = self.pool.devices.warnings(self._machine.gpu_ids(configuration))
-        return [*configuration.warnings, *self.pool.machine.warnings(configuration), *withheld]
-
-    def reconfig(self) -> dict[str, list[str]]:
-        with self.pool.lock:
-            old = self.loop.policy
-            changes = self.loop.reconfig()
-            moves = _regrouped(self.pool.snapshot(old, self.pool.clock()), old, self.loop.policy)
-        for move in moves:
-            log.info("%s", move)
-        return {"changes": changes + moves, "warnings": self.warnings(self.loop.configuration)}
-
     def answer(self, session: Session, name: str, arguments: dict[str, Any]) -> object:
-        return dispatch(self, session, name, arguments)
-
-
-def _regrouped(snapshot: Snapshot, old: Policy, new: Policy) -> list[str]:
-    """Say how many jobs a change of policy moves from each group to another."""
-    before, after = GroupTree(old), GroupTree(new)
-    running: Counter[tuple[str, str]] = Counter()
-    idle: Counter[tuple[str, str]] = Counter()
-
-    def move(submitter: str) -> tuple[str, str]:
-        return before.group_of(submitter).name, after.group_of(submitter).name
-
-    running.update(move(claim.submitter) for claim in snapshot.claims if claim.end is None)
-    for submitter in snapshot.submitters:
-        idle[move(submitter.name)] += sum(len(request.jobs) for request in submitter.requests)
-    return [
-        f"{running[was, now]} running and {counted(idle[was, now], 'idle job')} of {was} "
-        f"now fall to {now}"
-        for was, now in sorted(running | idle)
-        if was.lower() != now.lower()
-    ]
+        """Run the handler of one request, and return its reply."""
+        call = Call(session, self._options, self.store, self.pool, self.loop, self.attachments)
+        return dispatch(call, name, arguments)
 
 
 @contextmanager
@@ -138,12 +98,13 @@ def serve(options: Options, ready: Callable[[dict[str, Any]], None]) -> None:
         def reconfig() -> None:
             # The loop has logged the cause.
             with suppress(NegotiatorError):
-                service.reconfig()
+                reconfigure(service.pool, loop)
 
         signal.signal(signal.SIGHUP, lambda number, frame: loop.call_soon(reconfig))
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda number, frame: loop.stop())
-        warnings = service.warnings(loop.configuration) + _forgotten_configuration(service)
+        warnings = configuration_warnings(loop.configuration, service.pool)
+        warnings += _forgotten_configuration(service)
         log.info("The service starts as process %d", os.getpid())
         for warning in warnings:
             log.warning("%s", warning)

@@ -40,8 +40,7 @@ def test_costly_periodic_expressions_pause_only_their_owner_and_take_turns(monke
     fake = SimpleNamespace(monotonic=now, thread_time=lambda: clock.cpu)
     monkeypatch.setattr(periodic, "time", fake)
     monkeypatch.setattr(periodic.lifecycle, "review", review)
-    pool = MagicMock(periodic_interval=5, with_usage=lambda job: job, clock=now)
-    pool.queue = SimpleNamespace(
+    queue = SimpleNamespace(
         cluster_ids=clusters.keys, jobs_in=clusters.get, get=lambda id: clusters[id[0]][id[1]]
     )
     pauses = []
@@ -51,6 +50,7 @@ def test_costly_periodic_expressions_pause_only_their_owner_and_take_turns(monke
         clock.now += seconds
         return len(pauses) > 5
 
-    periodic.PeriodicReview(pool).run(SimpleNamespace(wait=wait, is_set=lambda: False))
+    reviewer = periodic.PeriodicReview(queue, MagicMock(), now, lambda job: job, MagicMock())
+    reviewer.run(SimpleNamespace(wait=wait, is_set=lambda: False), lambda: 5)
     assert (set(pauses), seen.count("2.0")) == ({5}, 5)
     assert [job for job in seen if job != "2.0"] == ["1.0", "1.1", "1.2"]

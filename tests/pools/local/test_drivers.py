@@ -8,6 +8,7 @@ import pynvml
 import pytest
 
 from negotiator.pools.local import devices, nvml
+from negotiator.service.local.configuring import configuration_warnings
 from tests.support.local_pools import eventually
 
 PROCESSES = "nvmlDeviceGetComputeRunningProcesses"
@@ -80,7 +81,7 @@ def hang():
 
 
 def warnings(pool):
-    return "\n".join(pool.service.warnings(pool.service.loop.configuration))
+    return "\n".join(configuration_warnings(pool.service.loop.configuration, pool.service.pool))
 
 
 def started(pool, count):

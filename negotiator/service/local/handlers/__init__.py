@@ -6,15 +6,11 @@ It runs in its client's thread, and holds the pool's lock only for as long as it
 
 import inspect
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from negotiator.errors import NegotiatorError
-from negotiator.service.local.control import Session
 from negotiator.service.local.handlers import actions, administration, queries, submission, waiting
 from negotiator.service.local.handlers.call import Call
-
-if TYPE_CHECKING:
-    from negotiator.service.local.service import Service
 
 HANDLERS: Mapping[str, Callable[..., object]] = {
     "info": queries.info,
@@ -45,8 +41,8 @@ HANDLERS: Mapping[str, Callable[..., object]] = {
 _SIGNATURES = {name: inspect.signature(handler) for name, handler in HANDLERS.items()}
 
 
-def dispatch(service: "Service", session: Session, name: str, arguments: dict[str, Any]) -> object:
-    call = Call(service, session)
+def dispatch(call: Call, name: str, arguments: dict[str, Any]) -> object:
+    """Run the handler called `name`, if there is one that takes these arguments."""
     try:
         _SIGNATURES[name].bind(call, **arguments)
     except (KeyError, TypeError):

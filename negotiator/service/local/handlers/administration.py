@@ -5,6 +5,11 @@ from typing import Any
 
 from negotiator.pools.local import lifecycle
 from negotiator.service.ledger_edits import ledger_edit
+from negotiator.service.local.configuring import (
+    configuration_warnings,
+    read_configuration,
+    reconfigure,
+)
 from negotiator.service.local.control import Waiting
 from negotiator.service.local.handlers.call import Call
 from negotiator.service.local.handlers.waiting import until
@@ -31,15 +36,15 @@ def set_offline(call: Call, device: str, reason: str | None) -> str:
 
 def reconfig(call: Call) -> dict[str, list[str]]:
     call.require_administrator("reconfigure the pool")
-    return call.service.reconfig()
+    return reconfigure(call.pool, call.loop)
 
 
 def next_configuration(call: Call) -> dict[str, Any]:
     """Read the configuration as a reconfig would, and adopt none of it."""
     call.require_administrator("read the configuration anew")
-    configuration = call.service.load()
+    configuration = read_configuration(call.options, call.pool.machine)
     call.pool.prepare(configuration)
-    warnings = call.service.warnings(configuration)
+    warnings = configuration_warnings(configuration, call.pool)
     return {"configuration": configuration.to_json(), "warnings": warnings}
 
 

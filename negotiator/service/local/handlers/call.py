@@ -1,35 +1,33 @@
-"""What a handler is given: the service, and who is asking."""
+"""What a handler is given: the parts of the service, and who is asking."""
 
 from itertools import chain
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from negotiator.errors import NegotiatorError
 from negotiator.pools.local.admission import Caller
 from negotiator.pools.local.jobs import Job, QueuedCluster
 from negotiator.pools.local.pool import LocalPool
+from negotiator.service.local.attachments import Attachments
 from negotiator.service.local.control import Session
+from negotiator.service.local.home import Options
 from negotiator.service.local.selection import Selection
 from negotiator.service.loop import Loop
-
-if TYPE_CHECKING:
-    from negotiator.service.local.service import Service
+from negotiator.store.database import Store
 
 
 class Call(NamedTuple):
-    service: "Service"
+    """One request's client, and the parts of the service that its handler may use."""
+
     session: Session
+    options: Options
+    store: Store
+    pool: LocalPool
+    loop: Loop
+    attachments: Attachments
 
     @property
     def caller(self) -> Caller:
         return self.session.caller
-
-    @property
-    def pool(self) -> LocalPool:
-        return self.service.pool
-
-    @property
-    def loop(self) -> Loop:
-        return self.service.loop
 
     def controls(self, cluster: QueuedCluster) -> bool:
         """Whether the caller may change the cluster's jobs, and read their environment."""

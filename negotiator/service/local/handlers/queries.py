@@ -30,9 +30,9 @@ def info(call: Call) -> dict[str, object]:
     path = call.loop.configuration.path
     return {
         "pid": os.getpid(),
-        "home": str(call.service.home.folder),
+        "home": str(call.options.home.folder),
         "config": path and str(path),
-        "overrides": call.service.overrides,
+        "overrides": dict(call.options.overrides),
         "machine": call.pool.machine.name,
         "hardware": asdict(call.pool.machine),
         "domain": call.pool.domain,
@@ -60,7 +60,7 @@ def history(call: Call, selection: list[Any], before: int | None) -> dict[str, A
     with call.pool.lock:
         page, following = call.pool.queue.history(before, _HISTORY_PAGE, wanted.within)
     if before is None:
-        call.service.store.sync()
+        call.store.sync()
     return pack_jobs(wanted.among(page), call.controls) | {"next": following}
 
 
@@ -122,7 +122,7 @@ def negotiator(call: Call) -> Texts:
     identity: dict[str, object] = {
         "Name": machine,
         "Machine": machine,
-        "MyAddress": str(call.service.home.socket),
+        "MyAddress": str(call.options.home.socket),
         "PID": os.getpid(),
         "MyCurrentTime": int(time.time()),
         "DaemonStartTime": int(loop.started),

@@ -47,7 +47,7 @@ def submit(call: Call, clusters: list[Any], umask: int) -> list[str]:
         pool.submit(jobs, now)
         call.session.clusters -= numbers
         for number in {job.id.cluster for job in jobs if job.cluster.attached}:
-            call.service.attachments.tie(number, call.session)
+            call.attachments.tie(number, call.session)
     log.info("%s submitted %d job(s) to cluster %d", call.caller.name, len(jobs), min(numbers))
     pool.event_logs.flush()
     return list(dict.fromkeys(warnings))

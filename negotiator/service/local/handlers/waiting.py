@@ -54,7 +54,7 @@ def _until_gone(call: Call, pending: set[JobId], spared: int, seconds: float) ->
             pool.queue.watchers.remove(left)
     if not done.done():
         return False
-    call.service.store.sync()
+    call.store.sync()
     pool.event_logs.flush()
     return True
 
@@ -69,7 +69,7 @@ def attach(call: Call, cluster: int, started: bool) -> Waiting[bool]:
         if own := pool.queue.get(job):
             if not (own.cluster.attached and own.cluster.uid == call.caller.uid):
                 raise NegotiatorError(f"job {job} is not one that you began with `run`")
-            call.service.attachments.tie(cluster, call.session)
+            call.attachments.tie(cluster, call.session)
 
     def is_over() -> bool:
         found = pool.queue.get(job)
