@@ -1,7 +1,7 @@
 """Time one cycle beside HTCondor's negotiator, on the same pools in the same run. Needs root.
 
 Ours is the CPU time of the whole `negotiator cycle --rules htcondor --json` command, start-up and
-loading included. HTCondor's is what `tools/time-htcondor` reports. In each round HTCondor runs once
+loading included. HTCondor's is what `tools.time_htcondor` reports. In each round HTCondor runs once
 and we run three times, and every figure is a median.
 """
 
@@ -14,12 +14,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.measure import measure
-from benchmarks.pools import RECIPES, TOOLS, make
+from benchmarks.pools import RECIPES, make
 
 QUICK = ("small", "medium", "medium-cp")
 
 
 class Cost(NamedTuple):
+    """What one run cost, and how many matches it made."""
+
     cpu_seconds: float
     mib: int
     #: None for a cycle that was given up, whose other figures are then lower bounds.
@@ -27,17 +29,20 @@ class Cost(NamedTuple):
     cycle_seconds: float = 0.0
 
 
-def ours(pool: Path, rules: str = "htcondor") -> Cost:
+def time_command(pool: Path, rules: str = "htcondor") -> Cost:
+    """Return the cost of one `negotiator cycle` command on a saved pool."""
     seconds, mib, report = measure("cycle", pool, "--rules", rules)
     return Cost(seconds, mib, report["total"]["count"], report["seconds"]["cycle"])
 
 
-def median_of_ours(pool: Path, rules: str = "htcondor", runs: int = 3) -> Cost:
-    return statistics.median_low(ours(pool, rules) for _ in range(runs))
+def median_of_commands(pool: Path, rules: str = "htcondor", runs: int = 3) -> Cost:
+    """Run `negotiator cycle` several times, and return the run of median CPU time."""
+    return statistics.median_low(time_command(pool, rules) for _ in range(runs))
 
 
-def daemons(pool: Path, program: str = "condor_negotiator", patience: float = 3600) -> Cost:
-    command = [sys.executable, TOOLS / "time-htcondor", pool, "--give-up", str(patience)]
+def time_daemon(pool: Path, program: str = "condor_negotiator", patience: float = 3600) -> Cost:
+    """Return the cost of a daemon's first cycle, which is ended after `patience` CPU seconds."""
+    command = [sys.executable, "-m", "tools.time_htcondor", pool, "--give-up", str(patience)]
     command += ["--negotiator", program]
     report = json.loads(subprocess.check_output(command).splitlines()[-1])
     return Cost(report["cpu_seconds"], report["peak_rss_mib"], report.get("matches"))
@@ -47,13 +52,14 @@ def compare(pool: Path, rounds: int, patience: float) -> list[Cost]:
     """Return HTCondor's cost, ours, and ours under `strict`."""
     theirs, mine, strict = [], [], []
     for _ in range(rounds):
-        theirs.append(daemons(pool, patience=patience))
-        mine += [ours(pool) for _ in range(3)]
-        strict.append(ours(pool, "strict"))
+        theirs.append(time_daemon(pool, patience=patience))
+        mine += [time_command(pool) for _ in range(3)]
+        strict.append(time_command(pool, "strict"))
     return [statistics.median_low(costs) for costs in (theirs, mine, strict)]
 
 
 def row(name: str, theirs: Cost, mine: Cost, strict: Cost) -> str:
+    """Format one pool's figures as a row of the Markdown table."""
     over = "over " if theirs.matches is None else ""
     cells = [
         f"`{name}`",
@@ -69,6 +75,7 @@ def row(name: str, theirs: Cost, mine: Cost, strict: Cost) -> str:
 
 
 def main() -> None:
+    """Print a table with a row for each pool on the command line."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pools", nargs="*", help=f"all, or any of: {' '.join(RECIPES)}")
     parser.add_argument("--seed", type=int, default=1)

@@ -8,6 +8,7 @@ ROUNDS = 5
 
 
 def main() -> None:
+    """Fill a pool, queue a backlog, and print CPU time and memory as the cycles go by."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cycles", type=int, default=1000)
     parser.add_argument("--backlog", type=int, default=100_000)
@@ -22,7 +23,7 @@ def main() -> None:
         pool.run("submit", stdin=f"{sleep}queue {CORES}\n{kinds}")
         pool.run("reschedule")
         print("| Cycles | CPU ms each | MiB |\n|---|---|---|")
-        service, each = pool.keeper(), sizes.cycles // ROUNDS
+        service, each = pool.queue_process(), sizes.cycles // ROUNDS
         with pool.connect() as client:
             for done in range(each, sizes.cycles + 1, each):
                 before = sum(service.cpu_times()[:2])

@@ -36,23 +36,28 @@ Figures = dict[str, float]
 
 
 class Pool(Protocol):
+    """What the measurements need of a pool, whether it is ours or HTCondor's."""
+
     folder: Path
 
     def run(self, tool: str, *words: str, stdin: str = "") -> str:
         """Run `submit`, `q`, `wait` or `history`."""
 
-    def hand_over(self, description: str) -> float:
+    def timed_submit(self, description: str) -> float:
         """Submit jobs, and return the last moment known to be before they reached the pool."""
 
-    def keeper(self) -> psutil.Process:
+    def queue_process(self) -> psutil.Process:
         """Return the process that holds the queue."""
 
 
 class Ours:
+    """Our one-machine pool, with its home inside `folder`."""
+
     def __init__(self, folder: Path) -> None:
         self.folder, self._home = folder, folder / "home"
 
     def run(self, tool: str, *words: str, stdin: str = "") -> str:
+        """Run a subcommand of `negotiator`, and return what it prints."""
         command = [sys.executable, "-m", "negotiator", tool, *words]
         environ = {**os.environ, "NEGOTIATOR_HOME": str(self._home)}
         return subprocess.check_output(
@@ -60,9 +65,11 @@ class Ours:
         )
 
     def connect(self) -> Client:
+        """Open a connection to the running service."""
         return Client.connect(self._home)
 
-    def hand_over(self, description: str) -> float:
+    def timed_submit(self, description: str) -> float:
+        """Submit jobs through the client, and return the moment just before they were sent."""
         with self.connect() as client:
             context = Context(own_name(), self.folder, new_cluster=client.new_cluster)
             clusters = from_submit_file(description, "job", context).clusters
@@ -70,13 +77,14 @@ class Ours:
             client.submit(clusters)
         return moment
 
-    def keeper(self) -> psutil.Process:
+    def queue_process(self) -> psutil.Process:
+        """Return the service's process."""
         with self.connect() as client:
             return psutil.Process(client.info()["pid"])
 
 
 class HTCondor:
-    """Only inside `with-htcondor-pool`."""
+    """The pool of the surrounding `with-htcondor-pool`, once its slots have appeared."""
 
     def __init__(self) -> None:
         self.folder = Path(os.environ["POOL_DIR"], "work")
@@ -84,22 +92,26 @@ class HTCondor:
             time.sleep(0.5)
 
     def run(self, tool: str, *words: str, stdin: str = "") -> str:
+        """Run `condor_<tool>` as an ordinary user, and return what it prints."""
         return subprocess.check_output(
             ["as-user", f"condor_{tool}", *words], input=stdin, text=True
         )
 
-    def hand_over(self, description: str) -> float:
+    def timed_submit(self, description: str) -> float:
+        """Run `condor_submit`, and return the moment just before it started."""
         moment = time.time()
         self.run("submit", stdin=description)
         return moment
 
-    def keeper(self) -> psutil.Process:
+    def queue_process(self) -> psutil.Process:
+        """Return the schedd's process."""
         processes = psutil.process_iter()
         return next(each for each in processes if "condor_schedd" in " ".join(each.cmdline()))
 
 
 @contextmanager
 def our_pool() -> Iterator[Ours]:
+    """Start our pool in a temporary folder, and stop it and its jobs afterwards."""
     with tempfile.TemporaryDirectory() as folder:
         pool = Ours(Path(folder))
         pool.run("start")
@@ -110,12 +122,15 @@ def our_pool() -> Iterator[Ours]:
 
 
 def seconds_for(action: Callable[[], object]) -> float:
+    """Return how long an action takes by the clock on the wall."""
     start = time.perf_counter()
     action()
     return time.perf_counter() - start
 
 
 def throughput(pool: Pool, sizes: argparse.Namespace) -> Figures:
+    """Measure how long many trivial jobs take, from submission to the end of the last."""
+
     def submit_and_wait() -> None:
         pool.run("submit", stdin=f"executable = /bin/true\nlog = true.log\nqueue {sizes.jobs}\n")
         pool.run("wait", "true.log")
@@ -128,7 +143,7 @@ def throughput(pool: Pool, sizes: argparse.Namespace) -> Figures:
 
 
 def latency(pool: Pool, sizes: argparse.Namespace) -> Figures:
-    """The job itself says when it started."""
+    """Measure how long an idle pool takes to start a job. The job itself says when it started."""
 
     def typed(description: str) -> float:
         moment = time.time()
@@ -142,7 +157,7 @@ def latency(pool: Pool, sizes: argparse.Namespace) -> Figures:
         pool.run("wait", f"{name}.log")
         return float((pool.folder / f"{name}.out").read_text()) - moment
 
-    ways = {"reaching an idle pool": pool.hand_over, "typing submit": typed}
+    ways = {"reaching an idle pool": pool.timed_submit, "typing submit": typed}
     return {
         f"Start a job, from {moment} (s)": statistics.median(
             delay(submit, f"{submit.__name__}{attempt}") for attempt in range(STARTS)
@@ -152,11 +167,12 @@ def latency(pool: Pool, sizes: argparse.Namespace) -> Figures:
 
 
 def backlog(pool: Pool, count: int, kind: str, commands: str) -> Figures:
+    """Submit `count` jobs that sleep, and measure the submission, `q` and peak memory."""
     description = f"executable = /bin/sleep\n{commands}\nqueue {count}\n"
     submitting = seconds_for(lambda: pool.run("submit", stdin=description))
     time.sleep(REST_SECONDS)
     listing = statistics.median(seconds_for(lambda: pool.run("q")) for _ in range(3))
-    status = Path(f"/proc/{pool.keeper().pid}/status").read_text()
+    status = Path(f"/proc/{pool.queue_process().pid}/status").read_text()
     peak_kib = int(status.partition("VmHWM:")[2].split()[0])
     return {
         f"Submit {count:,} {kind} (s)": submitting,
@@ -166,10 +182,12 @@ def backlog(pool: Pool, count: int, kind: str, commands: str) -> Figures:
 
 
 def like_jobs(pool: Pool, sizes: argparse.Namespace) -> Figures:
+    """Measure a backlog of jobs that differ only in their ids."""
     return backlog(pool, sizes.backlog, "like jobs", "arguments = 1d")
 
 
 def distinct_jobs(pool: Pool, sizes: argparse.Namespace) -> Figures:
+    """Measure a backlog of jobs that each have their own arguments and output files."""
     commands = "arguments = 1d $(Process)\noutput = $(Process).out\nerror = $(Process).err"
     return backlog(pool, sizes.backlog, "distinct jobs", commands)
 
@@ -178,7 +196,7 @@ MEASUREMENTS = {each.__name__: each for each in (throughput, latency, like_jobs,
 
 
 def measure_htcondor(name: str, sizes: argparse.Namespace) -> Figures:
-    """Run this script again, beside a pool of its own."""
+    """Return HTCondor's figures, by running this script again inside a pool of its own."""
     with tempfile.NamedTemporaryFile("w") as settings:
         most = max(sizes.jobs, sizes.backlog)
         settings.write(f"NUM_CPUS = {CORES}\nMAX_JOBS_PER_SUBMISSION = {most}\n")
@@ -190,6 +208,7 @@ def measure_htcondor(name: str, sizes: argparse.Namespace) -> Figures:
 
 
 def main() -> None:
+    """Print our figures beside HTCondor's, or make one measurement if inside its pool."""
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--jobs", type=int, default=1000)
     parser.add_argument("--backlog", type=int, default=100_000)

@@ -1,4 +1,4 @@
-"""The pools that are timed: those of `tools/make-pool`, and awkward variants of `medium`."""
+"""The pools that are timed: those of `tools.make_pool`, and awkward variants of `medium`."""
 
 import random
 import shutil
@@ -7,17 +7,15 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
-from itertools import groupby
 from pathlib import Path
 
-TOOLS = Path(__file__).resolve().parent.parent / "tools"
+from tools.ads import Ad, format_ad, read_ads
 
-#: An attribute's text by its name.
-Ad = dict[str, str]
 Edit = Callable[[Iterable[Ad]], Iterable[Ad]]
 
 
 def own_disk_request(jobs: Iterable[Ad]) -> Iterator[Ad]:
+    """Give each job of a cluster a different disk request."""
     for job in jobs:
         yield job | {"RequestDisk": str(int(job["DiskUsage"]) + int(job["ProcId"]))}
 
@@ -25,13 +23,14 @@ def own_disk_request(jobs: Iterable[Ad]) -> Iterator[Ad]:
 def own_refusing_start(slots: Iterable[Ad]) -> Iterator[Ad]:
     """Let each machine admit 5 of the 200 users, in words of its own."""
     for slot in slots:
-        chance = random.Random(slot["Machine"])
-        users = " || ".join(f'TARGET.Owner == "user{n}"' for n in chance.sample(range(200), 5))
-        disk = chance.randrange(10**7, 10**8)
+        rng = random.Random(slot["Machine"])
+        users = " || ".join(f'TARGET.Owner == "user{n}"' for n in rng.sample(range(200), 5))
+        disk = rng.randrange(10**7, 10**8)
         yield slot | {"Start": f"({users}) && TARGET.RequestDisk < {disk}"}
 
 
 def shuffled(jobs: Iterable[Ad]) -> list[Ad]:
+    """Put the jobs in random order, so that those of a cluster are far apart."""
     shared: dict[str, str] = {}
     queue = [{name: shared.setdefault(text, text) for name, text in job.items()} for job in jobs]
     random.Random(1).shuffle(queue)
@@ -39,7 +38,10 @@ def shuffled(jobs: Iterable[Ad]) -> list[Ad]:
 
 
 def eval_in_jobs(jobs: Iterable[Ad]) -> Iterator[Ad]:
-    """In a clause the text must depend on the other ad, or HTCondor evaluates it without one."""
+    """Call `eval()` in the requirements of half of the clusters, and the rank of a fifth.
+
+    In a clause the text must depend on the other ad, or HTCondor evaluates it without one.
+    """
     for job in jobs:
         cluster = int(job["ClusterId"])
         if cluster % 2:
@@ -50,11 +52,13 @@ def eval_in_jobs(jobs: Iterable[Ad]) -> Iterator[Ad]:
 
 
 def eval_in_slots(slots: Iterable[Ad]) -> Iterator[Ad]:
+    """Add a clause that calls `eval()` to every slot's START."""
     for slot in slots:
         yield slot | {"Start": f'({slot["Start"]}) && eval(strcat(TARGET.RequestCpus," < 16"))'}
 
 
 def random_in_jobs(jobs: Iterable[Ad]) -> Iterator[Ad]:
+    """Call `random()` in the rank of half of the clusters, and the requirements of a fifth."""
     for job in jobs:
         cluster = int(job["ClusterId"])
         if cluster % 2:
@@ -69,11 +73,11 @@ def listed_gpus(slots: Iterable[Ad]) -> Iterator[Ad]:
     for slot in slots:
         if random.Random(slot["Machine"]).random() < 0.25:
             slot["GPUs"] = "4" if "PartitionableSlot" in slot else "1"
-        chance = random.Random(slot["Name"])
+        rng = random.Random(slot["Name"])
         names = []
         for _ in range(int(slot["GPUs"])):
-            serial = f"{chance.getrandbits(32):08x}"
-            capability, memory = chance.choice([(6.0, 16384), (7.5, 15360), (8.0, 40960)])
+            serial = f"{rng.getrandbits(32):08x}"
+            capability, memory = rng.choice([(6.0, 16384), (7.5, 15360), (8.0, 40960)])
             names.append(f"GPUs_GPU_{serial}")
             slot[names[-1]] = (
                 f'[ Id = "GPU-{serial}"; Capability = {capability}; GlobalMemoryMb = {memory} ]'
@@ -82,10 +86,11 @@ def listed_gpus(slots: Iterable[Ad]) -> Iterator[Ad]:
 
 
 def required_gpus(jobs: Iterable[Ad]) -> Iterator[Ad]:
+    """Make the idle jobs of three clusters in ten ask for a GPU with certain properties."""
     for job in jobs:
-        chance = random.Random(job["ClusterId"])
-        if job["JobStatus"] == "1" and chance.random() < 0.3:
-            capability, memory = chance.choice([6.0, 7.0, 8.0]), chance.randrange(8, 40) * 1000
+        rng = random.Random(job["ClusterId"])
+        if job["JobStatus"] == "1" and rng.random() < 0.3:
+            capability, memory = rng.choice([6.0, 7.0, 8.0]), rng.randrange(8, 40) * 1000
             job["RequestGPUs"] = "1"
             job["RequireGPUs"] = f"Capability >= {capability} && GlobalMemoryMb >= {memory}"
             job["Requirements"] += (
@@ -104,7 +109,9 @@ PREEMPTION_REQUIREMENTS_STABLE = false
 
 @dataclass(frozen=True)
 class Recipe:
-    #: What `make-pool` is given, besides the folder and the seed.
+    """How to make a pool: a run of `make_pool`, edits to its ads, and settings to append."""
+
+    #: What `make_pool` is given, besides the folder and the seed.
     arguments: str = "medium"
     slots: Edit | None = None
     jobs: Edit | None = None
@@ -134,7 +141,7 @@ def make(recipe: Recipe, folder: Path, seed: int = 1) -> Path:
         return folder
     draft = folder.with_name(folder.name + ".draft")
     shutil.rmtree(draft, ignore_errors=True)
-    command = [sys.executable, TOOLS / "make-pool", *recipe.arguments.split(), draft]
+    command = [sys.executable, "-m", "tools.make_pool", *recipe.arguments.split(), draft]
     subprocess.run([*command, "--seed", str(seed)], check=True)
     # Linux counts this process's peak memory into that of each command that it starts later.
     with ProcessPoolExecutor(1) as apart:
@@ -147,10 +154,8 @@ def make(recipe: Recipe, folder: Path, seed: int = 1) -> Path:
 
 
 def rewrite(path: Path, edit: Edit) -> None:
+    """Replace the ads of a file with what `edit` makes of them."""
     edited = path.with_suffix(".new")
-    with path.open() as source, edited.open("w") as target:
-        blocks = (lines for filled, lines in groupby(map(str.rstrip, source), bool) if filled)
-        for ad in edit(dict(line.split(" = ", 1) for line in lines) for lines in blocks):
-            target.writelines(f"{name} = {ad[name]}\n" for name in sorted(ad, key=str.lower))
-            target.write("\n")
+    with edited.open("w") as target:
+        target.writelines(map(format_ad, edit(read_ads(path))))
     edited.replace(path)

@@ -19,18 +19,22 @@ SHAPES = {
 
 
 def write_trace(path: Path, jobs: int, shape: str) -> None:
-    """Twenty users in four groups. Jobs run for up to two hours, and ask for up to twice that."""
-    (cores, sizes), chance, now = SHAPES[shape], random.Random(1), 0.0
+    """Write random jobs in the Standard Workload Format, enough to keep the hosts at `LOAD`.
+
+    There are twenty users in four groups. Jobs run for up to two hours, and ask for up to twice
+    that.
+    """
+    (cores, sizes), rng, now = SHAPES[shape], random.Random(1), 0.0
     gap = sum(sizes) / len(sizes) * 3600 / (LOAD * HOSTS * cores)
     with path.open("w") as file:
         for number in range(1, jobs + 1):
-            now += chance.expovariate(1 / gap)
+            now += rng.expovariate(1 / gap)
             size, runtime, user = (
-                chance.choice(sizes),
-                chance.randint(1, 7200),
-                chance.randrange(20),
+                rng.choice(sizes),
+                rng.randint(1, 7200),
+                rng.randrange(20),
             )
-            asked = -(-int(runtime * chance.uniform(1, 2)) // 900) * 900
+            asked = -(-int(runtime * rng.uniform(1, 2)) // 900) * 900
             row = [number, int(now), -1, runtime, size, -1, -1, size, asked, -1, 1, user, user % 4]
             print(*row, *[-1] * 5, file=file)
 
@@ -48,6 +52,7 @@ def repeat_trace(path: Path, jobs: int, recorded: Path) -> None:
 
 
 def write_policy(path: Path, shape: str, reservations: int) -> None:
+    """Write a pool file with the shape's hosts, and four equal groups that accept surplus."""
     policy = {
         "hosts": [{"name": f"n[001-{HOSTS}]", "cpus": SHAPES[shape][0]}],
         "groups": {f"g{n}": {"quota": "25%", "accept_surplus": True} for n in range(4)},
@@ -57,6 +62,7 @@ def write_policy(path: Path, shape: str, reservations: int) -> None:
 
 
 def main() -> None:
+    """Print a table with a short and a long trace for each shape."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shapes", nargs="*", help=f"any of: {' '.join(SHAPES)}")
     parser.add_argument("--jobs", type=int, default=100_000)

@@ -1,6 +1,6 @@
 """Time `negotiator-daemon` beside HTCondor's own, on a real collector and schedd. Needs root.
 
-`tools/time-htcondor` loads the pool afresh for each run. It reports the daemon's CPU time from its
+`tools.time_htcondor` loads the pool afresh for each run. It reports the daemon's CPU time from its
 start to the end of its first cycle. Each figure is the median of the runs, which take turns.
 """
 
@@ -9,13 +9,14 @@ import statistics
 import sys
 from pathlib import Path
 
-from benchmarks.cycle import daemons
+from benchmarks.cycle import time_daemon
 from benchmarks.pools import RECIPES, make
 
 PROGRAMS = ("condor_negotiator", str(Path(sys.executable).with_name("negotiator-daemon")))
 
 
 def main() -> None:
+    """Print a table with a row for each daemon."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pool", nargs="?", default="medium", choices=RECIPES)
     parser.add_argument("--runs", type=int, default=3)
@@ -23,7 +24,7 @@ def main() -> None:
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
     pool = make(RECIPES[arguments.pool], arguments.folder / f"{arguments.pool}-1")
-    runs = [[daemons(pool, program) for program in PROGRAMS] for _ in range(arguments.runs)]
+    runs = [[time_daemon(pool, program) for program in PROGRAMS] for _ in range(arguments.runs)]
     medians = [statistics.median_low(costs) for costs in zip(*runs, strict=True)]
     print("| Daemon | CPU s | Share of HTCondor's | MiB | Matches |\n" + "|---" * 5 + "|")
     for program, (seconds, mib, matches, _) in zip(PROGRAMS, medians, strict=True):

@@ -1,7 +1,7 @@
 """Cycles recorded from the real HTCondor, packed one to a line.
 
 `python -m tests.matchmaker.recorded.cases CASE_DIR...` adds cases that
-tools/record-scenario has written.
+`python -m tools.record_scenario` has written.
 """
 
 import gzip

@@ -1,15 +1,15 @@
-#!/usr/bin/env python3
-"""Write random cases for record-scenario: OUT_DIR/drawn-SEED/case.yaml for each seed.
+"""Write random cases for `record_scenario`: OUT_DIR/drawn-SEED/case.yaml for each seed.
 
 Priorities and slot sizes are distinct, so that few decisions come down to a tie.
 """
 
 import argparse
-import random
 from pathlib import Path
 from typing import Any
 
 import yaml
+
+from tools.draws import Draws
 
 Tree = dict[str, Any]
 
@@ -47,11 +47,11 @@ GROUP_KNOBS = {
 }
 
 
-class Draw(random.Random):
-    def chance(self, probability: float) -> bool:
-        return self.random() < probability
+class CaseDraws(Draws):
+    """Draws the parts of one case from a seed."""
 
     def case(self) -> Tree:
+        """Return the contents of a `case.yaml`."""
         groups = self.groups() if self.chance(0.75) else []
         users = [
             f"{self.choice(groups)}.u{number}" if groups and self.chance(0.85) else f"u{number}"
@@ -66,6 +66,7 @@ class Draw(random.Random):
         }
 
     def groups(self) -> list[str]:
+        """Return the names of two or more groups, each after its parent."""
         groups = GROUPS[:2]
         for name in GROUPS[2:]:
             if self.chance(0.45) and name.rpartition(".")[0] in ["", *groups]:
@@ -73,8 +74,11 @@ class Draw(random.Random):
         return groups
 
     def config(self, groups: list[str]) -> Tree:
+        """Return the values of some knobs, and the quotas of these groups."""
         knobs = KNOBS | (GROUP_KNOBS if groups else {})
-        config = {k: self.choice(values) for k, (odds, values) in knobs.items() if self.chance(odds)}
+        config = {
+            k: self.choice(values) for k, (odds, values) in knobs.items() if self.chance(odds)
+        }
         if groups:
             config["GROUP_NAMES"] = ", ".join(groups)
         for name, static in zip(groups, self.sample(range(1, 13), len(groups)), strict=True):
@@ -89,6 +93,7 @@ class Draw(random.Random):
         return config
 
     def machine(self, number: int, users: list[str]) -> list[Tree]:
+        """Return the entries under `slots` for one machine, which may run jobs of `users`."""
         slot: Tree = {"Memory": self.choice([2048, 4096]) + 16 * number}
         if self.chance(0.25):
             slot["Fast"] = True
@@ -108,6 +113,7 @@ class Draw(random.Random):
         return [slot | {"running": running} if self.chance(0.4) else slot]
 
     def job(self, user: str) -> Tree:
+        """Return an entry under `jobs`: one cluster of this user's."""
         job: Tree = {"submitter": user, "count": self.randint(1, 10)}
         options = {
             "request_cpus": (0.3, [2, 2, 4]),
@@ -121,6 +127,7 @@ class Draw(random.Random):
         return job | {k: self.choice(v) for k, (odds, v) in options.items() if self.chance(odds)}
 
     def account(self) -> Tree:
+        """Return a submitter's real priority, at times with a ceiling or a floor."""
         account: Tree = {"real": round(self.uniform(0.6, 20), 2)}
         for name, most in (("ceiling", 8), ("floor", 5)):
             if self.chance(0.1):
@@ -129,14 +136,15 @@ class Draw(random.Random):
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    """Write a case for each seed on the command line."""
+    parser = argparse.ArgumentParser(prog="python -m tools.draw_scenarios", description=__doc__)
     parser.add_argument("out_dir", type=Path, metavar="OUT_DIR")
     parser.add_argument("seeds", type=int, nargs="+", metavar="SEED")
     arguments = parser.parse_args()
     for seed in arguments.seeds:
         folder = arguments.out_dir / f"drawn-{seed:03}"
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / "case.yaml").write_text(yaml.safe_dump(Draw(seed).case(), sort_keys=False))
+        (folder / "case.yaml").write_text(yaml.safe_dump(CaseDraws(seed).case(), sort_keys=False))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,1 @@
+"""Write a synthetic pool for benchmarks: `python -m tools.make_pool --help`."""
