@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from negotiator.analysis.simulation.results import Figures, Simulation
+from negotiator.analysis.simulation.results import AccountFigures, SimulationSummary
 from negotiator.model.text import counted, duration, printable, some_of
 from negotiator.reports.tables import table
 
@@ -11,9 +11,9 @@ MOST_REASONS = 10
 
 Table = tuple[list[str], list[tuple[int, list[str]]]]
 
-_HEADLINES: dict[str, Callable[[Simulation], str]] = {
+_HEADLINES: dict[str, Callable[[SimulationSummary], str]] = {
     "Jobs run": lambda each: f"{each.total.jobs:,}",
-    "Rows left out": lambda each: f"{sum(map(len, each.played.left_out.values())):,}",
+    "Rows left out": lambda each: f"{sum(map(len, each.result.left_out.values())):,}",
     "Time taken": lambda each: duration(each.end - each.start),
     "Cores in use": lambda each: f"{each.utilization:.1%}",
     "GPUs in use": lambda each: f"{each.gpu_utilization:.1%}",
@@ -22,7 +22,7 @@ _HEADLINES: dict[str, Callable[[Simulation], str]] = {
     "Bounded slowdown": lambda each: f"{each.total.bounded_slowdown:.2f}",
     "Preemptions": lambda each: f"{each.total.preemptions:,}",
 }
-_COLUMNS: dict[str, Callable[[Figures], str]] = {
+_COLUMNS: dict[str, Callable[[AccountFigures], str]] = {
     ">Jobs": lambda each: f"{each.jobs:,}",
     ">Core-hours": lambda each: f"{each.core_hours:,.1f}",
     ">GPU-hours": lambda each: f"{each.gpu_hours:,.1f}",
@@ -35,22 +35,22 @@ _COLUMNS: dict[str, Callable[[Figures], str]] = {
 }
 
 
-def _applies(heading: str, simulations: Sequence[Simulation]) -> bool:
-    return "GPU" not in heading or any(each.played.gpus for each in simulations)
+def _applies(heading: str, simulations: Sequence[SimulationSummary]) -> bool:
+    return "GPU" not in heading or any(each.result.gpus for each in simulations)
 
 
-def headlines(simulations: Sequence[Simulation]) -> list[list[str]]:
+def headlines(simulations: Sequence[SimulationSummary]) -> list[list[str]]:
     """Return a row for each figure, with a cell for each simulation."""
     shown = (heading for heading in _HEADLINES if _applies(heading, simulations))
     return [[heading, *map(_HEADLINES[heading], simulations)] for heading in shown]
 
 
-def busiest(users: Sequence[Figures]) -> list[Figures]:
+def busiest(users: Sequence[AccountFigures]) -> list[AccountFigures]:
     return sorted(users, key=lambda user: -user.share_received)
 
 
 def account_table(
-    simulations: Sequence[Simulation], *, users: bool, most: int | None = None
+    simulations: Sequence[SimulationSummary], *, users: bool, most: int | None = None
 ) -> Table:
     """Return the headings, and the rows with their depths. Each account has a row a policy."""
     columns = [heading for heading in _COLUMNS if _applies(heading, simulations)]
@@ -64,8 +64,8 @@ def account_table(
     return headings, [row for own in list(rows.values())[:most] for row in own]
 
 
-def left_out_lines(simulation: Simulation, most: int | None = None) -> list[str]:
-    reasons = sorted(simulation.played.left_out.items(), key=lambda item: -len(item[1]))
+def left_out_lines(simulation: SimulationSummary, most: int | None = None) -> list[str]:
+    reasons = sorted(simulation.result.left_out.items(), key=lambda item: -len(item[1]))
     lines = [
         f"{counted(len(rows), 'row')} ({some_of(rows, 3)}): {why}" for why, rows in reasons[:most]
     ]
@@ -74,7 +74,7 @@ def left_out_lines(simulation: Simulation, most: int | None = None) -> list[str]
     return list(map(printable, lines))
 
 
-def simulation_lines(simulations: Sequence[Simulation], *, everything: bool) -> list[str]:
+def simulation_lines(simulations: Sequence[SimulationSummary], *, everything: bool) -> list[str]:
     labels = [f">{printable(each.label)}" for each in simulations]
     lines = table(["", *labels], headlines(simulations), ruled=True)
     for users in (False, True):

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from sortedcontainers import SortedList
 
-from negotiator.analysis.simulation.results import Run
-from negotiator.analysis.simulation.workload import Needs, TraceJob
+from negotiator.analysis.simulation.results import SimulatedRun
+from negotiator.analysis.simulation.workload import JobResources, TraceJob
 from negotiator.expr import ClassAd
 from negotiator.expr.attribute import Attribute
 from negotiator.matchmaker.outcome import Outcome
@@ -28,7 +28,7 @@ class SimulatedJob(NamedTuple):
     """A job of the workload, as the pool knows it."""
 
     job: TraceJob
-    like: QueuedJob
+    representative: QueuedJob
     cores: int
 
 
@@ -39,29 +39,34 @@ class SimulatedPool:
         slots = self.inventory.whole_slots()
         self._significance = Significance(slots, policy.matching_expressions, policy.job_constraint)
         self._widest = max(slot.ad.number("cpus") for slot in slots)
-        self._likes: dict[tuple[str, Needs, float | None], tuple[QueuedJob, int]] = {}
+        self._representatives: dict[
+            tuple[str, JobResources, float | None], tuple[QueuedJob, int]
+        ] = {}
         self.jobs: dict[JobId, SimulatedJob] = {}
-        self._running: dict[JobId, Run] = {}
+        self._running: dict[JobId, SimulatedRun] = {}
         self._ends: list[tuple[float, JobId]] = []
         self._idle_sizes: SortedList[int] = SortedList()
         self._free_cores = sum(slot.ad.number("cpus") for slot in slots)
         #: Every run that is over, preempted ones too.
-        self.runs: list[Run] = []
+        self.runs: list[SimulatedRun] = []
         #: The victims of the last cycle.
         self.preempted: list[JobId] = []
 
-    def entrant(self, job: TraceJob, submitter: str) -> SimulatedJob:
-        key = (submitter, job.needs, job.time_limit)
-        if key not in self._likes:
-            if len(self._likes) >= _REMEMBERED_ADS:
-                self._likes.clear()
-            like = queued(self._ad(*key), self._significance)
-            cores = min((layout.cores for layout in layouts_of(like.ad)), default=job.needs.cores)
-            self._likes[key] = like, cores
-        return SimulatedJob(job, *self._likes[key])
+    def simulated_job(self, job: TraceJob, submitter: str) -> SimulatedJob:
+        key = (submitter, job.resources, job.time_limit)
+        if key not in self._representatives:
+            if len(self._representatives) >= _REMEMBERED_ADS:
+                self._representatives.clear()
+            representative = queued(self._ad(*key), self._significance)
+            cores = min(
+                (layout.cores for layout in layouts_of(representative.ad)),
+                default=job.resources.cores,
+            )
+            self._representatives[key] = representative, cores
+        return SimulatedJob(job, *self._representatives[key])
 
-    def _ad(self, submitter: str, needs: Needs, time_limit: float | None) -> ClassAd:
-        cores, memory, gpus, others = needs
+    def _ad(self, submitter: str, resources: JobResources, time_limit: float | None) -> ClassAd:
+        cores, memory, gpus, others = resources
         user = submitter.rpartition(".")[2]
         ad = ClassAd({"AccountingGroup": submitter, "Owner": user, "User": user})
         ad.update(RequestCpus=cores, RequestMemory=memory, RequestGPUs=gpus, RequestDisk=0)
@@ -78,10 +83,10 @@ class SimulatedPool:
         ad.attributes |= {attribute.name.lower(): attribute for attribute in others}
         return ad
 
-    def submit(self, number: JobId, entrant: SimulatedJob) -> None:
-        self.jobs[number] = entrant
-        self.backlog.add(entrant.like, [number])
-        self._idle_sizes.add(entrant.cores)
+    def submit(self, number: JobId, job: SimulatedJob) -> None:
+        self.jobs[number] = job
+        self.backlog.add(job.representative, [number])
+        self._idle_sizes.add(job.cores)
 
     def withdraw(self, number: JobId) -> None:
         """Take an idle job out of the queue."""
@@ -121,16 +126,18 @@ class SimulatedPool:
             self.submit(victim, self.jobs[victim])
         self.backlog.discard(lease.job for lease in leases)
         for match, lease in zip(outcome.matches, leases, strict=True):
-            job, like, size = self.jobs[lease.job]
-            inventory.occupy(lease, like.ad)
+            job, representative, size = self.jobs[lease.job]
+            inventory.occupy(lease, representative.ad)
             times = job.submit, now, now + job.runtime
             held = lease.total(CPUS), lease.total("GPUs"), match.cost
-            run = self._running[lease.job] = Run(job.name, like.submitter, *times, *held)
+            run = self._running[lease.job] = SimulatedRun(
+                job.name, representative.submitter, *times, *held
+            )
             self._idle_sizes.remove(size)
             self._free_cores -= run.cores
             heappush(self._ends, (run.end, lease.job))
 
-    def _stop(self, number: JobId, now: float) -> Run:
+    def _stop(self, number: JobId, now: float) -> SimulatedRun:
         run = self._running.pop(number)
         self.inventory.release(number, now)
         self._free_cores += run.cores

@@ -18,7 +18,7 @@ PERIODS = 120
 _HOUR = 3600
 
 
-class Run(NamedTuple):
+class SimulatedRun(NamedTuple):
     job: str
     submitter: str
     submit: float
@@ -38,9 +38,9 @@ class Wait(NamedTuple):
     reasons: Sequence[Reason]
 
 
-class Played(NamedTuple):
+class SimulationResult(NamedTuple):
     policy: Policy
-    runs: Sequence[Run]
+    runs: Sequence[SimulatedRun]
     #: The names of the jobs that could not run, by the reason.
     left_out: Mapping[str, Sequence[str]]
     #: By submitter, one of its longest waits.
@@ -52,7 +52,7 @@ class Played(NamedTuple):
     cycles: int
 
 
-class Figures(NamedTuple):
+class AccountFigures(NamedTuple):
     """Of the whole pool, a group with its subgroups, or a user. Waits are in seconds."""
 
     name: str
@@ -80,30 +80,30 @@ class Figures(NamedTuple):
         return hours * sum(max(0, e) for e in excesses), hours * sum(max(0, -e) for e in excesses)
 
 
-class Simulation(NamedTuple):
+class SimulationSummary(NamedTuple):
     label: str
-    played: Played
+    result: SimulationResult
     start: float
     end: float
-    total: Figures
-    groups: Sequence[Figures]
-    users: Sequence[Figures]
+    total: AccountFigures
+    groups: Sequence[AccountFigures]
+    users: Sequence[AccountFigures]
 
     @property
     def utilization(self) -> float:
-        return self._part(self.total.core_hours, self.played.cores)
+        return self._part(self.total.core_hours, self.result.cores)
 
     @property
     def gpu_utilization(self) -> float:
-        return self._part(self.total.gpu_hours, self.played.gpus)
+        return self._part(self.total.gpu_hours, self.result.gpus)
 
     def _part(self, hours: float, amount: float) -> float:
         capacity = amount * (self.end - self.start)
         return hours * _HOUR / capacity if capacity else 0.0
 
 
-def evaluate(label: str, played: Played) -> Simulation:
-    runs, empty, tree = played.runs, played.empty, GroupTree(played.policy)
+def summarize_simulation(label: str, result: SimulationResult) -> SimulationSummary:
+    runs, empty, tree = result.runs, result.empty, GroupTree(result.policy)
     start = min((run.submit for run in runs), default=0.0)
     end = max((run.end for run in runs), default=0.0)
     times = [start + (end - start) * n / PERIODS for n in range(PERIODS + 1)]
@@ -113,7 +113,9 @@ def evaluate(label: str, played: Played) -> Simulation:
         for group in tree.group_of(run.submitter).path:
             by_group[group].append(run)
 
-    def figures(name: str, depth: int, own: Sequence[Run], promised: float) -> Figures:
+    def figures(
+        name: str, depth: int, own: Sequence[SimulatedRun], promised: float
+    ) -> AccountFigures:
         return _figures(name, depth, own, promised, empty.pool_size, times)
 
     groups = [
@@ -123,21 +125,21 @@ def evaluate(label: str, played: Played) -> Simulation:
     ungrouped = [run for run in runs if tree.group_of(run.submitter) is tree.root]
     if groups and ungrouped:
         groups.append(figures("(no group)", 0, ungrouped, empty.groups[tree.root.name].own_quota))
-    promises = _promises(sorted(by_user), tree, played)
+    promises = _promises(sorted(by_user), tree, result)
     users = [figures(name, 0, by_user[name], promised) for name, promised in promises.items()]
     total = figures("(whole pool)", 0, runs, empty.pool_size)
-    return Simulation(label, played, start, end, total, groups, users)
+    return SimulationSummary(label, result, start, end, total, groups, users)
 
 
-def _promises(users: Sequence[str], tree: GroupTree, played: Played) -> dict[str, float]:
+def _promises(users: Sequence[str], tree: GroupTree, result: SimulationResult) -> dict[str, float]:
     """Return the part of its group's own quota that steady demand would give each user."""
-    claims = {name: steady_share(factor(name, Ledger(), played.policy, tree)) for name in users}
+    claims = {name: steady_share(factor(name, Ledger(), result.policy, tree)) for name in users}
     totals: defaultdict[Group, float] = defaultdict(float)
     for name, claim in claims.items():
         totals[tree.group_of(name)] += claim
 
     def promise(name: str) -> float:
-        group, empty = tree.group_of(name), played.empty
+        group, empty = tree.group_of(name), result.empty
         quota = empty.groups[group.name].own_quota if empty.groups else empty.pool_size
         return quota * claims[name] / totals[group]
 
@@ -145,8 +147,13 @@ def _promises(users: Sequence[str], tree: GroupTree, played: Played) -> dict[str
 
 
 def _figures(
-    name: str, depth: int, runs: Sequence[Run], promised: float, size: float, times: list[float]
-) -> Figures:
+    name: str,
+    depth: int,
+    runs: Sequence[SimulatedRun],
+    promised: float,
+    size: float,
+    times: list[float],
+) -> AccountFigures:
     done = [run for run in runs if not run.preempted]
     waits = sorted(run.start - run.submit for run in done) or [0.0]
     slowdowns = [
@@ -154,7 +161,7 @@ def _figures(
         for run in done
     ]
     used = _mean_weights(runs, times)
-    return Figures(
+    return AccountFigures(
         name,
         depth,
         jobs=len(done),
@@ -172,7 +179,7 @@ def _figures(
     )
 
 
-def _mean_weights(runs: Sequence[Run], times: list[float]) -> list[float]:
+def _mean_weights(runs: Sequence[SimulatedRun], times: list[float]) -> list[float]:
     """Return the mean weight held in each period."""
     means, length = [0.0] * PERIODS, times[1] - times[0]
     for run in runs if length else ():

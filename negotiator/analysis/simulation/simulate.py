@@ -1,4 +1,4 @@
-"""Playing a workload through virtual time.
+"""Simulating a workload in virtual time.
 
 As in the pool of one machine, a cycle follows each submission and each end. One that could start
 nothing is left out, which changes nothing, since charges do not depend on when cycles fall.
@@ -12,9 +12,9 @@ from math import inf
 from negotiator.accountant.ledger import Ledger
 from negotiator.analysis.simulation.clock import around_the_clock
 from negotiator.analysis.simulation.pool import SimulatedJob, SimulatedPool
-from negotiator.analysis.simulation.results import Played
-from negotiator.analysis.simulation.waits import Waits
-from negotiator.analysis.simulation.workload import Accounts, Needs, TraceJob, Workload
+from negotiator.analysis.simulation.results import SimulationResult
+from negotiator.analysis.simulation.waits import WaitExplainer
+from negotiator.analysis.simulation.workload import GroupMapping, JobResources, TraceJob, Workload
 from negotiator.config.configuration import Configuration
 from negotiator.expr import ClassAd
 from negotiator.matchmaker.cache import Cache
@@ -30,21 +30,27 @@ MAX_PREEMPTIONS_OF_A_JOB = 100
 PATIENCE = 7 * 86400
 
 
-def play(
+def simulate(
     workload: Workload,
-    accounts: Accounts,
+    accounts: GroupMapping,
     configuration: Configuration,
     hosts: Sequence[ClassAd],
     progress: Callable[[int], object] = lambda jobs_done: None,
-) -> Played:
-    return _Play(workload, accounts, configuration, hosts).run(progress)
+) -> SimulationResult:
+    """Run a workload on the hosts in virtual time, and return what ran when.
+
+    `progress` is called after each event with the number of runs that are over.
+    """
+    return _Simulator(workload, accounts, configuration, hosts).run(progress)
 
 
-class _Play:
+class _Simulator:
+    """The event loop of one simulation: submissions, ends of jobs, and the cycles between them."""
+
     def __init__(
         self,
         workload: Workload,
-        accounts: Accounts,
+        accounts: GroupMapping,
         configuration: Configuration,
         hosts: Sequence[ClassAd],
     ) -> None:
@@ -62,11 +68,12 @@ class _Play:
         self._reads_clock = lenient is not None
         self._lenient_policy, self._lenient_slots = lenient or (policy, slots)
         self._preemptions: Counter[JobId] = Counter()
-        self._verdicts: dict[tuple[str, Needs], str | None] = {}
-        self._waits = Waits(self._pool)
+        self._reasons_never: dict[tuple[str, JobResources], str | None] = {}
+        self._waits = WaitExplainer(self._pool)
         self._cycles = 0
 
-    def run(self, progress: Callable[[int], object]) -> Played:
+    def run(self, progress: Callable[[int], object]) -> SimulationResult:
+        """Advance from event to event until no job is left, and return the result."""
         pool, next_cycle, last_event = self._pool, inf, 0.0
         while (now := min(self._next_arrival, pool.next_end, next_cycle)) < inf:
             if now in (self._next_arrival, pool.next_end):
@@ -86,7 +93,9 @@ class _Play:
         cores = sum(slot.ad.number("cpus") for slot in pool.inventory.whole_slots())
         gpus = sum(slot.ad.number("gpus", 0) for slot in pool.inventory.whole_slots())
         left_out, waits = self._failed.left_out, self._waits.longest
-        return Played(self._policy, pool.runs, left_out, waits, empty, cores, gpus, self._cycles)
+        return SimulationResult(
+            self._policy, pool.runs, left_out, waits, empty, cores, gpus, self._cycles
+        )
 
     @property
     def _next_arrival(self) -> float:
@@ -94,18 +103,19 @@ class _Play:
 
     def _admit(self, number: int, job: TraceJob) -> None:
         submitter = self._accounts.submitter(job)
-        entrant, kind = self._pool.entrant(job, submitter), (submitter, job.needs)
-        if kind not in self._verdicts:
-            self._verdicts[kind] = self._why_never(entrant)
-        if never := self._verdicts[kind]:
+        simulated, kind = self._pool.simulated_job(job, submitter), (submitter, job.resources)
+        if kind not in self._reasons_never:
+            self._reasons_never[kind] = self._why_never(simulated)
+        if never := self._reasons_never[kind]:
             self._failed.leave_out(job.name, never)
         else:
-            self._pool.submit(JobId(number, 0), entrant)
+            self._pool.submit(JobId(number, 0), simulated)
 
-    def _why_never(self, entrant: SimulatedJob) -> str | None:
+    def _why_never(self, simulated: SimulatedJob) -> str | None:
         """Such a job would otherwise burden every cycle to the end."""
-        request = Request(entrant.like.ad, [JobId(0, 0)], entrant.like.autocluster)
-        outcome = self._alone([Submitter(entrant.like.submitter, [request])])
+        job = simulated.representative
+        request = Request(job.ad, [JobId(0, 0)], job.autocluster)
+        outcome = self._alone([Submitter(job.submitter, [request])])
         lasting = [reason for reason in outcome.why(request) if reason.lasting]
         return _explained(lasting) or None
 

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from negotiator.analysis.simulation.workload import Needs, TraceJob, Workload
+from negotiator.analysis.simulation.workload import JobResources, TraceJob, Workload
 from negotiator.config.declarations import Declarations, Step
 from negotiator.config.yaml_tree import read_yaml
 from negotiator.errors import NegotiatorError
@@ -32,9 +32,9 @@ def generate(path: Path) -> Workload:
     workload = Workload()
     for index, entry in enumerate(top["streams"]):
         place = ("streams", index)
-        stream = _Stream(_mapping(entry, place, _KEYS, _REQUIRED, places), place, places)
-        chance = random.Random(f"{top.get('seed', 1)} {index}")
-        workload.jobs += stream.jobs(index + 1, chance, room=MAX_JOBS - len(workload.jobs))
+        stream = _JobStream(_mapping(entry, place, _KEYS, _REQUIRED, places), place, places)
+        rng = random.Random(f"{top.get('seed', 1)} {index}")
+        workload.jobs += stream.jobs(index + 1, rng, room=MAX_JOBS - len(workload.jobs))
     return workload
 
 
@@ -55,13 +55,13 @@ def _mapping(
     return value
 
 
-class _Stream:
+class _JobStream:
     """A figure is one value, a list to choose from, or a range such as `10m-2h`."""
 
     def __init__(self, entry: dict[str, Any], path: tuple[Step, ...], places: Declarations) -> None:
         self._entry, self._path, self._places = entry, path, places
 
-    def jobs(self, number: int, chance: random.Random, room: int) -> Iterator[TraceJob]:
+    def jobs(self, number: int, rng: random.Random, room: int) -> Iterator[TraceJob]:
         """With `every`, jobs arrive at random, that far apart on average; else all at `start`."""
         user, group = self._one("user", _name, ""), self._one("group", _name, "")
         count = self._one("count", _whole, 0)
@@ -75,15 +75,15 @@ class _Stream:
         sizes = [self._figure("cpus", _cores, 1), self._figure("memory", _mebibytes, 0)]
         sizes.append(self._figure("gpus", _whole, 0))
         for proc in range(count):
-            cores, memory, gpus = (size(chance) for size in sizes)
+            cores, memory, gpus = (size(rng) for size in sizes)
             times = (
                 round(moment),
-                runtime(chance),
-                Needs(cores, memory, gpus),
-                limit(chance) or None,
+                runtime(rng),
+                JobResources(cores, memory, gpus),
+                limit(rng) or None,
             )
             yield TraceJob(f"{number}.{proc}", *times, user, group)
-            moment += chance.expovariate(1 / every) if every else 0
+            moment += rng.expovariate(1 / every) if every else 0
 
     def _one(self, key: str, read: Callable[[str], Any], default: object) -> Any:
         return self._read(key, self._entry[key], read) if key in self._entry else default
@@ -94,10 +94,10 @@ class _Stream:
         given = self._entry.get(key, str(default))
         if isinstance(given, list) and given:
             choices = [self._read(key, each, read) for each in given]
-            return lambda chance: chance.choice(choices)
+            return lambda rng: rng.choice(choices)
         ends = given.split("-", 1) if isinstance(given, str) and given[:1] != "-" else [given]
         least, *others = sorted(self._read(key, each, read) for each in ends)
-        return lambda chance: chance.randint(least, others[0]) if others else least
+        return lambda rng: rng.randint(least, others[0]) if others else least
 
     def _read(self, key: str, text: object, read: Callable[[str], Any]) -> Any:
         if not isinstance(text, str):

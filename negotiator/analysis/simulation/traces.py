@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
-from negotiator.analysis.simulation.workload import Needs, TraceJob, Workload
+from negotiator.analysis.simulation.workload import JobResources, TraceJob, Workload
 from negotiator.errors import Location, NegotiatorError
 from negotiator.expr import ClassAd
 from negotiator.expr.attribute import Attribute
@@ -86,9 +86,11 @@ def _add_row(words: list[str], workload: Workload, location: Location) -> None:
         lacking = "submit time" if submit < 0 else "run time" if runtime < 0 else "number of cores"
         workload.leave_out(words[0], f"its {lacking} was not recorded")
     else:
-        needs = Needs(cores, math.ceil(max(0, kib_per_core) / 1024) * cores)
+        resources = JobResources(cores, math.ceil(max(0, kib_per_core) / 1024) * cores)
         names = f"u{user:.0f}" if user >= 0 else "unknown", f"g{group:.0f}" if group >= 0 else ""
-        workload.jobs.append(TraceJob(words[0], submit, runtime, needs, _positive(limit), *names))
+        workload.jobs.append(
+            TraceJob(words[0], submit, runtime, resources, _positive(limit), *names)
+        )
 
 
 def _figure(word: str, location: Location) -> float:
@@ -124,8 +126,8 @@ def _history(ads: Iterable[ClassAd]) -> Workload:
         )
         group, _, user = submitter_name(ad).partition("@")[0].rpartition(".")
         limit = time_limit(ad)
-        needs = Needs(max(1, cores), memory, gpus, others)
-        workload.jobs.append(TraceJob(name, submit, runtime, needs, limit, user, group))
+        resources = JobResources(max(1, cores), memory, gpus, others)
+        workload.jobs.append(TraceJob(name, submit, runtime, resources, limit, user, group))
     return workload
 
 

@@ -9,7 +9,7 @@ from negotiator.model.snapshot import Snapshot
 SHORTEST = 600
 
 
-class Waits:
+class WaitExplainer:
     """Explains a submitter's wait whenever it is twice the longest that has been explained."""
 
     def __init__(self, pool: SimulatedPool) -> None:

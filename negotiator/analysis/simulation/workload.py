@@ -7,7 +7,7 @@ from typing import NamedTuple
 from negotiator.expr.attribute import Attribute
 
 
-class Needs(NamedTuple):
+class JobResources(NamedTuple):
     cores: int
     #: MiB, for the whole job.
     memory: int = 0
@@ -22,7 +22,7 @@ class TraceJob(NamedTuple):
     name: str
     submit: float
     runtime: float
-    needs: Needs
+    resources: JobResources
     #: What it asked for. It runs for `runtime` all the same.
     time_limit: float | None
     user: str
@@ -42,7 +42,7 @@ class Workload:
         self.left_out.setdefault(reason, []).append(name)
 
 
-class Accounts(NamedTuple):
+class GroupMapping(NamedTuple):
     """The accounting group of a trace's user, or else of its group, or else that group itself."""
 
     by_user: Mapping[str, str]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from negotiator.analysis.simulation.workload import Accounts, Workload
+from negotiator.analysis.simulation.workload import GroupMapping, Workload
 from negotiator.cli.options import html_option, json_option, rules_option
 from negotiator.cli.output import print_json, print_lines, progress, warn
 from negotiator.cli.sources import PATH
@@ -19,7 +19,7 @@ from negotiator.errors import NegotiatorError, did_you_mean
 from negotiator.expr import ClassAd
 
 if TYPE_CHECKING:
-    from negotiator.analysis.simulation.results import Simulation
+    from negotiator.analysis.simulation.results import SimulationSummary
 
 #: KiB or MiB, for a machine of which a configuration does not say how much it has.
 _PLENTY = 2**30
@@ -63,8 +63,8 @@ def command(
       negotiator simulate trace.swf.gz --config pool.yaml --map-group 1=physics
       negotiator simulate load.yaml --config now.yaml --config next.yaml --html both.html
     """
-    from negotiator.analysis.simulation.results import evaluate
-    from negotiator.analysis.simulation.simulate import play
+    from negotiator.analysis.simulation.results import summarize_simulation
+    from negotiator.analysis.simulation.simulate import simulate
     from negotiator.analysis.simulation.traces import read_workload
     from negotiator.reports.simulation import simulation_json
     from negotiator.reports.simulation_text import simulation_lines
@@ -76,7 +76,7 @@ def command(
             raise NegotiatorError(f"{output}: there is no folder {output.parent}")
     overrides = parse_overrides(settings, rules)
     workload = read_workload(trace)
-    accounts = Accounts(
+    accounts = GroupMapping(
         _mapping(map_user, "u", {job.user for job in workload.jobs}),
         _mapping(map_group, "g", {job.group for job in workload.jobs}),
     )
@@ -92,8 +92,8 @@ def command(
             def advance(done: int, label: str = label) -> None:
                 report(f"Playing under {label}", done, len(workload.jobs))
 
-            played = play(workload, accounts, configuration, hosts, advance)
-            simulations.append(evaluate(label, played))
+            result = simulate(workload, accounts, configuration, hosts, advance)
+            simulations.append(summarize_simulation(label, result))
     _write(simulations, trace, schedule, html)
     if as_json:
         documents = list(map(simulation_json, simulations))
@@ -133,7 +133,7 @@ def _pool(
     overrides: Mapping[str, str],
     allow_commands: bool,
     workload: Workload,
-    accounts: Accounts,
+    accounts: GroupMapping,
 ) -> tuple[Configuration, list[ClassAd]]:
     """Return the pool that a service would make of the file."""
     from negotiator.pools.local.machine import Machine
@@ -153,13 +153,16 @@ def _pool(
 
 
 def _write(
-    simulations: Sequence["Simulation"], trace: Path, schedule: Path | None, html: Path | None
+    simulations: Sequence["SimulationSummary"],
+    trace: Path,
+    schedule: Path | None,
+    html: Path | None,
 ) -> None:
     if schedule:
         from negotiator.reports.simulation import schedule_rows
 
         with schedule.open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file, lineterminator="\n").writerows(schedule_rows(simulations[0].played))
+            csv.writer(file, lineterminator="\n").writerows(schedule_rows(simulations[0].result))
     if html:
         from negotiator.reports.html.simulation import simulation_page
 

@@ -5,7 +5,7 @@ from statistics import fmean
 
 from markupsafe import Markup
 
-from negotiator.analysis.simulation.results import Figures, Simulation
+from negotiator.analysis.simulation.results import AccountFigures, SimulationSummary
 from negotiator.model.figures import shown
 from negotiator.model.text import duration
 from negotiator.reports import simulation_text as text
@@ -15,7 +15,7 @@ from negotiator.reports.html.page import Section, indented, page, render, table,
 _USERS_PLOTTED = 24
 
 
-def simulation_page(trace: str, simulations: Sequence[Simulation]) -> str:
+def simulation_page(trace: str, simulations: Sequence[SimulationSummary]) -> str:
     headlines = text.headlines(simulations)
     if len(simulations) == 1:
         summary = tiles((value, heading) for heading, value in headlines)
@@ -31,13 +31,13 @@ def simulation_page(trace: str, simulations: Sequence[Simulation]) -> str:
     return page("Simulation", f"{trace}, played under {labels}.", sections)
 
 
-def _accounts(simulations: Sequence[Simulation], *, users: bool) -> list[Markup]:
+def _accounts(simulations: Sequence[SimulationSummary], *, users: bool) -> list[Markup]:
     headings, rows = text.account_table(simulations, users=users)
     cells = [[indented(name, depth), *others] for depth, (name, *others) in rows]
     return [table(headings, cells, fold=users)] if rows else []
 
 
-def _sections(simulation: Simulation, labelled: bool) -> Iterator[Section]:
+def _sections(simulation: SimulationSummary, labelled: bool) -> Iterator[Section]:
     under = f" under {simulation.label}" if labelled else ""
     yield Section(f"Quotas{under}", _quota_tree(simulation.groups))
     accounts = simulation.groups or text.busiest(simulation.users)[:_USERS_PLOTTED]
@@ -50,7 +50,7 @@ def _sections(simulation: Simulation, labelled: bool) -> Iterator[Section]:
     yield Section(f"Left out{under}", text.left_out_lines(simulation))
 
 
-def _quota_tree(groups: Sequence[Figures]) -> list[str | Markup]:
+def _quota_tree(groups: Sequence[AccountFigures]) -> list[str | Markup]:
     rows = []
     for group in groups:
         usage, quota = fmean(group.timeline.used), group.timeline.entitled[0]
@@ -61,8 +61,8 @@ def _quota_tree(groups: Sequence[Figures]) -> list[str | Markup]:
     return [note, table(headings, rows, fold=False)] if rows else []
 
 
-def _starved(simulation: Simulation) -> list[str | Markup]:
-    waits = sorted(simulation.played.waits.items(), key=lambda item: -item[1].seconds)
+def _starved(simulation: SimulationSummary) -> list[str | Markup]:
+    waits = sorted(simulation.result.waits.items(), key=lambda item: -item[1].seconds)
     rows = [
         [name, job, duration(seconds), render("reasons.html", reasons=reasons)]
         for name, (job, seconds, reasons) in waits
