@@ -10,6 +10,7 @@ from functools import lru_cache
 
 from negotiator.expr.parser import parse
 from negotiator.expr.unparse import unparse_name
+from negotiator.model import attributes as attr
 from negotiator.model.amounts import amount_in
 from negotiator.model.slots import Slot
 from negotiator.policy.policy import GroupPolicy, Policy
@@ -24,7 +25,7 @@ def totals_of(slots: Iterable[Slot]) -> dict[str, float]:
     return {
         name: total
         for name, total in totals.items()
-        if total > 0 and name != "disk" and name.isidentifier()
+        if total > 0 and name != attr.DISK and name.isidentifier()
     }
 
 
@@ -42,7 +43,7 @@ def with_dominant_weights(policy: Policy, slots: Iterable[Slot]) -> Policy:
 
 @lru_cache(maxsize=8)  # The same object for the same pool, so that caches can keep their work.
 def _spelt_out(policy: Policy, totals: tuple[tuple[str, float], ...]) -> Policy:
-    cores = dict(totals).get("cpus", 1)
+    cores = dict(totals).get(attr.CPUS, 1)
     shares = [
         f"({unparse_name(name)} ?: 0) * {float(cores)!r} / {float(total)!r}"
         for name, total in totals

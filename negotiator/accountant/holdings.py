@@ -21,7 +21,7 @@ from negotiator.model.slots import Slot
 from negotiator.model.tally import Tally
 from negotiator.policy.policy import Policy
 
-_UNTRACKED_RESOURCES = ("memory", "disk")
+_UNTRACKED_RESOURCES = (attr.MEMORY, attr.DISK)
 
 
 class WeighedClaim(NamedTuple):

@@ -34,7 +34,7 @@ class SlotWeights:
 
     def guess(self, job: ClassAd) -> float:
         """Return the weight of a slot that has just what the job asks for, as a schedd would."""
-        cpus = amount_in(job, "requestcpus", 1)
+        cpus = amount_in(job, attr.REQUEST[attr.CPUS], 1)
         size: Mapping[str, float] = {"Cpus": cpus, "Memory": cpus * 1024, "Disk": cpus * 1024}
         asked = {
             name: amount

@@ -18,7 +18,7 @@ from negotiator.expr.attribute import LONGEST_FREE_STRING, Attribute, Attributes
 from negotiator.expr.lexer import simple_literal
 from negotiator.expr.nodes import Node
 from negotiator.lazy_ads.lines import Lines, Positions, mark_of
-from negotiator.model.references import SCOPES, expressions_in
+from negotiator.model.references import SCOPES, closure, expressions_in
 
 
 class LazyAds:
@@ -33,7 +33,7 @@ class LazyAds:
         self._rows = _objects(self.rows)
         self._unread = lines.has.copy()
         self._distinct: defaultdict[str, list[Attribute]] = defaultdict(list)
-        self._asked: set[str] = set()
+        self._loaded: set[str] = set()
 
     def line_counts(self) -> list[int]:
         counts: list[int] = np.diff(self._bounds, prepend=0).tolist()
@@ -47,28 +47,27 @@ class LazyAds:
 
     def distinct(self, names: set[str]) -> dict[str, list[Attribute]]:
         """Return the attributes that occur under each lower-case name."""
-        self.ask(names)
+        self.load(names)
         return {name: self._distinct.get(name, []) for name in names}
 
-    def ask(self, names: Iterable[str], expressions: Iterable[Node | None] = ()) -> None:
-        """Read these lower-case names, and all that they and the expressions lead to."""
-        pending = {*SCOPES, *names, *(self._mentions(expressions) if expressions else ())}
-        while pending := pending - self._asked:
-            self._asked |= pending
-            self._read(set(map(mark_of, pending)))
-            if any(map(self._distinct.get, SCOPES)):
-                self.ask_all()
-            found = chain.from_iterable(self._distinct.get(name, ()) for name in pending)
-            pending = self._mentions(expressions_in(found))
+    def load(self, names: Iterable[str], expressions: Sequence[Node | None] = ()) -> None:
+        """Load these lower-case names, and all that they and the expressions refer to."""
+        new = {*SCOPES, *names} - self._loaded
+        if new or expressions:
+            opaque = closure(new, self._load_new, expressions).opaque
+            if opaque or any(map(self._distinct.get, SCOPES)):
+                self.load_all()
 
-    def ask_all(self) -> None:
+    def load_all(self) -> None:
+        """Load every attribute of every ad."""
         self._read(set(self._unread.nonzero()[0].tolist()))
 
-    def _mentions(self, expressions: Iterable[Node | None]) -> set[str]:
-        nodes = set(filter(None, expressions))
-        if any(node.opaque for node in nodes):
-            self.ask_all()
-        return {name for node in nodes for _, name in node.references}
+    def _load_new(self, names: Sequence[str]) -> set[Node]:
+        """Load those of the names that are not loaded yet, and return their expressions."""
+        new = set(names) - self._loaded
+        self._loaded |= new
+        self._read(set(map(mark_of, new)))
+        return expressions_in(chain.from_iterable(self._distinct.get(name, ()) for name in new))
 
     def _read(self, marks: set[int]) -> None:
         unread = [mark for mark in marks if self._unread[mark]]

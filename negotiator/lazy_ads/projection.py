@@ -1,6 +1,7 @@
-"""What a cycle and its explanations read in a slot, and so must have been asked of a sheet.
+"""The projection: which attributes of lazily read slots must be loaded before a cycle.
 
-tests/sheet/test_needs.py watches cycles for any name that is missing here.
+They are the declared ones of `model/attributes.py`, and whatever the expressions of the policy, the
+slots and the jobs refer to.
 """
 
 from collections.abc import Iterable
@@ -10,68 +11,68 @@ from negotiator.accountant.limits import limits_of
 from negotiator.expr.nodes import Node
 from negotiator.lazy_ads.ads import LazyAds
 from negotiator.model import attributes as attr
-from negotiator.model.autoclusters import READ_AGAINST_A_JOB
+from negotiator.model.attributes import Use
 from negotiator.model.jobs import Submitter
 from negotiator.model.references import MyAd, ReferenceFinder, References, hides_scopes
+from negotiator.model.slots import STANDARD_RESOURCES
 from negotiator.policy.policy import Policy
 
-#: Read in any slot, to count and charge for it.
-OF_EVERY_SLOT = (
-    *("name", "machine", "state", "partitionableslot", "mycurrenttime", "slotweight"),
-    *("machineresources", "cpus", "memory", "disk", "gpus", attr.UNAVAILABLE),
-    *("accountinggroup", "remoteuser", "preemptingaccountinggroup", "preemptinguser"),
-    *("concurrencylimits", "preemptingconcurrencylimits", "enteredcurrentstate", "jobstart"),
-    *("jobid", attr.QUEUE, attr.PROJECT, attr.TIME_LIMIT, attr.JOB_DURATION),
-)
-_OF_A_SLOT_ON_OFFER = (
-    *READ_AGAINST_A_JOB,
-    *("remotescheddname", "wantmatching", "workingcm", "daemonshutdown", "daemonshutdownfast"),
-    attr.ASSIGNS_DEVICES,
-)
-_BEFORE_A_RESOURCE = ("", "consumption", "available", "request")
 
-
-def ask_for_slots(sheet: LazyAds) -> None:
-    """Ask for all that is read under any policy."""
-    sheet.ask([*OF_EVERY_SLOT, *_OF_A_SLOT_ON_OFFER])
-    lists = [each.constant for each in sheet.distinct({"machineresources"})["machineresources"]]
+def load_for_slots(ads: LazyAds) -> None:
+    """Load what a cycle reads in a slot under any policy."""
+    ads.load(attr.names(Use.SLOT, unless=Use.IF_DISCOUNTING | Use.IF_PREEMPTING))
+    listed = ads.distinct({attr.MACHINE_RESOURCES})[attr.MACHINE_RESOURCES]
+    lists = [each.constant for each in listed]
     if not all(isinstance(each, str) for each in lists):
-        sheet.ask_all()
-    resources = " ".join(["cpus memory disk gpus", *map(str, lists)]).lower().replace(",", " ")
-    sheet.ask(prefix + name for name in set(resources.split()) for prefix in _BEFORE_A_RESOURCE)
+        ads.load_all()
+    resources = " ".join([*STANDARD_RESOURCES, *map(str, lists)]).replace(",", " ").split()
+    ads.load(attr.names_for(resources, Use.SLOT))
+    # Placing a job of several parts looks for its requests in the slot too, as unscoped names.
+    ads.load([attr.REQUEST[resource] for resource in resources])
 
 
-class LazyReferenceFinder(ReferenceFinder):
-    """Asks the sheet for what each expression mentions, as `Significance` comes upon it."""
+def load_for_policy(ads: LazyAds, policy: Policy, ledger: Ledger) -> None:
+    """Load what a cycle reads in a slot under this policy, besides the names of resources."""
+    names, expressions = of_every_slot(policy, ledger)
+    names += attr.names(Use.SLOT, unless=_switched_off(policy))
+    ads.load(names, [*expressions, *policy.matching_expressions])
 
-    def __init__(self, sheet: LazyAds) -> None:
-        super().__init__(sheet)
-        self._sheet = sheet
-        self._seen: set[Node] = set()
 
-    def find(self, node: Node, side: MyAd) -> References:
-        if node not in self._seen:
-            self._seen.add(node)
-            self._sheet.ask((), [node])
-        return super().find(node, side)
+def load_for_odd_jobs(ads: LazyAds, submitters: Iterable[Submitter]) -> None:
+    """Load everything if a job has an attribute `My` or `Target`, which hides what it reads."""
+    jobs = (request.ad.attributes for each in submitters for request in each.requests)
+    if any(map(hides_scopes, jobs)):
+        ads.load_all()
 
 
 def of_every_slot(policy: Policy, ledger: Ledger) -> tuple[list[str], list[Node]]:
-    """Return the further names and the expressions that this policy reads in any slot."""
-    names = [name.lower() for limit in limits_of(policy, ledger) for name in limit.caps]
-    names += ["activity"] if policy.discount_suspended else []
+    """Return the names and expressions that are read even in a slot that is not on offer.
+
+    The names that go with each of the slot's own resources are not among them.
+    """
+    names = list(attr.names(Use.COUNT, unless=_switched_off(policy)))
+    names += [attr.AMOUNT[name] for limit in limits_of(policy, ledger) for name in limit.caps]
     expressions = policy.slot_weight, policy.slot_constraint, policy.poolsize_constraint
     return names, list(filter(None, expressions))
 
 
-def ask_for_policy(sheet: LazyAds, policy: Policy, ledger: Ledger) -> None:
-    names, expressions = of_every_slot(policy, ledger)
-    names += ["retirementtimeremaining"] if policy.consider_preemption else []
-    sheet.ask(names, [*expressions, *policy.matching_expressions])
+def _switched_off(policy: Policy) -> Use:
+    """Return the conditions for reading an attribute that this policy does not meet."""
+    unmet = Use(0) if policy.discount_suspended else Use.IF_DISCOUNTING
+    return unmet if policy.consider_preemption else unmet | Use.IF_PREEMPTING
 
 
-def ask_for_odd_jobs(sheet: LazyAds, submitters: Iterable[Submitter]) -> None:
-    """What a job reads cannot be told if it has an attribute called `My` or `Target`."""
-    jobs = (request.ad.attributes for each in submitters for request in each.requests)
-    if any(map(hides_scopes, jobs)):
-        sheet.ask_all()
+class LazyReferenceFinder(ReferenceFinder):
+    """A `ReferenceFinder` that loads what each expression mentions before it follows the names."""
+
+    def __init__(self, ads: LazyAds) -> None:
+        super().__init__(ads)
+        self._ads = ads
+        self._seen: set[Node] = set()
+
+    def find(self, node: Node, side: MyAd) -> References:
+        """Load what `node` mentions in the slots, and return what it can read."""
+        if node not in self._seen:
+            self._seen.add(node)
+            self._ads.load((), [node])
+        return super().find(node, side)

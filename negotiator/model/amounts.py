@@ -2,10 +2,11 @@
 
 from negotiator.expr import ClassAd
 from negotiator.expr.values import INT_MAX
+from negotiator.model import attributes as attr
 
 #: Of cores or GPUs. These are the usual unit of weight, so an absurd number would bend all quotas.
 MAX_COUNT = 10_000_000
-_COUNTED = frozenset({"cpus", "gpus", "requestcpus", "requestgpus"})
+_COUNTED = frozenset({attr.CPUS, attr.GPUS, attr.REQUEST[attr.CPUS], attr.REQUEST[attr.GPUS]})
 
 
 def most_of(name: str) -> int:

@@ -24,6 +24,8 @@ class Use(Flag):
     MATCH = auto()
     #: In a slot, with a job as TARGET. What it mentions of the job is significant.
     AGAINST_JOB = auto()
+    #: In a partitionable slot, to tell whether only one schedd can be given it.
+    RESTRICT = auto()
     #: In a slot of a real HTCondor pool, to send a match for it or to check the pool.
     DELIVER = auto()
     #: In a job, to match it. Jobs that differ in it are in different autoclusters.
@@ -32,11 +34,21 @@ class Use(Flag):
     ENQUEUE = auto()
     #: In a job, to put it in order. It stays in the ad that a cycle is given.
     ORDER = auto()
+    #: In a job, to tell it from every other job.
+    IDENTIFY = auto()
+    #: Only by the reader of a saved pool, which loads it itself or has the whole ad.
+    SAVED = auto()
+
+    #: Beside another use: it is read only under NEGOTIATOR_DISCOUNT_SUSPENDED_RESOURCES.
+    IF_DISCOUNTING = auto()
+    #: Beside another use: it is read only under NEGOTIATOR_CONSIDER_PREEMPTION.
+    IF_PREEMPTING = auto()
 
     #: All that any cycle reads in a slot.
-    SLOT = COUNT | TRIM | MATCH | AGAINST_JOB
+    SLOT = COUNT | TRIM | MATCH | AGAINST_JOB | RESTRICT
 
 
+_NO_USE = Use(0)
 _USES: dict[str, Use] = {}
 _SPELLINGS: dict[str, str] = {}
 _FAMILIES: list["PerResource"] = []
@@ -79,9 +91,9 @@ def spelling(key: str) -> str:
 
 
 @cache
-def names(use: Use) -> tuple[str, ...]:
-    """Return the declared names that have any of these uses."""
-    return tuple(key for key, own in _USES.items() if own & use)
+def names(use: Use, unless: Use = _NO_USE) -> tuple[str, ...]:
+    """Return the declared names that have any of these uses, and none of those in `unless`."""
+    return tuple(key for key, own in _USES.items() if own & use and not own & unless)
 
 
 def names_for(resources: Iterable[str], use: Use) -> list[str]:
@@ -114,7 +126,7 @@ PROJECT = _declare("ProjectName", Use.COUNT | Use.SIGNIFICANT)
 TIME_LIMIT = _declare("AllowedExecuteDuration", Use.COUNT | Use.SIGNIFICANT)
 JOB_DURATION = _declare("AllowedJobDuration", Use.COUNT | Use.SIGNIFICANT)
 #: It begins with the name of the job's schedd.
-GLOBAL_JOB_ID = _declare("GlobalJobId", Use.COUNT)
+GLOBAL_JOB_ID = _declare("GlobalJobId", Use.IDENTIFY | Use.SAVED)
 
 # What a slot is, and has.
 NAME = _declare("Name", Use.COUNT)
@@ -134,9 +146,9 @@ UNAVAILABLE = _declare("UnavailableBecause", Use.COUNT)
 
 # A slot's claim.
 STATE = _declare("State", Use.COUNT)
-ACTIVITY = _declare("Activity", Use.COUNT)
+ACTIVITY = _declare("Activity", Use.COUNT | Use.IF_DISCOUNTING)
 REMOTE_USER = _declare("RemoteUser", Use.COUNT)
-REMOTE_SCHEDD = _declare("RemoteScheddName", Use.COUNT)
+REMOTE_SCHEDD = _declare("RemoteScheddName", Use.RESTRICT)
 JOB_ID = _declare("JobId", Use.COUNT)
 JOB_START = _declare("JobStart", Use.COUNT)
 ENTERED_STATE = _declare("EnteredCurrentState", Use.COUNT)
@@ -148,7 +160,7 @@ PREEMPTING_LIMITS = _declare("PreemptingConcurrencyLimits", Use.COUNT)
 NEGOTIATOR_REQUIREMENTS = _declare("NegotiatorRequirements", Use.TRIM | Use.AGAINST_JOB)
 CURRENT_RANK = _declare("CurrentRank", Use.TRIM | Use.AGAINST_JOB)
 PREEMPTING_RANK = _declare("PreemptingRank", Use.TRIM | Use.AGAINST_JOB)
-RETIREMENT_LEFT = _declare("RetirementTimeRemaining", Use.TRIM)
+RETIREMENT_LEFT = _declare("RetirementTimeRemaining", Use.TRIM | Use.IF_PREEMPTING)
 WANT_MATCHING = _declare("WantMatching", Use.TRIM)
 WORKING_CM = _declare("WorkingCM", Use.TRIM)
 SHUTDOWN = _declare("DaemonShutdown", Use.TRIM)
@@ -172,11 +184,18 @@ NICE_USER = _declare("NiceUser", Use.ENQUEUE)
 #: An idle job that has it asks for no slot yet. It names the jobs that come first.
 WAITING_FOR = _declare("WaitingFor", Use.ENQUEUE)
 OWNER = _declare("Owner", Use.ENQUEUE | Use.ORDER)
-CLUSTER_ID = _declare("ClusterId", Use.ORDER)
-PROC_ID = _declare("ProcId", Use.ORDER)
+CLUSTER_ID = _declare("ClusterId", Use.IDENTIFY | Use.ORDER)
+PROC_ID = _declare("ProcId", Use.IDENTIFY | Use.ORDER)
 #: In the order in which they count.
 JOB_PRIORITIES = tuple(
     _declare(name, Use.ENQUEUE | Use.ORDER)
     for name in ("PreJobPrio1", "PreJobPrio2", "JobPrio", "PostJobPrio1", "PostJobPrio2")
 )
 JOB_PRIO = JOB_PRIORITIES[2]
+
+# A saved pool: a slot that was written by hand, the time of the save, and a running job.
+START = _declare("Start", Use.SAVED)
+SERVER_TIME = _declare("ServerTime", Use.SAVED)
+REMOTE_HOST = _declare("RemoteHost", Use.SAVED)
+CURRENT_START = _declare("JobCurrentStartDate", Use.SAVED)
+ENTERED_STATUS = _declare("EnteredCurrentStatus", Use.SAVED)

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from negotiator.expr import ClassAd
 from negotiator.expr.nodes import Node
 from negotiator.model import attributes as attr
+from negotiator.model.attributes import Use
 from negotiator.model.columns import Columns
 from negotiator.model.jobs import JobId, JobStatus, Request, Submitter, submitter_name
 from negotiator.model.references import (
@@ -27,34 +28,9 @@ from negotiator.model.references import (
 )
 from negotiator.model.slots import Slot
 
-#: What the cycle itself reads in a job, besides `Request<resource>` and `Require<resource>`.
-_READ_BY_THE_CYCLE = frozenset(
-    {"requirements", "rank", "concurrencylimits", "layouts"}
-    | {
-        name.lower()
-        for name in (
-            attr.spelling(attr.QUEUE),
-            attr.spelling(attr.PROJECT),
-            attr.spelling(attr.TIME_LIMIT),
-            attr.spelling(attr.JOB_DURATION),
-        )
-    }
-)
-#: What it evaluates in a slot against a job, besides `Consumption<resource>`.
-READ_AGAINST_A_JOB = (
-    "requirements",
-    "negotiatorrequirements",
-    "rank",
-    "currentrank",
-    "preemptingrank",
-)
-_PRIORITIES = ("prejobprio1", "prejobprio2", "jobprio", "postjobprio1", "postjobprio2")
-#: What the functions here read in a job, besides its id and its significant attributes.
-READ_BY_THE_QUEUE = frozenset(
-    {*_PRIORITIES, "jobstatus", "jobuniverse", "user", "owner", "accountinggroup", "niceuser"}
-)
+_SIGNIFICANT_PREFIXES = attr.prefixes(Use.SIGNIFICANT)
 #: What a stripped ad has besides the significant attributes: its owner and place in the queue.
-_KEPT = ("owner", "clusterid", "procid", *_PRIORITIES)
+_ORDERING = attr.names(Use.ORDER)
 #: Attributes that do little but tell one job of a cluster from the next.
 _PARTICULARS = frozenset(
     {"procid", "globaljobid", "args", "arguments", "environment", "in", "out", "err", "userlog"}
@@ -82,10 +58,11 @@ class Significance:
         """`expressions` are evaluated in a slot against a job, and `constraint` in a job."""
         self._finder = finder = finder or ReferenceFinder(Columns(slot.ad for slot in slots))
         resources = {name for slot in slots if slot.consumption_policy for name in slot.resources}
-        in_slot = {*READ_AGAINST_A_JOB, *(attr.CONSUMPTION[name] for name in resources)}
+        in_slot = {*attr.names(Use.AGAINST_JOB), *attr.names_for(resources, Use.AGAINST_JOB)}
+        in_job = attr.names(Use.SIGNIFICANT)
         references = joined(
             [
-                finder.follow(References(frozenset(in_slot), _READ_BY_THE_CYCLE)),
+                finder.follow(References(frozenset(in_slot), frozenset(in_job))),
                 *(finder.find(node, MyAd.SLOT) for node in expressions),
                 finder.find(constraint, MyAd.JOB) if constraint else References(),
             ]
@@ -126,7 +103,7 @@ class Significance:
                 name
                 for name in names
                 if name in self.names
-                or name.startswith(("request", "require"))
+                or name.startswith(_SIGNIFICANT_PREFIXES)
                 or (opaque and name not in _PARTICULARS)
             )
         return roots
@@ -166,9 +143,9 @@ def stripped(job: QueuedJob) -> QueuedJob:
     """Keep of the job's ad only what a cycle can read, in the order that its messages follow."""
     significant, attributes = significant_in(job), job.ad.attributes
     # An expression that hides what it reads makes ClusterId significant, and may read anything.
-    if "clusterid" in significant or any(map(expression_of, map(attributes.get, _KEPT))):
+    if attr.CLUSTER_ID in significant or any(map(expression_of, map(attributes.get, _ORDERING))):
         return job
-    wanted = {*significant, *_KEPT}
+    wanted = {*significant, *_ORDERING}
     kept = {name: attributes[name] for name in filter(wanted.__contains__, attributes)}
     return job._replace(ad=ClassAd.wrap(kept))
 
@@ -203,7 +180,7 @@ def job_id(job: ClassAd) -> JobId:
 
 def job_order(job: ClassAd) -> tuple[float, ...]:
     """Return the job's priorities as a sort key. Ties go to the lower id."""
-    return _descending(*map(job.number, _PRIORITIES))
+    return _descending(*map(job.number, attr.JOB_PRIORITIES))
 
 
 @lru_cache(maxsize=256, typed=True)

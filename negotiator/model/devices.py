@@ -29,8 +29,9 @@ class Device:
 
 def gpus_wanted(clause: Node, job: ClassAd) -> str | None:
     """Spell out what the job asks of each GPU, if the clause is the one that tests that."""
-    wanted = job.attributes.get("requiregpus")
-    if wanted is None or all(name != "requiregpus" for _, name in clause.references):
+    key = attr.REQUIRE[attr.GPUS]
+    wanted = job.attributes.get(key)
+    if wanted is None or all(name != key for _, name in clause.references):
         return None
     names = find_references(wanted.node, job.attributes).internal
     figures = "".join(f", where {name} is {job.attributes[name.lower()].text}" for name in names)

@@ -9,7 +9,7 @@ from negotiator.model.devices import available_devices
 from negotiator.model.portions import whole_if_possible
 from negotiator.model.slots import Slot
 
-_OF_THE_CLAIM = ("remote", "preempting", "accountinggroup", "concurrencylimits")
+_OF_THE_CLAIM = ("remote", "preempting", attr.ACCOUNTING_GROUP, attr.CONCURRENCY_LIMITS)
 
 
 def parent_name(slot: Slot) -> str | None:

@@ -24,6 +24,7 @@ from negotiator.model.amounts import most_of
 CPUS = "Cpus"
 #: Before the name of a shared resource: the job's attribute for how much of it is free.
 UNUSED = "Unused_"
+_LAYOUTS = attr.spelling(attr.LAYOUTS)
 MAX_PARTS = 1000
 MAX_UNITS = 10_000_000
 
@@ -78,9 +79,7 @@ class Layout:
 
 
 def write_layouts(layouts: Sequence[Layout]) -> Attribute:
-    return Attribute(
-        attr.spelling(attr.LAYOUTS), _list([_layout_text(layout) for layout in layouts])
-    )
+    return Attribute(_LAYOUTS, _list([_layout_text(layout) for layout in layouts]))
 
 
 def _layout_text(layout: Layout) -> str:
@@ -142,9 +141,7 @@ def _layouts_in(text: str) -> tuple[Layout, ...]:
             same=_read_expressions(ad, "same"),
             exclusive=ad.flag("exclusive"),
         )
-        for ad in _records(
-            Attribute(attr.spelling(attr.LAYOUTS), text), attr.spelling(attr.LAYOUTS)
-        )
+        for ad in _records(Attribute(_LAYOUTS, text), _LAYOUTS)
     )
 
 
@@ -213,4 +210,4 @@ def _record_of(node: Node, name: str) -> ClassAd:
 
 
 def _malformed(cause: str) -> NegotiatorError:
-    return NegotiatorError(f"{attr.spelling(attr.LAYOUTS)} is malformed: {cause}")
+    return NegotiatorError(f"{_LAYOUTS} is malformed: {cause}")

@@ -9,7 +9,8 @@ from negotiator.expr import ClassAd
 from negotiator.model import attributes as attr
 
 _CLAIMED_STATES = ("claimed", "preempting")
-_STANDARD_RESOURCES = ("Cpus", "Memory", "Disk", "GPUs")
+#: The resources of a slot that has no `MachineResources`, as far as it has an amount of them.
+STANDARD_RESOURCES = tuple(map(attr.spelling, (attr.CPUS, attr.MEMORY, attr.DISK, attr.GPUS)))
 
 
 @dataclass(slots=True, eq=False)
@@ -74,7 +75,7 @@ _FACTS = attrgetter(*[field.name for field in fields(Slot)][1:])
 def _resources(ad: ClassAd) -> tuple[str, ...]:
     if listed := ad.string(attr.MACHINE_RESOURCES):
         return _split_resources(listed)
-    return tuple(name for name in _STANDARD_RESOURCES if name.lower() in ad.attributes)
+    return tuple(name for name in STANDARD_RESOURCES if name.lower() in ad.attributes)
 
 
 @lru_cache(maxsize=256)

@@ -96,7 +96,7 @@ class _Host:
         kept = {
             name: attribute
             for name, attribute in ad.attributes.items()
-            if name != "partitionableslot" and not name.startswith("consumption")
+            if name != attr.PARTITIONABLE and not name.startswith(attr.CONSUMPTION.prefix)
         }
         nothing = dict.fromkeys(self.whole.resources, 0)
         #: What all of the host's dynamic slots have in common.
@@ -130,7 +130,9 @@ class _Host:
             values: dict[str, object] = dict(portion.amounts)
             for resource, listed in self.devices.items():
                 ids = portion.devices.get(resource, ())
-                values[f"Available{resource}"] = [each.entry for each in listed if each.id in ids]
+                values[attr.AVAILABLE.spelling(resource)] = [
+                    each.entry for each in listed if each.id in ids
+                ]
                 values[f"Assigned{resource}"] = ",".join(ids)
             attributes = self._sizes[key] = self.template.overlay(values).attributes
         return attributes
@@ -163,14 +165,14 @@ class _Host:
         """Return a slot that holds a device which is spared, so that the pool keeps its size."""
         name = f"slot1_{re.sub('[^A-Za-z0-9]', '-', device.id)}@{self.whole.host}"
         values = {
-            **{f"Available{each}": [] for each in self.devices},
+            **{attr.AVAILABLE.spelling(each): [] for each in self.devices},
             **{f"Assigned{each}": "" for each in self.devices},
             "Name": name,
             "State": "Owner",
             "Activity": "Idle",
             "Requirements": False,
             resource: 1,
-            f"Available{resource}": [device.entry],
+            attr.AVAILABLE.spelling(resource): [device.entry],
             f"Assigned{resource}": device.id,
             attr.spelling(attr.UNAVAILABLE): f"{device.id} {obstacle}",
         }
@@ -307,19 +309,19 @@ class Inventory:
         for share in lease.shares:
             name = share.slot_name
             attributes = self._host(share.host).sized(share.portion) | tenancy
-            attributes["name"] = Attribute("Name", unparse_value(name, old=True))
+            attributes[attr.NAME] = Attribute("Name", unparse_value(name, old=True))
             if lease.concurrency_limits and not slots:
                 attributes |= literals({"ConcurrencyLimits": lease.concurrency_limits})
             ad = ClassAd.wrap(attributes)
-            rank = as_number(evaluator.lookup("rank", ad, job)) or 0.0
-            attributes["currentrank"] = literal("CurrentRank", rank)[1]
+            rank = as_number(evaluator.lookup(attr.RANK, ad, job)) or 0.0
+            attributes[attr.CURRENT_RANK] = literal("CurrentRank", rank)[1]
             slots.append(Slot(ad, name, False, True, lease.submitter, lease.submitter))
         return slots
 
 
 def _tenancy(lease: Lease, job: ClassAd) -> Attributes:
     """Return what each of a job's dynamic slots says of it."""
-    user = job.string("user", lease.submitter)
+    user = job.string(attr.USER, lease.submitter)
     values = {"RemoteUser": user, "RemoteOwner": user, "AccountingGroup": lease.submitter}
     if lease.group:
         values |= {"RemoteGroup": lease.group, "RemoteNegotiatingGroup": lease.negotiating_group}
@@ -329,8 +331,8 @@ def _tenancy(lease: Lease, job: ClassAd) -> Attributes:
     if limit := lease.time_limit(job):
         values[attr.spelling(attr.TIME_LIMIT)] = limit
     return literals(values) | {
-        "jobid": Attribute("JobId", f'"{lease.job}"'),
-        "jobstart": Attribute.of("JobStart", lease.start),
+        attr.JOB_ID: Attribute("JobId", f'"{lease.job}"'),
+        attr.JOB_START: Attribute.of("JobStart", lease.start),
         "enteredcurrentactivity": Attribute("EnteredCurrentActivity", str(int(lease.start))),
     }
 

@@ -71,7 +71,7 @@ def check(folder, rules, monkeypatch):
         report(SavedPool.open(folder, overrides={"NEGOTIATOR_RULES": rules}))
     if lean._sheet._unread.any():
         assert "state" in read
-        assert read - lean._sheet._asked == set()
+        assert read - lean._sheet._loaded == set()
     return True
 
 

@@ -56,9 +56,9 @@ def texts(rows, names=None):
 
 def check(sheet, rows, dice):
     asked = set(dice.sample(["a", "b", "c", "totalcpus", "_x", "absent", "é"], 2))
-    sheet.ask(asked)
+    sheet.load(asked)
     assert texts(sheet.rows, asked) == texts(rows, asked)
-    sheet.ask_all()
+    sheet.load_all()
     assert texts(sheet.rows) == texts(rows)
 
 

@@ -3,8 +3,7 @@
 import random
 
 from negotiator.expr.values import to_bytes
-from negotiator.lazy_ads import projection as needs
-from negotiator.model import autoclusters
+from negotiator.model import attributes as attr
 
 NOW = 1_800_000_000
 NUMBERS = [
@@ -30,13 +29,12 @@ _RESOURCES = ("cpus", "memory", "disk", "gpus", "dongles")
 OF_A_JOB = sorted(
     {"clusterid", "procid", "globaljobid", "servertime", "waitingfor", "my", "target", "wish"}
     | {"requiregpus", *(f"request{name}" for name in _RESOURCES)}
-    | autoclusters.READ_BY_THE_QUEUE
-    | autoclusters._READ_BY_THE_CYCLE
+    | {*attr.names(attr.Use.ENQUEUE | attr.Use.SIGNIFICANT)}
 )
 OF_A_SLOT = sorted(
     {"start", "activity", "retirementtimeremaining", "slotid", "my", "target", "gpu0"}
-    | {prefix + name for name in _RESOURCES for prefix in needs._BEFORE_A_RESOURCE[:3]}
-    | {*needs.OF_EVERY_SLOT, *needs._OF_A_SLOT_ON_OFFER}
+    | {*attr.names_for(_RESOURCES, attr.Use.SLOT)}
+    | {*attr.names(attr.Use.SLOT)}
 )
 OF_AN_ACCOUNT = [
     *["priority", "priorityfactor", "priorityfactorisset", "floor", "ceiling", "resourceceilings"],

@@ -13,7 +13,7 @@ from negotiator.matchmaker.index.classes import UNIQUE, SlotClasses
 from negotiator.matchmaker.index.match_cache import _Catalogue
 from negotiator.matchmaker.matching.matcher import MatchRequest
 from negotiator.model import attributes as attr
-from negotiator.model.autoclusters import READ_BY_THE_QUEUE, Significance, queued, wants_slot
+from negotiator.model.autoclusters import Significance, queued, wants_slot
 from negotiator.model.slots import Slot
 from negotiator.policy.policy import Policy
 from negotiator.policy.rules import HTCONDOR, STRICT
@@ -106,5 +106,4 @@ def test_the_queue_reads_only_what_tells_the_jobs_of_a_cluster_apart(read):
 
     assert wants_slot(job) and queued(job, significance)
 
-    its_id, by_presence = {"clusterid", "procid", "globaljobid"}, {attr.WAITING_FOR}
-    assert read - its_id - by_presence == READ_BY_THE_QUEUE
+    assert read == set(attr.names(attr.Use.ENQUEUE | attr.Use.IDENTIFY))

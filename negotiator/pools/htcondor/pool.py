@@ -56,7 +56,7 @@ def _read_ads(policy: Policy, collector: Collector) -> _Ads:
     # is dropped. The other way round, a slot that looks free could have the id that preempts it.
     private, sheet, _ = collector.scan(Code.QUERY_PRIVATE_SLOTS, secrets=True)
     if sheet:
-        sheet.ask(READ_FOR_CLAIM_IDS)
+        sheet.load(READ_FOR_CLAIM_IDS)
     slots = SlotAds(collector.scan(Code.QUERY_SLOTS, projection=projection(policy)))
     return _Ads(claim_ids_in(private), slots, collector.query(Code.QUERY_SUBMITTERS, secrets=True))
 

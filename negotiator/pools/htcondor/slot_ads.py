@@ -29,7 +29,7 @@ def projection(policy: Policy) -> ExprTree | None:
     if plans_on_claimed_slots or any(node.opaque for node in expressions):
         return None
     names += [name for node in expressions for _, name in node.references]
-    listed = " ".join(sorted({*names, *needs.OF_EVERY_SLOT, *_READ, *READ_FOR_AN_OFFER}))
+    listed = " ".join(sorted({*names, *_READ, *READ_FOR_AN_OFFER}))
     resources = 'TARGET.MachineResources ?: "GPUs"'
     devices = f'strcat("Available", join(" Available", split({resources})))'
     return ExprTree(
@@ -45,8 +45,8 @@ class SlotAds:
         # A slot that is set aside is not offered, but its claim still counts against every cap.
         ads, self._sheet = [*reply.ads, *reply.bad], reply.sheet
         if self._sheet:
-            needs.ask_for_slots(self._sheet)
-            self._sheet.ask([*_READ, *READ_FOR_AN_OFFER])
+            needs.load_for_slots(self._sheet)
+            self._sheet.load([*_READ, *READ_FOR_AN_OFFER])
         # Caches keep a slot for many cycles, and its ad's `lines` would keep the whole reply.
         self.slots = [Slot.of(ClassAd.wrap(ad.attributes) if self._sheet else ad) for ad in ads]
         self.set_aside = set(map(SlotKey.of, self.slots[len(reply.ads) :]))
@@ -54,13 +54,13 @@ class SlotAds:
         self.names = self._received.keys()
         self._whole: dict[str, ClassAd] = {}
         if self._sheet and len(self._received) < len(self.slots):
-            self._sheet.ask_all()  # A name does not tell which ad a slot came from.
+            self._sheet.load_all()  # A name does not tell which ad a slot came from.
             self._sheet = None
 
     def significance(self, policy: Policy) -> Significance:
         finder = None
         if self._sheet:
-            needs.ask_for_policy(self._sheet, policy, Ledger())
+            needs.load_for_policy(self._sheet, policy, Ledger())
             finder = needs.LazyReferenceFinder(self._sheet)
         return Significance(self.slots, policy.matching_expressions, policy.job_constraint, finder)
 
@@ -69,13 +69,13 @@ class SlotAds:
             for submitter in submitters:
                 for request in submitter.requests:
                     significance.names_in(request.ad)
-            needs.ask_for_odd_jobs(self._sheet, submitters)
+            needs.load_for_odd_jobs(self._sheet, submitters)
 
     def to_send(self, slot: Slot, amended: Collection[str]) -> ClassAd:
         """Return an ad that goes out with all the slot's attributes, though these are amended."""
         if self._sheet is None:
             return slot.ad
-        self._sheet.ask(amended)
+        self._sheet.load(amended)
         received = self._received[slot.name]
         read = received.attributes
         if slot.ad.attributes is read and read.keys().isdisjoint(amended):

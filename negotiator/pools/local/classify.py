@@ -4,13 +4,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from operator import attrgetter
 
-from negotiator.model.autoclusters import READ_BY_THE_QUEUE, QueuedJob, Significance, queued
+from negotiator.model import attributes as attr
+from negotiator.model.autoclusters import QueuedJob, Significance, queued
 from negotiator.model.jobs import JobId
 from negotiator.model.slots import Slot
 from negotiator.policy.policy import Policy
 from negotiator.pools.backlog import Backlog
 from negotiator.pools.local.jobs import Job
 
+_READ_TO_ENQUEUE = frozenset(attr.names(attr.Use.ENQUEUE))
 _OF_ONE_JOB = {"procid", "globaljobid"}
 
 
@@ -51,10 +53,10 @@ def _autoclusters(
             yield like, ids
         ad = job.ad()
         like, ids = queued(ad, significance), [job.id]
-        names = significance.names_in(ad, also=READ_BY_THE_QUEUE)
+        names = significance.names_in(ad, also=_READ_TO_ENQUEUE)
         computed = any(
             ad.attributes[name].literal() is None
-            for name in READ_BY_THE_QUEUE & ad.attributes.keys()
+            for name in _READ_TO_ENQUEUE & ad.attributes.keys()
         )
         # An expression that hides what it reads brings in ClusterId, and may read anything.
         model = None if (computed and "clusterid" in names) or names & _OF_ONE_JOB else job

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from negotiator.expr import ClassAd
+from negotiator.model import attributes as attr
 from negotiator.model.amounts import amount_in
 from negotiator.model.autoclusters import job_id
 from negotiator.model.jobs import JobStatus, submitter_name
@@ -21,9 +22,9 @@ def occupy_hosts(policy: Policy, jobs: Iterable[ClassAd]) -> tuple[Inventory, li
     hosts = {slot.host.lower(): slot for slot in inventory.whole_slots()}
     homeless = []
     for job in jobs:
-        if job.number("jobstatus") not in _ON_A_HOST:
+        if job.number(attr.JOB_STATUS) not in _ON_A_HOST:
             continue
-        if host := hosts.get(job.string("remotehost", "").rpartition("@")[2].lower()):
+        if host := hosts.get(job.string(attr.REMOTE_HOST, "").rpartition("@")[2].lower()):
             inventory.occupy(_lease(job, host), job)
         else:
             homeless.append(job_id(job))
@@ -37,12 +38,12 @@ def occupy_hosts(policy: Policy, jobs: Iterable[ClassAd]) -> tuple[Inventory, li
 
 def _lease(job: ClassAd, host: Slot) -> Lease:
     amounts = {
-        name: amount_in(job, f"request{name}", int(name == "Cpus")) for name in host.resources
+        name: amount_in(job, attr.REQUEST[name], int(name == "Cpus")) for name in host.resources
     }
     return Lease(
         job_id(job),
         submitter_name(job),
-        start=job.number("jobcurrentstartdate") or job.number("enteredcurrentstatus", 0),
+        start=job.number(attr.CURRENT_START) or job.number(attr.ENTERED_STATUS, 0),
         shares=(Share(host.host, Portion(amounts)),),
-        concurrency_limits=job.string("concurrencylimits", "").lower(),
+        concurrency_limits=job.string(attr.CONCURRENCY_LIMITS, "").lower(),
     )

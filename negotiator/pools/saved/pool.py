@@ -18,6 +18,7 @@ from negotiator.config.load import load_config
 from negotiator.expr import ClassAd
 from negotiator.expr.evaluator import Evaluator
 from negotiator.expr.forms import read_ads
+from negotiator.model import attributes as attr
 from negotiator.model.autoclusters import Significance, schedd_of
 from negotiator.model.claims import Claim, claims_on
 from negotiator.model.jobs import Submitter
@@ -127,7 +128,7 @@ class SavedPool:
     @property
     def slot_ads(self) -> list[ClassAd]:
         if self._sheet:
-            self._sheet.ask_all()
+            self._sheet.load_all()
         return [slot.ad for slot in self.slots]
 
     @property
@@ -138,7 +139,7 @@ class SavedPool:
     def saved_at(self) -> float | None:
         """When the slots last told the time, if they do. A clock far ahead of most is wrong."""
         times: list[float] = sorted(
-            filter(None, [ad.number("mycurrenttime") for ad in self._slot_ads])
+            filter(None, [ad.number(attr.MY_CURRENT_TIME) for ad in self._slot_ads])
         )
         if not times:
             return None
@@ -151,7 +152,7 @@ class SavedPool:
         if self.saved_at:
             return self.saved_at
         first = next(read_ads(self.files.jobs), None) if self.files.jobs else None
-        return (first and first.number("servertime")) or time.time()
+        return (first and first.number(attr.SERVER_TIME)) or time.time()
 
     def snapshot(self, policy: Policy | None = None, now: float | None = None) -> Snapshot:
         """Return the pool as it was saved. `now` is only what `time()` gives in its ads."""
@@ -164,9 +165,9 @@ class SavedPool:
             return Snapshot(slots, claims, self._submitters(policy, slots, claims))
         from negotiator.lazy_ads import projection as needs
 
-        needs.ask_for_policy(self._sheet, policy, self.ledger)
+        needs.load_for_policy(self._sheet, policy, self.ledger)
         submitters = self._submitters(policy, slots, claims, needs.LazyReferenceFinder(self._sheet))
-        needs.ask_for_odd_jobs(self._sheet, submitters)
+        needs.load_for_odd_jobs(self._sheet, submitters)
         return Snapshot(slots, claims, submitters)
 
     def _submitters(

@@ -18,8 +18,8 @@ from negotiator.expr import ClassAd, ClassAdException
 from negotiator.expr.forms import read_ads, read_blocks
 from negotiator.expr.forms.long import LineTable, read_long
 from negotiator.expr.values import from_bytes, to_bytes
+from negotiator.model import attributes as attr
 from negotiator.model.autoclusters import (
-    READ_BY_THE_QUEUE,
     QueuedJob,
     Significance,
     job_id,
@@ -36,8 +36,8 @@ from negotiator.pools.saved.sparse import complete_job, slip_in_job
 _REMEMBERED_STENCILS = 5000
 _REMEMBERED_LINES = 10_000
 _LONGEST_AD = 2**20
-_NUMBERS = frozenset({"procid", "globaljobid"})
-_PLACING = READ_BY_THE_QUEUE | {"clusterid"}
+_NUMBERS = frozenset(attr.names(attr.Use.IDENTIFY)) - {attr.CLUSTER_ID}
+_PLACING = frozenset({*attr.names(attr.Use.ENQUEUE), attr.CLUSTER_ID})
 
 Progress = Callable[[int], object] | None
 
@@ -123,12 +123,12 @@ class _Stencil:
         holes, lines = {}, b"\n" + text
         for name in varying:
             lead = f"\n{ad.attributes[name].name} = "
-            spelt = to_bytes(f'{lead}"{schedd}#' if name == "globaljobid" else lead)
+            spelt = to_bytes(f'{lead}"{schedd}#' if name == attr.GLOBAL_JOB_ID else lead)
             if (found := lines.find(spelt)) >= 0:
                 holes[found + len(spelt) - 1] = name
         pieces, position, self._number_at = list[bytes](), 0, 0
         for hole in sorted(holes):
-            if holes[hole] == "procid":
+            if holes[hole] == attr.PROC_ID:
                 self._number_at = 2 * len(pieces) + 1
             pieces.append(text[position:hole])
             position = text.index(b"\n", hole) + 1

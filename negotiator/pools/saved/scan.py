@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from negotiator.lazy_ads.ads import LazyAds
 from negotiator.lazy_ads.lines import BYTES_AT_ONCE, Irregular, Lines, Positions
-from negotiator.lazy_ads.projection import ask_for_slots
+from negotiator.lazy_ads.projection import load_for_slots
+from negotiator.model import attributes as attr
 
 #: The plain reader takes a second one of these for the sign of two ads that have run together.
-_IDENTITY = ("name", "clusterid", "procid")
+_IDENTITY = (attr.NAME, attr.CLUSTER_ID, attr.PROC_ID)
 
 
 def scan_slots(path: Path) -> LazyAds | None:
@@ -43,8 +44,8 @@ def _scan(text: NDArray[np.uint8]) -> LazyAds:
     sheet = LazyAds(lines, np.concatenate([*blanks, [len(text)]]), "surrogateescape")
     if any(map(sheet.may_repeat, _IDENTITY)):
         raise Irregular
-    ask_for_slots(sheet)
-    sheet.ask(["globaljobid"])  # to see that the file of jobs has those that are running
+    load_for_slots(sheet)
+    sheet.load([attr.GLOBAL_JOB_ID])  # to see that the file of jobs has those that are running
     if not _is_complete(sheet):
         raise Irregular
     return sheet
@@ -52,7 +53,7 @@ def _scan(text: NDArray[np.uint8]) -> LazyAds:
 
 def _is_complete(sheet: LazyAds) -> bool:
     """Whether `complete_slot` and `slip_in_slot` would have nothing to add or object to."""
-    strings = chain(*sheet.distinct({"name", "state"}).values())
+    strings = chain(*sheet.distinct({attr.NAME, attr.STATE}).values())
     return all(type(each.constant) is str and each.constant for each in strings) and all(
-        "name" in row and "requirements" in row for row in sheet.rows
+        attr.NAME in row and attr.REQUIREMENTS in row for row in sheet.rows
     )

@@ -6,6 +6,7 @@ from pathlib import Path
 from negotiator.errors import Location, NegotiatorError
 from negotiator.expr import ClassAd
 from negotiator.expr.attribute import Attribute
+from negotiator.model import attributes as attr
 
 _TEXT = "text in double quotes"
 _FITS = " && ".join(
@@ -23,7 +24,7 @@ _JOB_DEFAULTS = {
 
 
 def complete_job(ad: ClassAd, path: Path) -> ClassAd:
-    if "clusterid" not in ad.attributes:
+    if attr.CLUSTER_ID not in ad.attributes:
         raise _unnamed(ad, "ClusterId", "condor_q -long", path)
     if _JOB_DEFAULTS.keys() <= ad.attributes.keys():
         return ad
@@ -31,26 +32,29 @@ def complete_job(ad: ClassAd, path: Path) -> ClassAd:
 
 
 def complete_slot(ad: ClassAd, path: Path) -> ClassAd:
-    if "name" not in ad.attributes:
+    if attr.NAME not in ad.attributes:
         raise _unnamed(ad, "Name", "condor_status -long", path)
-    if "requirements" in ad.attributes:
+    if attr.REQUIREMENTS in ad.attributes:
         return ad
-    requirements = Attribute("Requirements", "START" if "start" in ad.attributes else "true")
-    return ClassAd.wrap(ad.attributes | {"requirements": requirements})
+    requirements = Attribute("Requirements", "START" if attr.START in ad.attributes else "true")
+    return ClassAd.wrap(ad.attributes | {attr.REQUIREMENTS: requirements})
 
 
 def slip_in_job(ad: ClassAd) -> str | None:
     """Return the warning for a job with a slip in what only a daemon writes, if it has one."""
-    slip = _slip(ad, ad.number, "a number", "clusterid", "procid", "jobstatus")
-    slip = slip or _slip(ad, ad.string, _TEXT, "owner", "user")
-    return slip and f"job {_text(ad, 'clusterid')}.{_text(ad, 'procid') or 0} is set aside: {slip}"
+    slip = _slip(ad, ad.number, "a number", attr.CLUSTER_ID, attr.PROC_ID, attr.JOB_STATUS)
+    slip = slip or _slip(ad, ad.string, _TEXT, attr.OWNER, attr.USER)
+    return (
+        slip
+        and f"job {_text(ad, attr.CLUSTER_ID)}.{_text(ad, attr.PROC_ID) or 0} is set aside: {slip}"
+    )
 
 
 def slip_in_slot(ad: ClassAd) -> str | None:
     """Return the warning for a slot with a slip in what only a daemon writes, if it has one."""
-    if not (name := ad.string("name")):
-        return f"a slot is set aside: in `Name = {_text(ad, 'name')}`, the value must be a name"
-    slip = _slip(ad, ad.string, _TEXT, "state")
+    if not (name := ad.string(attr.NAME)):
+        return f"a slot is set aside: in `Name = {_text(ad, attr.NAME)}`, the value must be a name"
+    slip = _slip(ad, ad.string, _TEXT, attr.STATE)
     return slip and f"slot {name} is set aside: {slip}"
 
 
