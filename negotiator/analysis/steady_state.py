@@ -24,7 +24,7 @@ from negotiator.policy.site import Backfill
 from negotiator.pools.source import PoolState
 
 
-def settle(state: PoolState, running: Iterable[ClassAd] = ()) -> dict[str, float]:
+def steady_state_usage(state: PoolState, running: Iterable[ClassAd] = ()) -> dict[str, float]:
     """Return the weight that each submitter would come to hold.
 
     `running` are the ads of the running jobs. What one leaves unsaid is read from its claim.

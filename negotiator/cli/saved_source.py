@@ -87,6 +87,7 @@ class SavedSource(Source):
 
     def _accounting_ads(self) -> list[ClassAd]:
         """Work the ads out afresh if all that takes was saved, and else give those that were."""
+        from negotiator.analysis.accounts import measure_accounts
         from negotiator.reports.accounting import accounting_ads
 
         files = self._pool.files
@@ -94,8 +95,8 @@ class SavedSource(Source):
         lacks_policy = not files.config and any(ad.flag("isaccountinggroup") for ad in saved)
         if saved and (lacks_policy or not (files.jobs and (files.slots or files.config))):
             return saved
-        pool = self._pool
-        return accounting_ads(pool.policy, pool.snapshot(now=self.now()), pool.ledger, self.now())
+        pool, snapshot = self._pool, self._pool.snapshot(now=self.now())
+        return accounting_ads(measure_accounts(pool.policy, snapshot, pool.ledger, self.now()))
 
     def _negotiator_ads(self) -> list[ClassAd]:
         """Give the ad that was saved or, without one, the ad that a cycle would now leave."""

@@ -4,109 +4,84 @@ A group's row sums its subtree, so that a parent shows what its quota is measure
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from negotiator.analysis.account_tree import AccountNode, build_tree, by_priority
 from negotiator.expr import ClassAd
-from negotiator.model.ads import number, string
+from negotiator.model.ads import string
 from negotiator.model.figures import shown
 from negotiator.model.text import duration, moment
+from negotiator.policy.policy import ROOT_GROUP
 from negotiator.reports.tables import table
 
-_ROOT = "<none>"
 _HOUR = 3600
 _LONG_TIME = "%m/%d/%Y %H:%M"
 _SURPLUS = {"byquota": "ByQuota", "regroup": "Regroup"}
 
 
-@dataclass(eq=False)
-class Entry:
-    """An account, and where it hangs in the tree."""
-
-    ad: ClassAd
-    now: float
-    subgroups: list["Entry"] = field(default_factory=list)
-    users: list["Entry"] = field(default_factory=list)
-
-    @property
-    def name(self) -> str:
-        return string(self.ad, "name")
-
-    @property
-    def is_group(self) -> bool:
-        return self.ad.flag("isaccountinggroup")
-
-    def own(self, attribute: str) -> float:
-        return number(self.ad, attribute)
-
-    def subtree(self, attribute: str) -> list[float]:
-        below = (value for group in self.subgroups for value in group.subtree(attribute))
-        return [self.own(attribute), *below]
-
-
 class _Column(NamedTuple):
     heading: str
-    of_group: Callable[[Entry], str] | None
-    of_user: Callable[[Entry], str] | None
+    of_group: Callable[[AccountNode], str] | None
+    of_user: Callable[[AccountNode], str] | None
     #: Whether it is left out when it is empty.
     optional: bool = False
 
 
-def _configured_quota(group: Entry) -> str:
+def _configured_quota(group: AccountNode) -> str:
     quota = group.own("configquota")
-    if group.name == _ROOT:
+    if group.name == ROOT_GROUP:
         return ""
     dynamic = group.ad.flag("quotaisdynamic", default=0 < quota < 1)  # HTCondor does not say.
     return f"{shown(quota * 100)}%" if dynamic else shown(quota)
 
 
-def _surplus(group: Entry) -> str:
+def _surplus(group: AccountNode) -> str:
     policy = string(group.ad, "surpluspolicy")
-    return "" if group.name == _ROOT else _SURPLUS.get(policy, policy)
+    return "" if group.name == ROOT_GROUP else _SURPLUS.get(policy, policy)
 
 
-def _real_priority(user: Entry) -> str:
+def _real_priority(user: AccountNode) -> str:
     factor = user.own("priorityfactor")
     return f"{user.own('priority') / factor:,.2f}" if factor else ""
 
 
-def _factor(entry: Entry) -> str:
-    return f"{factor:,.2f}" if (factor := entry.own("priorityfactor")) else ""
+def _factor(node: AccountNode) -> str:
+    return f"{factor:,.2f}" if (factor := node.own("priorityfactor")) else ""
 
 
-def _in_use(entry: Entry) -> str:
-    return shown(sum(entry.subtree("weightedresourcesused")))
+def _in_use(node: AccountNode) -> str:
+    return shown(sum(node.subtree("weightedresourcesused")))
 
 
-def _hours(entry: Entry) -> str:
-    return f"{sum(entry.subtree('weightedaccumulatedusage')) / _HOUR:,.2f}"
+def _hours(node: AccountNode) -> str:
+    return f"{sum(node.subtree('weightedaccumulatedusage')) / _HOUR:,.2f}"
 
 
-def _gpu_hours(entry: Entry) -> str:
-    seconds = sum(entry.subtree("accumulatedusage_gpus"))
+def _gpu_hours(node: AccountNode) -> str:
+    seconds = sum(node.subtree("accumulatedusage_gpus"))
     return f"{seconds / _HOUR:,.2f}" if seconds else ""
 
 
-def _began(entry: Entry) -> str:
-    return moment(min(filter(None, entry.subtree("beginusagetime")), default=0), _LONG_TIME)
+def _began(node: AccountNode) -> str:
+    return moment(min(filter(None, node.subtree("beginusagetime")), default=0), _LONG_TIME)
 
 
-def _last_used(entry: Entry) -> str:
-    return moment(max(entry.subtree("lastusagetime")), _LONG_TIME)
+def _last_used(node: AccountNode) -> str:
+    return moment(max(node.subtree("lastusagetime")), _LONG_TIME)
 
 
-def _unused_for(entry: Entry) -> str:
-    if any(entry.subtree("weightedresourcesused")):
+def _unused_for(node: AccountNode) -> str:
+    if any(node.subtree("weightedresourcesused")):
         return "<now>"
-    last = max(entry.subtree("lastusagetime"))
-    return duration(entry.now - last).rpartition(":")[0] if last else "never"
+    last = max(node.subtree("lastusagetime"))
+    return duration(node.now - last).rpartition(":")[0] if last else "never"
 
 
-def _if_set(attribute: str) -> Callable[[Entry], str]:
+def _if_set(attribute: str) -> Callable[[AccountNode], str]:
     return lambda user: shown(user.own(attribute)) if user.own(attribute) > 0 else ""
 
 
-def _ceiling(user: Entry) -> str:
+def _ceiling(user: AccountNode) -> str:
     ceiling = user.ad.number("ceiling", -1)
     both = (shown(ceiling) if ceiling >= 0 else "", user.ad.string("resourceceilings", ""))
     return ",".join(filter(None, both)).replace(" ", "")
@@ -150,53 +125,34 @@ def account_lines(
     listed: Callable[[ClassAd], bool] = lambda ad: True,
 ) -> list[str]:
     """Return the table. Accounts that are not `listed` still count in their groups' sums."""
-    entries = [Entry(ad, now) for ad in ads]
-    ordered = [row for top in _link(entries) for row in _walk(top, 0, "")]
+    nodes = [AccountNode(ad, now) for ad in ads]
+    ordered = [row for top in build_tree(nodes) for row in _walk(top, 0, "")]
     if set(views) == {"quotas"}:
         ordered = [row for row in ordered if row[0].is_group]
     elif flat or set(views) == {"priority"}:
-        groups = [entry for entry, _ in ordered if entry.is_group and set(views) != {"priority"}]
-        users = sorted((entry for entry in entries if not entry.is_group), key=_by_priority)
-        ordered = [(entry, entry.name) for entry in (*groups, *users)]
-    ordered = [(entry, label) for entry, label in ordered if listed(entry.ad)]
-    heading = "Group\n  User Name" if any(entry.is_group for entry, _ in ordered) else "User Name"
+        groups = [node for node, _ in ordered if node.is_group and set(views) != {"priority"}]
+        users = sorted((node for node in nodes if not node.is_group), key=by_priority)
+        ordered = [(node, node.name) for node in (*groups, *users)]
+    ordered = [(node, label) for node, label in ordered if listed(node.ad)]
+    heading = "Group\n  User Name" if any(node.is_group for node, _ in ordered) else "User Name"
     cells = {heading: [label for _, label in ordered]}
     for key, column in _COLUMNS.items():
         if any(key in VIEWS[view] for view in views):
-            filled = [_cell(entry, column) for entry, _ in ordered]
+            filled = [_cell(node, column) for node, _ in ordered]
             if any(filled) or not column.optional:
                 cells[column.heading] = filled
     return table(list(cells), zip(*cells.values(), strict=True), ruled=True)
 
 
-def _cell(entry: Entry, column: _Column) -> str:
-    fill = column.of_group if entry.is_group else column.of_user
-    return fill(entry) if fill else ""
+def _cell(node: AccountNode, column: _Column) -> str:
+    fill = column.of_group if node.is_group else column.of_user
+    return fill(node) if fill else ""
 
 
-def _by_priority(entry: Entry) -> tuple[float, str]:
-    return entry.own("priority"), entry.name
-
-
-def _link(entries: Sequence[Entry]) -> list[Entry]:
-    """Hang each entry under its group, and return those at the top."""
-    groups = {entry.name.lower(): entry for entry in entries if entry.is_group}
-    if groups.keys() == {_ROOT}:
-        groups = {}
-    tops: list[Entry] = []
-    for name, group in sorted(groups.items()):
-        parent = groups.get(name.rpartition(".")[0] or _ROOT) if name != _ROOT else None
-        (parent.subgroups if parent else tops).append(group)
-    for user in sorted((entry for entry in entries if not entry.is_group), key=_by_priority):
-        parent = groups.get(string(user.ad, "accountinggroup").lower() or _ROOT)
-        (parent.users if parent else tops).append(user)
-    return tops
-
-
-def _walk(entry: Entry, depth: int, group: str) -> Iterator[tuple[Entry, str]]:
-    name = entry.name
-    if not entry.is_group and name.lower().startswith(f"{group.lower()}."):
+def _walk(node: AccountNode, depth: int, group: str) -> Iterator[tuple[AccountNode, str]]:
+    name = node.name
+    if not node.is_group and name.lower().startswith(f"{group.lower()}."):
         name = name[len(group) + 1 :]
-    yield entry, "  " * depth + name
-    for inner in (*entry.users, *entry.subgroups):
-        yield from _walk(inner, depth + 1, entry.name)
+    yield node, "  " * depth + name
+    for inner in (*node.users, *node.subgroups):
+        yield from _walk(inner, depth + 1, node.name)

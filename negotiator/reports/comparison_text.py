@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from negotiator.analysis.comparison import Comparison, Difference, TrialResult, differ
 from negotiator.matchmaker.outcome import Match
 from negotiator.model.figures import shown
 from negotiator.model.text import counted, printable, some_of
-from negotiator.reports.comparison import Comparison, Difference, TrialResult, differ, pairs
 from negotiator.reports.cycle_text import MOST_MATCHES, MOST_SUBMITTERS, branches, more, section
 from negotiator.reports.tables import table
 
@@ -14,15 +14,19 @@ WHOLE_TREE_ROWS = 30
 GROUP_HEADINGS = (">Usage", ">Quota", ">Allocation", ">Matches", ">Preempted", ">Settles at")
 SUBMITTER_HEADINGS = (">Usage", ">Limit", ">Matches", ">Preempted", ">Settles at")
 PREEMPTION_HEADINGS = ("Loser", "Job", "Slot", "To", "By")
-SETTLING = "Usage settles as running jobs end and the pool refills, if demand stays as it is."
+STEADY_STATE_NOTE = (
+    "Usage settles as running jobs end and the pool refills, if demand stays as it is."
+)
 _MOST_NAMES = 4
 
 
 def comparison_lines(comparison: Comparison, *, everything: bool = False) -> Iterator[str]:
-    yield from verdict(comparison)
+    yield from headlines(comparison)
     sections = {
         "Settings": [printable(setting) for setting in comparison.settings],
-        "Your jobs": [printable(line) for fate in comparison.supposed for line in fate_lines(fate)],
+        "Your jobs": [
+            printable(line) for trial in comparison.trials for line in trial_lines(trial)
+        ],
         "Groups": _group_lines(comparison.groups, everything),
         "Submitters": _submitter_lines(comparison.submitters, everything),
         "Who would be preempted": _preemption_lines(comparison.preempting, everything),
@@ -32,23 +36,23 @@ def comparison_lines(comparison: Comparison, *, everything: bool = False) -> Ite
             yield from section(title, lines)
 
 
-def verdict(comparison: Comparison) -> list[str]:
+def headlines(comparison: Comparison) -> list[str]:
     before, after = comparison.before.summary, comparison.after.summary
     rules = " → ".join(dict.fromkeys((before.outcome.rules, after.outcome.rules)))
-    matched = shift_text(before.total.matches.count, after.total.matches.count)
-    preempted = shift_text(before.total.preempted.count, after.total.preempted.count)
+    matched = change_text(before.total.matches.count, after.total.matches.count)
+    preempted = change_text(before.total.preempted.count, after.total.preempted.count)
     lines = [
         f"The next cycle, under {rules} rules. Nothing has been changed.",
         f"Jobs matched: {matched}. Slots preempted: {preempted}.",
     ]
-    if not comparison.settings and not comparison.supposed:
+    if not comparison.settings and not comparison.trials:
         return [*lines, "No setting that is acted on differs."]
-    if not any(shift.changed for shift in (*comparison.groups, *comparison.submitters)):
+    if not any(difference.changed for difference in (*comparison.groups, *comparison.submitters)):
         return [*lines, "It makes no difference to any group or submitter."]
-    return [*lines, SETTLING]
+    return [*lines, STEADY_STATE_NOTE]
 
 
-def shift_text(before: float | None, after: float | None) -> str:
+def change_text(before: float | None, after: float | None) -> str:
     """Return `4`, or `4 → 6 (+2)`."""
     if before is None or after is None:
         return " → ".join("none" if value is None else shown(value) for value in (before, after))
@@ -58,18 +62,20 @@ def shift_text(before: float | None, after: float | None) -> str:
     return f"{shown(before)} → {shown(after)} ({sign}{shown(abs(after - before))})"
 
 
-def shift_cells(shift: Difference) -> list[str]:
+def difference_cells(difference: Difference) -> list[str]:
     figures = [
-        (before, after) for _, before, after in pairs(shift) if (before, after) != (None, None)
+        (before, after)
+        for _, before, after in difference.pairs()
+        if (before, after) != (None, None)
     ]
-    return [shown(shift.usage), *(shift_text(*figure) for figure in figures)]
+    return [shown(difference.usage), *(change_text(*figure) for figure in figures)]
 
 
-def fate_lines(fate: TrialResult) -> list[str]:
-    jobs = counted(len(fate.jobs), "job")
-    if fate.slots:
-        return [f"{jobs} would start, on {some_of(list(dict.fromkeys(fate.slots)), _MOST_NAMES)}"]
-    return [f"{jobs} would stay idle", *(f"    {r.kind}: {r.message}" for r in fate.reasons)]
+def trial_lines(trial: TrialResult) -> list[str]:
+    jobs = counted(len(trial.jobs), "job")
+    if trial.slots:
+        return [f"{jobs} would start, on {some_of(list(dict.fromkeys(trial.slots)), _MOST_NAMES)}"]
+    return [f"{jobs} would stay idle", *(f"    {r.kind}: {r.message}" for r in trial.reasons)]
 
 
 def preemption_rows(matches: Sequence[Match]) -> list[list[str]]:
@@ -89,31 +95,35 @@ def preemption_rows(matches: Sequence[Match]) -> list[list[str]]:
 
 def _group_lines(groups: Sequence[Difference], everything: bool) -> list[str]:
     if everything or len(groups) <= WHOLE_TREE_ROWS:
-        listed, prefixes = groups, branches([shift.depth for shift in groups])
+        listed, prefixes = groups, branches([difference.depth for difference in groups])
     else:
-        listed = [shift for shift in groups if shift.changed]
-        prefixes = ["  " * shift.depth for shift in listed]
+        listed = [difference for difference in groups if difference.changed]
+        prefixes = ["  " * difference.depth for difference in listed]
     rows = [
-        [prefix + shift.label, *shift_cells(shift)]
-        for prefix, shift in zip(prefixes, listed, strict=True)
+        [prefix + difference.label, *difference_cells(difference)]
+        for prefix, difference in zip(prefixes, listed, strict=True)
     ]
     return _table(["Group", *GROUP_HEADINGS], rows, len(groups))
 
 
 def _submitter_lines(submitters: Sequence[Difference], everything: bool) -> list[str]:
     listed = submitters if everything else largest_first(submitters)[:MOST_SUBMITTERS]
-    rows = [[shift.label, *shift_cells(shift)] for shift in listed]
+    rows = [[difference.label, *difference_cells(difference)] for difference in listed]
     return _table(["Submitter", *SUBMITTER_HEADINGS], rows, len(submitters))
 
 
-def largest_first(shifts: Sequence[Difference]) -> list[Difference]:
+def largest_first(differences: Sequence[Difference]) -> list[Difference]:
     """Return those that change, by how far their usage and their matches move."""
 
-    def size(shift: Difference) -> list[float]:
-        moves = {name: abs((after or 0) - (before or 0)) for name, before, after in pairs(shift)}
-        return [moves["settled"], moves["preempted"], moves["matches"]]
+    def size(difference: Difference) -> list[float]:
+        moves = {
+            name: abs((after or 0) - (before or 0)) for name, before, after in difference.pairs()
+        }
+        return [moves["steady_usage"], moves["preempted"], moves["matches"]]
 
-    return sorted((shift for shift in shifts if shift.changed), key=size, reverse=True)
+    return sorted(
+        (difference for difference in differences if difference.changed), key=size, reverse=True
+    )
 
 
 def _preemption_lines(matches: Sequence[Match], everything: bool) -> list[str]:

@@ -1,48 +1,24 @@
 """A cycle's outcome for programs. The keys are a promise."""
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections import defaultdict
 from functools import partial
-from itertools import chain
 from typing import Any
 
+from negotiator.analysis.job_names import job_name, jobs_of, shared_ids
 from negotiator.matchmaker.outcome import GroupFigures, Match, Outcome, Reason, SubmitterFigures
-from negotiator.model.jobs import JobId, Submitter
 from negotiator.model.snapshot import Snapshot
 from negotiator.model.tally import Tally
-
-JobNamer = Callable[[Submitter, JobId], str]
-
-
-def job_namer(snapshot: Snapshot) -> JobNamer:
-    """Name a job `cluster.proc`, or `schedd#cluster.proc` if two idle jobs have that id."""
-    return partial(_name, _shared_ids(snapshot))
-
-
-def _shared_ids(snapshot: Snapshot) -> set[JobId]:
-    if len({submitter.schedd for submitter in snapshot.submitters}) <= 1:
-        return set()
-    uses = Counter(chain.from_iterable(map(_jobs_of, snapshot.submitters)))
-    return {job for job, count in uses.items() if count > 1}
-
-
-def _jobs_of(submitter: Submitter) -> Iterator[JobId]:
-    return chain.from_iterable(request.jobs for request in submitter.requests)
-
-
-def _name(shared: set[JobId], submitter: Submitter, job: JobId) -> str:
-    return f"{submitter.schedd}#{job}" if job in shared else f"{job[0]}.{job[1]}"
 
 
 def cycle_json(outcome: Outcome, snapshot: Snapshot, *, refusals: bool = False) -> dict[str, Any]:
     """Return the outcome of a cycle on `snapshot`. The refusals can take longer than the cycle."""
-    name_job = partial(_name, shared := _shared_ids(snapshot))
+    name_job = partial(job_name, shared := shared_ids(snapshot))
     matched = {name_job(match.submitter, match.job): match for match in outcome.matches}
     pairs: dict[str, str | None] = {
         name_job(submitter, job) if shared else f"{job[0]}.{job[1]}": None
         for submitter in snapshot.submitters
-        for job in _jobs_of(submitter)
+        for job in jobs_of(submitter)
     }
     pairs |= {job: match.grants[0].slot.name for job, match in matched.items()}
     document = {

@@ -2,18 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 
-from negotiator.matchmaker.outcome import Match
+from negotiator.analysis.summary import GroupRow, IdleJobs, SubmitterRow, Summary
 from negotiator.model.figures import shown
-from negotiator.model.text import counted, moment, printable, some_of
-from negotiator.reports.cycle_json import JobNamer
-from negotiator.reports.summary import GroupRow, IdleJobs, Load, SubmitterRow, Summary
+from negotiator.model.text import counted, moment, printable
+from negotiator.reports.summary import (
+    MOST_NAMES,
+    count_cell,
+    group_note,
+    idle_jobs_title,
+    match_cells,
+    result_cells,
+    submitter_cells,
+)
 from negotiator.reports.tables import table
 
 #: How much of a long list is shown unless all is asked for.
 MOST_SUBMITTERS = 40
 MOST_MATCHES = 20
-MOST_HOLDUPS = 12
-_MOST_NAMES = 3
+MOST_IDLE_ENTRIES = 12
 _RESULT_HEADINGS = (">Matched\njobs", ">Matched\nweight", ">Idle,\ncan run", ">Idle,\ncannot")
 
 
@@ -69,23 +75,14 @@ def branches(depths: Sequence[int]) -> list[str]:
     return drawn[::-1]
 
 
-def _count(value: float) -> str:
-    """Zeros would hide the figures that matter."""
-    return shown(value) if value else "-"
-
-
-def result_cells(load: Load) -> list[str]:
-    return [_count(n) for n in (load.matches.count, load.matches.weight, load.waiting, load.stuck)]
-
-
 def _group_lines(groups: Sequence[GroupRow]) -> list[str]:
     rows = [
         [
             branch + group.label,
             shown(group.quota),
-            *map(_count, (group.load.allocation, group.load.usage, group.load.demand)),
+            *map(count_cell, (group.load.allocation, group.load.usage, group.load.demand)),
             *result_cells(group.load),
-            group.note,
+            group_note(group),
         ]
         for branch, group in zip(branches([row.depth for row in groups]), groups, strict=True)
     ]
@@ -114,22 +111,6 @@ def _busiest(submitters: Sequence[SubmitterRow]) -> list[SubmitterRow]:
     return [row for row in submitters if row.figures.name in names]
 
 
-def submitter_cells(row: SubmitterRow) -> list[str]:
-    figures, load, at_share_limit = row
-    notes = ["hit its share limit"] if at_share_limit else []
-    if load.preempted.count:
-        notes.append(f"loses {counted(load.preempted.count, 'slot')}")
-    return [
-        figures.name,
-        f"{figures.effective_priority:,.2f}",
-        f"{figures.share:.1%}" if figures.share else "-",
-        _count(figures.limit),
-        _count(figures.usage),
-        *result_cells(load),
-        "; ".join(notes),
-    ]
-
-
 def _match_lines(summary: Summary, everything: bool) -> list[str]:
     matches = summary.outcome.matches
     listed = matches[: None if everything else MOST_MATCHES]
@@ -138,57 +119,34 @@ def _match_lines(summary: Summary, everything: bool) -> list[str]:
     return lines + ([more(len(matches) - len(rows))] if len(matches) > len(rows) else [])
 
 
-def match_cells(match: Match, name_job: JobNamer) -> list[str]:
-    notes = [
-        f"preempts {grant.slot.occupant} by {grant.preemption}"
-        for grant in match.grants
-        if grant.preemption
-    ]
-    if match.negotiating_group != match.group:
-        notes.append("by autoregroup")
-    return [
-        name_job(match.submitter, match.job),
-        match.submitter.name,
-        some_of([grant.slot.name for grant in match.grants], _MOST_NAMES),
-        shown(match.cost),
-        "; ".join(notes),
-    ]
-
-
 def _idle_lines(summary: Summary, everything: bool) -> list[str]:
-    if not summary.holdups:
+    if not summary.idle:
         return []
     lines = []
-    if len(summary.holdups) > MOST_HOLDUPS:
+    if len(summary.idle) > MOST_IDLE_ENTRIES:
         rows = [[kind.value, shown(jobs)] for kind, jobs in summary.jobs_by_obstacle]
         lines += [*table(["Obstacle (a job may meet several)", ">Jobs"], rows), ""]
     for stuck, title in ((False, "Can run later:"), (True, "Cannot run as things are:")):
-        holdups = [holdup for holdup in summary.holdups if holdup.stuck == stuck]
-        listed = holdups[: None if everything else MOST_HOLDUPS]
+        idle = [each for each in summary.idle if each.stuck == stuck]
+        listed = idle[: None if everything else MOST_IDLE_ENTRIES]
         if listed:
             lines += [
                 title,
-                *(line for holdup in listed for line in _holdup_lines(holdup, everything)),
+                *(line for idle_jobs in listed for line in _idle_jobs_lines(idle_jobs, everything)),
             ]
-            if rest := sum(holdup.jobs for holdup in holdups[len(listed) :]):
+            if rest := sum(idle_jobs.jobs for idle_jobs in idle[len(listed) :]):
                 lines.append(f"  {more(rest)}")
             lines.append("")
     return lines[:-1]
 
 
-def holdup_title(holdup: IdleJobs) -> str:
-    names = holdup.submitters
-    whose = " and ".join(names) if len(names) <= 2 else counted(len(names), "submitter")
-    return f"{counted(holdup.jobs, 'job')} of {whose} ({some_of(holdup.spans, _MOST_NAMES)})"
-
-
-def _holdup_lines(holdup: IdleJobs, everything: bool) -> Iterator[str]:
-    yield printable(f"  {holdup_title(holdup)}")
-    for reason in holdup.reasons:
+def _idle_jobs_lines(idle_jobs: IdleJobs, everything: bool) -> Iterator[str]:
+    yield printable(f"  {idle_jobs_title(idle_jobs)}")
+    for reason in idle_jobs.reasons:
         yield printable(f"      {reason.kind}: {reason.message}")
-    if everything and max(len(holdup.submitters), len(holdup.spans)) >= _MOST_NAMES:
-        yield printable(f"      They are {', '.join(holdup.spans)},")
-        yield printable(f"      of {', '.join(holdup.submitters)}.")
+    if everything and max(len(idle_jobs.submitters), len(idle_jobs.spans)) >= MOST_NAMES:
+        yield printable(f"      They are {', '.join(idle_jobs.spans)},")
+        yield printable(f"      of {', '.join(idle_jobs.submitters)}.")
 
 
 def more(count: int) -> str:

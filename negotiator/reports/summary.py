@@ -1,182 +1,32 @@
-"""A cycle's outcome, arranged for people: what the text report, the web page and metrics show."""
+"""The words and cells of a cycle's summary that its text report and its web page share."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
-from typing import NamedTuple
-
-from negotiator.matchmaker.outcome import (
-    GroupFigures,
-    Obstacle,
-    Outcome,
-    Reason,
-    Refusal,
-    Skip,
-    SubmitterFigures,
-)
+from negotiator.analysis.job_names import JobNamer
+from negotiator.analysis.summary import GroupRow, IdleJobs, Load, SubmitterRow
+from negotiator.matchmaker.outcome import Match, Skip
 from negotiator.model.figures import shown
-from negotiator.model.jobs import streaks
-from negotiator.model.snapshot import Snapshot
-from negotiator.model.tally import Tally
-from negotiator.reports.cycle_json import JobNamer, job_namer
+from negotiator.model.text import counted, some_of
 
-_NOTHING = Tally()
+MOST_NAMES = 3
 
 
-@dataclass(frozen=True, slots=True)
-class Load:
-    """The figures of a group that add up along the tree."""
-
-    allocation: float = 0.0
-    #: Before the cycle's matches.
-    usage: float = 0.0
-    demand: float = 0.0
-    matches: Tally = _NOTHING
-    preempted: Tally = _NOTHING
-    #: Jobs that stayed idle: those that only wait their turn, and those that can never run.
-    waiting: int = 0
-    stuck: int = 0
-
-    def __add__(self, other: "Load") -> "Load":
-        return Load(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
-
-    @property
-    def usage_after(self) -> float:
-        return self.usage + self.matches.weight - self.preempted.weight
+def count_cell(value: float) -> str:
+    """Zeros would hide the figures that matter."""
+    return shown(value) if value else "-"
 
 
-class GroupRow(NamedTuple):
-    """A whole subtree, or, under a group that has subgroups, the group's own submitters."""
-
-    name: str
-    depth: int
-    own: bool
-    #: Whether no other row is a part of this one.
-    leaf: bool
-    quota: float
-    load: Load
-    #: Why the group was skipped or stopped.
-    note: str
-
-    @property
-    def label(self) -> str:
-        if self.own:
-            return "(no group)" if self.depth == 1 else "(own jobs)"
-        return self.name if self.depth else "(whole pool)"
-
-
-class SubmitterRow(NamedTuple):
-    figures: SubmitterFigures
-    load: Load
-    at_share_limit: bool
-
-
-class IdleJobs(NamedTuple):
-    """Idle jobs that have the same things in their way."""
-
-    reasons: tuple[Reason, ...]
-    stuck: bool
-    jobs: int
-    submitters: Sequence[str]
-    #: The ids in brief, such as `12.0-99`.
-    spans: Sequence[str]
-
-
-@dataclass(frozen=True, slots=True)
-class Summary:
-    outcome: Outcome
-    name_job: JobNamer
-    total: Load
-    #: In the order of the tree; empty if no group is declared.
-    groups: Sequence[GroupRow]
-    #: By group, then the best priority first.
-    submitters: Sequence[SubmitterRow]
-    #: The largest first.
-    holdups: Sequence[IdleJobs]
-
-    @property
-    def jobs_by_obstacle(self) -> list[tuple[Obstacle, int]]:
-        """A job counts under each kind of obstacle that it meets."""
-        jobs: Counter[Obstacle] = Counter()
-        for holdup in self.holdups:
-            jobs.update({reason.kind: holdup.jobs for reason in holdup.reasons})
-        return jobs.most_common()
-
-
-def summarize(outcome: Outcome, snapshot: Snapshot) -> Summary:
-    name_job = job_namer(snapshot)
-    submitters = _submitter_rows(outcome)
-    groups = _group_rows(outcome, submitters)
-    total = groups[0].load if groups else sum((row.load for row in submitters), Load())
-    return Summary(outcome, name_job, total, groups, submitters, _holdups(outcome, name_job))
-
-
-def _is_stuck(reasons: Iterable[Reason]) -> bool:
-    return any(reason.lasting for reason in reasons)
-
-
-def _submitter_rows(outcome: Outcome) -> list[SubmitterRow]:
-    idle: Counter[tuple[str, bool]] = Counter()
-    for refusal in outcome.refusals:
-        idle[refusal.submitter.name, _is_stuck(refusal.reasons)] += len(refusal.jobs)
-    limited = set(outcome.submitters_share_limit)
-    rows = [
-        SubmitterRow(
-            figures,
-            Load(
-                usage=figures.usage,
-                matches=figures.matches,
-                preempted=outcome.preemptions.get(name, Tally()),
-                waiting=idle[name, False],
-                stuck=idle[name, True],
-            ),
-            at_share_limit=name in limited,
-        )
-        for name, figures in sorted(outcome.submitters.items())
+def result_cells(load: Load) -> list[str]:
+    return [
+        count_cell(n) for n in (load.matches.count, load.matches.weight, load.waiting, load.stuck)
     ]
-    return sorted(rows, key=lambda row: (row.figures.group, row.figures.effective_priority))
 
 
-def _group_rows(outcome: Outcome, submitters: Sequence[SubmitterRow]) -> list[GroupRow]:
-    members: defaultdict[str, Load] = defaultdict(Load)
-    for row in submitters:
-        members[row.figures.group] += row.load
-    children = defaultdict(list)
-    for group in outcome.groups.values():
-        children[group.parent].append(group)
-    stopped = set(outcome.groups_quota_limit)
-
-    def rows_of(group: GroupFigures, depth: int) -> list[GroupRow]:
-        own = _own_load(group, members[group.name])
-        note = _note(group, own, group.name in stopped)
-        subtrees = [rows_of(child, depth + 1) for child in children[group.name]]
-        if not subtrees:
-            return [GroupRow(group.name, depth, False, True, group.subtree_quota, own, note)]
-        whole = sum((subtree[0].load for subtree in subtrees), own)
-        rows = [GroupRow(group.name, depth, False, False, group.subtree_quota, whole, "")]
-        rows += [row for subtree in subtrees for row in subtree]
-        if own.demand or own.usage:
-            rows.append(GroupRow(group.name, depth + 1, True, True, group.own_quota, own, note))
-        return rows
-
-    return [row for root in children[None] for row in rows_of(root, 0)]
-
-
-def _own_load(group: GroupFigures, members: Load) -> Load:
-    return Load(
-        allocation=group.allocation,
-        usage=group.usage,
-        demand=group.demand,
-        matches=group.matches,
-        preempted=members.preempted,
-        waiting=members.waiting,
-        stuck=members.stuck,
-    )
-
-
-def _note(group: GroupFigures, load: Load, stopped: bool) -> str:
+def group_note(row: GroupRow) -> str:
+    """Return why the cycle skipped or stopped a group; nothing for a row that sums others."""
+    if not row.leaf:
+        return ""
+    group, load = row.figures, row.load
     match group.skipped:
-        case None if stopped:
+        case None if row.stopped:
             return "stopped at its quota"
         case None:
             short = load.waiting and load.usage_after + 1 <= load.allocation
@@ -191,23 +41,40 @@ def _note(group: GroupFigures, load: Load, stopped: bool) -> str:
             return "skipped: no submitters to serve"
 
 
-def _holdups(outcome: Outcome, name_job: JobNamer) -> list[IdleJobs]:
-    alike: Mapping[tuple[Reason, ...], list[Refusal]] = defaultdict(list)
-    for refusal in outcome.refusals:
-        alike[refusal.reasons].append(refusal)
-    holdups = [
-        IdleJobs(
-            reasons=reasons,
-            stuck=_is_stuck(reasons),
-            jobs=sum(len(refusal.jobs) for refusal in refusals),
-            submitters=sorted({refusal.submitter.name for refusal in refusals}),
-            spans=[span for refusal in refusals for span in _spans(refusal, name_job)],
-        )
-        for reasons, refusals in alike.items()
+def submitter_cells(row: SubmitterRow) -> list[str]:
+    figures, load, at_share_limit = row
+    notes = ["hit its share limit"] if at_share_limit else []
+    if load.preempted.count:
+        notes.append(f"loses {counted(load.preempted.count, 'slot')}")
+    return [
+        figures.name,
+        f"{figures.effective_priority:,.2f}",
+        f"{figures.share:.1%}" if figures.share else "-",
+        count_cell(figures.limit),
+        count_cell(figures.usage),
+        *result_cells(load),
+        "; ".join(notes),
     ]
-    return sorted(holdups, key=lambda holdup: (-holdup.jobs, holdup.submitters))
 
 
-def _spans(refusal: Refusal, name_job: JobNamer) -> Iterator[str]:
-    for first, last in streaks(refusal.jobs):
-        yield name_job(refusal.submitter, first) + (f"-{last.proc}" if last != first else "")
+def match_cells(match: Match, name_job: JobNamer) -> list[str]:
+    notes = [
+        f"preempts {grant.slot.occupant} by {grant.preemption}"
+        for grant in match.grants
+        if grant.preemption
+    ]
+    if match.negotiating_group != match.group:
+        notes.append("by autoregroup")
+    return [
+        name_job(match.submitter, match.job),
+        match.submitter.name,
+        some_of([grant.slot.name for grant in match.grants], MOST_NAMES),
+        shown(match.cost),
+        "; ".join(notes),
+    ]
+
+
+def idle_jobs_title(idle_jobs: IdleJobs) -> str:
+    names = idle_jobs.submitters
+    whose = " and ".join(names) if len(names) <= 2 else counted(len(names), "submitter")
+    return f"{counted(idle_jobs.jobs, 'job')} of {whose} ({some_of(idle_jobs.spans, MOST_NAMES)})"

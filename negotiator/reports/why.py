@@ -4,14 +4,10 @@ The reasons are those that a cycle would leave if it ran now, from the code that
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
-from negotiator.expr import ClassAd
+from negotiator.analysis.job_analysis import JobAnalysis
 from negotiator.matchmaker.outcome import Obstacle, Outcome, Reason
-from negotiator.model import attributes as attr
-from negotiator.model.ads import string
-from negotiator.model.autoclusters import job_id, schedd_of
-from negotiator.model.jobs import JobStatus, Submitter, streaks, submitter_name
+from negotiator.model.jobs import streaks
 from negotiator.model.text import moment, printable
 from negotiator.pools.source import PendingReason
 from negotiator.reports.cycle_json import reason_json
@@ -30,71 +26,28 @@ _IN_BRIEF = {
     Obstacle.RESERVATION: "reserved for {}",
     Obstacle.BUDGET: "costly expressions",
 }
-_STATUSES = {float(status): status.name.lower().replace("_", " ") for status in JobStatus}
 _TIME = "%m/%d %H:%M:%S"
 
 
-class JobAnalysis(NamedTuple):
-    job: str
-    submitter: str
-    status: str
-    reasons: Sequence[Reason] = ()
-    #: The slots that it has, or that the next cycle would give it.
-    slots: Sequence[str] = ()
-    #: If it has a reservation with a date.
-    expected_start: float | None = None
+def analysis_json(analysis: JobAnalysis) -> dict[str, object]:
+    return analysis._asdict() | {"reasons": [reason_json(reason) for reason in analysis.reasons]}
 
 
-def verdict_from_ad(job: ClassAd) -> JobAnalysis:
-    """Return all that can be said without a cycle, which is enough unless the job is idle."""
-    status = _STATUSES.get(job.number("jobstatus", JobStatus.IDLE), "in an unknown state")
-    verdict = JobAnalysis(str(job_id(job)), submitter_name(job), status)
-    if status == "held":
-        cause = string(job, "holdreason") or "no reason was recorded"
-        return verdict._replace(reasons=[Reason(Obstacle.HELD, cause, lasting=True)])
-    hosts = string(job, "remotehosts") or string(job, "remotehost")
-    return verdict if status == "idle" else verdict._replace(slots=hosts.replace(",", " ").split())
-
-
-def verdict_on_idle(job: ClassAd, outcome: Outcome) -> JobAnalysis:
-    verdict, number = verdict_from_ad(job), job_id(job)
-
-    def is_own(submitter: Submitter) -> bool:
-        return submitter.schedd in ("", schedd_of(job))
-
-    for match in outcome.matches:
-        if match.job == number and is_own(match.submitter):
-            return verdict._replace(slots=[grant.slot.name for grant in match.grants])
-    for refusal in outcome.refusals:
-        if number in refusal.jobs and is_own(refusal.submitter):
-            booked = (b for b in outcome.reservations if b.job == number and is_own(b.submitter))
-            start = next((booking.start for booking in booked), None)
-            return verdict._replace(reasons=outcome.why(refusal.request), expected_start=start)
-    cause = "its queue does not ask for a slot for it"
-    if parents := string(job, attr.WAITING_FOR):
-        cause = f"it waits for job {parents.replace(',', ' and ')} to succeed"
-    return verdict._replace(reasons=[Reason(Obstacle.HELD, cause)])
-
-
-def verdict_json(verdict: JobAnalysis) -> dict[str, object]:
-    return verdict._asdict() | {"reasons": [reason_json(reason) for reason in verdict.reasons]}
-
-
-def verdict_lines(verdict: JobAnalysis, rules: str | None) -> list[str]:
+def analysis_lines(analysis: JobAnalysis, rules: str | None) -> list[str]:
     """`rules` are those of the cycle that was asked, if one was."""
-    subject = printable(f"Job {verdict.job} of {verdict.submitter} is {verdict.status}")
-    slots = printable(", ".join(verdict.slots[:3]))
-    slots += f" and {len(verdict.slots) - 3:,} more" if len(verdict.slots) > 3 else ""
+    subject = printable(f"Job {analysis.job} of {analysis.submitter} is {analysis.status}")
+    slots = printable(", ".join(analysis.slots[:3]))
+    slots += f" and {len(analysis.slots) - 3:,} more" if len(analysis.slots) > 3 else ""
     under = f" ({rules} rules)" if rules else ""
-    if not verdict.reasons:
+    if not analysis.reasons:
         if rules:
             return [f"{subject}, and nothing stands in its way: a cycle{under} gives it {slots}."]
         return [f"{subject} on {slots}." if slots else f"{subject}."]
-    _, *rows = table(("", ""), ([reason.kind, reason.message] for reason in verdict.reasons))
+    _, *rows = table(("", ""), ([reason.kind, reason.message] for reason in analysis.reasons))
     lines = [f"{subject}{under}:", *(f"  {row}" for row in rows)]
-    if verdict.expected_start is not None:
-        lines.append(f"It is expected to start by {moment(verdict.expected_start, _TIME)}.")
-    if rules and any(reason.lasting for reason in verdict.reasons):
+    if analysis.expected_start is not None:
+        lines.append(f"It is expected to start by {moment(analysis.expected_start, _TIME)}.")
+    if rules and any(reason.lasting for reason in analysis.reasons):
         lines.append("Waiting will not help: the job, the pool or the policy must change.")
     return lines
 

@@ -5,11 +5,11 @@ import sys
 import pytest
 
 from negotiator import SavedPool, run_cycle
+from negotiator.analysis.summary import summarize
 from negotiator.expr import ClassAd
 from negotiator.expr.forms import format_long
 from negotiator.reports.cycle_json import cycle_json
 from negotiator.reports.cycle_text import cycle_lines
-from negotiator.reports.summary import summarize
 from tests.matchmaker.recorded.cases import read_cases, unpack
 from tests.support.declared_pools import Site
 from tests.support.random_pools import SUBMITTERS, Draw, ad_of

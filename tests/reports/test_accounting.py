@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from negotiator.accountant.ads import ledger_from_ads, split_accounts
 from negotiator.accountant.ledger import Account, Ledger
+from negotiator.analysis.accounts import measure_accounts
 from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd
 from negotiator.expr.forms import format_long, parse_ads
@@ -67,7 +68,8 @@ def test_damaged_ads_are_refused(ad, cause):
 
 
 def test_our_ads_have_htcondors_attributes():
-    ours = accounting_ads(POLICY, NOTHING, Ledger(submitters={"ann@x": Account()}), 0)
+    accounts = measure_accounts(POLICY, NOTHING, Ledger(submitters={"ann@x": Account()}), 0)
+    ours = accounting_ads(accounts)
     for is_group, ad in ((True, ours[0]), (False, ours[-1])):
         theirs = next(ad for ad in recorded("collector") if ad["IsAccountingGroup"] == is_group)
         assert set(theirs) - set(ad) == ABOUT_THE_DAEMON | {"NegotiatorName"}
@@ -91,7 +93,8 @@ def test_our_ads_have_htcondors_attributes():
 )
 def test_an_account_survives_being_saved(account):
     policy = replace(POLICY, rules=HTCONDOR)
-    text = format_long(accounting_ads(policy, NOTHING, Ledger(submitters={"ann@x": account}), 0))
+    accounts = measure_accounts(policy, NOTHING, Ledger(submitters={"ann@x": account}), 0)
+    text = format_long(accounting_ads(accounts))
     restored = ledger_from_ads(parse_ads(text), policy, "").submitters["ann@x"]
     assert restored == account._replace(first_factor=account.factor or account.first_factor)
 

@@ -74,8 +74,8 @@ def command(
 def _report(
     outcome: Outcome, snapshot: Snapshot, html: Path | None, *, as_text: bool, everything: bool
 ) -> None:
+    from negotiator.analysis.summary import summarize
     from negotiator.reports.cycle_text import cycle_lines
-    from negotiator.reports.summary import summarize
 
     with progress() as report:
         report("Finding why jobs stayed idle", 0, None)

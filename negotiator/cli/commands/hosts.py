@@ -1,5 +1,8 @@
 """`negotiator hosts`: the slots of each host."""
 
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
 import click
 
 from negotiator.cli.options import json_option
@@ -7,6 +10,9 @@ from negotiator.cli.output import print_json, print_lines
 from negotiator.cli.sources import source_options
 from negotiator.errors import NegotiatorError, did_you_mean
 from negotiator.pools.source import PoolState, Source
+
+if TYPE_CHECKING:
+    from negotiator.matchmaker.outcome import Reservation
 
 
 @click.command("hosts")
@@ -22,10 +28,11 @@ def command(source: Source, names: tuple[str, ...], as_json: bool) -> None:
     Example:
       negotiator hosts node001 node002
     """
-    from negotiator.reports.hosts import host_lines, host_rows
+    from negotiator.analysis.hosts import host_rows
+    from negotiator.reports.hosts import host_lines
 
     state = source.state()
-    rows = {row.host: row for row in host_rows(state.snapshot, _reserved_cores(state))}
+    rows = {row.host: row for row in host_rows(state.snapshot, _reservations(state))}
     for name in names:
         if name not in rows:
             raise NegotiatorError(f"there is no host {name}{did_you_mean(name, rows)}")
@@ -36,13 +43,10 @@ def command(source: Source, names: tuple[str, ...], as_json: bool) -> None:
         print_lines(host_lines(shown))
 
 
-def _reserved_cores(state: PoolState) -> dict[str, float]:
-    """Reservations are made afresh in each cycle, so it takes one to see them."""
-    cores: dict[str, float] = {}
-    if state.policy.backfill.reservations:
-        from negotiator.matchmaker.cycle import run_cycle
+def _reservations(state: PoolState) -> Sequence["Reservation"]:
+    """Return the pool's reservations. They are made afresh in each cycle, so this runs one."""
+    if not state.policy.backfill.reservations:
+        return ()
+    from negotiator.matchmaker.cycle import run_cycle
 
-        for booking in run_cycle(*state).reservations:
-            for host, count in booking.cores.items():
-                cores[host] = cores.get(host, 0) + count
-    return cores
+    return run_cycle(*state).reservations

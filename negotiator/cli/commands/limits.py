@@ -21,7 +21,8 @@ def command(source: Source, as_json: bool) -> None:
     Example:
       negotiator limits --from saved-pool/
     """
-    from negotiator.reports.limits import limit_lines, limit_rows
+    from negotiator.analysis.limits import limit_rows
+    from negotiator.reports.limits import limit_lines
 
     state = source.state()
     rows = limit_rows(state.policy, state.snapshot, state.ledger)

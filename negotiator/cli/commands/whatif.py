@@ -42,7 +42,8 @@ def command(
     """
     if not (new_config or settings or rules or submit):
         raise click.UsageError("name a change: NEW_CONFIG, --set, --rules or --submit")
-    from negotiator.cli.preview import preview, proposed_configuration, show
+    from negotiator.analysis.proposal import proposed_configuration
+    from negotiator.cli.preview import preview, show
     from negotiator.config.load import parse_overrides
 
     allow_commands = click.get_current_context().params["allow_commands"]

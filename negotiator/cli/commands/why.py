@@ -31,18 +31,19 @@ def command(source: Source, name: str, as_json: bool) -> None:
       negotiator why 12.3
       negotiator why 12 --from saved-pool/ --json
     """
+    from negotiator.analysis.job_analysis import analyze_ad, analyze_idle_job
     from negotiator.matchmaker.cycle import run_cycle
     from negotiator.reports import why
 
     job = _find(source, name)
-    verdict, rules = why.verdict_from_ad(job), None
-    if verdict.status == "idle":
+    analysis, rules = analyze_ad(job), None
+    if analysis.status == "idle":
         outcome = run_cycle(*source.state())
-        verdict, rules = why.verdict_on_idle(job, outcome), outcome.rules
+        analysis, rules = analyze_idle_job(job, outcome), outcome.rules
     if as_json:
-        print_json(why.verdict_json(verdict) | {"rules": rules})
+        print_json(why.analysis_json(analysis) | {"rules": rules})
     else:
-        print_lines(why.verdict_lines(verdict, rules))
+        print_lines(why.analysis_lines(analysis, rules))
 
 
 def _find(source: Source, name: str) -> ClassAd:
@@ -56,8 +57,8 @@ def _find(source: Source, name: str) -> ClassAd:
         choices = ", ".join(f"{each}#{number}" for each in schedds)
         raise NegotiatorError(f"several schedds have a job {number}; name one of {choices}")
 
-    def place(job: ClassAd) -> tuple[object, ...]:
+    def waiting_first(job: ClassAd) -> tuple[object, ...]:
         status = job.number("jobstatus", JobStatus.IDLE)
         return status != JobStatus.IDLE, status != JobStatus.HELD, job_id(job)
 
-    return min(jobs, key=place)
+    return min(jobs, key=waiting_first)

@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 
 from markupsafe import Markup
 
-from negotiator.model.figures import TOLERANCE, shown
+from negotiator.analysis.summary import GroupRow, IdleJobs, Summary
+from negotiator.model.figures import shown
 from negotiator.model.text import moment
-from negotiator.reports.cycle_text import holdup_title, match_cells, submitter_cells
 from negotiator.reports.html.charts import bars, gauge
 from negotiator.reports.html.page import Section, indented, page, render, table, tiles
-from negotiator.reports.summary import GroupRow, IdleJobs, Summary
+from negotiator.reports.summary import group_note, idle_jobs_title, match_cells, submitter_cells
 
 #: The most rows of a list that grows with the queue. The text report and the JSON have them all.
 MOST_ROWS = 1000
@@ -54,21 +54,9 @@ def _headline(summary: Summary) -> Markup:
     )
 
 
-def _excess(group: GroupRow) -> float:
-    """By how much the group is over its quota after the cycle; negative if it is under."""
-    excess = group.load.usage_after - group.quota
-    return excess if abs(excess) > TOLERANCE else 0.0
-
-
-def _is_starved(group: GroupRow) -> bool:
-    """Whether its jobs wait while it holds nothing, or a whole unit less than its quota."""
-    short = _excess(group) <= -1 or not group.load.usage_after
-    return group.leaf and bool(group.load.waiting) and short
-
-
-def _standing(group: GroupRow, anyone_borrows: bool) -> str | Markup:
-    excess = _excess(group)
-    if _is_starved(group):
+def _badge(group: GroupRow, anyone_borrows: bool) -> str | Markup:
+    excess = group.excess
+    if group.starved:
         return render("badge.html", kind="starved", sign="✖", text="starved")
     if excess > 0:
         return render("badge.html", kind="borrows", sign="▲", text=f"borrows {shown(excess)}")
@@ -78,7 +66,7 @@ def _standing(group: GroupRow, anyone_borrows: bool) -> str | Markup:
 
 
 def _quota_tree(groups: Sequence[GroupRow]) -> list[str | Markup]:
-    anyone_borrows = any(_excess(group) > 0 for group in groups)
+    anyone_borrows = any(group.excess > 0 for group in groups)
     rows = [
         [
             indented(group.label, group.depth, strong=not group.leaf),
@@ -89,8 +77,8 @@ def _quota_tree(groups: Sequence[GroupRow]) -> list[str | Markup]:
             ),
             *map(shown, (group.load.usage_after, group.quota, group.load.demand)),
             *(shown(n) if n else "-" for n in (group.load.matches.count, group.load.waiting)),
-            _standing(group, anyone_borrows),
-            group.note,
+            _badge(group, anyone_borrows),
+            group_note(group),
         ]
         for group in groups
     ]
@@ -100,13 +88,13 @@ def _quota_tree(groups: Sequence[GroupRow]) -> list[str | Markup]:
 
 
 def _loans(groups: Sequence[GroupRow]) -> list[str | Markup]:
-    leaves = sorted((group for group in groups if group.leaf), key=_excess)
-    named = [(g.label if g.own and g.depth == 1 else g.name, _excess(g)) for g in leaves]
+    leaves = sorted((group for group in groups if group.leaf), key=lambda group: group.excess)
+    named = [(g.label if g.own and g.depth == 1 else g.name, g.excess) for g in leaves]
     borrowers = [[name, shown(excess)] for name, excess in named[::-1] if excess > 0]
     lenders = [[name, shown(-excess)] for name, excess in named if excess < 0]
     if not borrowers:
         return ["No group is over its quota."] if groups else []
-    borrowed = sum(max(0, _excess(group)) for group in leaves)
+    borrowed = sum(max(0, group.excess) for group in leaves)
     tables = [table(["Borrower", ">Borrows"], borrowers), table(["Lender", ">Unused"], lenders)]
     return [
         f"Groups hold {shown(borrowed)} more than their quotas, out of what others leave unused.",
@@ -115,7 +103,7 @@ def _loans(groups: Sequence[GroupRow]) -> list[str | Markup]:
 
 
 def _starved(summary: Summary) -> list[str | Markup]:
-    why = _main_holdups(summary)
+    why = _main_reasons(summary)
     rows = [
         [
             group.name,
@@ -123,7 +111,7 @@ def _starved(summary: Summary) -> list[str | Markup]:
             why(group.name),
         ]
         for group in summary.groups
-        if _is_starved(group)
+        if group.starved
     ]
     rows += [
         [figures.name, "0", "", shown(load.waiting), why(figures.name)]
@@ -139,32 +127,32 @@ def _starved(summary: Summary) -> list[str | Markup]:
     ]
 
 
-def _main_holdups(summary: Summary) -> Callable[[str], Markup]:
+def _main_reasons(summary: Summary) -> Callable[[str], Markup]:
     """Return a function that tells of the largest holdup that a submitter or group has part in."""
     largest: dict[str, IdleJobs] = {}
-    for holdup in summary.holdups:
-        for name in () if holdup.stuck else holdup.submitters:
-            largest.setdefault(name, holdup)
-            largest.setdefault(summary.outcome.submitters[name].group, holdup)
+    for idle_jobs in summary.idle:
+        for name in () if idle_jobs.stuck else idle_jobs.submitters:
+            largest.setdefault(name, idle_jobs)
+            largest.setdefault(summary.outcome.submitters[name].group, idle_jobs)
     return lambda name: render("reasons.html", reasons=largest[name].reasons)
 
 
 def _idle(summary: Summary) -> list[str | Markup]:
-    if not summary.holdups:
+    if not summary.idle:
         return []
     rows = [
         [
-            holdup_title(holdup),
-            "cannot run" if holdup.stuck else "can run later",
-            render("reasons.html", reasons=holdup.reasons),
+            idle_jobs_title(idle_jobs),
+            "cannot run" if idle_jobs.stuck else "can run later",
+            render("reasons.html", reasons=idle_jobs.reasons),
         ]
-        for holdup in summary.holdups[:MOST_ROWS]
+        for idle_jobs in summary.idle[:MOST_ROWS]
     ]
     return [
         "Jobs by what stands in their way. One job may meet several obstacles.",
         bars(((kind.value, jobs) for kind, jobs in summary.jobs_by_obstacle), shown),
         table(["Jobs", "Outlook", "Why"], rows),
-        *_cut_short(len(summary.holdups)),
+        *_cut_short(len(summary.idle)),
     ]
 
 

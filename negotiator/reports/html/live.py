@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from negotiator.accountant.history import UsageHistory, UsageSeries
+from negotiator.analysis.summary import Summary
 from negotiator.reports.html.charts import timelines
 from negotiator.reports.html.cycle import cycle_sections, subtitle
 from negotiator.reports.html.page import Section, indented, page, render, table
-from negotiator.reports.summary import Summary
 from negotiator.reports.usage_history import history_table, history_title
 
 REFRESH_SECONDS = 30

@@ -6,6 +6,7 @@ import platform
 import time
 from collections.abc import Sequence
 
+from negotiator.analysis.accounts import measure_accounts
 from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd
 from negotiator.expr.attribute import Attribute
@@ -61,7 +62,8 @@ class Advertiser:
         snapshot, outcome = loop.snapshot or Snapshot((), (), ()), loop.outcome
         shares = outcome.submitters if outcome else None
         ledger = loop.charged_ledger()
-        ads = accounting_ads(loop.claims_policy, snapshot, ledger, time.time(), shares)
+        accounts = measure_accounts(loop.claims_policy, snapshot, ledger, time.time())
+        ads = accounting_ads(accounts, shares)
         return [ad.overlay({"NegotiatorName": self._pool.name}) for ad in ads]
 
     def publish(self) -> None:

@@ -6,11 +6,11 @@ import time
 from http import HTTPStatus
 from urllib.parse import parse_qs
 
+from negotiator.analysis.summary import Summary, summarize
 from negotiator.errors import NegotiatorError
 from negotiator.matchmaker.outcome import Outcome
 from negotiator.model.periods import parse_period
 from negotiator.reports.html.live import live_page
-from negotiator.reports.summary import Summary, summarize
 from negotiator.service.loop import Loop
 from negotiator.service.web.metrics import Metrics
 from negotiator.service.web.server import Response

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from negotiator.analysis.accounts import measure_accounts
 from negotiator.expr import ClassAd
 from negotiator.model.devices import GPU_READINGS
 from negotiator.model.slots import Slot
@@ -106,9 +107,8 @@ def accounting(call: Call) -> list[Texts]:
     with call.pool.lock:
         now, policy, outcome = loop.clock(), loop.policy, loop.outcome
         pool, ledger = call.pool.snapshot(policy, now), loop.charged_ledger(now)
-    return _texts(
-        accounting_ads(policy, pool, ledger, now, outcome.submitters if outcome else None)
-    )
+    accounts = measure_accounts(policy, pool, ledger, now)
+    return _texts(accounting_ads(accounts, outcome.submitters if outcome else None))
 
 
 def usage_history(call: Call, seconds: float) -> object:

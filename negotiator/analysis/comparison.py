@@ -3,32 +3,31 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from negotiator.analysis.summary import GroupRow, Load, Summary
 from negotiator.groups.tree import GroupTree
 from negotiator.matchmaker.outcome import Match, Reason
 from negotiator.model.figures import TOLERANCE
 from negotiator.model.jobs import JobId
 from negotiator.pools.source import PoolState
-from negotiator.reports.cycle_json import cycle_json, finite, reason_json
-from negotiator.reports.summary import GroupRow, Load, Summary
 
 
-class Side(NamedTuple):
+class Scenario(NamedTuple):
     state: PoolState
     summary: Summary
     #: By submitter, the weight that it would come to hold as running jobs end.
-    settled: Mapping[str, float]
+    steady_usage: Mapping[str, float]
 
 
-class Figures(NamedTuple):
+class ComparedFigures(NamedTuple):
     """A submitter has no quota, and its allocation is its limit in its first pie."""
 
     quota: float | None
     allocation: float
     matches: int
     preempted: int
-    settled: float
+    steady_usage: float
 
 
 class Difference(NamedTuple):
@@ -38,14 +37,21 @@ class Difference(NamedTuple):
     label: str
     depth: int
     usage: float
-    before: Figures | None
-    after: Figures | None
+    before: ComparedFigures | None
+    after: ComparedFigures | None
 
     @property
     def changed(self) -> bool:
         if self.before is None or self.after is None:
             return True
         return any(map(differ, self.before, self.after))
+
+    def pairs(self) -> list[tuple[str, float | None, float | None]]:
+        """Return each figure's name, with its value before and after."""
+        absent = (None,) * len(ComparedFigures._fields)
+        return list(
+            zip(ComparedFigures._fields, self.before or absent, self.after or absent, strict=True)
+        )
 
 
 class TrialResult(NamedTuple):
@@ -59,13 +65,13 @@ class TrialResult(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Comparison:
-    before: Side
-    after: Side
+    before: Scenario
+    after: Scenario
     #: The changed settings, in words.
     settings: Sequence[str]
     groups: Sequence[Difference]
     submitters: Sequence[Difference]
-    supposed: Sequence[TrialResult]
+    trials: Sequence[TrialResult]
 
     @property
     def preempting(self) -> list[Match]:
@@ -79,19 +85,21 @@ def differ(before: float | None, after: float | None) -> bool:
 
 
 def compare(
-    before: Side, after: Side, settings: Sequence[str], supposed: Collection[JobId] = ()
+    before: Scenario, after: Scenario, settings: Sequence[str], trial_jobs: Collection[JobId] = ()
 ) -> Comparison:
     """`supposed` are jobs that only `after` has."""
-    groups = _shifts(_groups(before), _groups(after))
-    submitters = _shifts(_submitters(before), _submitters(after))
-    return Comparison(before, after, settings, groups, submitters, _fates(after, set(supposed)))
+    groups = _join_rows(_groups(before), _groups(after))
+    submitters = _join_rows(_submitters(before), _submitters(after))
+    return Comparison(
+        before, after, settings, groups, submitters, _trial_results(after, set(trial_jobs))
+    )
 
 
 #: A side's rows, with their figures as `after`, by keys that sort as the rows are shown.
 _Rows = dict[tuple[str, ...], Difference]
 
 
-def _shifts(before: _Rows, after: _Rows) -> list[Difference]:
+def _join_rows(before: _Rows, after: _Rows) -> list[Difference]:
     return [
         (after.get(key) or before[key])._replace(
             before=before[key].after if key in before else None,
@@ -101,38 +109,44 @@ def _shifts(before: _Rows, after: _Rows) -> list[Difference]:
     ]
 
 
-def _figures(quota: float | None, allocation: float, load: Load, settled: float) -> Figures:
-    return Figures(quota, allocation, load.matches.count, load.preempted.count, settled)
+def _figures(
+    quota: float | None, allocation: float, load: Load, steady_usage: float
+) -> ComparedFigures:
+    return ComparedFigures(
+        quota, allocation, load.matches.count, load.preempted.count, steady_usage
+    )
 
 
-def _groups(side: Side) -> _Rows:
-    tree = GroupTree(side.state.policy)
-    settled: defaultdict[tuple[str, bool], float] = defaultdict(float)
-    for submitter, weight in side.settled.items():
+def _groups(scenario: Scenario) -> _Rows:
+    tree = GroupTree(scenario.state.policy)
+    steady_usage: defaultdict[tuple[str, bool], float] = defaultdict(float)
+    for submitter, weight in scenario.steady_usage.items():
         group = tree.group_of(submitter)
-        settled[group.name, True] += weight
+        steady_usage[group.name, True] += weight
         for ancestor in group.path:
-            settled[ancestor.name, False] += weight
+            steady_usage[ancestor.name, False] += weight
     return {
-        _place(row): Difference(
+        _tree_order(row): Difference(
             row.name,
             row.label,
             row.depth,
             row.load.usage,
             before=None,
-            after=_figures(row.quota, row.load.allocation, row.load, settled[row.name, row.own]),
+            after=_figures(
+                row.quota, row.load.allocation, row.load, steady_usage[row.name, row.own]
+            ),
         )
-        for row in side.summary.groups
+        for row in scenario.summary.groups
     }
 
 
-def _place(row: GroupRow) -> tuple[str, ...]:
+def _tree_order(row: GroupRow) -> tuple[str, ...]:
     path = row.name.lower().split(".") if row.depth > row.own else []
     after_all_names = chr(0x10FFFF)
     return (*path, after_all_names) if row.own else tuple(path)
 
 
-def _submitters(side: Side) -> _Rows:
+def _submitters(scenario: Scenario) -> _Rows:
     return {
         (figures.name,): Difference(
             figures.name,
@@ -140,63 +154,20 @@ def _submitters(side: Side) -> _Rows:
             depth=0,
             usage=figures.usage,
             before=None,
-            after=_figures(None, figures.limit, load, side.settled.get(figures.name, 0.0)),
+            after=_figures(None, figures.limit, load, scenario.steady_usage.get(figures.name, 0.0)),
         )
-        for figures, load, _ in side.summary.submitters
+        for figures, load, _ in scenario.summary.submitters
     }
 
 
-def _fates(side: Side, jobs: set[JobId]) -> list[TrialResult]:
-    outcome = side.summary.outcome
+def _trial_results(scenario: Scenario, jobs: set[JobId]) -> list[TrialResult]:
+    outcome = scenario.summary.outcome
     started = [match for match in outcome.matches if match.job in jobs]
     slots = [match.grants[0].slot.name for match in started]
-    fates = [TrialResult([match.job for match in started], slots, ())] if started else []
+    trials = [TrialResult([match.job for match in started], slots, ())] if started else []
     idle: defaultdict[tuple[Reason, ...], list[JobId]] = defaultdict(list)
     for refusal in outcome.refusals if jobs else ():
         idle[refusal.reasons] += filter(jobs.__contains__, refusal.jobs)
-    return fates + [
+    return trials + [
         TrialResult(waiting, (), reasons) for reasons, waiting in idle.items() if waiting
     ]
-
-
-def comparison_json(comparison: Comparison) -> dict[str, Any]:
-    sides = {"before": comparison.before, "after": comparison.after}
-    groups = [shift for shift in comparison.groups if shift.label == shift.name or not shift.depth]
-    return {
-        **{
-            when: cycle_json(side.summary.outcome, side.state.snapshot)
-            for when, side in sides.items()
-        },
-        "differences": {
-            "settings": list(comparison.settings),
-            "groups": _differences(groups),
-            "submitters": _differences(comparison.submitters),
-        },
-        "settled": {when: dict(side.settled) for when, side in sides.items()},
-        "submitted": [
-            {
-                "jobs": [str(job) for job in fate.jobs],
-                "slots": list(fate.slots),
-                "reasons": [reason_json(reason) for reason in fate.reasons],
-            }
-            for fate in comparison.supposed
-        ],
-    }
-
-
-def _differences(shifts: Sequence[Difference]) -> dict[str, object]:
-    return {
-        shift.name: {
-            name: {"before": finite(before), "after": finite(after)}
-            for name, before, after in pairs(shift)
-            if differ(before, after)
-        }
-        for shift in shifts
-        if shift.changed
-    }
-
-
-def pairs(shift: Difference) -> list[tuple[str, float | None, float | None]]:
-    """Return each figure's name, with its value before and after."""
-    absent = (None,) * len(Figures._fields)
-    return list(zip(Figures._fields, shift.before or absent, shift.after or absent, strict=True))

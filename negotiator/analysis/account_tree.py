@@ -1,0 +1,52 @@
+"""Accounting ads arranged as the group tree, so that a figure can be summed over a subtree."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from negotiator.expr import ClassAd
+from negotiator.model.ads import number, string
+from negotiator.policy.policy import ROOT_GROUP
+
+
+@dataclass(eq=False)
+class AccountNode:
+    """An account, and where it hangs in the tree."""
+
+    ad: ClassAd
+    now: float
+    subgroups: list["AccountNode"] = field(default_factory=list)
+    users: list["AccountNode"] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return string(self.ad, "name")
+
+    @property
+    def is_group(self) -> bool:
+        return self.ad.flag("isaccountinggroup")
+
+    def own(self, attribute: str) -> float:
+        return number(self.ad, attribute)
+
+    def subtree(self, attribute: str) -> list[float]:
+        below = (value for group in self.subgroups for value in group.subtree(attribute))
+        return [self.own(attribute), *below]
+
+
+def by_priority(node: AccountNode) -> tuple[float, str]:
+    return node.own("priority"), node.name
+
+
+def build_tree(nodes: Sequence[AccountNode]) -> list[AccountNode]:
+    """Hang each entry under its group, and return those at the top."""
+    groups = {node.name.lower(): node for node in nodes if node.is_group}
+    if groups.keys() == {ROOT_GROUP}:
+        groups = {}
+    tops: list[AccountNode] = []
+    for name, group in sorted(groups.items()):
+        parent = groups.get(name.rpartition(".")[0] or ROOT_GROUP) if name != ROOT_GROUP else None
+        (parent.subgroups if parent else tops).append(group)
+    for user in sorted((node for node in nodes if not node.is_group), key=by_priority):
+        parent = groups.get(string(user.ad, "accountinggroup").lower() or ROOT_GROUP)
+        (parent.users if parent else tops).append(user)
+    return tops

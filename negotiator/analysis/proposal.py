@@ -1,0 +1,36 @@
+"""A configuration that a pool does not have yet: another file, or its own with overrides."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from negotiator.config.changes import changes
+from negotiator.config.configuration import Configuration
+from negotiator.config.export import write_config
+from negotiator.config.load import load_config
+from negotiator.errors import NegotiatorError
+from negotiator.pools.source import Source
+
+
+def proposed_configuration(
+    source: Source, path: Path | None, overrides: Mapping[str, str], allow_commands: bool
+) -> Configuration:
+    """Return the configuration in `path`, or else the pool's own, with the overrides on top."""
+
+    def load(file: Path | None, extra: Mapping[str, str]) -> Configuration:
+        rules, extra = source.default_rules, {**source.overrides(), **extra}
+        return source.adapted(
+            load_config(file, allow_commands=allow_commands, overrides=extra, default_rules=rules)
+        )
+
+    present = source.configuration()
+    if path or not overrides:
+        return load(path, overrides) if path else present
+    # An override may be of a macro that only the file has, so use that unless it has changed.
+    try:
+        if not changes(present, load(present.path, {})):
+            return load(present.path, overrides)
+    except NegotiatorError:
+        pass
+    with TemporaryDirectory() as folder:
+        return load(write_config(present, Path(folder)), overrides)

@@ -1,0 +1,71 @@
+"""What a change of policy, or a submission, would do: the next cycle with it and without."""
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from negotiator.analysis.comparison import Comparison, Scenario, compare
+from negotiator.analysis.steady_state import steady_state_usage
+from negotiator.analysis.summary import summarize
+from negotiator.analysis.trial_jobs import read_trial_jobs, with_jobs
+from negotiator.config.changes import changes
+from negotiator.config.configuration import Configuration
+from negotiator.expr import ClassAd
+from negotiator.matchmaker.cycle import run_cycle
+from negotiator.model.autoclusters import (
+    job_id,
+)
+from negotiator.model.jobs import JobId, JobStatus
+from negotiator.pools.source import AdKind, PoolState, Source
+
+
+class ProposedChange(NamedTuple):
+    """A pool as it is and as it would be, with all that must be read from it to compare them."""
+
+    before: PoolState
+    after: PoolState
+    #: The changed settings, in words.
+    settings: Sequence[str]
+    #: The jobs that only `after` has.
+    trial_jobs: Sequence[JobId]
+    #: The ads of the running jobs.
+    running: Sequence[ClassAd]
+
+
+def prepare_change(
+    source: Source,
+    proposed: Configuration,
+    submit_file: Path | None,
+    warn: Callable[[Iterable[str]], object],
+) -> ProposedChange:
+    """Read the pool under its own configuration, and under `proposed` with the file's jobs.
+
+    `warn` is given the file's warnings, and those that only the proposed configuration has.
+    """
+    present = source.configuration()
+    warn(warning for warning in proposed.warnings if warning not in present.warnings)
+    before, after = source.state(), source.state(proposed)
+    jobs, warnings = read_trial_jobs(submit_file, proposed, after) if submit_file else ([], ())
+    warn(warnings)
+    if jobs:
+        after = after._replace(snapshot=with_jobs(after, source.charged(jobs, after.policy)))
+    running = list(source.ads(AdKind.JOB, f"JobStatus == {JobStatus.RUNNING}"))
+    settings = [str(change) for change in changes(present, proposed)]
+    return ProposedChange(before, after, settings, [job_id(job) for job in jobs], running)
+
+
+def compare_scenarios(change: ProposedChange, progress: Callable[[int, int], object]) -> Comparison:
+    """Run the next cycle before and after a change, and compare the two.
+
+    `progress` is told how many scenarios are done, and of how many.
+    """
+    progress(0, 2)
+    before = _scenario(change.before, change.running)
+    progress(1, 2)
+    after = _scenario(change.after, change.running)
+    return compare(before, after, change.settings, change.trial_jobs)
+
+
+def _scenario(state: PoolState, running: Sequence[ClassAd]) -> Scenario:
+    summary = summarize(run_cycle(*state), state.snapshot)
+    return Scenario(state, summary, steady_state_usage(state, running))
