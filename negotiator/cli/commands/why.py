@@ -4,46 +4,61 @@ import re
 
 import click
 
-from negotiator.cli.options import json_option
+from negotiator.cli.options import json_option, rules_option
 from negotiator.cli.output import print_json, print_lines
 from negotiator.cli.sources import source_options
 from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd
 from negotiator.model.autoclusters import job_id, schedd_of
 from negotiator.model.jobs import JobStatus
-from negotiator.pools.source import Source
+from negotiator.pools.source import PoolState, Source
 
 _JOB = re.compile(r"(?:(.+)#)?([0-9]{1,18}(?:\.[0-9]{1,18})?)")
 
 
 @click.command("why")
 @click.argument("name", metavar="JOB")
+@rules_option
 @json_option
 @source_options
-def command(source: Source, name: str, as_json: bool) -> None:
+def command(source: Source, name: str, rules: str | None, as_json: bool) -> None:
     """List everything that keeps a job waiting, with the numbers.
 
     JOB is a job (12.3), or a cluster (12) for its first job that waits. Where several schedds
-    have that number, write SCHEDD#12.3.
+    have that number, write SCHEDD#12.3. With --rules, the job is explained as it would be under
+    those rules; the pool keeps its own.
 
     \b
     Examples:
       negotiator why 12.3
       negotiator why 12 --from saved-pool/ --json
+      negotiator why 12.3 --pool cm.example.org --rules strict
     """
     from negotiator.analysis.job_analysis import analyze_ad, analyze_idle_job
     from negotiator.matchmaker.cycle import run_cycle
     from negotiator.reports import why
 
     job = _find(source, name)
-    analysis, rules = analyze_ad(job), None
+    analysis, applied = analyze_ad(job), None
     if analysis.status == "idle":
-        outcome = run_cycle(*source.state())
-        analysis, rules = analyze_idle_job(job, outcome), outcome.rules
+        outcome = run_cycle(*_state(source, rules))
+        analysis, applied = analyze_idle_job(job, outcome), outcome.rules
     if as_json:
-        print_json(why.analysis_json(analysis) | {"rules": rules})
+        print_json(why.analysis_json(analysis) | {"rules": applied})
     else:
-        print_lines(why.analysis_lines(analysis, rules))
+        print_lines(why.analysis_lines(analysis, applied))
+
+
+def _state(source: Source, rules: str | None) -> PoolState:
+    """Return the pool as it is, or as it would be just after a change to these rules."""
+    if rules is None:
+        return source.state()
+    from negotiator.analysis.proposal import proposed_configuration
+    from negotiator.config.load import parse_overrides
+
+    allow_commands = click.get_current_context().params["allow_commands"]
+    overrides = parse_overrides([], rules)
+    return source.state(proposed_configuration(source, None, overrides, allow_commands))
 
 
 def _find(source: Source, name: str) -> ClassAd:
