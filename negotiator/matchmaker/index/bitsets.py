@@ -15,6 +15,7 @@ Rows: TypeAlias = NDArray[np.intp]
 
 
 def bits_of(mask: Mask) -> Bits:
+    """Return the set of the rows that are true in the mask."""
     return int.from_bytes(np.packbits(mask, bitorder="little").tobytes(), "little")
 
 

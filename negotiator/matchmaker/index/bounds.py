@@ -1,7 +1,8 @@
-"""The commonest clause that differs from job to job: `TARGET.Disk >= RequestDisk` and its like.
+"""Clauses that compare a slot's attribute with a job's number: `TARGET.Disk >= RequestDisk`.
 
-One side names an attribute of the slot, and the other reads no slot. Where both are plain numbers,
-the clause is one comparison of floats, which hold them exactly. Other rows are evaluated.
+These are the commonest clauses that differ from job to job. One side names an attribute of the
+slot, and the other reads no slot. Where both are plain numbers, the clause is one comparison of
+floats, which hold them exactly. Other rows are evaluated.
 """
 
 from collections.abc import Callable
@@ -25,6 +26,8 @@ _EXCHANGED = {"<": ">", "<=": ">=", ">=": "<=", ">": "<"}
 
 
 class Bound(NamedTuple):
+    """A clause `holds(column, limit)`, where `column` is the slots' attribute `name`."""
+
     clause: Node
     side: MyAd
     name: str
@@ -57,7 +60,7 @@ class Bound(NamedTuple):
 
 
 def bound_in(clause: Node, side: MyAd, cache: ClauseCache) -> Bound | None:
-    """Recognize such a clause, on an attribute that is now a plain number in every row."""
+    """Return the clause as a `Bound`, if it is one and the attribute is a number in every row."""
     if type(clause) is not tree.Binary or clause.operator not in _EXCHANGED:
         return None
     scope = Scope.MY if side is MyAd.SLOT else Scope.TARGET

@@ -1,8 +1,8 @@
-"""What has been worked out about a table, filed under the job's text that it depends on.
+"""The clause cache: results for a table, keyed by the text in the job that they depend on.
 
-Two jobs with the same text for every name that an expression can reach get the same value from it
-in every slot. Nothing is filed that hides what it reads or throws dice, and what reads the clock is
-forgotten when the clock moves.
+Two jobs with the same text for all of an expression's references get the same value from it in
+every slot. Nothing is cached that hides what it reads or is random, and what reads the clock is
+dropped when the clock moves.
 """
 
 from collections.abc import Callable, Hashable, Mapping
@@ -25,38 +25,38 @@ MOST_BYTES = 256 * 2**20
 
 
 class JobSignature(dict[str, Hashable]):
-    """A job's text under each name, with the text of all in the job that it leads to."""
+    """Cache keys for one job: by name, its text there and in all that this refers to."""
 
     def __init__(self, job: ClassAd, finder: ReferenceFinder) -> None:
         self.ad = job
         self._finder = finder
-        self._leads: dict[str, References] = {}
+        self._references: dict[str, References] = {}
 
     def __missing__(self, name: str) -> Hashable:
         attributes = self.ad.attributes
         attribute = attributes.get(name)
         text: Hashable = attribute and attribute.text
         if attribute and attribute.constant is None and (node := expression_of(attribute)):
-            lead = self._finder.find_in_job(self.ad, self._finder.find(node, MyAd.JOB))
-            self._leads[name] = lead
-            text = text, frozenset([(n, attributes[n].text) for n in lead.job if n in attributes])
+            found = self._finder.find_in_job(self.ad, self._finder.find(node, MyAd.JOB))
+            self._references[name] = found
+            text = text, frozenset([(n, attributes[n].text) for n in found.job if n in attributes])
         self[name] = text
         return text
 
     def lead(self, name: str) -> References:
         """Return all that the job's attribute of this name reads."""
-        return self._leads[name] if type(self[name]) is tuple else References()
+        return self._references[name] if type(self[name]) is tuple else References()
 
     def widen(self, references: References) -> References:
         """Add all that the job's attributes lead to."""
-        leads = [self._leads[name] for name in references.job if type(self[name]) is tuple]
-        return joined([references, *leads]) if leads else references
+        further = [self._references[name] for name in references.job if type(self[name]) is tuple]
+        return joined([references, *further]) if further else references
 
 
 class CachedQuery(Generic[_T]):
-    """Something that is asked of the table for one job after another."""
+    """A computation on the table, cached by the text that it can read in a job."""
 
-    __slots__ = ("_answers", "_cache", "_key_of", "_start", "_work_out")
+    __slots__ = ("_answers", "_cache", "_compute", "_key_of", "_start")
 
     def __init__(
         self,
@@ -64,19 +64,20 @@ class CachedQuery(Generic[_T]):
         start: References,
         work_out: Callable[[JobSignature, References], _T],
     ) -> None:
-        """`work_out` is given all that the question reads for a job, beginning with `start`."""
+        """`work_out` is given the query's references for a job: `start`, and what that leads to."""
         self._cache = cache
         self._start = start
-        self._work_out = work_out
+        self._compute = work_out
         self._key_of: Callable[[JobSignature], Hashable] = itemgetter(*start.job or [""])
         self._answers: dict[Hashable, _T] = {}
 
     def answer(self, job: JobSignature) -> _T:
+        """Return the result for this job, computing it unless a like job's is cached."""
         answer = self._answers.get(key := self._key_of(job))
         if answer is None:
             references = job.widen(self._start)
             self._cache.met_opaque |= references.opaque
-            answer = self._work_out(job, references)
+            answer = self._compute(job, references)
             if not (references.opaque or references.random):
                 self._answers[key] = answer
                 self._cache.note_filed(self._answers, key, references.timed)
@@ -84,53 +85,60 @@ class CachedQuery(Generic[_T]):
 
 
 class ClauseCache:
+    """Holds the cached queries on one table, bounds their size, and drops stale ones."""
+
     def __init__(self, table: Table, evaluator: Evaluator) -> None:
         self.table = table
-        #: Whether something has been asked for that could read any name.
+        #: Whether some query could read any name.
         self.met_opaque = False
         self._evaluator = evaluator
         self.forget()
 
     def forget(self) -> None:
+        """Empty the cache, and what is known of the slots' references."""
         self.finder = ReferenceFinder(self.table.columns, brief=True)
-        self._facts: dict[Hashable, Any] = {}
+        self._memo: dict[Hashable, Any] = {}
         self._timed: list[tuple[dict[Hashable, Any], Hashable]] = []
         self._last = JobSignature(ClassAd(), self.finder)
         self._entries = self._bytes = 0
 
     def evaluate(self, node: Node, side: MyAd, job: ClassAd, row: int) -> Result:
+        """Evaluate an expression between the job and one row's slot. `side` is MY."""
         if side is MyAd.SLOT:
             return self._evaluator.evaluate(node, self.table.ads[row], job)
         return self._evaluator.evaluate(node, job, self.table.ads[row])
 
     def signature(self, job: ClassAd) -> JobSignature:
+        """Return the job's signature. That of the last job is reused."""
         if job is not self._last.ad:
             self._last = JobSignature(job, self.finder)
         return self._last
 
     def fact(self, work_out: Callable[..., _T], *arguments: Hashable) -> _T:
-        """Return `work_out` of the arguments, which may rest on the table but on no job."""
-        fact: _T | None = self._facts.get(key := (work_out, *arguments))
-        if fact is None:
-            fact = self._facts[key] = work_out(*arguments)
+        """Return `work_out(*arguments)`, cached. It may depend on the table but on no job."""
+        result: _T | None = self._memo.get(key := (work_out, *arguments))
+        if result is None:
+            result = self._memo[key] = work_out(*arguments)
             self._entries += 1
-        return fact
+        return result
 
     def note_filed(self, answers: dict[Hashable, Any], key: Hashable, timed: bool) -> None:
+        """Count a new entry of a query. A `timed` one goes when the clock moves."""
         self._entries += 1
         if timed:
             self._timed.append((answers, key))
 
     def hold(self, size: int) -> None:
-        """Count bytes that something filed here has taken."""
+        """Count bytes that a cached result has taken."""
         self._bytes += size
 
     def tidy(self) -> None:
+        """Empty the cache if it has grown past either bound."""
         if self._entries > MOST_ENTRIES or self._bytes > MOST_BYTES:
             self.forget()
 
     def reopen(self, evaluator: Evaluator) -> None:
-        """Begin another cycle."""
+        """Take the evaluator of a new cycle, and drop the results that read another time."""
         if evaluator.now != self._evaluator.now:
             self._entries -= len(self._timed)
             while self._timed:
@@ -139,7 +147,10 @@ class ClauseCache:
         self._evaluator = evaluator
 
     def notice(self, changes: Mapping[str, Attribute | None]) -> None:
-        """Forget what a change to some rows, which the table is about to hear of, may spoil."""
+        """Empty the cache if these changes to some rows could make a result wrong.
+
+        Call it before the table is told of them.
+        """
         foreseen = all(map(self.finder.foresaw, changes, changes.values()))
         if not foreseen or self.finder.has_read(changes.keys() - self.table.changing):
             self.forget()

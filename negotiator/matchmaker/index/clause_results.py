@@ -1,7 +1,7 @@
-"""A clause that tells few kinds of row apart, such as `TARGET.OpSys == "LINUX"`.
+"""Results of a clause that tells few slot classes apart, such as `TARGET.OpSys == "LINUX"`.
 
-Rows of one group have the same text for all that the clause can read. So it is put to one row of
-a group, when some row of that group is first asked about, and there is no work for each row.
+Rows of one group have the same text for all that the clause can read. So it is evaluated in one row
+of a group, when some row of that group is first tested, and there is no work for each row.
 """
 
 from collections.abc import Callable
@@ -19,30 +19,37 @@ Groups = list[tuple[int, Bits]]
 
 
 class ClauseResults:
-    """Constrains only the `holders`, the rows that have the clause."""
+    """One clause's result for each group of rows, evaluated on demand.
 
-    __slots__ = ("_failing", "_groups", "_unasked", "_value_in")
+    It constrains only the `holders`, the rows that have the clause.
+    """
+
+    __slots__ = ("_failing", "_groups", "_untested", "_value_in")
     deferred = ()
 
     def __init__(self, value_in: Callable[[int], Result], groups: Groups, holders: Bits) -> None:
         self._value_in, self._groups = value_in, groups
-        self._unasked, self._failing = holders, 0
+        self._untested, self._failing = holders, 0
 
     def narrow(self, rows: Bits) -> Bits:
-        if wanted := rows & self._unasked:
-            asked = failing = 0
+        """Return those of the rows that pass the clause, or do not have it."""
+        if wanted := rows & self._untested:
+            tested = failing = 0
             for sample, members in self._groups:
                 if members & wanted:
-                    asked |= members
+                    tested |= members
                     if not is_true(self._value_in(sample)):
                         failing |= members
-            self._failing |= failing & self._unasked
-            self._unasked &= ~asked
+            self._failing |= failing & self._untested
+            self._untested &= ~tested
         return rows & ~self._failing if self._failing else rows
 
 
 def few_groups(cache: ClauseCache, references: References) -> Groups:
-    """Return nothing if the rows are too unlike, or may change."""
+    """Return the groups of rows that are alike in these references.
+
+    The list is empty if there are too many groups, or if the rows may change in what is read.
+    """
     return cache.fact(_groups, cache, references.slot) if cache.table.is_fixed(references) else []
 
 

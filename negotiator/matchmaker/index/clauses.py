@@ -25,6 +25,8 @@ _MOST_NAMES_SPLIT = 64
 
 
 class Clause(NamedTuple):
+    """One operand of the `&&` chain that a slot's `Requirements` expands to."""
+
     node: Node
     #: The attributes that it was found within. It is not the same outside them if it reads one.
     within: frozenset[str]
@@ -39,16 +41,18 @@ class Bundle(NamedTuple):
 
 
 class SlotClauses:
+    """The clauses of all slots in a table: the commonest singly, and the rest in bundles."""
+
     def __init__(self, table: Table) -> None:
         #: The names whose text decides which clauses a row has.
         self.names: set[str] = set()
-        programs = self._programs(table)
-        self.grouping = Grouping(programs)
+        clause_sets = self._clause_sets(table)
+        self.grouping = Grouping(clause_sets)
         groups, samples = self.grouping.samples(table.every_row)
         sizes = np.bincount(self.grouping.of_row).tolist()
         holders = defaultdict(list)
         for group, row in zip(groups, samples, strict=True):
-            for clause in programs[row]:
+            for clause in clause_sets[row]:
                 holders[clause].append(group)
         ordered = sorted(holders, key=lambda clause: -sum(sizes[g] for g in holders[clause]))
         #: With the rows that have each.
@@ -60,21 +64,24 @@ class SlotClauses:
         chosen[groups] = True
         return chosen[self.grouping.of_row]
 
-    def _programs(self, table: Table) -> list[frozenset[Clause]]:
-        """Return each row's clauses. A row with the same text for `names` as another has its."""
-        programs, names = [], list[str]()
+    def _clause_sets(self, table: Table) -> list[frozenset[Clause]]:
+        """Return each row's clauses. Rows with the same text under `names` share one set."""
+        clause_sets, names = [], list[str]()
         known: dict[tuple[str | None, ...], frozenset[Clause]] = {}
         for ad in table.ads:
             attributes = map(ad.attributes.get, names)
-            program = known.get(key := tuple([each.text if each else None for each in attributes]))
-            if program is None:
-                program = known[key] = frozenset(self._split(ad))
+            clause_set = known.get(
+                key := tuple([each.text if each else None for each in attributes])
+            )
+            if clause_set is None:
+                clause_set = known[key] = frozenset(self._split(ad))
                 if len(self.names) > len(names):
                     names, known = list(self.names), {}
-            programs.append(program)
-        return programs
+            clause_sets.append(clause_set)
+        return clause_sets
 
     def _split(self, ad: ClassAd) -> Iterator[Clause]:
+        """Yield the clauses of one slot's `Requirements`, less those that are just `true`."""
         pending, opened = [Clause(REQUIREMENTS, frozenset())], 0
         while pending:
             node, within = clause = pending.pop()
@@ -102,6 +109,7 @@ def _names_own_attribute(node: Node) -> TypeGuard[Reference]:
 
 
 def _bundles(holders: dict[Clause, list[int]]) -> list[Bundle]:
+    """Bundle rare clauses by their references. The smallest bundles are merged into one."""
     alike = defaultdict(list)
     for clause in holders:
         node = clause.node

@@ -1,9 +1,9 @@
-"""Tests of many rows at once, and the conjunction of several.
+"""Filters, which test many rows at once, and the conjunction of several.
 
-A test is settled for all rows if that is cheap and the answer will keep. Otherwise it stays a
-*doubt*, which is put only to the rows that are about to be offered. A row that one clause refuses
-is out whatever the others say, so each clause is asked only about the rows that are still in. Late
-in a cycle those are few, and most clauses are never looked at.
+A test is applied to all rows if that is cheap and the result will stay true. Otherwise it becomes a
+*deferred filter*, which is applied only to the rows that are about to be offered. A row that one
+clause refuses is out whatever the others say, so each clause is tested only on the rows that are
+still in. Late in a cycle those are few, and most clauses are never looked at.
 """
 
 from collections.abc import Iterable, Sequence
@@ -16,24 +16,29 @@ from negotiator.matchmaker.index.formulas import Formula
 
 
 class Test(Protocol):
+    """One clause, for one job, as a test of rows."""
+
     @property
-    def deferred(self) -> tuple[Formula, ...]: ...
+    def deferred(self) -> tuple[Formula, ...]:
+        """The deferred filters that a row must pass too."""
 
     def narrow(self, rows: Bits) -> Bits:
-        """Return those of the rows that pass, but for the doubts."""
+        """Return those of the rows that pass, leaving the deferred filters aside."""
 
 
 class Filter(NamedTuple):
-    """A row passes if it is among `rows`, and every doubt is other than 0 for it."""
+    """The rows that pass: those among `rows` for which every deferred filter is other than 0."""
 
     rows: Bits = -1
     deferred: tuple[Formula, ...] = ()
 
     def narrow(self, rows: Bits) -> Bits:
+        """Return those of the rows that pass, leaving the deferred filters aside."""
         return rows & self.rows
 
 
 def all_of(filters: Iterable[Filter]) -> Filter:
+    """Return the filter that passes just the rows that all of these pass."""
     rows, deferred = -1, list[Formula]()
     for passing, further in filters:
         rows &= passing
@@ -42,13 +47,15 @@ def all_of(filters: Iterable[Filter]) -> Filter:
 
 
 class Conjunct(NamedTuple):
+    """One clause of a conjunction, with the query that gives its test for a job."""
+
     #: The rows that have the clause.
     holders: Bits
     test: CachedQuery[Test]
 
 
 class Conjunction:
-    """Some clauses, for the jobs that have the same text for all that those can read."""
+    """The `&&` of some clauses, shared by jobs with the same text for all that they read."""
 
     __slots__ = ("_conjuncts", "_covered", "_filter")
 
@@ -58,14 +65,14 @@ class Conjunction:
         self._filter = Filter(0)
 
     def filter_(self, job: JobSignature, among: Bits) -> Filter:
-        """The answer holds only `among` these rows."""
+        """Return the filter of all the clauses. It is valid only `among` these rows."""
         if among & self._covered != among:
             # Rows that came back once will do so again, so the second answer is for all of them.
             rows = covered = -1 if self._covered else among
             deferred: list[Formula] = []
-            for holders, question in self._conjuncts:
+            for holders, query in self._conjuncts:
                 if rows & holders:
-                    test = question.answer(job)
+                    test = query.answer(job)
                     rows = test.narrow(rows)
                     deferred += test.deferred
             self._covered, self._filter = covered, Filter(rows, _cheapest_first(deferred))

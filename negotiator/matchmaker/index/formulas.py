@@ -57,11 +57,13 @@ class Tabulated:
 
     @property
     def costly(self) -> bool:
+        """Whether getting the values of all rows would take many evaluations."""
         return (
             self._references.opaque or self._references.random or len(self._grouping) > FEW_GROUPS
         )
 
     def value(self, row: int) -> float:
+        """Return the value for one row, calling the function if its group is new."""
         group = self._grouping.of_row.item(row)
         if group >= len(self._known):
             self._grow()
@@ -71,6 +73,7 @@ class Tabulated:
         return self._values.item(group)
 
     def values(self, rows: Rows) -> Floats:
+        """Return the values for these rows, calling the function for each new group."""
         if len(self._grouping) > len(self._known):
             self._grow()
         groups = self._grouping.of_row[rows]
@@ -89,7 +92,7 @@ class Tabulated:
 
 
 class Formula(NamedTuple):
-    """A number for every row."""
+    """A number for each row of a table, to be had for one row or for many at once."""
 
     value: Callable[[int], float]
     values: Callable[[Rows], Floats]
@@ -110,6 +113,7 @@ class _Term(NamedTuple):
 def tabulated(
     cache: ClauseCache, references: References, function: Callable[[int], float]
 ) -> Formula:
+    """Return a formula that calls `function` once for each group of like rows."""
     table = Tabulated(cache, references, function)
     return Formula(table.value, table.values, table.costly)
 
@@ -123,8 +127,12 @@ def formula(
     convert: Callable[[Result], float],
     is_key: bool = False,
 ) -> Formula:
-    """Return `convert` of the expression's value. It must leave a plain number as it is."""
-    builder = _Builder(cache, side, job, is_key and not cache.table.is_fixed(references))
+    """Return a formula for `convert` of the expression's value.
+
+    `convert` must leave a plain number as it is. A ranking key (`is_key`) is used again as rows
+    change.
+    """
+    builder = _TermBuilder(cache, side, job, is_key and not cache.table.is_fixed(references))
 
     def evaluate(row: int) -> float:
         return convert(cache.evaluate(node, side, job.ad, row))
@@ -146,7 +154,9 @@ def formula(
     return Formula(evaluate, values, term.costly, constant)
 
 
-class _Builder:
+class _TermBuilder:
+    """Translates an expression, for one job, into numpy operations on columns."""
+
     def __init__(self, cache: ClauseCache, side: MyAd, job: JobSignature, is_reused: bool) -> None:
         """If the result `is_reused` as rows change, its fixed parts are worked out just once."""
         self._is_reused = is_reused
@@ -156,9 +166,11 @@ class _Builder:
         self._job = job
 
     def find(self, node: Node) -> References:
+        """Return the expression's references, followed through the job's attributes."""
         return self._job.widen(self._cache.finder.find(node, self._side))
 
     def evaluate(self, node: Node, row: int) -> Result:
+        """Evaluate the expression between the job and one row's slot."""
         return self._cache.evaluate(node, self._side, self._job.ad, row)
 
     def arithmetic(self, node: Node, references: References) -> _Term | None:
@@ -184,6 +196,7 @@ class _Builder:
         return None
 
     def _term(self, node: Node) -> _Term:
+        """Return a subexpression as arithmetic if possible, and else tabulated."""
         references = self.find(node)
         if (term := self.arithmetic(node, references)) is None:
             leaf = self._cache.fact(_leaf, self._cache, node, self._side).answer(self._job)
@@ -200,7 +213,10 @@ class _Builder:
         return term
 
     def _column(self, node: tree.Reference, references: References) -> _Term | None:
-        """A row that lacks the attribute, or holds an expression under it, is NaN."""
+        """Return the column that a name stands for, if it is surely the slot's number.
+
+        A row that lacks the attribute, or holds an expression under it, is NaN.
+        """
         slot_scope = Scope.MY if self._side is MyAd.SLOT else Scope.TARGET
         in_slot = node.scope is slot_scope or (
             node.scope is Scope.UNSCOPED
@@ -228,7 +244,7 @@ class _Builder:
         return _combine(operate, [self._term(operand) for operand in node.children])
 
     def _holds_no_number(self, node: Node) -> bool:
-        """Spot strings and the like, for which every row would end as NaN."""
+        """Return whether this is a string or the like, so that every row would end as NaN."""
         if type(node) is tree.Literal:
             return isnan(plain_number(node.value))
         if type(node) is not tree.Reference:
@@ -267,6 +283,8 @@ class _Builder:
 
 
 def _leaf(cache: ClauseCache, node: Node, side: MyAd) -> CachedQuery[Tabulated]:
+    """Return the query that tabulates a subexpression for a job."""
+
     def work_out(job: JobSignature, references: References) -> Tabulated:
         return Tabulated(
             cache, references, lambda row: plain_number(cache.evaluate(node, side, job.ad, row))
@@ -276,7 +294,10 @@ def _leaf(cache: ClauseCache, node: Node, side: MyAd) -> CachedQuery[Tabulated]:
 
 
 def _is_real(node: Node) -> bool:
-    """Integers divide otherwise, and a tiny divisor could overflow."""
+    """Return whether this is a real literal that numpy divides by as ClassAds do.
+
+    Integers divide otherwise, and a tiny divisor could overflow.
+    """
     return type(node) is tree.Literal and type(node.value) is float and abs(node.value) > 1e-100
 
 

@@ -1,4 +1,4 @@
-"""The tests and ranking keys that `Matcher.offer` applies to one slot, for a whole table."""
+"""The tests and ranking keys that the matcher applies to one slot, for a whole table."""
 
 from collections.abc import Callable, Iterable, Set
 from functools import partial
@@ -25,7 +25,7 @@ from negotiator.policy.policy import Policy
 
 _T = TypeVar("_T")
 _RANK = tree.Reference(Scope.MY, "rank", "MY.Rank")
-#: Planning clauses is work that nobody pays for. So conjunctions of more than so many are split
+#: No job's budget is charged for planning. So conjunctions of more than so many clauses are split
 #: only until they come to `_MOST_IN_LONG_ONES` different clauses, and then are evaluated whole.
 _MOST_CLAUSES = 100
 _MOST_IN_LONG_ONES = 5000
@@ -33,10 +33,12 @@ Key = Callable[[Rows], Floats]
 
 
 class _Circular(Exception):
-    """A clause reads the attribute that it is part of, so it cannot be judged apart from it."""
+    """A clause reads the attribute that it is part of, so it cannot be tested apart from it."""
 
 
 class Planner:
+    """Turns a job's and the policy's expressions into filters and ranking keys for a table."""
+
     def __init__(self, cache: ClauseCache, policy: Policy) -> None:
         self._cache = cache
         self._table = cache.table
@@ -45,6 +47,7 @@ class Planner:
         self._in_long_ones: set[Node] = set()
 
     def notice(self, changed: Iterable[str]) -> None:
+        """Drop the slots' clauses and the clause cache, if a changed name can alter those."""
         if self._clauses and not self._clauses.names.isdisjoint(changed):
             self._clauses = None
             self._cache.forget()
@@ -69,7 +72,7 @@ class Planner:
         return self._cache.fact(self._keys, preempting).answer(self._cache.signature(job))
 
     def settle(self, filter_: Filter, among: Bits) -> Bits:
-        """Return the rows that pass, leaving no doubt."""
+        """Return those rows `among` these that pass the filter and its deferred filters."""
         passing = among & filter_.rows
         for test in filter_.deferred:
             rows, mask = rows_of(passing), np.zeros(len(self._table.ads), np.bool_)
@@ -90,14 +93,14 @@ class Planner:
 
         def work_out(job: JobSignature, _: References) -> Conjunction:
             cache.hold(len(self._table.ads) // 4)
-            return Conjunction(cache.fact(with_clauses_of, self._opened(REQUIREMENTS, job)))
+            return Conjunction(cache.fact(with_clauses_of, self._expanded(REQUIREMENTS, job)))
 
         both = frozenset({"requirements"})
         return CachedQuery(cache, cache.finder.follow(References(both, both)), work_out)
 
     def _condition(self, node: Node) -> CachedQuery[Conjunction]:
         tests = self._tests(_as_boolean(node), MyAd.SLOT)
-        return self._question(node, MyAd.SLOT, lambda *_: Conjunction(tests))
+        return self._query(node, MyAd.SLOT, lambda *_: Conjunction(tests))
 
     def _keys(self, preempting: bool) -> CachedQuery[tuple[Key, ...]]:
         cache, policy = self._cache, self._policy
@@ -109,24 +112,25 @@ class Planner:
 
         def work_out(job: JobSignature, _: References) -> tuple[Key, ...]:
             first, third, last = (key(node, MyAd.SLOT, job) for node in ranks)
-            return first, key(self._opened(_RANK, job), MyAd.JOB, job), third, last
+            return first, key(self._expanded(_RANK, job), MyAd.JOB, job), third, last
 
         references = [cache.finder.find(node, MyAd.SLOT) for node in ranks if node]
         return CachedQuery(
             cache, joined([*references, References(job=frozenset({"rank"}))]), work_out
         )
 
-    def _question(
+    def _query(
         self, node: Node, side: MyAd, work_out: Callable[[JobSignature, References], _T]
     ) -> CachedQuery[_T]:
         return CachedQuery(self._cache, self._cache.finder.find(node, side), work_out)
 
-    def _opened(self, name: tree.Reference, job: JobSignature) -> Node:
+    def _expanded(self, name: tree.Reference, job: JobSignature) -> Node:
         """Return the job's expression of that name, unless it could come round to read itself."""
         node = expression_of(job.ad.attributes.get(name.name))
         return node if node and name.name not in job.lead(name.name).job else name
 
     def _tests(self, node: Node, side: MyAd) -> list[Conjunct]:
+        """Return a conjunct for each clause of the expression."""
         clauses = [*tree.conjuncts(node)]
         if len(clauses) > _MOST_CLAUSES:
             if len(planned := self._in_long_ones.union(clauses)) <= _MOST_IN_LONG_ONES:
@@ -138,7 +142,10 @@ class Planner:
     def _test(
         self, node: Node, side: MyAd, holders: Mask | None = None, within: Set[str] = frozenset()
     ) -> Conjunct:
-        """A slot's clause stands `within` some attributes, and constrains only its `holders`."""
+        """Return the conjunct for one clause, which picks the cheapest test for each job.
+
+        A slot's clause stands `within` some attributes, and constrains only its `holders`.
+        """
         cache, bound = self._cache, bound_in(node, side, self._cache)
         holders = None if holders is None or holders.all() else holders
         held = -1 if holders is None else bits_of(holders)
@@ -147,9 +154,8 @@ class Planner:
             if not within.isdisjoint(references.slot):
                 raise _Circular
             test = bound and bound.test(cache, job)
-            if test and self._keeps(
-                test, references
-            ):  # To compare all rows is quicker than to pick.
+            # Comparing all rows is quicker than picking some out.
+            if test and self._is_worth_keeping(test, references):
                 return Filter(self._filter(test, references).rows | ~held)
             if groups := few_groups(cache, references):
                 cache.hold(len(self._table.ads) // 4)
@@ -157,7 +163,7 @@ class Planner:
             test = test or formula(cache, node, side, job, references, _truth)
             return self._filter(test if holders is None else _only_for(holders, test), references)
 
-        return Conjunct(held, self._question(node, side, work_out))
+        return Conjunct(held, self._query(node, side, work_out))
 
     def _bundle_test(self, bundle: Bundle, clauses: SlotClauses) -> Conjunct:
         cache, group_of_row = self._cache, clauses.grouping.of_row
@@ -171,15 +177,18 @@ class Planner:
         def work_out(job: JobSignature, references: References) -> Test:
             if references.slot & bundle.within:
                 raise _Circular
-            by_program = references._replace(slot=references.slot | clauses.names)
-            return self._filter(tabulated(cache, by_program, partial(passes, job.ad)), references)
+            by_clause_set = references._replace(slot=references.slot | clauses.names)
+            return self._filter(
+                tabulated(cache, by_clause_set, partial(passes, job.ad)), references
+            )
 
         nodes = {node for nodes in bundle.nodes.values() for node in nodes}
         start = joined([cache.finder.find(node, MyAd.SLOT) for node in nodes])
         return Conjunct(-1, CachedQuery(cache, start, work_out))
 
     def _filter(self, test: Formula, references: References) -> Filter:
-        if not self._keeps(test, references):
+        """Apply a test to every row now if that is worth it, and else defer it."""
+        if not self._is_worth_keeping(test, references):
             return Filter(deferred=(test,))
         self._cache.hold(len(self._table.ads) // 8)
         return Filter(bits_of(test.values(self._table.every_row).astype(np.bool_, copy=False)))
@@ -191,15 +200,15 @@ class Planner:
             rank = formula(self._cache, node, side, job, references, convert, is_key=True)
             if side is MyAd.SLOT:
                 rank = _rounded(rank)
-            if not self._keeps(rank, references):
+            if not self._is_worth_keeping(rank, references):
                 return rank.values
             column = rank.values(self._table.every_row)
             self._cache.hold(column.nbytes)
             return column.__getitem__
 
-        return self._question(node, side, work_out)
+        return self._query(node, side, work_out)
 
-    def _keeps(self, worked: Formula, references: References) -> bool:
+    def _is_worth_keeping(self, worked: Formula, references: References) -> bool:
         """Whether to work it out for every row now, and keep the result."""
         steady = worked.constant or self._table.changing.isdisjoint(references.slot)
         return steady and not worked.costly
@@ -229,6 +238,8 @@ def _as_boolean(node: Node) -> Node:
 
 
 def _only_for(holders: Mask, test: Formula) -> Formula:
+    """Return the test for the `holders`, and 1 for every other row."""
+
     def values(rows: Rows) -> Floats:
         result, bound = np.ones(len(rows)), holders[rows]
         result[bound] = test.values(rows[bound])
@@ -241,6 +252,8 @@ def _only_for(holders: Mask, test: Formula) -> Formula:
 
 
 def _rounded(rank: Formula) -> Formula:
+    """Return the rank in single precision, as HTCondor keeps it."""
+
     def values(rows: Rows) -> Floats:
         with np.errstate(over="ignore"):
             return rank.values(rows).astype(np.float32).astype(np.float64)

@@ -46,6 +46,7 @@ class Grouping:
         return len(self._numbers)
 
     def move(self, row: int, key: Hashable) -> None:
+        """Put a row in the group of another key."""
         self.of_row[row] = self._numbers[key]
 
     def samples(self, rows: Rows) -> tuple[list[int], list[int]]:
@@ -57,6 +58,8 @@ class Grouping:
 
 
 class Table:
+    """Slot ads as rows, with columns and groupings that are kept up to date as rows change."""
+
     def __init__(self, ads: list[ClassAd], changing: Iterable[str] = ()) -> None:
         self.ads = ads
         self.columns = Columns(ads)
@@ -71,13 +74,13 @@ class Table:
         self._apart: Grouping | None = None
 
     def is_fixed(self, references: References) -> bool:
-        """Whether an expression with this reach can be expected to keep its value in each row."""
+        """Return whether an expression with these references should keep its values."""
         return not (references.opaque or references.random) and self.changing.isdisjoint(
             references.slot
         )
 
     def grouping(self, references: References) -> Grouping:
-        """Return groups of rows that are alike to an expression with this reach."""
+        """Return groups of rows that are alike to an expression with these references."""
         names = references.slot
         if references.opaque or references.random or len(names) > MOST_NAMES:
             if self._apart is None:

@@ -26,11 +26,12 @@ def without_search(
         if len(chunks) == 1:
             return fill_in_order(first, nodes)
         if all(chunk.each == first.each and not chunk.per_node for chunk in chunks):
-            return _share_sites(chunks, nodes)
+            return _share_nodes(chunks, nodes)
     return None
 
 
 def fill_in_order(chunk: Chunk, nodes: Sequence[NodeResources]) -> Placed | Shortfall:
+    """Place one chunk greedily, putting as many units as fit on each node, best first."""
     units, left = {}, chunk.count
     for node in chunk.nodes:
         if fitting := chunk.fits(nodes[node].room):
@@ -43,15 +44,15 @@ def fill_in_order(chunk: Chunk, nodes: Sequence[NodeResources]) -> Placed | Shor
 
 
 def match_hosts(chunks: Sequence[Chunk], nodes: Sequence[NodeResources]) -> Placed | Shortfall:
-    """One unit on a host: bipartite matching."""
+    """Place units that each need a host of their own, by bipartite matching."""
     best: list[dict[str, int]] = [{} for _ in chunks]
     for chunk, by_host in zip(chunks, best, strict=True):
         for node in chunk.nodes:
             if chunk.fits(nodes[node].room):
                 by_host.setdefault(nodes[node].host, node)
-    reach = [dict.fromkeys(by_host, 1) for by_host in best]
+    limits = [dict.fromkeys(by_host, 1) for by_host in best]
     sizes = {host: 1 for by_host in best for host in by_host}
-    flow = Flow([chunk.count for chunk in chunks], reach, sizes)
+    flow = Flow([chunk.count for chunk in chunks], limits, sizes)
     if short := flow.fill():
         wanted = sum(chunks[index].count for index in short)
         return Shortfall(tuple(short), HOSTS, wanted, sum(len(flow.held[index]) for index in short))
@@ -63,12 +64,12 @@ def match_hosts(chunks: Sequence[Chunk], nodes: Sequence[NodeResources]) -> Plac
     )
 
 
-def _share_sites(chunks: Sequence[Chunk], nodes: Sequence[NodeResources]) -> Placed | Shortfall:
-    """Equal units that may share a host: maximum flow."""
+def _share_nodes(chunks: Sequence[Chunk], nodes: Sequence[NodeResources]) -> Placed | Shortfall:
+    """Place equal units that may share a host, by maximum flow."""
     total = Chunk(sum(chunk.count for chunk in chunks), chunks[0].each, ())
     sizes = {node: total.fits(nodes[node].room) for chunk in chunks for node in chunk.nodes}
-    reach = [{node: sizes[node] for node in chunk.nodes} for chunk in chunks]
-    flow = Flow([chunk.count for chunk in chunks], reach, sizes)
+    limits = [{node: sizes[node] for node in chunk.nodes} for chunk in chunks]
+    flow = Flow([chunk.count for chunk in chunks], limits, sizes)
     if short := flow.fill():
         cores = total.each[CORES]
         wanted = sum(chunks[index].count for index in short)
@@ -90,13 +91,13 @@ def pour(
     A shortfall is a proof. Anything else is only a hint: the whole units in each node's share.
     """
     rates = [chunk.each.get(resource, 0) for chunk in chunks]
-    reach = [
+    limits = [
         {node: rate * chunk.fits(nodes[node].room) for node in chunk.nodes}
         for chunk, rate in zip(chunks, rates, strict=True)
     ]
-    sizes = {node: nodes[node].room.get(resource, 0) for each in reach for node in each}
+    sizes = {node: nodes[node].room.get(resource, 0) for each in limits for node in each}
     needs = [chunk.count * rate for chunk, rate in zip(chunks, rates, strict=True)]
-    flow = Flow(needs, reach, sizes)
+    flow = Flow(needs, limits, sizes)
     if short := flow.fill():
         held = sum(sum(flow.held[index].values()) for index in short)
         return Shortfall(tuple(short), resource, sum(needs[index] for index in short), held)
@@ -127,11 +128,12 @@ def least_draw(
 
 
 def overdraws(headroom: Headroom, chunks: Sequence[Chunk], placed: Placed) -> bool:
-    draws = (
+    """Return whether the placement takes more than the headroom allows."""
+    uses = (
         each * count + once
         for chunk, units in zip(chunks, placed.units, strict=True)
         for each, once in [headroom.rates(chunk)]
         for node, count in units.items()
         if headroom.covers(node)
     )
-    return math.fsum(draws) > headroom.room
+    return math.fsum(uses) > headroom.room

@@ -14,15 +14,17 @@ Bin = TypeVar("Bin", bound=Hashable)
 
 
 class Flow(Generic[Bin]):
+    """The claimants' needs, the bins' sizes, and what each claimant holds so far."""
+
     def __init__(
         self,
         needs: Sequence[float],
-        reach: Sequence[Mapping[Bin, float]],
+        limits: Sequence[Mapping[Bin, float]],
         sizes: Mapping[Bin, float],
     ) -> None:
-        """`reach[i]` has the most that claimant `i` may take of each bin, best bin first."""
+        """`limits[i]` has the most that claimant `i` may take of each bin, best bin first."""
         self._needs = needs
-        self._reach = reach
+        self._limits = limits
         self._free = dict(sizes)
         self._holders: dict[Bin, set[int]] = {}
         #: What each claimant has, by bin.
@@ -47,7 +49,7 @@ class Flow(Generic[Bin]):
         for claimant in queue:
             held = self.held[claimant]
             open_bins = [
-                each for each, most in self._reach[claimant].items() if most > held.get(each, 0)
+                each for each, most in self._limits[claimant].items() if most > held.get(each, 0)
             ]
             if any(self._free[each] > 0 for each in open_bins):
                 return came_from, claimant
@@ -71,11 +73,12 @@ class Flow(Generic[Bin]):
         return amount
 
     def _movable(self, giver: int | None, taker: int) -> dict[Bin, float]:
+        """Return, by bin, how much the taker could get from the giver, or with None for free."""
         stock = self._free if giver is None else self.held[giver]
         held = self.held[taker]
         return {
             where: amount
-            for where, most in self._reach[taker].items()
+            for where, most in self._limits[taker].items()
             if (amount := min(stock.get(where, 0), most - held.get(where, 0))) > 0
         }
 

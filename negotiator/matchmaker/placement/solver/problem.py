@@ -13,7 +13,7 @@ HOSTS = "hosts"
 
 
 class NodeResources(NamedTuple):
-    """A slot that units can go on. Sites are known by their position in a list."""
+    """A slot that units can go on. Nodes are known by their position in a list."""
 
     host: str
     room: Amounts
@@ -29,7 +29,7 @@ class Chunk:
     nodes: Sequence[int]
     #: Taken once at each node that the chunk uses.
     per_node: Amounts = field(default_factory=dict)
-    #: The same, but from headrooms only.
+    #: Taken once for each node that the chunk uses, but from headrooms only.
     shared_per_node: Amounts = field(default_factory=dict)
     #: No two units with the same number here share a host.
     apart: int | None = None
@@ -62,10 +62,11 @@ class Headroom(NamedTuple):
     nodes: Collection[int] | None = None
 
     def covers(self, node: int) -> bool:
+        """Return whether the limit applies to this node."""
         return self.nodes is None or node in self.nodes
 
     def rates(self, chunk: Chunk) -> tuple[float, float]:
-        """Return what the chunk draws for each unit, and for each node that it uses."""
+        """Return what the chunk takes of this for each unit, and for each node that it uses."""
         name = self.resource
         once = chunk.per_node.get(name, 0) + chunk.shared_per_node.get(name, 0)
         return chunk.each.get(name, 0), once
@@ -79,6 +80,8 @@ class SameConstraint(NamedTuple):
 
 
 class Problem(NamedTuple):
+    """One job's chunks, the nodes that they may go on, and the limits and constraints."""
+
     chunks: Sequence[Chunk]
     nodes: Sequence[NodeResources]
     headrooms: Sequence[Headroom] = ()
@@ -86,6 +89,8 @@ class Problem(NamedTuple):
 
 
 class Placed(NamedTuple):
+    """A placement of every unit of every chunk."""
+
     #: For each chunk, its units by node.
     units: Sequence[Mapping[int, int]]
 
@@ -100,7 +105,7 @@ class Placed(NamedTuple):
 
 
 class Shortfall(NamedTuple):
-    """Proof that there is no placement: these chunks want more than they can reach."""
+    """Proof that there is no placement: these chunks want more than their nodes have."""
 
     chunks: tuple[int, ...]
     #: None if no one figure shows it, and only trying every arrangement did.
@@ -119,6 +124,7 @@ Answer = Placed | Shortfall | GaveUp
 
 
 def plus(first: Amounts, second: Amounts, sign: int = 1) -> dict[str, float]:
+    """Return the sum of two sets of amounts, or with a `sign` of -1 their difference."""
     total = dict(first)
     for resource, amount in second.items():
         total[resource] = total.get(resource, 0) + sign * amount
@@ -126,6 +132,7 @@ def plus(first: Amounts, second: Amounts, sign: int = 1) -> dict[str, float]:
 
 
 def minus(first: Amounts, second: Amounts) -> dict[str, float]:
+    """Return `first` less `second`, resource by resource. An amount may go below 0."""
     return plus(first, second, -1)
 
 

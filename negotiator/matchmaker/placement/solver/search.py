@@ -1,7 +1,7 @@
 """Unequal units that share hosts: bin packing, by a complete search with a bound on its steps.
 
-Pieces are placed one after another. Before each, a relaxation of the rest either proves that they
-cannot fit, or suggests where this one should go. Sites that nothing tells apart are filled in
+Chunks are placed one after another. Before each, a relaxation of the rest either proves that they
+cannot fit, or suggests where this one should go. Nodes that nothing tells apart are filled in
 one order only.
 """
 
@@ -27,31 +27,36 @@ Units = dict[int, int]
 
 
 class OutOfStepsError(Exception):
-    pass
+    """The search has used all its steps."""
 
 
 class Steps:
-    """A step is about one look at one node. Counting them, not time, keeps cycles repeatable."""
+    """The budget of a search. A step is about one look at one node.
+
+    Counting steps, not time, keeps cycles repeatable.
+    """
 
     def __init__(self, allowed: int) -> None:
         self.allowed = self._left = allowed
 
     def spend(self, count: int) -> None:
+        """Use up steps, and raise `OutOfStepsError` if there are too few."""
         self._left -= count
         if self._left < 0:
             raise OutOfStepsError
 
 
 def search(problem: Problem, steps: Steps) -> Placed | Shortfall:
+    """Return a placement, or a proof that there is none. Raises `OutOfStepsError`."""
     hint = _relax(problem, steps)
     if isinstance(hint, Shortfall):
         return hint
     chosen: list[Units] = []
-    stack = [(problem, _ways(problem, hint, steps))]
+    stack = [(problem, _placements(problem, hint, steps))]
     while stack:
-        current, ways = stack[-1]
+        current, placements = stack[-1]
         del chosen[len(stack) - 1 :]
-        if (units := next(ways, None)) is None:
+        if (units := next(placements, None)) is None:
             stack.pop()
             continue
         chosen.append(units)
@@ -59,7 +64,7 @@ def search(problem: Problem, steps: Steps) -> Placed | Shortfall:
             return Placed(chosen)
         rest = _after(current, units)
         if isinstance(hint := _relax(rest, steps), Placed):
-            stack.append((rest, _ways(rest, hint, steps)))
+            stack.append((rest, _placements(rest, hint, steps)))
     return Shortfall(tuple(range(len(problem.chunks))))
 
 
@@ -78,8 +83,8 @@ def _relax(problem: Problem, steps: Steps) -> Placed | Shortfall:
         if isinstance(answer, Shortfall):
             return answer
     for headroom in headrooms:
-        if (draw := least_draw(headroom, chunks, nodes)) > headroom.room:
-            return Shortfall(tuple(range(len(chunks))), headroom.resource, draw, headroom.room)
+        if (least := least_draw(headroom, chunks, nodes)) > headroom.room:
+            return Shortfall(tuple(range(len(chunks))), headroom.resource, least, headroom.room)
     return hint
 
 
@@ -89,7 +94,7 @@ def _after(problem: Problem, units: Units) -> Problem:
     nodes, headrooms = list(problem.nodes), problem.headrooms
     for node, count in units.items():
         nodes[node] = NodeResources(nodes[node].host, minus(nodes[node].room, chunk.takes(count)))
-        headrooms = _drawn(headrooms, chunk, node, count)
+        headrooms = _headrooms_after(headrooms, chunk, node, count)
     if chunk.apart is not None:
         used = {nodes[node].host for node in units}
         rest = [
@@ -101,9 +106,10 @@ def _after(problem: Problem, units: Units) -> Problem:
     return Problem(rest, nodes, headrooms)
 
 
-def _drawn(
+def _headrooms_after(
     headrooms: Sequence[Headroom], chunk: Chunk, node: int, count: int
 ) -> Sequence[Headroom]:
+    """Return the headrooms that are left once `count` units go on this node."""
     return [
         headroom._replace(room=headroom.room - each * count - once)
         if headroom.covers(node)
@@ -113,42 +119,48 @@ def _drawn(
     ]
 
 
-class _Stop(NamedTuple):
-    """A node at which the first chunk decides how many units to leave."""
+class _Candidate(NamedTuple):
+    """A node on which the first chunk could put units."""
 
     node: int
     fits: int
     suggested: int
-    #: The last stop before this one whose node is interchangeable with it.
-    twin: int | None
+    #: The last candidate before this one whose node is interchangeable with it.
+    equivalent: int | None
 
 
-def _ways(problem: Problem, hint: Placed, steps: Steps) -> Iterator[Units]:
+def _placements(problem: Problem, hint: Placed, steps: Steps) -> Iterator[Units]:
     """Yield each way to place the first chunk, the likeliest first."""
-    chunk, stops = problem.chunks[0], _stops(problem, hint)
-    room_from = [*reversed([*accumulate(stop.fits for stop in reversed(stops))]), 0]
+    chunk, candidates = problem.chunks[0], _candidates(problem, hint)
+    room_from = [*reversed([*accumulate(candidate.fits for candidate in reversed(candidates))]), 0]
     counts: list[int] = []
     used_hosts: list[str] = []
 
     def choices(left: int, headrooms: Sequence[Headroom]) -> Iterator[int]:
-        stop = stops[len(counts)]
-        most: float = min(left, stop.fits, left if stop.twin is None else counts[stop.twin])
-        if chunk.apart is not None and problem.nodes[stop.node].host in used_hosts:
+        candidate = candidates[len(counts)]
+        most: float = min(
+            left,
+            candidate.fits,
+            left if candidate.equivalent is None else counts[candidate.equivalent],
+        )
+        if chunk.apart is not None and problem.nodes[candidate.node].host in used_hosts:
             most = 0
         for headroom in headrooms:
-            if headroom.covers(stop.node):
+            if headroom.covers(candidate.node):
                 each, once = headroom.rates(chunk)
                 most = min(
                     most, times_in(headroom.room - once, each) if headroom.room >= once else 0
                 )
         possible = range(int(most), max(0, left - room_from[len(counts) + 1]) - 1, -1)
-        if stop.suggested and stop.suggested in possible:
-            yield stop.suggested
-        yield from (count for count in possible if not count or count != stop.suggested)
+        if candidate.suggested and candidate.suggested in possible:
+            yield candidate.suggested
+        yield from (count for count in possible if not count or count != candidate.suggested)
 
     # An explicit stack, because a chunk may have more nodes than Python allows calls.
     stack = (
-        [(chunk.count, problem.headrooms, choices(chunk.count, problem.headrooms))] if stops else []
+        [(chunk.count, problem.headrooms, choices(chunk.count, problem.headrooms))]
+        if candidates
+        else []
     )
     while stack:
         steps.spend(1)
@@ -157,43 +169,50 @@ def _ways(problem: Problem, hint: Placed, steps: Steps) -> Iterator[Units]:
         if (count := next(options, None)) is None:
             stack.pop()
             continue
-        node = stops[len(counts)].node
+        node = candidates[len(counts)].node
         counts.append(count)
         used_hosts.append(problem.nodes[node].host if count else "")
         if count == left:
-            yield {stop.node: units for stop, units in zip(stops, counts, strict=False) if units}
+            yield {
+                candidate.node: units
+                for candidate, units in zip(candidates, counts, strict=False)
+                if units
+            }
         else:
-            headrooms = _drawn(headrooms, chunk, node, count) if count else headrooms
+            headrooms = _headrooms_after(headrooms, chunk, node, count) if count else headrooms
             stack.append((left - count, headrooms, choices(left - count, headrooms)))
 
 
-def _stops(problem: Problem, hint: Placed) -> list[_Stop]:
+def _candidates(problem: Problem, hint: Placed) -> list[_Candidate]:
+    """Return the nodes that have room for the first chunk, in the order to try them."""
     chunk, *later = problem.chunks
     nodes, suggested = problem.nodes, hint.units[0]
     reachable = [set(other.nodes) for other in later]
     fits = {node: count for node in chunk.nodes if (count := chunk.fits(nodes[node].room))}
     # Where each node used costs something, the fewest and so the largest come first.
-    frugal = any(headroom.rates(chunk)[1] for headroom in problem.headrooms)
-    if frugal:
+    costs_per_node = any(headroom.rates(chunk)[1] for headroom in problem.headrooms)
+    if costs_per_node:
         suggested = {}
 
-    def promise(node: int) -> tuple[int, int, bool]:
+    def preference(node: int) -> tuple[int, int, bool]:
         contested = any(node in each for each in reachable)
-        return -fits[node] * frugal, -suggested.get(node, 0), contested
+        return -fits[node] * costs_per_node, -suggested.get(node, 0), contested
 
-    slots_of: dict[str, set[int]] = {}
+    nodes_on: dict[str, set[int]] = {}
     for node in set(fits).union(*reachable):
-        slots_of.setdefault(nodes[node].host, set()).add(node)
-    stops: list[_Stop] = []
-    last_of_kind: dict[Hashable, int] = {}
-    for node in sorted(fits, key=promise):
+        nodes_on.setdefault(nodes[node].host, set()).add(node)
+    candidates: list[_Candidate] = []
+    last_in_class: dict[Hashable, int] = {}
+    for node in sorted(fits, key=preference):
         host, room = nodes[node]
-        kind = (
-            host if len(slots_of[host]) > 1 else None,
+        node_class = (
+            host if len(nodes_on[host]) > 1 else None,
             frozenset(room.items()),
             *(node in each for each in reachable),
             *(headroom.covers(node) for headroom in problem.headrooms),
         )
-        stops.append(_Stop(node, fits[node], suggested.get(node, 0), last_of_kind.get(kind)))
-        last_of_kind[kind] = len(stops) - 1
-    return stops
+        candidates.append(
+            _Candidate(node, fits[node], suggested.get(node, 0), last_in_class.get(node_class))
+        )
+        last_in_class[node_class] = len(candidates) - 1
+    return candidates

@@ -24,6 +24,7 @@ SEARCH_STEPS_PER_NODE = 20
 
 
 def place(problem: Problem, search_steps: int = SEARCH_STEPS) -> Answer:
+    """Return a placement, a proof that there is none, or that the search gave up."""
     chunks = problem.chunks
     if (
         len(chunks) == 1
@@ -52,14 +53,14 @@ def place(problem: Problem, search_steps: int = SEARCH_STEPS) -> Answer:
 
 
 def _difficulty(chunk: Chunk) -> tuple[Any, ...]:
-    """Large units and few nodes go first. The rest of the key only breaks constraints."""
+    """Return a sort key that puts large units and few nodes first. The rest breaks ties."""
     amounts = [sorted(each.items()) for each in (chunk.each, chunk.per_node, chunk.shared_per_node)]
     spread = chunk.apart is not None
     return -chunk.each[CORES], len(chunk.nodes), chunk.count, spread, amounts, list(chunk.nodes)
 
 
 def _folded(problem: Problem) -> Problem:
-    """A headroom for one node is just less room there, which keeps the exact methods exact."""
+    """Turn each headroom for one node into less room there, which needs no search."""
     shared = {name for chunk in problem.chunks for name in chunk.shared_per_node}
     nodes, headrooms = list(problem.nodes), []
     for headroom in problem.headrooms:
@@ -81,32 +82,33 @@ def _solve(problem: Problem, steps: Steps) -> Placed | Shortfall:
         if (current := next(stack[-1], None)) is None:
             stack.pop()
         elif current.constraints:
-            stack.append(_untied(current, steps))
-        elif isinstance(answer := _solve_untied(current, steps), Placed):
+            stack.append(_by_constraint_value(current, steps))
+        elif isinstance(answer := _solve_unconstrained(current, steps), Placed):
             return answer
         else:
             shortfalls.append(answer)
     return min(shortfalls, key=lambda each: 1 - each.available / each.wanted if each.wanted else 0)
 
 
-def _untied(problem: Problem, steps: Steps) -> Iterator[Problem]:
+def _by_constraint_value(problem: Problem, steps: Steps) -> Iterator[Problem]:
     """Yield the problem once for each value of its first constraint, the best nodes first."""
-    (tied, values), *other_constraints = problem.constraints
+    (constrained, values), *other_constraints = problem.constraints
     nodes: dict[Hashable, dict[int, list[int]]] = {}
-    for index in sorted(tied):
+    for index in sorted(constrained):
         for node in problem.chunks[index].nodes:
             if node in values:
                 nodes.setdefault(values[node], {}).setdefault(index, []).append(node)
     for with_value in nodes.values() or [{}]:
         chunks = [
-            replace(chunk, nodes=with_value.get(index, ())) if index in tied else chunk
+            replace(chunk, nodes=with_value.get(index, ())) if index in constrained else chunk
             for index, chunk in enumerate(problem.chunks)
         ]
         steps.spend(sum(len(chunk.nodes) + 1 for chunk in chunks))
         yield problem._replace(chunks=chunks, constraints=other_constraints)
 
 
-def _solve_untied(problem: Problem, steps: Steps) -> Placed | Shortfall:
+def _solve_unconstrained(problem: Problem, steps: Steps) -> Placed | Shortfall:
+    """Solve a problem with no `SameConstraint`, by search only if need be."""
     answer = without_search(problem.chunks, problem.nodes)
     if answer is None or (
         isinstance(answer, Placed)
