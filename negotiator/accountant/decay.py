@@ -37,6 +37,7 @@ def charge_claims(
     tree: GroupTree,
     now: float,
 ) -> Ledger:
+    """Return the ledger as of `now`, given each submitter's claims already weighed."""
     if ledger.updated is None or now <= ledger.updated:
         return replace(ledger, updated=now)
     period = _Period(ledger.updated, now, policy.priority_halflife)
@@ -55,17 +56,30 @@ def charge_claims(
     return replace(
         ledger,
         updated=now,
-        submitters=period.settle(ledger.submitters, submitters),
-        groups=period.settle(ledger.groups, groups),
+        submitters=period.charge_accounts(ledger.submitters, submitters),
+        groups=period.charge_accounts(ledger.groups, groups),
     )
+
+
+def _beta(seconds: float, halflife: float) -> float:
+    """Return the fraction of a real priority that is left after so many seconds."""
+    beta: float = 0.5 ** (seconds / halflife)
+    return beta
+
+
+def _decayed(real: float, beta: float, weight: float) -> float:
+    """Return the real priority after an interval in which the account held `weight`."""
+    real = beta * real + (1 - beta) * weight
+    return real if real > BEST_PRIORITY else BEST_PRIORITY  # A call of `max` is slow.
 
 
 @dataclass(slots=True)
 class _IntervalUsage:
     """What one account held during a period."""
 
-    #: The weight that was held throughout, if any slot was, and the others.
-    steady: float | None
+    #: The weight that was held throughout, if any slot was.
+    constant_weight: float | None
+    #: The claims that are not counted in that weight.
     spans: list[_Span]
     slot_seconds: float
     weight_seconds: float
@@ -75,10 +89,11 @@ class _IntervalUsage:
 def _joined(
     for_totals: Iterable[_IntervalUsage], for_weights: Iterable[_IntervalUsage]
 ) -> _IntervalUsage:
+    """Return a group's usage: the totals of its own submitters, and its subtree's weights."""
     joint = _IntervalUsage(None, [], 0.0, 0.0, {})
     for usage in for_weights:
-        if usage.steady is not None:
-            joint.steady = (joint.steady or 0.0) + usage.steady
+        if usage.constant_weight is not None:
+            joint.constant_weight = (joint.constant_weight or 0.0) + usage.constant_weight
         joint.spans += usage.spans
     totals = joint.resource_seconds
     for usage in for_totals:
@@ -90,11 +105,14 @@ def _joined(
 
 
 class _Period:
+    """The time since the ledger was last brought up to date."""
+
     def __init__(self, start: float, end: float, halflife: float) -> None:
         self._start, self._end, self._halflife = start, end, halflife
-        self._beta: float = 0.5 ** ((end - start) / halflife)
+        self._beta = _beta(end - start, halflife)
 
     def usage(self, totals: SubmitterClaims) -> _IntervalUsage | None:
+        """Return what a submitter held in the period, or None if it held nothing."""
         if totals.latest_start > self._start or not totals.slots:
             usage = _IntervalUsage(None, [], 0.0, 0.0, {})
             self._add_spans(usage, [*totals.ended, *totals.live])
@@ -109,9 +127,10 @@ class _Period:
             self._add_spans(usage, totals.ended)
         return usage
 
-    def _add_spans(self, usage: _IntervalUsage, holdings: Iterable[WeighedClaim]) -> None:
+    def _add_spans(self, usage: _IntervalUsage, claims: Iterable[WeighedClaim]) -> None:
+        """Add to `usage` the part of each claim that falls in the period."""
         totals = usage.resource_seconds
-        for start, end, weight, slots, resources in sorted(map(self._clipped, holdings)):
+        for start, end, weight, slots, resources in sorted(map(self._clipped, claims)):
             if slots and start < end:
                 usage.spans.append((start, end, weight))
                 usage.slot_seconds += slots * (end - start)
@@ -122,31 +141,34 @@ class _Period:
     def _clipped(
         self, held: WeighedClaim
     ) -> tuple[float, float, float, int, list[tuple[str, float]]]:
+        """Return a claim's start and end within the period, its weight, slots and resources."""
         claim = held.claim
         start = self._start if claim.start is None else max(self._start, claim.start)
         end = self._end if claim.end is None else min(self._end, claim.end)
         return start, end, held.weight, len(held.slots), list(held.resources.items())
 
-    def settle(
+    def charge_accounts(
         self, accounts: Mapping[str, Account], usages: Mapping[str, _IntervalUsage]
     ) -> dict[str, Account]:
-        settled = dict(accounts)
+        """Return the accounts at the period's end: charged for any usage, and else decayed."""
+        charged = dict(accounts)
         for name, account in accounts.items():
             if account.real_priority > BEST_PRIORITY and name not in usages:
-                idle = max(BEST_PRIORITY, self._beta * account.real_priority)
-                settled[name] = account.with_real_priority(idle)
+                idle = _decayed(account.real_priority, self._beta, 0.0)
+                charged[name] = account.with_real_priority(idle)
         for name, usage in usages.items():
-            settled[name] = self._billed(accounts.get(name) or Account(), usage)
-        return settled
+            charged[name] = self._charged(accounts.get(name) or Account(), usage)
+        return charged
 
-    def _billed(self, account: Account, usage: _IntervalUsage) -> Account:
-        real, held, first, last = account.real_priority, usage.steady, self._start, self._end
+    def _charged(self, account: Account, usage: _IntervalUsage) -> Account:
+        """Return one account with the period's usage added."""
+        real, held, first, last = account.real_priority, usage.constant_weight, self._start, self._end
         if held is None:
             first, last = min(usage.spans)[0], max([end for _, end, _ in usage.spans])
         if usage.spans:
-            real = self._stepped(real, held or 0.0, usage.spans)
+            real = self._decayed_in_steps(real, held or 0.0, usage.spans)
         else:
-            real = max(BEST_PRIORITY, self._beta * real + (1 - self._beta) * (held or 0.0))
+            real = _decayed(real, self._beta, held or 0.0)
         resources = dict(account.resource_usage)
         # As in HTCondor, what its subgroups hold does not make a group count as used.
         begin, latest = account.begin_usage_time, account.last_usage_time
@@ -154,28 +176,30 @@ class _Period:
             begin, latest = first if begin is None else begin, last
         for resource, seconds in usage.resource_seconds.items():
             resources[resource] = resources.get(resource, 0.0) + seconds
-        return Account(  # `_replace` would take longer than all the rest.
-            real,
-            account.factor,
-            account.first_factor,
-            account.ceiling,
-            account.floor,
-            account.accumulated_usage + usage.slot_seconds,
-            account.weighted_accumulated_usage + usage.weight_seconds,
-            begin,
-            latest,
-            resources,
-            account.resource_ceilings,
+        # `_replace` would take longer than all the rest, and `Account(...)` is slow with keywords.
+        return Account.__new__(
+            Account,
+            real_priority=real,
+            factor=account.factor,
+            first_factor=account.first_factor,
+            ceiling=account.ceiling,
+            floor=account.floor,
+            accumulated_usage=account.accumulated_usage + usage.slot_seconds,
+            weighted_accumulated_usage=account.weighted_accumulated_usage + usage.weight_seconds,
+            begin_usage_time=begin,
+            last_usage_time=latest,
+            resource_usage=resources,
+            resource_ceilings=account.resource_ceilings,
         )
 
-    def _stepped(self, real: float, held: float, spans: list[_Span]) -> float:
+    def _decayed_in_steps(self, real: float, held: float, spans: list[_Span]) -> float:
+        """Return the real priority, decayed from each start or end of a span to the next."""
         steps = {self._end: 0.0}
         for start, end, weight in spans:
             steps[start] = steps.get(start, 0.0) + weight
             steps[end] = steps.get(end, 0.0) - weight
         since = self._start
         for moment in sorted(steps):
-            beta = 0.5 ** ((moment - since) / self._halflife)
-            real = max(BEST_PRIORITY, beta * real + (1 - beta) * held)
+            real = _decayed(real, _beta(moment - since, self._halflife), held)
             held, since = held + steps[moment], moment
         return real

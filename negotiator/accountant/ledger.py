@@ -27,17 +27,27 @@ class Account(NamedTuple):
     weighted_accumulated_usage: float = 0.0
     begin_usage_time: float | None = None
     last_usage_time: float | None = None
-    #: The same for each resource but memory and disk: seconds by lower-case name, such as `gpus`.
+    #: Unit-seconds of each resource but memory and disk, by lower-case name, such as `gpus`.
     resource_usage: Mapping[str, float] = {}
     #: The most that it may hold of `cpus`, `memory` or `gpus`.
     resource_ceilings: Mapping[str, float] = {}
 
     def with_real_priority(self, real: float) -> "Account":
-        """As `_replace` does, in a third of the time. Every cycle does this to every account."""
-        return tuple.__new__(Account, (real, *self[1:]))
+        """Return a copy with another real priority.
+
+        Every cycle does this to every account, and `_replace` takes three times as long.
+        """
+        fields: list[object] = [*self]
+        fields[_REAL_PRIORITY] = real
+        return tuple.__new__(Account, fields)
+
+
+_REAL_PRIORITY = Account._fields.index("real_priority")
 
 
 class ReservedJob(NamedTuple):
+    """A job that holds a backfill reservation."""
+
     submitter: str
     job: JobId
 
@@ -53,6 +63,8 @@ class Spending(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Ledger:
+    """The accounts of submitters and groups, and all else that one cycle leaves the next."""
+
     #: The moment up to which usage has been charged. With None, no time passes.
     updated: float | None = None
     submitters: Mapping[str, Account] = field(default_factory=dict)
