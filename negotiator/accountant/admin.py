@@ -14,17 +14,22 @@ from negotiator.policy.amounts import read_amounts
 
 
 def set_factor(ledger: Ledger, name: str, factor: float) -> Ledger:
+    """Set an account's priority factor, which then overrides the configured one."""
     _require("a priority factor", factor, least=1)
     return _store(ledger, name, _account(ledger, name)._replace(factor=factor))
 
 
 def set_priority(ledger: Ledger, name: str, real_priority: float) -> Ledger:
+    """Set an account's real priority, which goes on decaying from there."""
     _require("a real priority", real_priority, least=BEST_PRIORITY)
     return _store(ledger, name, _account(ledger, name)._replace(real_priority=real_priority))
 
 
 def set_ceiling(ledger: Ledger, name: str, ceiling: float | str | None) -> Ledger:
-    """A weight, or amounts such as `gpus=4`. None, or HTCondor's -1, removes both kinds."""
+    """Set the most that an account may hold: a weight, or amounts such as `gpus=4`.
+
+    None, or HTCondor's -1, removes both kinds.
+    """
     account = _account(ledger, name)
     if ceiling is None or ceiling == -1:
         return _store(ledger, name, account._replace(ceiling=None, resource_ceilings={}))
@@ -35,21 +40,25 @@ def set_ceiling(ledger: Ledger, name: str, ceiling: float | str | None) -> Ledge
 
 
 def set_floor(ledger: Ledger, name: str, floor: float) -> Ledger:
+    """Set the weight up to which an account is served ahead of fair share."""
     _require("a floor", floor, least=0)
     return _store(ledger, name, _account(ledger, name)._replace(floor=floor))
 
 
 def set_accumulated(ledger: Ledger, name: str, seconds: float) -> Ledger:
+    """Set an account's weighted accumulated usage. The unweighted figure stays."""
     _require("accumulated usage", seconds, least=0)
     return _store(ledger, name, _account(ledger, name)._replace(weighted_accumulated_usage=seconds))
 
 
 def set_begin_time(ledger: Ledger, name: str, time: float) -> Ledger:
+    """Set when the account's accumulated usage began."""
     _require("a time", time, least=0)
     return _store(ledger, name, _account(ledger, name)._replace(begin_usage_time=time))
 
 
 def set_last_time(ledger: Ledger, name: str, time: float) -> Ledger:
+    """Set when the account last held a slot."""
     _require("a time", time, least=0)
     return _store(ledger, name, _account(ledger, name)._replace(last_usage_time=time))
 
@@ -61,6 +70,7 @@ def reset_usage(ledger: Ledger, name: str) -> Ledger:
 
 
 def reset_all(ledger: Ledger) -> Ledger:
+    """Forget the accumulated usage of every submitter and group. Priorities stay."""
     return replace(
         ledger,
         submitters={name: _without_usage(account) for name, account in ledger.submitters.items()},
@@ -69,6 +79,7 @@ def reset_all(ledger: Ledger) -> Ledger:
 
 
 def delete(ledger: Ledger, name: str) -> Ledger:
+    """Remove an account, with its settings and usage. It must exist."""
     _require_known(ledger, name)
     if _is_group(ledger, name):
         return replace(ledger, groups={k: a for k, a in ledger.groups.items() if k != name.lower()})
@@ -102,7 +113,7 @@ def _moved(accounts: Mapping[str, Account], names: Mapping[str, str]) -> dict[st
 
 
 def _merged(old: Account, new: Account) -> Account:
-    """Usage adds up. Of two settings, the one made under the new name wins."""
+    """Return two accounts as one. Usage adds up, and a setting under the new name wins."""
     begins = [time for time in (old.begin_usage_time, new.begin_usage_time) if time is not None]
     lasts = [time for time in (old.last_usage_time, new.last_usage_time) if time is not None]
     return new._replace(

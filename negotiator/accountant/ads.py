@@ -1,5 +1,8 @@
-"""A ledger from accounting ads: the collector's, `condor_userprio -long -modular`, or the one ad
-with numbered attributes that `condor_userprio -long` prints."""
+"""Reading a ledger from accounting ads.
+
+They are the collector's, those of `condor_userprio -long -modular`, or the one ad with numbered
+attributes that `condor_userprio -long` prints.
+"""
 
 import math
 import re
@@ -31,6 +34,7 @@ def split_accounts(ads: Iterable[ClassAd]) -> list[ClassAd]:
 
 
 def _unnumbered(ad: ClassAd) -> Iterator[ClassAd]:
+    """Split an ad with `Name1`, `Priority1`, `Name2` and so on into an ad for each number."""
     accounts: defaultdict[int, Attributes] = defaultdict(dict)
     for attribute in ad.attributes.values():
         if numbered := _NUMBERED.fullmatch(attribute.name):
@@ -41,11 +45,11 @@ def _unnumbered(ad: ClassAd) -> Iterator[ClassAd]:
 
 
 def ledger_from_ads(
-    ads: Iterable[ClassAd], policy: Policy, source: str, faults: dict[str, str] | None = None
+    ads: Iterable[ClassAd], policy: Policy, source: str, errors: dict[str, str] | None = None
 ) -> Ledger:
     """Return a ledger in which no time passes. `source` names the ads in errors.
 
-    A damaged account is an error, unless there are `faults` to note it in, by name.
+    A damaged account is an error, unless `errors` is given to note it in, by name.
 
     HTCondor does not say who chose a factor. One that is not what `policy` would give is taken to
     be an administrator's, and so outlasts a change of configuration.
@@ -53,7 +57,7 @@ def ledger_from_ads(
     tree = GroupTree(policy)
     submitters, groups, last_served = {}, {}, {}
     for ad in split_accounts(ads):
-        record = _Record(ad, source)
+        record = _AccountingAd(ad, source)
         name = record.name
         try:
             if ad.flag("isaccountinggroup", default=tree.get(name) is not None):
@@ -65,13 +69,13 @@ def ledger_from_ads(
             else:
                 submitters[name] = record.of_submitter(configured_factor(name, policy, tree))
         except NegotiatorError as error:
-            if faults is None:
+            if errors is None:
                 raise
-            faults[name] = error.cause
+            errors[name] = error.cause
     return Ledger(submitters=submitters, groups=groups, last_served=last_served)
 
 
-class _Record:
+class _AccountingAd:
     """One account's ad, read strictly: a damaged priority must not pass for a new account's."""
 
     def __init__(self, ad: ClassAd, source: str) -> None:
@@ -80,11 +84,12 @@ class _Record:
         self.name: str = ad.string("name")
         kind = ad.string("mytype", "Accounting")
         if not self.name or kind.lower() not in ("accounting", "*", ""):
-            fault = f"{self.name} is a {kind} ad" if self.name else "an ad has no Name"
-            cause = f"{fault}; is the file whole, and from `condor_userprio -long -allusers`?"
+            problem = f"{self.name} is a {kind} ad" if self.name else "an ad has no Name"
+            cause = f"{problem}; is the file whole, and from `condor_userprio -long -allusers`?"
             raise NegotiatorError(cause, self._location)
 
     def number(self, name: str, default: float = 0.0) -> float:
+        """Return a numeric attribute, or the default if it is absent. Else raise an error."""
         if name not in self._ad:
             return default
         value = self._ad.number(name)
@@ -102,6 +107,7 @@ class _Record:
         return self.account(factor)._replace(factor=chosen, first_factor=factor)
 
     def account(self, factor: float) -> Account:
+        """Return the account, given the factor by which the ad's `Priority` was multiplied."""
         ceiling = self.number("Ceiling", -1)
         by_resource = self._ad.string("ResourceCeilings")
         slot_seconds = self.number("AccumulatedUsage")

@@ -162,7 +162,12 @@ class _Period:
 
     def _charged(self, account: Account, usage: _IntervalUsage) -> Account:
         """Return one account with the period's usage added."""
-        real, held, first, last = account.real_priority, usage.constant_weight, self._start, self._end
+        real, held, first, last = (
+            account.real_priority,
+            usage.constant_weight,
+            self._start,
+            self._end,
+        )
         if held is None:
             first, last = min(usage.spans)[0], max([end for _, end, _ in usage.spans])
         if usage.spans:

@@ -43,6 +43,7 @@ def with_dominant_weights(policy: Policy, slots: Iterable[Slot]) -> Policy:
 
 @lru_cache(maxsize=8)  # The same object for the same pool, so that caches can keep their work.
 def _spelt_out(policy: Policy, totals: tuple[tuple[str, float], ...]) -> Policy:
+    """Return the policy with the expression for dominant weights in a pool of these totals."""
     cores = dict(totals).get(attr.CPUS, 1)
     shares = [
         f"({unparse_name(name)} ?: 0) * {float(cores)!r} / {float(total)!r}"

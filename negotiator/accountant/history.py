@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 
 class AccountUsage(NamedTuple):
-    """A group's figures are those of its whole subtree."""
+    """What one user or group used in a period. A group's figures cover its subtree."""
 
     #: `group` or `user`.
     kind: str
@@ -20,16 +20,20 @@ class AccountUsage(NamedTuple):
 
 
 class UsageHistory(NamedTuple):
+    """Every account's usage between two times."""
+
     start: float
     end: float
     #: In the order of the tree.
     accounts: Sequence[AccountUsage]
 
     def to_json(self) -> dict[str, Any]:
+        """Return the history as plain dicts and lists."""
         return self._asdict() | {"accounts": [account._asdict() for account in self.accounts]}
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
+        """Return the history that `to_json` wrote."""
         return cls(data["start"], data["end"], [AccountUsage(**each) for each in data["accounts"]])
 
 

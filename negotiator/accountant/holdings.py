@@ -37,11 +37,11 @@ class WeighedClaim(NamedTuple):
 
 
 class SubmitterClaims:
-    """What one submitter has. All but `ended` are of its live claims."""
+    """One submitter's weighed claims, with the totals of those that are live."""
 
-    def __init__(self, holdings: Sequence[WeighedClaim]) -> None:
-        self.live = live = [each for each in holdings if each.claim.end is None]
-        self.ended = [each for each in holdings if each.claim.end is not None]
+    def __init__(self, claims: Sequence[WeighedClaim]) -> None:
+        self.live = live = [each for each in claims if each.claim.end is None]
+        self.ended = [each for each in claims if each.claim.end is not None]
         self.weight = fsum([each.weight for each in live])
         self.slots = sum([len(each.slots) for each in live])
         self.jobs = Tally(len(live), fsum([each.full_weight for each in live]))
@@ -52,48 +52,51 @@ class SubmitterClaims:
 
 
 class ClaimTotals:
+    """Weighs and sums claims, and keeps from one call to the next what has not changed."""
+
     def __init__(self, policy: Policy, *, with_resources: bool = True) -> None:
         self._policy = policy
         self._with_resources = with_resources
         self._by_submitter: defaultdict[str, dict[Claim, WeighedClaim]] = defaultdict(dict)
         self._known: dict[Claim, WeighedClaim] = {}
-        self._estates: dict[str, SubmitterClaims] = {}
-        self._fleeting = False
+        self._totals: dict[str, SubmitterClaims] = {}
+        #: Whether the last weights read the clock or were random, so that none can be kept.
+        self._volatile = False
 
     def weigh(self, claims: Sequence[Claim], evaluator: Evaluator) -> dict[str, SubmitterClaims]:
         """Return each submitter's totals, in the order of their names."""
         known, changed = self._known, set()
         #: A claim that has ended is a new one, with the same slots as the one that is gone.
         gone: dict[tuple[Slot, ...], WeighedClaim] = {}
-        for claim in list(known) if self._fleeting else known.keys() - claims:
-            holding = known.pop(claim)
+        for claim in list(known) if self._volatile else known.keys() - claims:
+            weighed = known.pop(claim)
             del self._by_submitter[claim.submitter][claim]
             changed.add(claim.submitter)
-            if not self._fleeting:
-                gone[claim.slots] = holding
+            if not self._volatile:
+                gone[claim.slots] = weighed
         weights, volatile_reads = SlotWeights(self._policy, evaluator), evaluator.volatile_reads
         for claim in filterfalse(known.__contains__, claims):
             if before := gone.get(claim.slots):
-                holding = WeighedClaim(claim, *before[1:])
+                weighed = WeighedClaim(claim, *before[1:])
             else:
-                holding = self._holding(claim, weights, evaluator)
-            known[claim] = self._by_submitter[claim.submitter][claim] = holding
+                weighed = self._weigh_one(claim, weights, evaluator)
+            known[claim] = self._by_submitter[claim.submitter][claim] = weighed
             changed.add(claim.submitter)
-        self._fleeting = evaluator.volatile_reads != volatile_reads
+        self._volatile = evaluator.volatile_reads != volatile_reads
         for name in changed:
             if own := self._by_submitter[name]:
-                self._estates[name] = SubmitterClaims(list(own.values()))
+                self._totals[name] = SubmitterClaims(list(own.values()))
             else:
-                del self._estates[name], self._by_submitter[name]
-        return dict(sorted(self._estates.items()))
+                del self._totals[name], self._by_submitter[name]
+        return dict(sorted(self._totals.items()))
 
     def charged(self, claims: Sequence[Claim]) -> Sequence[Claim]:
-        """Leave out those, of the claims last weighed, that the policy hides or discounts."""
+        """Return those of the claims last weighed that the policy neither hides nor discounts."""
         if self._policy.slot_constraint is None and not self._policy.discount_suspended:
             return claims
         return [claim for claim in claims if self._known[claim].slots]
 
-    def _holding(self, claim: Claim, weights: SlotWeights, evaluator: Evaluator) -> WeighedClaim:
+    def _weigh_one(self, claim: Claim, weights: SlotWeights, evaluator: Evaluator) -> WeighedClaim:
         policy, slots, weight, full_weight = self._policy, [], 0.0, 0.0
         resources: dict[str, float] = {}
         for slot in claim.slots:
@@ -116,10 +119,12 @@ def _tracked(resources: tuple[str, ...]) -> list[str]:
 def claims_by_submitter(
     claims: Sequence[Claim], policy: Policy, now: float
 ) -> dict[str, SubmitterClaims]:
+    """Weigh the claims from scratch, and return each submitter's totals."""
     return ClaimTotals(policy).weigh(claims, Evaluator(now))
 
 
 def is_visible(slot: Slot, policy: Policy, evaluator: Evaluator) -> bool:
+    """Return whether the slot passes `NEGOTIATOR_SLOT_CONSTRAINT`, if there is one."""
     constraint = policy.slot_constraint
     return constraint is None or is_true(evaluator.evaluate(constraint, slot.ad))
 

@@ -42,6 +42,7 @@ def factor(submitter: str, ledger: Ledger, policy: Policy, tree: GroupTree) -> f
 
 
 def effective_priority(submitter: str, ledger: Ledger, policy: Policy, tree: GroupTree) -> float:
+    """Return the real priority times the factor. One out of range counts as the worst."""
     real = ledger.submitters.get(submitter, _NEW_ACCOUNT).real_priority
     priority = real * factor(submitter, ledger, policy, tree)
     return priority if _LEAST < priority < WORST_PRIORITY else WORST_PRIORITY

@@ -15,6 +15,8 @@ MAX_WEIGHT = 2.0**53
 
 
 class SlotWeights:
+    """Evaluates what slots weigh under a policy, and estimates it for jobs."""
+
     def __init__(self, policy: Policy, evaluator: Evaluator) -> None:
         self._policy = policy
         self._evaluator = evaluator
@@ -45,7 +47,7 @@ class SlotWeights:
 
 
 def _aliased(slot: ClassAd) -> Result | None:
-    """Settle the usual `SlotWeight = Cpus` without the evaluator."""
+    """Return the value of the usual `SlotWeight = Cpus` without the evaluator, else None."""
     weight = slot.attributes.get(attr.SLOT_WEIGHT)
     if weight and weight.text == "Cpus" and (cpus := slot.attributes.get(attr.CPUS)):
         return cpus.constant

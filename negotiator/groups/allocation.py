@@ -1,6 +1,6 @@
 """One round's allocation: each group gets its demand up to its quota, then a part of the surplus.
 
-Surplus is settled from the leaves up, so siblings are served before cousins. The claimants at a
+Surplus is shared from the leaves up, so siblings are served before cousins. The claimants at a
 group are its own submitters and each child that accepts surplus. A child claims for its own
 submitters and for the descendants that it reaches through accepting groups only. Refusing surplus
 stops a group from importing it, but not from exporting its own.
@@ -19,6 +19,8 @@ _Divide = Callable[[float, Sequence[Claimant]], tuple[list[float], float]]
 
 @dataclass(frozen=True, slots=True)
 class Allocation:
+    """What each group is given in one round, and what it still wants."""
+
     #: What each group's own submitters may hold, and how much more they want.
     granted: Mapping[Group, float]
     unmet: Mapping[Group, float]
@@ -29,11 +31,12 @@ class Allocation:
 def allocate(
     tree: GroupTree, quotas: Mapping[Group, Quota], demand: Mapping[Group, float]
 ) -> Allocation:
+    """Give each group its demand up to its own quota, and share out what others leave."""
     granted = {group: min(demand[group], quotas[group].own) for group in tree.groups}
     unmet = {group: demand[group] - granted[group] for group in tree.groups}
     if any(unmet.values()):
         spare = {group: quotas[group].own - granted[group] for group in tree.groups}
-        _Settlement(quotas, granted, unmet, water_fill, last_served={}).settle(tree, spare)
+        _SurplusSharing(quotas, granted, unmet, water_fill, last_served={}).share(tree, spare)
     return Allocation(granted, unmet)
 
 
@@ -47,12 +50,12 @@ def in_whole_slots(
     granted = {group: float(floor(amount)) for group, amount in allocation.granted.items()}
     spare = {group: allocation.granted[group] - granted[group] for group in granted}
     unmet = {g: float(floor(allocation.unmet[g] + spare[g] + 0.5)) for g in granted}
-    settlement = _Settlement(quotas, granted, unmet, round_robin, last_served)
-    settlement.settle(tree, spare)
-    return Allocation(granted, unmet, frozenset(settlement.served))
+    sharing = _SurplusSharing(quotas, granted, unmet, round_robin, last_served)
+    sharing.share(tree, spare)
+    return Allocation(granted, unmet, frozenset(sharing.served))
 
 
-class _Settlement:
+class _SurplusSharing:
     """Moves spare quota to unmet demand, updating `granted` and `unmet` in place."""
 
     def __init__(
@@ -72,7 +75,8 @@ class _Settlement:
         self._subtrees: dict[Group, Claimant] = {}
         self.served: set[Group] = set()
 
-    def settle(self, tree: GroupTree, spare: Mapping[Group, float]) -> None:
+    def share(self, tree: GroupTree, spare: Mapping[Group, float]) -> None:
+        """Share each subtree's spare quota within it, and pass the rest to its parent."""
         exported: dict[Group, float] = {}
         for group in reversed(tree.groups):
             own = self._own_claimant(group)

@@ -22,7 +22,10 @@ def sort_key(
     usage: float,
     allocation: float,
 ) -> float:
-    """By default the key is usage / quota, with groups of no quota next and the root last."""
+    """Return the group's `GROUP_SORT_EXPR`. The lowest negotiates first.
+
+    By default it is usage / quota, with groups of no quota next and the root last.
+    """
     if expression is None:
         if group.parent is None:
             return _ROOT

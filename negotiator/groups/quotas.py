@@ -6,6 +6,8 @@ from negotiator.groups.tree import Group, GroupTree
 
 
 class Quota(NamedTuple):
+    """A group's quota in weight, once the pool's size is known."""
+
     #: For the group with all its subgroups.
     subtree: float
     #: For the group's own submitters.

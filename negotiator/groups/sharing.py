@@ -8,6 +8,8 @@ from negotiator.groups.quotas import sum_left_to_right
 
 
 class Claimant(NamedTuple):
+    """A subtree, or a group's own submitters, competing for surplus."""
+
     #: The most that it can use; always positive.
     claim: float
     #: Its quota.
@@ -38,7 +40,7 @@ def water_fill(amount: float, claimants: Sequence[Claimant]) -> tuple[list[float
 
 
 def round_robin(amount: float, claimants: Sequence[Claimant]) -> tuple[list[float], float]:
-    """Deal whole slots in helpings of max(1, floor(amount / claimants still waiting)).
+    """Deal whole slots in turn, max(1, floor(amount / claimants still waiting)) at a time.
 
     The longest unserved goes first, then the larger quota, then the larger claim.
     """
@@ -48,12 +50,12 @@ def round_robin(amount: float, claimants: Sequence[Claimant]) -> tuple[list[floa
         key=lambda i: (claimants[i].last_served, -claimants[i].weight, -claimants[i].claim),
     )
     while waiting and amount >= 1:
-        helping = max(1, floor(amount / len(waiting)))
+        at_a_time = max(1, floor(amount / len(waiting)))
         for index in waiting:
-            award = min(helping, claimants[index].claim - awards[index])
+            award = min(at_a_time, claimants[index].claim - awards[index])
             awards[index] += award
             amount -= award
-            if amount < helping:
+            if amount < at_a_time:
                 break
         waiting = [index for index in waiting if awards[index] < claimants[index].claim]
     return awards, amount

@@ -9,6 +9,8 @@ from negotiator.policy.policy import ROOT_GROUP, GroupPolicy, Policy
 
 @dataclass(slots=True, eq=False)
 class Group:
+    """One accounting group: its settings and its place in the tree. Compared by identity."""
+
     policy: GroupPolicy
     parent: "Group | None" = field(repr=False)
     #: In alphabetical order.
@@ -26,6 +28,8 @@ class Group:
 
 
 class GroupTree:
+    """A policy's groups under their root, with lookups by group and by submitter."""
+
     def __init__(self, policy: Policy) -> None:
         #: Whether any group's submitters get a second turn with the root's.
         self.autoregroup = policy.autoregroup or any(g.autoregroup for g in policy.groups)
@@ -46,6 +50,7 @@ class GroupTree:
         self.other_accounts = cache(self._other_accounts)
 
     def get(self, name: str) -> Group | None:
+        """Return the group of this name in any letter case, if it is declared."""
         return self._by_key.get(name.lower())
 
     def _group_of(self, submitter: str) -> Group:

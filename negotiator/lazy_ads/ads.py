@@ -1,8 +1,8 @@
 """Ads that gain their attributes name by name.
 
-Once a name has been asked for, each ad has under it just what a full reading gives. An expression
-can read no name that it does not mention, so those are asked for in their turn. Where one hides
-what it reads, everything is.
+Once a name has been loaded, each ad has under it just what a full reading gives. An expression can
+read no name that it does not mention, so those are loaded in their turn. Where one hides what it
+reads, everything is.
 """
 
 from collections import defaultdict, deque
@@ -17,11 +17,13 @@ from numpy.typing import NDArray
 from negotiator.expr.attribute import LONGEST_FREE_STRING, Attribute, Attributes
 from negotiator.expr.lexer import simple_literal
 from negotiator.expr.nodes import Node
-from negotiator.lazy_ads.lines import Lines, Positions, mark_of
+from negotiator.lazy_ads.lines import Lines, Positions, hash_of
 from negotiator.model.references import SCOPES, closure, expressions_in
 
 
 class LazyAds:
+    """The ads in a text, each with only the attributes that have been loaded so far."""
+
     def __init__(self, lines: Lines, limits: Positions, errors: str) -> None:
         """`limits` says where in the text each ad ends. `errors` is as in `bytes.decode`."""
         self._lines, self._errors = lines, errors
@@ -36,17 +38,18 @@ class LazyAds:
         self._loaded: set[str] = set()
 
     def line_counts(self) -> list[int]:
+        """Return how many lines each ad has, loaded or not."""
         counts: list[int] = np.diff(self._bounds, prepend=0).tolist()
         return counts
 
     def may_repeat(self, name: str) -> bool:
-        """Whether some ad may have two lines of this name."""
-        numbers = np.concatenate([self._bounds[:0], *self._lines.marked([mark_of(name)])])
+        """Return whether some ad may have two lines of this name."""
+        numbers = np.concatenate([self._bounds[:0], *self._lines.with_hashes([hash_of(name)])])
         ads = self._bounds.searchsorted(numbers, "right")
         return bool((ads[1:] == ads[:-1]).any())
 
     def distinct(self, names: set[str]) -> dict[str, list[Attribute]]:
-        """Return the attributes that occur under each lower-case name."""
+        """Load these lower-case names, and return the attributes that occur under each."""
         self.load(names)
         return {name: self._distinct.get(name, []) for name in names}
 
@@ -66,13 +69,14 @@ class LazyAds:
         """Load those of the names that are not loaded yet, and return their expressions."""
         new = set(names) - self._loaded
         self._loaded |= new
-        self._read(set(map(mark_of, new)))
+        self._read(set(map(hash_of, new)))
         return expressions_in(chain.from_iterable(self._distinct.get(name, ()) for name in new))
 
-    def _read(self, marks: set[int]) -> None:
-        unread = [mark for mark in marks if self._unread[mark]]
+    def _read(self, hashes: set[int]) -> None:
+        """Put into the ads every line that has one of these hashes, unless it is there already."""
+        unread = [name_hash for name_hash in hashes if self._unread[name_hash]]
         self._unread[unread] = False
-        for numbers in self._lines.marked(unread):
+        for numbers in self._lines.with_hashes(unread):
             texts, which = self._lines.distinct(numbers)
             keys, attributes = self._attributes(texts)
             rows = self._rows[self._bounds.searchsorted(numbers, "right")].tolist()

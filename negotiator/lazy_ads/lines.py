@@ -1,7 +1,7 @@
 """The lines of many ads, looked at with numpy and not one by one.
 
-Every line is checked for the form `Name = value`, and gets a *mark*: a hash of its name in any
-letter case. So the lines with a name's mark are all those of that name, and perhaps a few others.
+Every line is checked for the form `Name = value`, and gets a hash of its name in any letter case.
+So the lines with a name's hash are all those of that name, and perhaps a few others.
 """
 
 from collections import defaultdict
@@ -17,7 +17,7 @@ Positions: TypeAlias = NDArray[np.intp]
 #: Work goes in pieces that fit the processor's cache.
 BYTES_AT_ONCE = 2**18
 _LINES_AT_ONCE = 2**14
-_FEW_MARKS = 100
+_FEW_HASHES = 100
 _WIDEST = 512
 _LONGEST_NAME = 56
 #: By the length of a name, which bits are its own in the four bytes that end with it.
@@ -29,6 +29,8 @@ class Irregular(Exception):
 
 
 class Lines:
+    """An index of a text's lines: where each starts and ends, and the hash of its name."""
+
     def __init__(self, data: memoryview, pieces: Iterable[tuple[Positions, Positions]]) -> None:
         """Each piece says where some lines start and end. Raises Irregular."""
         # Once it has freed a block this large, glibc stops handing each piece's memory back to
@@ -36,30 +38,31 @@ class Lines:
         np.empty(16 * BYTES_AT_ONCE, np.uint8)
         self._data, narrow = data, np.min_scalar_type(len(data))
         columns = [
-            (starts.astype(narrow), ends.astype(narrow), _marks_of(data, starts, ends))
+            (starts.astype(narrow), ends.astype(narrow), _hashes_of(data, starts, ends))
             for starts, ends in pieces
             if len(starts)
         ]
         if not columns:
             raise Irregular
-        self.starts, self.ends, self._marks = map(np.concatenate, zip(*columns, strict=True))
-        #: By mark, whether some line has it.
+        self.starts, self.ends, self._hashes = map(np.concatenate, zip(*columns, strict=True))
+        #: By hash, whether some line has it.
         self.has = np.zeros(2**16, np.bool_)
-        for _, _, marks in columns:
-            self.has[marks.astype(np.intp)] = True
+        for _, _, hashes in columns:
+            self.has[hashes.astype(np.intp)] = True
 
-    def marked(self, marks: list[int]) -> Iterator[Positions]:
-        """Yield the numbers of the lines that have these marks, those of each mark in order."""
-        if len(marks) <= _FEW_MARKS:
-            found = [(self._marks == mark).nonzero()[0] for mark in marks]
+    def with_hashes(self, hashes: list[int]) -> Iterator[Positions]:
+        """Yield the numbers of the lines that have these hashes, those of each hash in order."""
+        if len(hashes) <= _FEW_HASHES:
+            found = [(self._hashes == name_hash).nonzero()[0] for name_hash in hashes]
         else:
-            numbers = np.isin(self._marks, marks).nonzero()[0]
-            found = [numbers[self._marks[numbers].argsort(kind="stable")]]
+            numbers = np.isin(self._hashes, hashes).nonzero()[0]
+            found = [numbers[self._hashes[numbers].argsort(kind="stable")]]
         for numbers in found:
             for first in range(0, len(numbers), _LINES_AT_ONCE):
                 yield numbers[first : first + _LINES_AT_ONCE]
 
     def beginning_with(self, character: str) -> list[bytes]:
+        """Return the distinct lines that begin with this character."""
         firsts = np.frombuffer(self._data, np.uint8)[self.starts]
         numbers = (firsts == ord(character)).nonzero()[0]
         return self.distinct(numbers)[0] if len(numbers) else []
@@ -92,12 +95,14 @@ def windows_on(data: Any, kind: str) -> NDArray[Any]:
     return np.ndarray(max(0, len(data) + 1 - np.dtype(kind).itemsize), kind, data, strides=(1,))
 
 
-def mark_of(name: str) -> int:
+def hash_of(name: str) -> int:
+    """Return the 16-bit hash that the lines of this name have."""
     spelt = name.encode(errors="replace") or b"_"
-    return int(_mark(spelt[0], int.from_bytes(spelt[-4:].rjust(4, b"\0"), "little"), len(spelt)))
+    return int(_hash(spelt[0], int.from_bytes(spelt[-4:].rjust(4, b"\0"), "little"), len(spelt)))
 
 
-def _marks_of(data: memoryview, starts: Positions, ends: Positions) -> NDArray[np.uint16]:
+def _hashes_of(data: memoryview, starts: Positions, ends: Positions) -> NDArray[np.uint16]:
+    """Return the hash of each line's name. Raises Irregular unless all are `Name = value`."""
     padded = b"".join([bytes(4), data[starts[0] : ends[-1]], bytes(128)])
     text, starts = np.frombuffer(padded, np.uint8), starts - (starts[0] - 4)
     first, length = text.take(starts), _name_lengths(text, starts)
@@ -111,8 +116,10 @@ def _marks_of(data: memoryview, starts: Positions, ends: Positions) -> NDArray[n
     assigns = around & 0xFFFFFF << 32 == int.from_bytes(b" = ") << 32
     if not (assigns.all() and ord(" ") < opening.min() <= opening.max() <= ord("~")):
         raise Irregular
-    marks: NDArray[np.uint32] = _mark(first, around.astype(np.uint32) & _TAILS.take(length), length)
-    return marks.astype(np.uint16)
+    hashes: NDArray[np.uint32] = _hash(
+        first, around.astype(np.uint32) & _TAILS.take(length), length
+    )
+    return hashes.astype(np.uint16)
 
 
 def _name_lengths(text: NDArray[np.uint8], starts: Positions) -> NDArray[np.uint8]:
@@ -127,7 +134,7 @@ def _name_lengths(text: NDArray[np.uint8], starts: Positions) -> NDArray[np.uint
     return lengths
 
 
-def _mark(first: Any, tail: Any, length: Any) -> Any:
+def _hash(first: Any, tail: Any, length: Any) -> Any:
     """Hash a name's first byte, its last four and its length. Setting 0x20 folds the case."""
     head = (first & 0x1F) * 7 + length & 0xFF
     return ((tail | 0x20202020) * 257 + head) * 0x9E3779B1 >> 16 & 0xFFFF

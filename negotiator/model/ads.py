@@ -21,6 +21,7 @@ def matching(ads: Iterable[ClassAd], constraint: str | None, now: float) -> Iter
 
 
 def all_of(constraints: Sequence[str | None]) -> str | None:
+    """Return a constraint that requires all of these, or None if there are none."""
     return " && ".join(f"({constraint})" for constraint in constraints if constraint) or None
 
 
@@ -51,4 +52,5 @@ def number(ad: ClassAd, name: str) -> float:
 
 
 def string(ad: ClassAd, name: str) -> str:
+    """Return an attribute's value, or "" if it is not a string."""
     return ad.string(name) or ""

@@ -55,6 +55,7 @@ _FAMILIES: list["PerResource"] = []
 
 
 def _declare(name: str, use: Use) -> str:
+    """Register an attribute, and return its lower-case name."""
     key = intern(name.lower())
     if key in _USES:
         raise ValueError(f"{name} is declared twice")

@@ -94,6 +94,7 @@ class Significance:
         return frozenset(found)
 
     def _roots_among(self, names: tuple[str, ...]) -> frozenset[str]:
+        """Return those of a job's names that are significant whatever they hold."""
         roots = self._roots.get(names)
         if roots is None:
             if len(self._roots) >= _REMEMBERED_NAME_LISTS:
@@ -122,8 +123,9 @@ class QueuedJob(NamedTuple):
 
 
 def queued(job: ClassAd, significance: Significance) -> QueuedJob:
+    """Return an idle job with its order, submitter, schedd and autocluster."""
     attributes = job.attributes
-    names = _in_order(significance.names_in(job))
+    names = _sorted(significance.names_in(job))
     autocluster = names, tuple([attributes[name].text for name in names])
     return QueuedJob(
         job_order(job), job_id(job), submitter_name(job), schedd_of(job), autocluster, job
@@ -131,16 +133,20 @@ def queued(job: ClassAd, significance: Significance) -> QueuedJob:
 
 
 @lru_cache(maxsize=_REMEMBERED_NAME_LISTS)
-def _in_order(names: frozenset[str]) -> tuple[str, ...]:
+def _sorted(names: frozenset[str]) -> tuple[str, ...]:
     return tuple(sorted(names))
 
 
 def significant_in(job: QueuedJob) -> tuple[str, ...]:
+    """Return the job's significant attributes, by sorted lower-case name."""
     return job.autocluster[0]
 
 
 def stripped(job: QueuedJob) -> QueuedJob:
-    """Keep of the job's ad only what a cycle can read, in the order that its messages follow."""
+    """Return the job with only the attributes that a cycle can read.
+
+    They keep their order, which decides the error that a malformed job is told of.
+    """
     significant, attributes = significant_in(job), job.ad.attributes
     # An expression that hides what it reads makes ClusterId significant, and may read anything.
     if attr.CLUSTER_ID in significant or any(map(expression_of, map(attributes.get, _ORDERING))):
@@ -156,7 +162,10 @@ def submitters_of(jobs: Iterable[QueuedJob]) -> list[Submitter]:
 
 
 def submitters_of_runs(runs: Iterable[tuple[QueuedJob, list[JobId]]]) -> list[Submitter]:
-    """The same, of runs of jobs that are each like one job. A schedd's ids must be ascending."""
+    """Return a submitter for each name and schedd, from runs of like jobs.
+
+    A run is a representative job and the ids that it stands for. A schedd's ids must be ascending.
+    """
     queues: defaultdict[tuple[str, str], list[tuple[QueuedJob, list[JobId]]]] = defaultdict(list)
     for run in runs:
         queues[run[0].submitter, run[0].schedd].append(run)
@@ -168,8 +177,8 @@ def _requests(queue: list[tuple[QueuedJob, list[JobId]]]) -> list[Request]:
     queue.sort(key=lambda run: run[0].order)
     requests = []
     for autocluster, alike in groupby(queue, lambda run: run[0].autocluster):
-        likes, ids = zip(*alike, strict=True)
-        requests.append(Request(likes[0].ad, list(chain.from_iterable(ids)), autocluster))
+        representatives, ids = zip(*alike, strict=True)
+        requests.append(Request(representatives[0].ad, list(chain.from_iterable(ids)), autocluster))
     return requests
 
 
@@ -185,7 +194,7 @@ def job_order(job: ClassAd) -> tuple[float, ...]:
 
 @lru_cache(maxsize=256, typed=True)
 def _descending(*priorities: float | None) -> tuple[float, ...]:
-    """Most jobs share one key."""
+    """Return the negated priorities. The cache lets most jobs share one tuple."""
     return tuple([-(priority or 0) for priority in priorities])
 
 
@@ -195,6 +204,7 @@ def schedd_of(job: ClassAd) -> str:
 
 
 def wants_slot(job: ClassAd) -> bool:
+    """Return whether the job is idle, waits for no other, and is in a matched universe."""
     status = job.number(attr.JOB_STATUS, JobStatus.IDLE)
     waits = attr.WAITING_FOR in job.attributes
     return (

@@ -10,7 +10,10 @@ from negotiator.model.slots import Slot
 
 @dataclass(slots=True, eq=False)
 class Claim:
-    """Never changed, though for speed it is not frozen."""
+    """One job's hold on slots, charged to a submitter.
+
+    It is never changed, though for speed it is not frozen.
+    """
 
     submitter: str
     #: The static or dynamic slots held: several for a job on several hosts.

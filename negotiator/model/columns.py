@@ -12,7 +12,7 @@ _FEW_NAMES = 16
 
 
 class Columns(dict[str, Column]):
-    """By lower-case name. Each is gathered when it is first asked for."""
+    """Each ad's attribute, or None, by lower-case name. A column is gathered on first use."""
 
     def __init__(self, ads: Iterable[ClassAd]) -> None:
         self.rows = [ad.attributes for ad in ads]

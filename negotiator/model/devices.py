@@ -21,6 +21,8 @@ GPU_FAULTS = "GPUsFaults"
 
 @dataclass(frozen=True, slots=True)
 class Device:
+    """One device of a slot, such as a GPU, with the properties that jobs can test."""
+
     id: str
     properties: ClassAd
     #: What stands for the device in the slot's `Available<resource>` list.

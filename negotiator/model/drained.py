@@ -34,6 +34,7 @@ def as_drained(slots: Sequence[Slot]) -> list[Slot]:
 
 
 def _rejoined(parent: Slot, children: list[Slot]) -> Slot:
+    """Return the partitionable slot with its dynamic slots' resources and devices put back."""
     if not children:
         return parent
     pieces = [parent, *children]
@@ -47,6 +48,7 @@ def _rejoined(parent: Slot, children: list[Slot]) -> Slot:
 
 
 def _released(slot: Slot) -> Slot:
+    """Return the slot unclaimed, and without the attributes of its claim."""
     if not slot.claimed and slot.occupant is None:
         return slot
     kept = {

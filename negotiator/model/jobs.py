@@ -17,6 +17,8 @@ ATTACHED = "AttachedToClient"
 
 
 class JobStatus(IntEnum):
+    """The values of a job's `JobStatus`, as HTCondor numbers them."""
+
     IDLE = 1
     RUNNING = 2
     REMOVED = 3
@@ -27,6 +29,8 @@ class JobStatus(IntEnum):
 
 
 class JobId(NamedTuple):
+    """A job's `ClusterId` and `ProcId`. It prints as `12.3`."""
+
     cluster: int
     proc: int
 

@@ -31,6 +31,8 @@ MAX_UNITS = 10_000_000
 
 @dataclass(frozen=True, slots=True)
 class Part:
+    """Some identical units of a job, with what each takes and where it may go."""
+
     #: Which term of the request this is. A term with a short last unit makes two parts.
     index: int
     count: int
@@ -38,7 +40,7 @@ class Part:
     each: Mapping[str, int]
     #: What is taken once on each host that the part uses.
     per_host: Mapping[str, int] = field(default_factory=dict)
-    #: The same, of resources that the whole pool shares.
+    #: What is taken of the pool's shared resources, once for each host that the part uses.
     shared_per_host: Mapping[str, float] = field(default_factory=dict)
     #: No two units with the same number here share a host.
     apart: int | None = None
@@ -50,11 +52,14 @@ class Part:
 
     @property
     def cores(self) -> int:
+        """The cores of all the part's units together."""
         return self.count * self.each[CPUS]
 
 
 @dataclass(frozen=True, slots=True)
 class Layout:
+    """One way to run a job: parts that must all be placed, or none."""
+
     parts: tuple[Part, ...]
     #: What the job takes of shared resources, wherever it runs.
     shared: Mapping[str, float] = field(default_factory=dict)
@@ -65,6 +70,7 @@ class Layout:
 
     @property
     def cores(self) -> int:
+        """The cores of all the parts together."""
         return sum(part.cores for part in self.parts)
 
     def least(self) -> dict[str, int]:
@@ -79,6 +85,7 @@ class Layout:
 
 
 def write_layouts(layouts: Sequence[Layout]) -> Attribute:
+    """Return the `Layouts` attribute that `layouts_of` reads back as these."""
     return Attribute(_LAYOUTS, _list([_layout_text(layout) for layout in layouts]))
 
 

@@ -13,4 +13,5 @@ def literals(values: Mapping[str, object]) -> Attributes:
 
 @lru_cache(maxsize=4096, typed=True)
 def literal(name: str, value: object) -> tuple[str, Attribute]:
+    """Return the lower-case name and an attribute with this value. Repeats share one object."""
     return name.lower(), Attribute.of(name, value)

@@ -13,7 +13,10 @@ from negotiator.model.slots import Slot
 
 @dataclass(frozen=True, slots=True)
 class Portion:
-    """Both mappings are keyed by the resource's name as the slot spells it, such as `GPUs`."""
+    """What one job takes of a partitionable slot: amounts, and particular devices.
+
+    Both mappings are keyed by the resource's name as the slot spells it, such as `GPUs`.
+    """
 
     amounts: Mapping[str, float]
     #: The ids of the devices taken, for resources whose devices the slot lists.
@@ -38,5 +41,5 @@ def remainder(slot: Slot, portion: Portion) -> Slot:
 
 
 def whole_if_possible(amount: float) -> float:
-    """Keep `Cpus = 3` an integer, since `=?=` and division tell it from 3.0."""
+    """Return a whole amount as an integer, since `=?=` and division tell 3 from 3.0."""
     return int(amount) if amount % 1 == 0 and INT_MIN <= amount <= INT_MAX else float(amount)

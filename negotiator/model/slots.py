@@ -15,9 +15,10 @@ STANDARD_RESOURCES = tuple(map(attr.spelling, (attr.CPUS, attr.MEMORY, attr.DISK
 
 @dataclass(slots=True, eq=False)
 class Slot:
-    """Slots compare by identity, so a pool that keeps an unchanged one lets caches keep theirs.
+    """A static, partitionable or dynamic slot, with the facts that are read from its ad once.
 
-    One is never changed. It is not frozen only because that makes it five times as dear to build.
+    Slots compare by identity, so a pool that keeps an unchanged one lets caches keep theirs. One is
+    never changed. It is not frozen only because that makes it five times as dear to build.
     """
 
     ad: ClassAd
@@ -36,6 +37,7 @@ class Slot:
 
     @classmethod
     def of(cls, ad: ClassAd) -> Self:
+        """Return the slot that this ad describes."""
         name = ad.string(attr.NAME) or ""
         claimed = (ad.string(attr.STATE) or "").lower() in _CLAIMED_STATES
         if ad.flag(attr.PARTITIONABLE):
@@ -61,6 +63,7 @@ class Slot:
 
     @property
     def host(self) -> str:
+        """The slot's `Machine`, or else what follows the last `@` in its name."""
         return self.ad.string(attr.MACHINE) or self.name.rpartition("@")[2]
 
     @property

@@ -10,6 +10,8 @@ from negotiator.model.slots import Slot
 
 @dataclass(frozen=True, slots=True)
 class Snapshot:
+    """All that a cycle is told of a pool: slots, claims, and submitters with their requests."""
+
     #: Static, partitionable and dynamic slots, claimed or not.
     slots: Sequence[Slot]
     #: The live claims, those on their way, and those that ended since the last snapshot.

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True)
 class Tally:
+    """A count and a total weight, which add up together."""
+
     count: int = 0
     weight: float = 0.0
 

@@ -20,16 +20,17 @@ _Order = tuple[float, ...]
 _Place = tuple[_Order, JobId]
 
 
-class _Line:
+class _SubmitterQueue:
     """One submitter's requests, each filed under the place of its first job."""
 
     def __init__(self) -> None:
         self.requests: SortedDict[_Place, Request] = SortedDict()
 
-    def add(self, like: QueuedJob, jobs: Sequence[JobId]) -> None:
-        order = like.order
+    def add(self, representative: QueuedJob, jobs: Sequence[JobId]) -> None:
+        """Insert ascending jobs, splitting and joining requests so that the order holds."""
+        order = representative.order
         if not self.requests and 0 < len(jobs) <= _JOBS_PER_REQUEST:
-            self._file(order, Request(like.ad, tuple(jobs), like.autocluster))
+            self._file(order, Request(representative.ad, tuple(jobs), representative.autocluster))
             return
         while jobs:
             self._split(order, jobs[0])
@@ -37,13 +38,16 @@ class _Line:
             between = following is not None and following[0] == order
             end = bisect_left(jobs, following[1]) if following and between else len(jobs)
             end = min(end, _JOBS_PER_REQUEST)
-            self._file(order, Request(like.ad, tuple(jobs[:end]), like.autocluster))
+            self._file(
+                order, Request(representative.ad, tuple(jobs[:end]), representative.autocluster)
+            )
             self._join(order, jobs[0])
             if following and between:
                 self._join(*following)
             jobs = jobs[end:]
 
     def remove(self, order: _Order, jobs: Iterable[JobId]) -> None:
+        """Take jobs of this priority out of their requests."""
         leaving: defaultdict[_Place, list[JobId]] = defaultdict(list)
         for job in jobs:
             place = order, job
@@ -86,8 +90,10 @@ class _Line:
 
 
 class Backlog:
+    """A pool's idle jobs, to which jobs can be added and from which they can be removed."""
+
     def __init__(self) -> None:
-        self._lines: defaultdict[str, _Line] = defaultdict(_Line)
+        self._queues: defaultdict[str, _SubmitterQueue] = defaultdict(_SubmitterQueue)
         self._places: dict[JobId, tuple[str, _Order]] = {}
         self._submitters: dict[str, Submitter] = {}
         self._changed: set[str] = set()
@@ -98,24 +104,26 @@ class Backlog:
     def __contains__(self, job: JobId) -> bool:
         return job in self._places
 
-    def add(self, like: QueuedJob, jobs: Sequence[JobId]) -> None:
-        """Add new jobs, in ascending order, that differ from `like` in nothing that matters."""
-        self._lines[like.submitter].add(like, jobs)
-        self._places.update(dict.fromkeys(jobs, (like.submitter, like.order)))
-        self._changed.add(like.submitter)
+    def add(self, representative: QueuedJob, jobs: Sequence[JobId]) -> None:
+        """Add new jobs, in ascending order, for which `representative` can stand."""
+        self._queues[representative.submitter].add(representative, jobs)
+        self._places.update(dict.fromkeys(jobs, (representative.submitter, representative.order)))
+        self._changed.add(representative.submitter)
 
     def discard(self, jobs: Iterable[JobId]) -> None:
+        """Remove those of the jobs that are here."""
         leaving: defaultdict[tuple[str, _Order], list[JobId]] = defaultdict(list)
         for job in jobs:
             if place := self._places.pop(job, None):
                 leaving[place].append(job)
         for (name, order), gone in leaving.items():
-            self._lines[name].remove(order, gone)
+            self._queues[name].remove(order, gone)
             self._changed.add(name)
 
     def submitters(self) -> list[Submitter]:
+        """Return the submitters that have jobs, by name. An unchanged one is the same object."""
         for name in self._changed:
-            if requests := self._lines[name].requests:
+            if requests := self._queues[name].requests:
                 self._submitters[name] = Submitter(name, [requests[place] for place in requests])
             else:
                 self._submitters.pop(name, None)

@@ -19,7 +19,7 @@ _KEY = "clock"
 
 
 class Clock:
-    """Call it for the time. It goes on from where the store's last user left it."""
+    """Returns the pool's time when called. It goes on from where the store's last user left it."""
 
     def __init__(self, store: Store) -> None:
         self._store, self._boot = store, boot_id()

@@ -44,7 +44,7 @@ def host_ad(
     for resource, amount in amounts.items():
         ad.update({resource: amount, f"Total{resource}": amount, f"TotalSlot{resource}": amount})
         # With a consumption policy, HTCondor's rules too start several jobs on a host in a cycle.
-        ad[f"Consumption{resource}"] = parse(_consumption(resource))
+        ad[attr.CONSUMPTION.spelling(resource)] = parse(_consumption(resource))
     for resource, listed in (devices or {}).items():
         ad.update(_device_attributes(resource, listed))
     ad.update({**settings, **dict.fromkeys(host.features, True), **host.attributes})
@@ -52,13 +52,13 @@ def host_ad(
 
 
 def _room_for(resource: str) -> str:
-    request = f"TARGET.Request{resource}"
+    request = f"TARGET.{attr.REQUEST.spelling(resource)}"
     fits = f"({request} =?= undefined || {request} <= MY.{resource})"
     return f"MY.Cpus > 0 && {fits}" if resource == "Cpus" else fits
 
 
 def _consumption(resource: str) -> str:
-    request = f"TARGET.Request{resource}"
+    request = f"TARGET.{attr.REQUEST.spelling(resource)}"
     least = 1 if resource == "Cpus" else 0
     return (
         f"ifThenElse({request} =?= undefined || {request} < {least}, {least}, ceiling({request}))"
@@ -77,6 +77,6 @@ def _device_attributes(resource: str, listed: Sequence[Mapping[str, object]]) ->
         f"Detected{resource}": ", ".join(ids),
         **{f"{resource}_{name}": value for name, value in common.items()},
         **dict(zip(names, listed, strict=True)),
-        f"Available{resource}": [parse(name) for name in names],
+        attr.AVAILABLE.spelling(resource): [parse(name) for name in names],
         f"Assigned{resource}": ",".join(ids),
     }

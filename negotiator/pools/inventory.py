@@ -44,6 +44,7 @@ class Share(NamedTuple):
 
     @property
     def slot_name(self) -> str:
+        """The name of the dynamic slot that holds the share."""
         return f"slot1_{self.number}@{self.host}"
 
 
@@ -65,9 +66,11 @@ class Lease(NamedTuple):
         return time_limit(job) if self.seconds is None else self.seconds or None
 
     def total(self, resource: str) -> float:
+        """Return how much of a resource the job holds on all its hosts."""
         return sum([share.portion.amounts.get(resource, 0) for share in self.shares])
 
     def to_json(self) -> dict[str, Any]:
+        """Return the lease in the form in which it is stored."""
         shares = [
             [host, dict(portion.amounts), dict(portion.devices), part, number]
             for host, portion, part, number in self.shares
@@ -76,6 +79,7 @@ class Lease(NamedTuple):
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
+        """Return the lease that `to_json` wrote."""
         shares = tuple(
             Share(
                 host, Portion(amounts, {name: tuple(ids) for name, ids in devices.items()}), *rest
@@ -86,6 +90,8 @@ class Lease(NamedTuple):
 
 
 class _Host:
+    """One host: its whole slot, the shares taken of it, and the slots built from those."""
+
     def __init__(self, ad: ClassAd) -> None:
         self.whole = Slot.of(ad)
         self.shares: dict[int, Portion] = {}
@@ -108,16 +114,19 @@ class _Host:
         }
 
     def next_number(self) -> int:
+        """Return a number that no dynamic slot of this host has had."""
         self.last_number += 1
         return self.last_number
 
     def take(self, share: Share) -> None:
+        """Count a share as held."""
         self.shares[share.number] = share.portion
         self.last_number = max(self.last_number, share.number)
         for resource, amount in share.portion.amounts.items():
             self._taken[resource] = self._taken.get(resource, 0) + amount
 
     def give_back(self, share: Share) -> None:
+        """Count a held share as free again."""
         for resource, amount in self.shares.pop(share.number).amounts.items():
             self._taken[resource] -= amount
 
@@ -137,7 +146,7 @@ class _Host:
             attributes = self._sizes[key] = self.template.overlay(values).attributes
         return attributes
 
-    def spared(self, obstacles: Mapping[str, str]) -> list[tuple[str, Device]]:
+    def withheld(self, obstacles: Mapping[str, str]) -> list[tuple[str, Device]]:
         """Return the devices that no job holds, and that none may be given."""
         return [
             (resource, device)
@@ -146,23 +155,23 @@ class _Host:
             if device.id in obstacles and device.id not in self._held(resource)
         ]
 
-    def free(self, spared: Sequence[tuple[str, Device]] = ()) -> Slot:
+    def free(self, withheld: Sequence[tuple[str, Device]] = ()) -> Slot:
         """Return the partitionable slot. A host that has shrunk under its jobs has 0 left."""
         devices = {}
         for resource in self.devices:
-            kept = [each.id for of, each in spared if of == resource]
+            kept = [each.id for of, each in withheld if of == resource]
             devices[resource] = (*self._held(resource), *kept)
         state = (*self._taken.items(), *devices.values())
         if (slot := self._states.get(state)) is None:
             if len(self._states) >= _REMEMBERED_STATES:
                 self._states.clear()
-            taken = Counter(self._taken) + Counter(of for of, _ in spared)
+            taken = Counter(self._taken) + Counter(of for of, _ in withheld)
             amounts = {name: min(n, self.whole.ad.number(name, 0)) for name, n in taken.items()}
             slot = self._states[state] = remainder(self.whole, Portion(amounts, devices))
         return slot
 
-    def stand_in(self, resource: str, device: Device, obstacle: str) -> Slot:
-        """Return a slot that holds a device which is spared, so that the pool keeps its size."""
+    def placeholder(self, resource: str, device: Device, obstacle: str) -> Slot:
+        """Return a slot that holds a withheld device, so that the pool keeps its size."""
         name = f"slot1_{re.sub('[^A-Za-z0-9]', '-', device.id)}@{self.whole.host}"
         values = {
             **{attr.AVAILABLE.spelling(each): [] for each in self.devices},
@@ -182,15 +191,19 @@ class _Host:
         return [name for each in self.shares.values() for name in each.devices.get(resource, ())]
 
 
-class _Tenant(NamedTuple):
+class _RunningJob(NamedTuple):
+    """A job's lease, with its ad."""
+
     lease: Lease
     ad: ClassAd
 
 
 class Inventory:
+    """The hosts of a pool and the leases on them, from which its slots and claims follow."""
+
     def __init__(self, hosts: Iterable[ClassAd]) -> None:
         """`hosts` are the ads of whole partitionable slots, as `host_ad` makes them."""
-        self._tenants: dict[JobId, _Tenant] = {}
+        self._running: dict[JobId, _RunningJob] = {}
         self._live: dict[JobId, Claim] = {}
         self._ended: list[Claim] = []
         #: By the id of a device, why no new job may have it.
@@ -202,10 +215,10 @@ class Inventory:
         self._hosts = {host.whole.host: host for host in map(_Host, hosts)}
         self._free = {name: host.whole for name, host in self._hosts.items()}
         self._changed = {name for name, host in self._hosts.items() if host.devices}
-        self._stand_ins: dict[str, list[Slot]] = {}
+        self._placeholders: dict[str, list[Slot]] = {}
         self._dynamic: dict[str, Slot] = {}
         self._holders: dict[str, tuple[JobId, Share]] = {}
-        for lease, ad in list(self._tenants.values()):
+        for lease, ad in list(self._running.values()):
             self.occupy(lease, ad)
 
     def whole_slots(self) -> list[Slot]:
@@ -213,6 +226,7 @@ class Inventory:
         return [self._hosts[name].whole for name in self._free]
 
     def device_ids(self) -> list[str]:
+        """Return the ids of all devices on all hosts, held or not."""
         lists = (listed for host in self._hosts.values() for listed in host.devices.values())
         return [device.id for listed in lists for device in listed]
 
@@ -223,31 +237,34 @@ class Inventory:
         before, self.obstacles = self.obstacles, obstacles
         hosts = self._hosts.items()
         self._changed.update(name for name, host in hosts if host.devices)
-        return any(host.spared(before) != host.spared(obstacles) for _, host in hosts)
+        return any(host.withheld(before) != host.withheld(obstacles) for _, host in hosts)
 
     def slots(self) -> list[Slot]:
+        """Return the partitionable slots, the dynamic ones, and those of withheld devices."""
         for name in self._changed & self._free.keys():
             host = self._hosts[name]
-            spared = host.spared(self.obstacles) if self.obstacles else ()
-            self._free[name] = host.free(spared)
+            withheld = host.withheld(self.obstacles) if self.obstacles else ()
+            self._free[name] = host.free(withheld)
             if host.devices:
-                self._stand_ins[name] = [
-                    host.stand_in(resource, device, self.obstacles[device.id])
-                    for resource, device in spared
+                self._placeholders[name] = [
+                    host.placeholder(resource, device, self.obstacles[device.id])
+                    for resource, device in withheld
                 ]
         self._changed.clear()
-        stand_ins = chain.from_iterable(self._stand_ins.values())
-        return [*self._free.values(), *self._dynamic.values(), *stand_ins]
+        placeholders = chain.from_iterable(self._placeholders.values())
+        return [*self._free.values(), *self._dynamic.values(), *placeholders]
 
     def claims(self) -> list[Claim]:
         """Return the live claims, and those that have ended since `forget_ended`."""
         return [*self._live.values(), *self._ended]
 
     def forget_ended(self) -> None:
+        """Drop the claims that have ended, once they have been charged for."""
         self._ended.clear()
 
     def leases(self) -> list[Lease]:
-        return [tenant.lease for tenant in self._tenants.values()]
+        """Return the leases of the running jobs."""
+        return [running.lease for running in self._running.values()]
 
     def victims(self, match: Match) -> list[JobId]:
         """Return the jobs that a match displaces."""
@@ -269,6 +286,7 @@ class Inventory:
         return Share(name, portion, grant.part, self._hosts[name].next_number())
 
     def occupy(self, lease: Lease, job: ClassAd) -> Claim:
+        """Carve a dynamic slot for each of the lease's shares, and return the job's claim."""
         if not all(share.number for share in lease.shares):
             lease = lease._replace(shares=tuple(map(self._numbered, lease.shares)))
         slots = self._dynamic_slots(lease, job)
@@ -278,11 +296,12 @@ class Inventory:
             self._dynamic[slot.name] = slot
             self._holders[slot.name] = (lease.job, share)
         claim = self._live[lease.job] = _claim(lease, job, slots)
-        self._tenants[lease.job] = _Tenant(lease, job)
+        self._running[lease.job] = _RunningJob(lease, job)
         return claim
 
     def release(self, job: JobId, now: float) -> None:
-        lease, claim = self._tenants.pop(job).lease, self._live.pop(job)
+        """Free what a job holds. Its claim is kept as ended until `forget_ended`."""
+        lease, claim = self._running.pop(job).lease, self._live.pop(job)
         for share, slot in zip(lease.shares, claim.slots, strict=True):
             self._hosts[share.host].give_back(share)
             self._changed.add(share.host)
@@ -304,11 +323,11 @@ class Inventory:
         return self._hosts[name]
 
     def _dynamic_slots(self, lease: Lease, job: ClassAd) -> list[Slot]:
-        tenancy, evaluator = _tenancy(lease, job), Evaluator(lease.start)
+        of_the_claim, evaluator = _claim_attributes(lease, job), Evaluator(lease.start)
         slots: list[Slot] = []
         for share in lease.shares:
             name = share.slot_name
-            attributes = self._host(share.host).sized(share.portion) | tenancy
+            attributes = self._host(share.host).sized(share.portion) | of_the_claim
             attributes[attr.NAME] = Attribute("Name", unparse_value(name, old=True))
             if lease.concurrency_limits and not slots:
                 attributes |= literals({"ConcurrencyLimits": lease.concurrency_limits})
@@ -319,7 +338,7 @@ class Inventory:
         return slots
 
 
-def _tenancy(lease: Lease, job: ClassAd) -> Attributes:
+def _claim_attributes(lease: Lease, job: ClassAd) -> Attributes:
     """Return what each of a job's dynamic slots says of it."""
     user = job.string(attr.USER, lease.submitter)
     values = {"RemoteUser": user, "RemoteOwner": user, "AccountingGroup": lease.submitter}

@@ -12,16 +12,14 @@ if TYPE_CHECKING:
     from negotiator.config.configuration import Configuration
 
 
-class Pool(Protocol):
+class LivePool(Protocol):
+    """A pool that a long-running loop drives. `claims` and `prepare` may not wait for a peer."""
+
     def snapshot(self, policy: Policy, now: float) -> Snapshot:
         """Return the pool as it is. The policy says which job attributes are significant."""
 
     def carry_out(self, outcome: Outcome) -> None:
         """Act on the matches of a cycle that ran on the last snapshot."""
-
-
-class LivePool(Pool, Protocol):
-    """A pool that a long-running loop drives. Neither method may wait for a peer."""
 
     def claims(self) -> Sequence[Claim]:
         """Return the claims as they were last known, to charge usage between cycles."""

@@ -38,13 +38,13 @@ def report(pool):
 
 
 def check(folder, rules, monkeypatch):
-    """Return whether the slots were skimmed."""
+    """Return whether the slots were read lazily."""
     lean, whole = (
         SavedPool.open(folder, overrides={"NEGOTIATOR_RULES": rules}, lean=each)
         for each in (True, False)
     )
     assert report(lean) == report(whole)
-    if lean._sheet is None:
+    if lean._lazy_ads is None:
         return False
     read, wrap = set(), ClassAd.wrap
 
@@ -69,9 +69,9 @@ def check(folder, rules, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(ClassAd, "wrap", staticmethod(watching))
         report(SavedPool.open(folder, overrides={"NEGOTIATOR_RULES": rules}))
-    if lean._sheet._unread.any():
+    if lean._lazy_ads._unread.any():
         assert "state" in read
-        assert read - lean._sheet._loaded == set()
+        assert read - lean._lazy_ads._loaded == set()
     return True
 
 
@@ -135,7 +135,7 @@ def test_a_lean_request_keeps_what_can_be_read(rank, keeps_all, tmp_path):
     ("lines", "priority"),
     [("Urgency = 5\nJobPrio = Urgency", 5), ("Requirements = Bad\nRank = Bad\nBad = 1 +", None)],
 )
-def test_a_lean_request_has_the_priority_and_first_fault_of_its_job(lines, priority, tmp_path):
+def test_a_lean_request_has_the_priority_and_first_error_of_its_job(lines, priority, tmp_path):
     (tmp_path / "slots.ads").write_text('Name = "a"\nRequirements = true\n')
     (tmp_path / "jobs.ads").write_text(f"ClusterId = 1\nRequestCpus = 1\n{lines}\n")
     lean = SavedPool.open(tmp_path, lean=True)

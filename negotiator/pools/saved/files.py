@@ -16,6 +16,8 @@ _USUAL_NAMES = {
 
 @dataclass(frozen=True, slots=True)
 class PoolFiles:
+    """The paths of a saved pool's files, with None for one that it lacks."""
+
     folder: Path | None
     slots: Path | None
     jobs: Path | None
@@ -38,6 +40,7 @@ class PoolFiles:
         return cls(folder, **files)
 
     def missing(self, kind: str, command: str) -> NegotiatorError:
+        """Return the error for a file that is needed, with the command that saves it."""
         return NegotiatorError(
             f"there is no {_USUAL_NAMES[kind][0]}; save it with `{command}`, "
             f"or name another file with --{kind}",

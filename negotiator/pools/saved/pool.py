@@ -27,8 +27,8 @@ from negotiator.model.slots import Slot
 from negotiator.model.snapshot import Snapshot
 from negotiator.policy.policy import Policy
 from negotiator.pools.saved.files import PoolFiles
-from negotiator.pools.saved.queue import Progress, Queue, read_queue
-from negotiator.pools.saved.sparse import complete_slot, slip_in_slot
+from negotiator.pools.saved.queue import Progress, SavedQueue, read_queue
+from negotiator.pools.saved.sparse import complete_slot, slot_warning
 
 if TYPE_CHECKING:
     from negotiator.lazy_ads.ads import LazyAds
@@ -41,6 +41,8 @@ _MOST_SKEW = 86400
 
 
 class SavedPool:
+    """A pool read from files: its policy, snapshot and ledger. Make one with `open`."""
+
     def __init__(
         self,
         files: PoolFiles,
@@ -91,12 +93,14 @@ class SavedPool:
 
     @cached_property
     def configuration(self) -> Configuration:
+        """The pool's configuration, with any overrides."""
         configuration = self._load()
         self._warn(*configuration.warnings)
         return configuration
 
     @property
     def policy(self) -> Policy:
+        """The policy that the configuration sets."""
         return self.configuration.policy
 
     @property
@@ -106,38 +110,42 @@ class SavedPool:
 
     @property
     def ledger(self) -> Ledger:
-        """Without the accounts that are damaged."""
-        return self._ledger_and_faults[0]
+        """The accounts in the accounting file, less those that are damaged."""
+        return self._ledger_and_errors[0]
 
     @cached_property
-    def _ledger_and_faults(self) -> tuple[Ledger, dict[str, str]]:
-        faults: dict[str, str] = {}
+    def _ledger_and_errors(self) -> tuple[Ledger, dict[str, str]]:
+        errors: dict[str, str] = {}
         source = str(self.files.accounting)
-        ledger = ledger_from_ads(self.accounting_ads, self.policy, source, faults)
-        self._warn(*(f"{source}: account {n} is set aside: {why}" for n, why in faults.items()))
-        return ledger, faults
+        ledger = ledger_from_ads(self.accounting_ads, self.policy, source, errors)
+        self._warn(*(f"{source}: account {n} is set aside: {why}" for n, why in errors.items()))
+        return ledger, errors
 
     @cached_property
     def accounting_ads(self) -> list[ClassAd]:
+        """The ads of the accounting file; none if there is no such file."""
         return list(self._read(self.files.accounting)) if self.files.accounting else []
 
     @cached_property
     def job_ads(self) -> list[ClassAd]:
+        """Every ad in the file of jobs, whole, whatever the job's status."""
         return list(self._read(self._job_file))
 
     @property
     def slot_ads(self) -> list[ClassAd]:
-        if self._sheet:
-            self._sheet.load_all()
+        """The ad of each slot, whole even in a lean pool."""
+        if self._lazy_ads:
+            self._lazy_ads.load_all()
         return [slot.ad for slot in self.slots]
 
     @property
     def slots(self) -> Sequence[Slot]:
+        """The saved slots or, without a file of them, those of the declared hosts."""
         return Evaluator(self.now).keep_time(self._slots_and_claims, self.policy)[0]
 
     @cached_property
     def saved_at(self) -> float | None:
-        """When the slots last told the time, if they do. A clock far ahead of most is wrong."""
+        """The latest `MyCurrentTime` of the slots, if any. One far ahead of most is ignored."""
         times: list[float] = sorted(
             filter(None, [ad.number(attr.MY_CURRENT_TIME) for ad in self._slot_ads])
         )
@@ -161,13 +169,15 @@ class SavedPool:
 
     def _snapshot(self, policy: Policy) -> Snapshot:
         slots, claims = self._slots_and_claims(policy)
-        if self._sheet is None:
+        if self._lazy_ads is None:
             return Snapshot(slots, claims, self._submitters(policy, slots, claims))
-        from negotiator.lazy_ads import projection as needs
+        from negotiator.lazy_ads import projection
 
-        needs.load_for_policy(self._sheet, policy, self.ledger)
-        submitters = self._submitters(policy, slots, claims, needs.LazyReferenceFinder(self._sheet))
-        needs.load_for_odd_jobs(self._sheet, submitters)
+        projection.load_for_policy(self._lazy_ads, policy, self.ledger)
+        submitters = self._submitters(
+            policy, slots, claims, projection.LazyReferenceFinder(self._lazy_ads)
+        )
+        projection.load_for_odd_jobs(self._lazy_ads, submitters)
         return Snapshot(slots, claims, submitters)
 
     def _submitters(
@@ -182,9 +192,9 @@ class SavedPool:
         path = self._job_file
         queue = read_queue(path, significance, self._progress_in(path), lean=self._lean)
         self._check_queue(queue, claims)
-        faults = self._ledger_and_faults[1]
+        errors = self._ledger_and_errors[1]
         return [
-            replace(each, fault=faults[each.name]) if each.name in faults else each
+            replace(each, fault=errors[each.name]) if each.name in errors else each
             for each in queue.submitters()
         ]
 
@@ -206,26 +216,26 @@ class SavedPool:
         return inventory.slots(), inventory.claims()
 
     @cached_property
-    def _sheet(self) -> "LazyAds | None":
+    def _lazy_ads(self) -> "LazyAds | None":
         if not (self._lean and self.files.slots):
             return None
         from negotiator.pools.saved.scan import scan_slots
 
-        sheet = scan_slots(self.files.slots)
-        if sheet and (advance := self._progress_in(self.files.slots)):
+        ads = scan_slots(self.files.slots)
+        if ads and (advance := self._progress_in(self.files.slots)):
             advance(self.files.slots.stat().st_size)
-        return sheet
+        return ads
 
     @cached_property
     def _slot_ads(self) -> list[ClassAd]:
         if (path := self.files.slots) is None:
             return []
-        if self._sheet:
-            return list(map(ClassAd.wrap, self._sheet.rows))
+        if self._lazy_ads:
+            return list(map(ClassAd.wrap, self._lazy_ads.rows))
         ads = []
         for ad in self._read(path):
-            if slip := slip_in_slot(ad := complete_slot(ad, path)):
-                self._warn(f"{path}: {slip}")
+            if warning := slot_warning(ad := complete_slot(ad, path)):
+                self._warn(f"{path}: {warning}")
             else:
                 ads.append(ad)
         return ads
@@ -242,8 +252,9 @@ class SavedPool:
             )
         return list(by_name.values())
 
-    def _check_queue(self, queue: Queue, claims: Sequence[Claim]) -> None:
-        self._warn(*(f"{self._job_file}: {slip}" for slip in queue.slips))
+    def _check_queue(self, queue: SavedQueue, claims: Sequence[Claim]) -> None:
+        """Warn of jobs that were set aside or listed twice, or that run but are missing."""
+        self._warn(*(f"{self._job_file}: {warning}" for warning in queue.warnings))
         if queue.ads > len(queue):
             self._warn(f"{self._job_file}: some jobs are listed twice; the later ad counts")
         schedds: defaultdict[str, set[str]] = defaultdict(set)
@@ -281,6 +292,9 @@ class SavedPool:
 
 
 def _is_lacking(claim: Claim, schedds: set[str]) -> bool:
-    """`schedds` are those with a job of this number that wants no slot. "" is an unnamed one."""
+    """Return whether the file of jobs lacks the job that runs on this claim.
+
+    `schedds` are those with a job of this number that wants no slot. "" is an unnamed one.
+    """
     own = schedd_of(claim.slots[0].ad)
     return schedds.isdisjoint((own, "")) if own else not schedds

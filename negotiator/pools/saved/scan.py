@@ -17,7 +17,10 @@ _IDENTITY = (attr.NAME, attr.CLUSTER_ID, attr.PROC_ID)
 
 
 def scan_slots(path: Path) -> LazyAds | None:
-    """Return None for any other file, and for a pipe, which could not be read a second time."""
+    """Return the file's slots as lazy ads, or None if the plain reader must take it.
+
+    That is so of a file in any other form, and of a pipe, which could not be read a second time.
+    """
     try:
         is_plain = path.is_file() and path.suffix != ".gz"
         return _scan(np.fromfile(path, np.uint8)) if is_plain else None  # in huge pages
@@ -41,19 +44,19 @@ def _scan(text: NDArray[np.uint8]) -> LazyAds:
             start = ends[-1] + 1
 
     lines = Lines(text.data, pieces())
-    sheet = LazyAds(lines, np.concatenate([*blanks, [len(text)]]), "surrogateescape")
-    if any(map(sheet.may_repeat, _IDENTITY)):
+    ads = LazyAds(lines, np.concatenate([*blanks, [len(text)]]), "surrogateescape")
+    if any(map(ads.may_repeat, _IDENTITY)):
         raise Irregular
-    load_for_slots(sheet)
-    sheet.load([attr.GLOBAL_JOB_ID])  # to see that the file of jobs has those that are running
-    if not _is_complete(sheet):
+    load_for_slots(ads)
+    ads.load([attr.GLOBAL_JOB_ID])  # to see that the file of jobs has those that are running
+    if not _is_complete(ads):
         raise Irregular
-    return sheet
+    return ads
 
 
-def _is_complete(sheet: LazyAds) -> bool:
-    """Whether `complete_slot` and `slip_in_slot` would have nothing to add or object to."""
-    strings = chain(*sheet.distinct({attr.NAME, attr.STATE}).values())
+def _is_complete(ads: LazyAds) -> bool:
+    """Whether `complete_slot` and `slot_warning` would have nothing to add or object to."""
+    strings = chain(*ads.distinct({attr.NAME, attr.STATE}).values())
     return all(type(each.constant) is str and each.constant for each in strings) and all(
-        attr.NAME in row and attr.REQUIREMENTS in row for row in sheet.rows
+        attr.NAME in row and attr.REQUIREMENTS in row for row in ads.rows
     )

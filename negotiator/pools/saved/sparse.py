@@ -24,6 +24,10 @@ _JOB_DEFAULTS = {
 
 
 def complete_job(ad: ClassAd, path: Path) -> ClassAd:
+    """Return the job with defaults for missing requests and `Requirements`.
+
+    An ad without `ClusterId` is an error in the file at `path`.
+    """
     if attr.CLUSTER_ID not in ad.attributes:
         raise _unnamed(ad, "ClusterId", "condor_q -long", path)
     if _JOB_DEFAULTS.keys() <= ad.attributes.keys():
@@ -32,6 +36,10 @@ def complete_job(ad: ClassAd, path: Path) -> ClassAd:
 
 
 def complete_slot(ad: ClassAd, path: Path) -> ClassAd:
+    """Return the slot with `Requirements`, by default its `START` or else true.
+
+    An ad without `Name` is an error in the file at `path`.
+    """
     if attr.NAME not in ad.attributes:
         raise _unnamed(ad, "Name", "condor_status -long", path)
     if attr.REQUIREMENTS in ad.attributes:
@@ -40,26 +48,29 @@ def complete_slot(ad: ClassAd, path: Path) -> ClassAd:
     return ClassAd.wrap(ad.attributes | {attr.REQUIREMENTS: requirements})
 
 
-def slip_in_job(ad: ClassAd) -> str | None:
-    """Return the warning for a job with a slip in what only a daemon writes, if it has one."""
-    slip = _slip(ad, ad.number, "a number", attr.CLUSTER_ID, attr.PROC_ID, attr.JOB_STATUS)
-    slip = slip or _slip(ad, ad.string, _TEXT, attr.OWNER, attr.USER)
+def job_warning(ad: ClassAd) -> str | None:
+    """Return why the job is set aside, if its id, status or owner has the wrong type."""
+    error = _type_error(ad, ad.number, "a number", attr.CLUSTER_ID, attr.PROC_ID, attr.JOB_STATUS)
+    error = error or _type_error(ad, ad.string, _TEXT, attr.OWNER, attr.USER)
     return (
-        slip
-        and f"job {_text(ad, attr.CLUSTER_ID)}.{_text(ad, attr.PROC_ID) or 0} is set aside: {slip}"
+        error
+        and f"job {_text(ad, attr.CLUSTER_ID)}.{_text(ad, attr.PROC_ID) or 0} is set aside: {error}"
     )
 
 
-def slip_in_slot(ad: ClassAd) -> str | None:
-    """Return the warning for a slot with a slip in what only a daemon writes, if it has one."""
+def slot_warning(ad: ClassAd) -> str | None:
+    """Return why the slot is set aside, if its name or state has the wrong type."""
     if not (name := ad.string(attr.NAME)):
         return f"a slot is set aside: in `Name = {_text(ad, attr.NAME)}`, the value must be a name"
-    slip = _slip(ad, ad.string, _TEXT, attr.STATE)
-    return slip and f"slot {name} is set aside: {slip}"
+    error = _type_error(ad, ad.string, _TEXT, attr.STATE)
+    return error and f"slot {name} is set aside: {error}"
 
 
-def _slip(ad: ClassAd, read: Callable[[str], object], wanted: str, *keys: str) -> str | None:
-    """A value of the wrong type would otherwise be taken for an absent one."""
+def _type_error(ad: ClassAd, read: Callable[[str], object], wanted: str, *keys: str) -> str | None:
+    """Describe the first of these attributes that has the wrong type, if any has.
+
+    Such a value would otherwise be taken for an absent one.
+    """
     for key in keys:
         if read(key) is None and (text := _text(ad, key)).lower() not in ("", "undefined"):
             return f"in `{ad.attributes[key].name} = {text}`, the value must be {wanted}"

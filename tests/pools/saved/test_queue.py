@@ -1,4 +1,4 @@
-"""Reading jobs with stencils gives what parsing every ad gives."""
+"""Reading jobs with templates gives what parsing every ad gives."""
 
 import tempfile
 from pathlib import Path
@@ -59,12 +59,20 @@ def text_of(cluster, proc, changed):
     return "".join(lines).format(cluster=cluster, proc=proc) + "\n"
 
 
+def jobs_in(queue):
+    return {
+        (schedd, cluster, proc): job
+        for (schedd, cluster), jobs in queue.clusters.items()
+        for proc, job in jobs.items()
+    }
+
+
 def summary(read, *arguments):
     try:
         queue = read(*arguments)
     except NegotiatorError as refusal:
         return str(refusal)
-    jobs = {(schedd, id): job for schedd, each in queue.likes.items() for id, job in each.items()}
+    jobs = jobs_in(queue)
     return queue.ads, {key: job and job._replace(id=None, ad=None) for key, job in jobs.items()}
 
 
@@ -74,7 +82,7 @@ def summary(read, *arguments):
     st.lists(st.tuples(st.integers(1, 2), st.integers(1, 4), changes), min_size=2, max_size=8),
     st.sampled_from([0, 1, 2]),
 )
-def test_stencils_change_nothing(everywhere, runs, cut):
+def test_templates_change_nothing(everywhere, runs, cut):
     jobs = [(cluster, everywhere | changed) for cluster, n, changed in runs for _ in range(n)]
     text = "".join(text_of(cluster, proc, each) for proc, (cluster, each) in enumerate(jobs))
     with tempfile.TemporaryDirectory() as folder:
@@ -87,5 +95,6 @@ def test_stencils_change_nothing(everywhere, runs, cut):
 def test_like_jobs_are_not_parsed_even_when_their_clusters_alternate(tmp_path):
     path = tmp_path / "jobs.ads"
     path.write_text("".join(text_of(n % 2 + 1, n, {"Size": str(n % 2)}) for n in range(100)))
-    jobs = read_queue(path, SIGNIFICANCE).likes["one"].values()
-    assert (len(jobs), len({id(job.ad) for job in jobs})) == (100, 4)
+    jobs = jobs_in(read_queue(path, SIGNIFICANCE))
+    assert {schedd for schedd, _, _ in jobs} == {"one"}
+    assert (len(jobs), len({id(job.ad) for job in jobs.values()})) == (100, 4)

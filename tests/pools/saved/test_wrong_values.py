@@ -1,4 +1,4 @@
-"""A slip in a hand-written ad sets it aside, where it would otherwise pass for an absent value."""
+"""A value of the wrong type sets its ad aside, where it would otherwise pass for an absent one."""
 
 import pytest
 
@@ -30,7 +30,7 @@ def test_a_value_of_the_wrong_type_is_named(tmp_path, file, line, name, wanted, 
     ]
 
 
-def test_undefined_is_no_slip(tmp_path):
+def test_undefined_is_not_of_the_wrong_type(tmp_path):
     (tmp_path / "jobs.ads").write_text("ClusterId = 1\nOwner = undefined\n")
     (tmp_path / "slots.ads").write_text('Name = "s"\n')
     assert len(SavedPool.open(tmp_path).snapshot().submitters) == 1
