@@ -1,1 +1,1 @@
-"""Questions that are answered by running cycles: what if, why, and how a workload would fare."""
+"""What is worked out about a pool for its reports: summaries, why, what if, and simulations."""

@@ -10,7 +10,7 @@ from negotiator.policy.policy import ROOT_GROUP
 
 @dataclass(eq=False)
 class AccountNode:
-    """An account, and where it hangs in the tree."""
+    """An accounting ad, with the subgroups and users that are directly under it."""
 
     ad: ClassAd
     now: float
@@ -19,21 +19,26 @@ class AccountNode:
 
     @property
     def name(self) -> str:
+        """The name of the group or submitter, as its ad spells it."""
         return string(self.ad, "name")
 
     @property
     def is_group(self) -> bool:
+        """Whether the account is a group's, and not a submitter's."""
         return self.ad.flag("isaccountinggroup")
 
     def own(self, attribute: str) -> float:
+        """Return a number from this account's ad, or 0 if it has none."""
         return number(self.ad, attribute)
 
     def subtree(self, attribute: str) -> list[float]:
+        """Return that number of this account and of every group below it, but of no user below."""
         below = (value for group in self.subgroups for value in group.subtree(attribute))
         return [self.own(attribute), *below]
 
 
 def by_priority(node: AccountNode) -> tuple[float, str]:
+    """Return a sort key that puts the best effective priority first, with ties by name."""
     return node.own("priority"), node.name
 
 

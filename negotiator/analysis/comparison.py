@@ -14,6 +14,8 @@ from negotiator.pools.source import PoolState
 
 
 class Scenario(NamedTuple):
+    """A pool under one configuration, with its next cycle and its steady state."""
+
     state: PoolState
     summary: Summary
     #: By submitter, the weight that it would come to hold as running jobs end.
@@ -21,7 +23,10 @@ class Scenario(NamedTuple):
 
 
 class ComparedFigures(NamedTuple):
-    """A submitter has no quota, and its allocation is its limit in its first pie."""
+    """What is compared of one group or submitter, in one scenario.
+
+    A submitter has no quota, and its allocation is its limit in its first pie.
+    """
 
     quota: float | None
     allocation: float
@@ -31,7 +36,7 @@ class ComparedFigures(NamedTuple):
 
 
 class Difference(NamedTuple):
-    """A group or submitter on both sides. It may exist on one only."""
+    """The figures of a group or submitter before and after a change; None where it is absent."""
 
     name: str
     label: str
@@ -42,6 +47,7 @@ class Difference(NamedTuple):
 
     @property
     def changed(self) -> bool:
+        """Whether any figure differs, or only one scenario has this group or submitter."""
         if self.before is None or self.after is None:
             return True
         return any(map(differ, self.before, self.after))
@@ -55,7 +61,7 @@ class Difference(NamedTuple):
 
 
 class TrialResult(NamedTuple):
-    """What becomes of some jobs that were only supposed."""
+    """Jobs of `whatif --submit` that would start, or that would wait for the same reasons."""
 
     jobs: Sequence[JobId]
     #: Where they start, or else why not.
@@ -65,6 +71,8 @@ class TrialResult(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Comparison:
+    """Two scenarios, and how they differ for each group, submitter and trial job."""
+
     before: Scenario
     after: Scenario
     #: The changed settings, in words.
@@ -81,13 +89,14 @@ class Comparison:
 
 
 def differ(before: float | None, after: float | None) -> bool:
+    """Return whether two figures differ by more than rounding, or only one of them is absent."""
     return before != after and (before is None or after is None or abs(after - before) > TOLERANCE)
 
 
 def compare(
     before: Scenario, after: Scenario, settings: Sequence[str], trial_jobs: Collection[JobId] = ()
 ) -> Comparison:
-    """`supposed` are jobs that only `after` has."""
+    """Return the differences between two scenarios. Only `after` has the `trial_jobs`."""
     groups = _join_rows(_groups(before), _groups(after))
     submitters = _join_rows(_submitters(before), _submitters(after))
     return Comparison(
@@ -95,7 +104,7 @@ def compare(
     )
 
 
-#: A side's rows, with their figures as `after`, by keys that sort as the rows are shown.
+#: A scenario's rows, with their figures as `after`, by keys that sort as the rows are shown.
 _Rows = dict[tuple[str, ...], Difference]
 
 

@@ -16,6 +16,8 @@ _WITHDRAWN = ("owner", "drained")
 
 
 class HostRow(NamedTuple):
+    """A host's figures as in LSF's `bhosts`, in cores. The field names are JSON keys."""
+
     host: str
     #: `ok`, `closed_Full`, or `closed_Adm` if what is left is withdrawn.
     status: str
@@ -75,7 +77,10 @@ def _cores(slots: Sequence[Slot]) -> float:
 
 
 def _size(slots: Sequence[Slot]) -> float:
-    """A partitionable slot may say what it has in all, which counts its dynamic slots too."""
+    """Return the cores of a host.
+
+    A partitionable slot may say what it has in all, which counts its dynamic slots too.
+    """
     totals = [slot.ad.number("totalslotcpus", 0) for slot in slots if slot.partitionable]
     if not totals or not all(totals):
         return _cores(slots)

@@ -14,6 +14,8 @@ _STATUSES = {float(status): status.name.lower().replace("_", " ") for status in 
 
 
 class JobAnalysis(NamedTuple):
+    """What `why` says of one job. The field names are JSON keys."""
+
     job: str
     submitter: str
     status: str
@@ -38,6 +40,7 @@ def analyze_ad(job: ClassAd) -> JobAnalysis:
 
 
 def analyze_idle_job(job: ClassAd, outcome: Outcome) -> JobAnalysis:
+    """Return the slots that a cycle gave an idle job, or the reasons why it gave none."""
     analysis, number = analyze_ad(job), job_id(job)
 
     def is_own(submitter: Submitter) -> bool:

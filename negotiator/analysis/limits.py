@@ -14,6 +14,8 @@ from negotiator.policy.site import Consumers, Limit
 
 
 class LimitRow(NamedTuple):
+    """One counter of a limit, with its use. The field names are JSON keys."""
+
     name: str
     resource: str
     used: float
@@ -28,6 +30,7 @@ class LimitRow(NamedTuple):
 
 
 def limit_rows(policy: Policy, snapshot: Snapshot, ledger: Ledger) -> list[LimitRow]:
+    """Return a row for each counter: those of limits by resource, then concurrency limits."""
     return [
         *_resource_limit_rows(limits_of(policy, ledger), GroupTree(policy), snapshot),
         *_concurrency_limit_rows(policy, snapshot),

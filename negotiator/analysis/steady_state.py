@@ -1,4 +1,4 @@
-"""Where usage would settle as running jobs end, if demand stayed as it is.
+"""The steady state: the usage that a pool comes to as jobs end, if demand stays the same.
 
 That is one cycle on the emptied pool, with the running jobs back in the queue and with the
 priorities that steady demand leads to.
@@ -60,6 +60,7 @@ def _requeued(
 
 
 def _stand_in(claim: Claim) -> ClassAd:
+    """Return the ad of a job that asks for just what the claim holds."""
     slot = claim.slots[0]
     names = {
         attr.spelling(attr.QUEUE): claim.queue,
@@ -74,7 +75,10 @@ def _stand_in(claim: Claim) -> ClassAd:
 
 
 def _steady_ledger(ledger: Ledger, names: Iterable[str], policy: Policy) -> Ledger:
-    """Under steady demand a real priority equals the usage, and only their ratios matter."""
+    """Return a ledger with the priorities that steady demand would give these submitters.
+
+    Under steady demand a real priority equals the usage, and only their ratios matter.
+    """
     tree = GroupTree(policy)
     accounts = {
         name: ledger.submitters.get(name, Account())._replace(

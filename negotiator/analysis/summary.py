@@ -1,4 +1,4 @@
-"""A cycle's outcome, arranged for people: what the text report, the web page and metrics show."""
+"""A cycle's outcome, summed by group, by submitter and by reason for waiting."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -25,7 +25,7 @@ _NOTHING = Tally()
 
 @dataclass(frozen=True, slots=True)
 class Load:
-    """The figures of a group that add up along the tree."""
+    """The figures of a group or submitter that add up along the tree."""
 
     allocation: float = 0.0
     #: Before the cycle's matches.
@@ -42,14 +42,16 @@ class Load:
 
     @property
     def usage_after(self) -> float:
+        """The weight that is held once the cycle's matches and preemptions are carried out."""
         return self.usage + self.matches.weight - self.preempted.weight
 
 
 class GroupRow(NamedTuple):
-    """A whole subtree, or, under a group that has subgroups, the group's own submitters."""
+    """The figures of a group's subtree, or of the own submitters of a group that has subgroups."""
 
     name: str
     depth: int
+    #: Whether the row is of the group's own submitters, apart from its subgroups.
     own: bool
     #: Whether no other row is a part of this one.
     leaf: bool
@@ -62,6 +64,7 @@ class GroupRow(NamedTuple):
 
     @property
     def label(self) -> str:
+        """The group's name, or words in brackets for the root and for a group's own submitters."""
         if self.own:
             return "(no group)" if self.depth == 1 else "(own jobs)"
         return self.name if self.depth else "(whole pool)"
@@ -80,6 +83,8 @@ class GroupRow(NamedTuple):
 
 
 class SubmitterRow(NamedTuple):
+    """A submitter's figures in the cycle, with its load and whether its share stopped it."""
+
     figures: SubmitterFigures
     load: Load
     at_share_limit: bool
@@ -98,6 +103,8 @@ class IdleJobs(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Summary:
+    """A cycle's outcome with its sums, which both the text report and the web page show."""
+
     outcome: Outcome
     name_job: JobNamer
     total: Load
@@ -105,12 +112,12 @@ class Summary:
     groups: Sequence[GroupRow]
     #: By group, then the best priority first.
     submitters: Sequence[SubmitterRow]
-    #: The largest first.
+    #: The jobs that stayed idle, by their reasons; the most numerous first.
     idle: Sequence[IdleJobs]
 
     @property
     def jobs_by_obstacle(self) -> list[tuple[Obstacle, int]]:
-        """A job counts under each kind of obstacle that it meets."""
+        """How many idle jobs meet each kind of obstacle, most first. A job may meet several."""
         jobs: Counter[Obstacle] = Counter()
         for idle_jobs in self.idle:
             jobs.update({reason.kind: idle_jobs.jobs for reason in idle_jobs.reasons})
@@ -118,6 +125,10 @@ class Summary:
 
 
 def summarize(outcome: Outcome, snapshot: Snapshot) -> Summary:
+    """Return the summary of a cycle on `snapshot`.
+
+    This asks why each job stayed idle, which can take longer than the cycle did.
+    """
     name_job = job_namer(snapshot)
     submitters = _submitter_rows(outcome)
     groups = _group_rows(outcome, submitters)

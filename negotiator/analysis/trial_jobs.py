@@ -24,7 +24,7 @@ from negotiator.pools.source import PoolState
 def read_trial_jobs(
     path: Path, configuration: Configuration, state: PoolState
 ) -> tuple[list[ClassAd], Sequence[str]]:
-    """Return the jobs that submitting the file now would queue."""
+    """Return the idle jobs that submitting the file now would queue, and the warnings about it."""
     from negotiator.submit.context import Context, own_name
     from negotiator.submit.submit_file import from_submit_file
 
@@ -57,7 +57,7 @@ def _usual_domain(state: PoolState) -> str:
 
 
 def with_jobs(state: PoolState, jobs: Sequence[ClassAd]) -> Snapshot:
-    """Put each job in its submitter's queue, behind the jobs of the same priority."""
+    """Return the snapshot with each job in its submitter's queue, behind those of its priority."""
     policy, snapshot = state.policy, state.snapshot
     significance = Significance(snapshot.slots, policy.matching_expressions, policy.job_constraint)
     new = {each.name: each for each in submitters_of(queued(job, significance) for job in jobs)}

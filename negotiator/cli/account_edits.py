@@ -12,6 +12,8 @@ from negotiator.model.text import printable
 
 
 class _Edit(NamedTuple):
+    """An option that changes an account: its flags, its arguments' types and its messages."""
+
     flags: Sequence[str]
     arguments: Sequence[Any]
     help: str
@@ -20,7 +22,7 @@ class _Edit(NamedTuple):
 
 
 def _ceiling(text: str) -> float | str:
-    """A number, or amounts by resource, which the service reads."""
+    """Read a ceiling: a number, or amounts by resource, which stay text for the service."""
     return text if set("=:") & set(text) else float(text)
 
 
@@ -70,6 +72,7 @@ def _option(action: str, edit: _Edit) -> Callable[[Any], Any]:
 
 
 def edit_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add an option for each of the `EDITS` to a command."""
     return with_options(command, [_option(action, edit) for action, edit in EDITS.items()])
 
 
@@ -85,5 +88,6 @@ def asked_edit(options: Mapping[str, Any]) -> tuple[str, Sequence[str | float]] 
 
 
 def report_edit(action: str, arguments: Sequence[str | float]) -> None:
+    """Print what an edit has done."""
     listed = (each if isinstance(each, str) else shown(each) for each in arguments)
     print_lines([printable(EDITS[action].done.format(*listed))])

@@ -16,6 +16,8 @@ from negotiator.service.local.selection import EVERY_JOB, Selection
 
 
 def job_action(name: str, action: str, done: str, help: str) -> click.Command:
+    """Return the command `name`, which has the service do `action` to jobs and says `done`."""
+
     @click.command(name, help=help)
     @click.argument("named", nargs=-1, metavar="[JOBS]...")
     @click.option("--all", "every", is_flag=True, help="Every job of yours.")
@@ -30,7 +32,7 @@ def job_action(name: str, action: str, done: str, help: str) -> click.Command:
         if named and every:
             raise click.UsageError("give either -all or the jobs")
         with Client.connect() as client:
-            selection = Selection.parse(named) if named else _reach(client, every)
+            selection = Selection.parse(named) if named else _default_selection(client, every)
             if constraint:
                 selection = _narrowed(client, selection, constraint)
             changed = client.act(action, selection, reason)
@@ -44,8 +46,11 @@ def job_action(name: str, action: str, done: str, help: str) -> click.Command:
     return command
 
 
-def _reach(client: Client, every: bool) -> Selection:
-    """An administrator's constraint reaches everyone's jobs, but nobody's -all does."""
+def _default_selection(client: Client, every: bool) -> Selection:
+    """Return the jobs to act on when none is named: the caller's own, as a rule.
+
+    An administrator's constraint applies to everyone's jobs, but nobody's -all does.
+    """
     return EVERY_JOB if client.info()["administrator"] and not every else client.own_jobs()
 
 

@@ -17,7 +17,10 @@ from negotiator.submit.options import JobOptions
 def _flag(
     names: str, metavar: str, help: str, reader: Callable[[str], Any] = str, *, many: bool = False
 ) -> Callable[[Any], Any]:
-    """A malformed value is a refused job, as it would be in a file, and not a usage error."""
+    """Return an option whose value is read by `reader`.
+
+    A malformed value is a refused job, as it would be in a file, and not a usage error.
+    """
 
     def read(text: str) -> Any:
         try:

@@ -18,6 +18,8 @@ from negotiator.reports.autoformat import autoformat
 
 @dataclass(frozen=True, slots=True)
 class Listing:
+    """How a report was asked to print its ads, if in place of its table."""
+
     #: `long`, `json`, `xml` or `autoformat`; None for the report's own table.
     form: str | None
     attributes: Sequence[str] = ()
@@ -28,9 +30,11 @@ class Listing:
 
     @property
     def raw(self) -> bool:
+        """Whether the ads themselves were asked for, and not the report's table."""
         return self.form is not None
 
     def print(self, ads: Iterable[ClassAd], now: float) -> None:
+        """Print the ads in the chosen form. `-af` evaluates its expressions at `now`."""
         shown = list(ads)[: self.limit]
         if self.attributes:
             shown = [projected(ad, self.attributes) for ad in shown]

@@ -18,11 +18,13 @@ class LazyCommands(click.Group):
     """Imports only the command that is run, so that none pays for another's libraries."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
+        """Return the names of the modules in `commands`, without importing any."""
         from pkgutil import iter_modules
 
         return sorted(module.name for module in iter_modules(commands.__path__))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        """Import and return the command of that name, or None if there is none."""
         module = f"{commands.__name__}.{cmd_name}"
         if not (cmd_name.isalpha() and find_spec(module)):
             return None
@@ -32,6 +34,7 @@ class LazyCommands(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
+        """Return the command that the first word names, with its options respelt for click."""
         name, *words = args
         command = self.get_command(ctx, name)
         if command is None and not ctx.resilient_parsing:
@@ -39,6 +42,7 @@ class LazyCommands(click.Group):
         return name, command, respell(words, command, ctx) if command else words
 
     def invoke(self, ctx: click.Context) -> object:
+        """Run the command, and turn our errors and the system's into printable messages."""
         try:
             return super().invoke(ctx)
         except NegotiatorError as error:
@@ -56,7 +60,10 @@ class LazyCommands(click.Group):
 
 
 def _failure(message: str) -> click.ClickException:
-    """A message may quote a user's text. It is one line, unless it ends by pointing at a place."""
+    """Return the error that click prints for a message, with control characters spelt out.
+
+    A message may quote a user's text. It is one line, unless it ends by pointing at a place.
+    """
     found = _EXCERPT.search(message)
     lines = [message[: found.start()], *found.groups()] if found else [message]
     return click.ClickException("\n".join(map(printable, lines)))

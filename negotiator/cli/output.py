@@ -12,7 +12,7 @@ from negotiator.model.text import printable, without_controls
 
 _LINES_PER_WRITE = 1000
 
-Report = Callable[[str, float, float | None], None]
+ProgressReport = Callable[[str, float, float | None], None]
 
 
 def print_lines(lines: Iterable[str]) -> None:
@@ -32,23 +32,25 @@ def print_data(text: str) -> None:
 
 
 def print_json(value: object) -> None:
-    """Indent for a person at a terminal. Programs get one line, which is much quicker to write."""
+    """Print a value as JSON: indented at a terminal, and else one line, which is much quicker."""
     click.echo(json.dumps(value, indent=2 if sys.stdout.isatty() else None))
 
 
 def print_csv(rows: Iterable[Iterable[object]]) -> None:
+    """Print rows as CSV, with Unix line ends."""
     import csv
 
     csv.writer(sys.stdout, lineterminator="\n").writerows(rows)
 
 
 def warn(messages: Iterable[object]) -> None:
+    """Print each message as one line of warning on standard error."""
     for message in messages:
         click.echo(f"Warning: {printable(str(message))}", err=True)
 
 
 @contextmanager
-def progress() -> Iterator[Report]:
+def progress() -> Iterator[ProgressReport]:
     """Give a function of (step, done, total) that draws a bar, if there is a terminal to see it."""
     if not sys.stderr.isatty():
         yield lambda step, done, total: None

@@ -28,6 +28,7 @@ def preview(source: Source, proposed: Configuration, submit_file: Path | None = 
 def show(
     comparison: Comparison, *, as_json: bool, html: Path | None = None, everything: bool = False
 ) -> None:
+    """Print a comparison as text or JSON, and also write its web page if `html` names a file."""
     if html:
         from negotiator.reports.html.comparison import comparison_page
 

@@ -9,6 +9,7 @@ from negotiator.submit.submission import Cluster
 def print_receipts(
     clusters: Sequence[Cluster], *, as_json: bool, terse: bool = False, parsable: bool = False
 ) -> None:
+    """Print the clusters that were queued, by default in the words of `condor_submit`."""
     if as_json:
         print_json([{"cluster": cluster.id, "jobs": len(cluster.jobs)} for cluster in clusters])
     elif parsable:

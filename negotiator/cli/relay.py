@@ -16,6 +16,8 @@ _CHUNK = 2**16
 
 
 class Relay:
+    """The terminal or pipes that a job opens as its streams, and the copying to and from ours."""
+
     def __init__(self, cleanup: ExitStack) -> None:
         self._cleanup = cleanup
         self._folder = cleanup.enter_context(TemporaryDirectory(prefix="negotiator-run-"))
@@ -46,7 +48,10 @@ class Relay:
         return master
 
     def _open_pipe(self) -> int:
-        """With both ends open here, the job's opening neither waits nor fails."""
+        """Make the next named pipe, and return it open for both reading and writing.
+
+        With both ends open here, the job's opening neither waits nor fails.
+        """
         self.paths.append(path := f"{self._folder}/{len(self.paths)}")
         os.mkfifo(path, 0o600)
         return os.open(path, os.O_RDWR | os.O_NONBLOCK)
@@ -63,6 +68,7 @@ class Relay:
             self._pump(over)
 
     def drain(self) -> None:
+        """Pass on the output that the job wrote and that has not been read yet."""
         for source in self._outputs:
             while self._pass_on(source):
                 pass

@@ -9,7 +9,7 @@ from typing import Any
 from weakref import proxy
 
 from negotiator.accountant.ads import split_accounts
-from negotiator.cli.output import Report, progress, warn
+from negotiator.cli.output import ProgressReport, progress, warn
 from negotiator.config.configuration import Configuration
 from negotiator.errors import Location, NegotiatorError
 from negotiator.expr import ClassAd
@@ -20,6 +20,8 @@ from negotiator.pools.source import AdKind, JobRun, PoolState, Source
 
 
 class SavedSource(Source):
+    """A saved pool that shows progress and warnings as its files are read."""
+
     def __init__(
         self,
         folder: Path | None,
@@ -29,7 +31,7 @@ class SavedSource(Source):
     ) -> None:
         self._now = now
         self._warned = 0
-        self._report: Report | None = None
+        self._report: ProgressReport | None = None
         # With no ring of references, the files' text is freed as soon as the source is dropped.
         advance = partial(SavedSource._advance, proxy(self))
         self._pool = SavedPool.open(folder, overrides=overrides, progress=advance, **files)
@@ -37,20 +39,26 @@ class SavedSource(Source):
     def ads(
         self, kind: AdKind, constraint: str | None = None, projection: Sequence[str] | None = None
     ) -> Iterable[ClassAd]:
+        """Return the ads that match, whole. Kinds that were not saved are worked out."""
         with self._reading():
             return list(matching(self._ads(kind), constraint, self.now()))
 
     def configuration(self) -> Configuration:
+        """Return the configuration that was saved with the pool, or named in its place."""
         return self._pool.configuration
 
     def state(self, configuration: Configuration | None = None) -> PoolState:
+        """Return the saved pool under its own policy, or under that of `configuration`."""
         with self._reading():
             policy = (configuration or self._pool.configuration).policy
             snapshot = self._pool.snapshot(policy, self.now())
             return PoolState(policy, snapshot, self._pool.ledger, self.now())
 
     def now(self) -> float:
-        """The time of the save, so that `time()` in an expression gives what it gave then."""
+        """Return the time that was given, or else that of the save.
+
+        So `time()` in an expression gives what it gave then.
+        """
         if self._now is None:
             self._now = self._pool.now
         return self._now

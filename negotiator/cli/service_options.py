@@ -46,7 +46,10 @@ def service_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _private_home() -> Home:
-    """A user's own pool would take that user's commands, and jobs, out of the shared one."""
+    """Return the folder of the user's own pool, or raise if that would hide a shared pool.
+
+    A user's own pool would take that user's commands, and jobs, out of the shared one.
+    """
     home = own_home()
     if shared_pool_exists() and not named_home():
         raise NegotiatorError(

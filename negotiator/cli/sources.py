@@ -35,6 +35,7 @@ _FROM = click.option("--from", "folder", type=PATH, metavar="DIR", help="Read a 
 
 
 def htcondor_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add `--pool`, `--config` and `--allow-commands` to a command."""
     return with_options(command, _HTCONDOR_OPTIONS)
 
 
@@ -66,6 +67,10 @@ def open_source(
     lean: bool = False,
     **files: Path | None,
 ) -> Source:
+    """Return the pool that the options name: a saved one, HTCondor's, or else the running one.
+
+    `overrides` are settings on top of the configuration. The running pool takes none.
+    """
     loading: dict[str, Any] = {"allow_commands": allow_commands, "overrides": overrides}
     if folder or any(files.values()):
         if pool:

@@ -32,6 +32,8 @@ class Stopwatch:
 
 
 class CycleRecord(NamedTuple):
+    """The times and counts of one cycle, for the negotiator ad. The field names are on disk."""
+
     start: float
     #: In seconds, by phase.
     durations: Sequence[float]
@@ -52,6 +54,7 @@ class CycleRecord(NamedTuple):
 
     @property
     def end(self) -> float:
+        """When the cycle ended, in seconds since the epoch."""
         return self.start + sum(self.durations)
 
 

@@ -31,6 +31,8 @@ BATCH_ATTRIBUTES = (
 
 
 class AdKind(StrEnum):
+    """The kinds of ad that a pool can be asked for."""
+
     JOB = "job"
     SLOT = "slot"
     SUBMITTER = "submitter"
@@ -47,6 +49,7 @@ class JobRun(NamedTuple):
 
     @classmethod
     def of(cls, job: ClassAd) -> Self:
+        """Return a run of just this job."""
         return cls(job, (int(number(job, "procid")),))
 
 
@@ -70,6 +73,8 @@ class PoolState(NamedTuple):
 
 
 class Source(ABC):
+    """A pool that can be read, and is never changed by the reading."""
+
     #: The rules of this kind of pool, where its configuration names none.
     default_rules = STRICT
 
@@ -83,7 +88,8 @@ class Source(ABC):
         """
 
     @abstractmethod
-    def configuration(self) -> "Configuration": ...
+    def configuration(self) -> "Configuration":
+        """Return the configuration that the pool has now."""
 
     @abstractmethod
     def state(self, configuration: "Configuration | None" = None) -> PoolState:
@@ -94,7 +100,7 @@ class Source(ABC):
         """Return the moment that the ads tell of."""
 
     def adapted(self, configuration: "Configuration") -> "Configuration":
-        """Add the defaults that this pool would give to a configuration."""
+        """Return a configuration with the defaults that this pool would add to it."""
         return configuration
 
     def overrides(self) -> dict[str, str]:
@@ -116,5 +122,8 @@ class Source(ABC):
         return self.ads(AdKind.JOB, all_of([jobs_named(named), constraint]), projection)
 
     def job_runs(self, named: Sequence[str], constraint: str | None) -> Iterable[JobRun]:
-        """Return the same in brief. A source that knows its clusters can do so faster."""
+        """Return the jobs that `jobs` would, as runs whose ads may have only `BATCH_ATTRIBUTES`.
+
+        A source that knows its clusters can do so faster.
+        """
         return map(JobRun.of, self.jobs(named, constraint, BATCH_ATTRIBUTES))

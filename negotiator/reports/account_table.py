@@ -20,6 +20,8 @@ _SURPLUS = {"byquota": "ByQuota", "regroup": "Regroup"}
 
 
 class _Column(NamedTuple):
+    """A column's heading, and how a group's cell and a user's are written; None for blank."""
+
     heading: str
     of_group: Callable[[AccountNode], str] | None
     of_user: Callable[[AccountNode], str] | None

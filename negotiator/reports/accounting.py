@@ -75,6 +75,7 @@ def _submitter(account: SubmitterAccount, last_cycle: SubmitterFigures | None) -
 
 
 def _past(accounts: Sequence[Account]) -> dict[str, object]:
+    """Return the attributes of accumulated usage, over all these records together."""
     resources: defaultdict[str, float] = defaultdict(float)
     for account in accounts:
         for resource, seconds in account.resource_usage.items():
@@ -90,5 +91,5 @@ def _past(accounts: Sequence[Account]) -> dict[str, object]:
 
 
 def _whole(value: float) -> float:
-    """HTCondor's readers look ceilings, floors and times up as integers."""
+    """Return a whole value as an integer, as HTCondor's readers want ceilings, floors and times."""
     return int(value) if float(value).is_integer() and abs(value) < 2**63 else value

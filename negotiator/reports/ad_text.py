@@ -75,7 +75,10 @@ def _long(ad: ClassAd) -> str:
 
 
 class _Escaping(Writer):
+    """Writes expressions in which no string holds a bare control character."""
+
     def write(self, node: Node) -> str:
+        """Return a node's text, with each string that has control characters written by `eval`."""
         match node:
             case Literal(str(text)) if has_controls(text):
                 if len(text) > _SHORT and len(pieces := _LONG_AND_PLAIN.split(text)) > 1:

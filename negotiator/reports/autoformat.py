@@ -23,6 +23,7 @@ def value_text(value: Result) -> str:
 
 
 def autoformat(ads: Iterable[ClassAd], expressions: Sequence[str], style: str, now: float) -> str:
+    """Return the values of the expressions in each ad, laid out as the letters of `style` say."""
     if unknown := set(style) - set(STYLES):
         raise NegotiatorError(f"-af has no style {min(unknown)}; the styles are {STYLES}")
     evaluator = Evaluator(now)

@@ -11,6 +11,7 @@ _KEYS = {"steady_usage": "settled"}
 
 
 def comparison_json(comparison: Comparison) -> dict[str, Any]:
+    """Return both cycles, the figures that differ, the steady states and the trial jobs."""
     scenarios = {"before": comparison.before, "after": comparison.after}
     groups = [
         difference

@@ -21,6 +21,7 @@ _MOST_NAMES = 4
 
 
 def comparison_lines(comparison: Comparison, *, everything: bool = False) -> Iterator[str]:
+    """Yield the text report. With `everything`, it cuts no list and has the unchanged rows too."""
     yield from headlines(comparison)
     sections = {
         "Settings": [printable(setting) for setting in comparison.settings],
@@ -37,6 +38,7 @@ def comparison_lines(comparison: Comparison, *, everything: bool = False) -> Ite
 
 
 def headlines(comparison: Comparison) -> list[str]:
+    """Return the opening lines: the rules, the totals, and whether anything would change."""
     before, after = comparison.before.summary, comparison.after.summary
     rules = " → ".join(dict.fromkeys((before.outcome.rules, after.outcome.rules)))
     matched = change_text(before.total.matches.count, after.total.matches.count)
@@ -63,6 +65,7 @@ def change_text(before: float | None, after: float | None) -> str:
 
 
 def difference_cells(difference: Difference) -> list[str]:
+    """Return the usage, and then a cell for each figure that either scenario has."""
     figures = [
         (before, after)
         for _, before, after in difference.pairs()
@@ -72,6 +75,7 @@ def difference_cells(difference: Difference) -> list[str]:
 
 
 def trial_lines(trial: TrialResult) -> list[str]:
+    """Return where some trial jobs would start, or that they would wait, with a line a reason."""
     jobs = counted(len(trial.jobs), "job")
     if trial.slots:
         return [f"{jobs} would start, on {some_of(list(dict.fromkeys(trial.slots)), _MOST_NAMES)}"]
@@ -79,6 +83,7 @@ def trial_lines(trial: TrialResult) -> list[str]:
 
 
 def preemption_rows(matches: Sequence[Match]) -> list[list[str]]:
+    """Return a row under `PREEMPTION_HEADINGS` for each slot that these matches preempt."""
     return [
         [
             grant.slot.occupant or "",

@@ -48,6 +48,7 @@ def cycle_json(outcome: Outcome, snapshot: Snapshot, *, refusals: bool = False) 
 
 
 def reason_json(reason: Reason) -> dict[str, object]:
+    """Return a reason's fields, with null for a figure that is not finite."""
     return {
         "kind": reason.kind,
         "name": reason.name,
@@ -60,7 +61,7 @@ def reason_json(reason: Reason) -> dict[str, object]:
 
 
 def finite(value: float | None) -> float | None:
-    """JSON has no infinity, so no bound is null."""
+    """Return the value, or None if it is not finite, since JSON has no infinity."""
     return value if value is not None and math.isfinite(value) else None
 
 
@@ -97,7 +98,7 @@ def _spans(match: Match) -> bool:
 
 
 def _placement(match: Match) -> list[dict[str, object]]:
-    """Count a part's slots on each host as LSF does: one for each core."""
+    """Return the slots of each part on each host, counted as LSF does: one for each core."""
     cores: defaultdict[tuple[int, str], float] = defaultdict(float)
     for grant in match.grants:
         taken = grant.portion.amounts.get("Cpus") if grant.portion else grant.slot.ad.number("cpus")

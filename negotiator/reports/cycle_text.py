@@ -24,6 +24,7 @@ _RESULT_HEADINGS = (">Matched\njobs", ">Matched\nweight", ">Idle,\ncan run", ">I
 
 
 def cycle_lines(summary: Summary, *, everything: bool = False) -> Iterator[str]:
+    """Yield the text report. Long lists are cut short, unless `everything` is asked for."""
     yield from headlines(summary)
     sections = {
         "Groups": _group_lines(summary.groups),
@@ -37,10 +38,12 @@ def cycle_lines(summary: Summary, *, everything: bool = False) -> Iterator[str]:
 
 
 def section(title: str, lines: Sequence[str]) -> list[str]:
+    """Return the lines under a blank line and an underlined title."""
     return ["", title, "=" * len(title), *lines]
 
 
 def headlines(summary: Summary) -> list[str]:
+    """Return the opening lines: the rules, the pool's size, and how many jobs matched or wait."""
     outcome, total = summary.outcome, summary.total
     when = moment(outcome.now, "%Y-%m-%d %H:%M:%S")
     lines = [
@@ -150,4 +153,5 @@ def _idle_jobs_lines(idle_jobs: IdleJobs, everything: bool) -> Iterator[str]:
 
 
 def more(count: int) -> str:
+    """Return the line that ends a list from which `count` items were cut."""
     return f"... and {shown(count)} more; --all shows them."

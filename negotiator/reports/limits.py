@@ -8,6 +8,7 @@ from negotiator.reports.tables import table
 
 
 def limit_lines(rows: Sequence[LimitRow]) -> list[str]:
+    """Return the table, or a sentence if the pool has no limits."""
     if not rows:
         return ["The pool has no limits."]
     headings = ("NAME", "USERS", "QUEUES", "PROJECTS", "HOSTS", "RESOURCE", ">USED/ALLOWED")

@@ -32,7 +32,10 @@ def negotiator_ad(records: Sequence[CycleRecord], identity: Mapping[str, object]
 
 
 def _statistics(record: CycleRecord, period: int) -> dict[str, object]:
-    """Times are whole seconds and rates are per whole second, as HTCondor's readers expect."""
+    """Return one cycle's attributes, by their names less the prefix and the cycle's number.
+
+    Times are whole seconds and rates are per whole second, as HTCondor's readers expect.
+    """
     start, end = int(record.start), int(record.end)
     matches = record.counts["Matches"]
     return {

@@ -81,16 +81,17 @@ HELD_VIEW = (">ID", "OWNER", "HELD_SINCE", "HOLD_REASON")
 _HISTORY_VIEW = (">ID", "OWNER", "SUBMITTED", ">RUN_TIME", "ST", "COMPLETED", ">EXIT", "CMD")
 
 
-class Reasons:
+class PendingReasonIndex:
     """Looks up why a job waits."""
 
-    def __init__(self, holdups: Iterable[PendingReason] = ()) -> None:
+    def __init__(self, reasons: Iterable[PendingReason] = ()) -> None:
         self._by_cluster: defaultdict[tuple[str, int], list[PendingReason]] = defaultdict(list)
-        for holdup in holdups:
-            self._by_cluster[holdup.schedd, holdup.first.cluster].append(holdup)
+        for reason in reasons:
+            self._by_cluster[reason.schedd, reason.first.cluster].append(reason)
         self._by_proc: dict[tuple[str, int], dict[int, str]] = {}
 
     def of(self, ad: ClassAd, proc: int) -> str:
+        """Return why job `proc` of the ad's cluster waits, if it is idle and that is known."""
         if _status(ad) != JobStatus.IDLE:
             return ""
         if parents := string(ad, attr.WAITING_FOR):
@@ -108,7 +109,10 @@ class Reasons:
 
 
 def job_lines(
-    ads: Iterable[ClassAd], view: Sequence[str], now: float, reasons: Reasons | None = None
+    ads: Iterable[ClassAd],
+    view: Sequence[str],
+    now: float,
+    reasons: PendingReasonIndex | None = None,
 ) -> list[str]:
     """Return a row for each job."""
     cells, rows = [_COLUMNS[heading] for heading in view], defaultdict(list)
@@ -119,6 +123,7 @@ def job_lines(
 
 
 def history_lines(ads: Iterable[ClassAd]) -> list[str]:
+    """Return the table of `history`, with a row for each finished job."""
     return job_lines(ads, _HISTORY_VIEW, now=0)
 
 
@@ -136,6 +141,7 @@ class _Batch:
     why: str = ""
 
     def cells(self) -> list[str]:
+        """Return the time of submission, the counts by status, the job ids and why they wait."""
         total = max(sum(self.sizes.values()), self.statuses.total())
         running = sum(self.statuses[status] for status in _ON_A_SLOT)
         idle, held = self.statuses[JobStatus.IDLE], self.statuses[JobStatus.HELD]
@@ -149,7 +155,7 @@ class _Batch:
         return str(self.first) if self.first == self.last else f"{self.first}-{self.last.proc}"
 
 
-def batch_lines(runs: Iterable[JobRun], reasons: Reasons) -> list[str]:
+def batch_lines(runs: Iterable[JobRun], reasons: PendingReasonIndex) -> list[str]:
     """Return a row for each batch."""
     batches: dict[tuple[str, str, str], _Batch] = {}
     for ad, procs in runs:
@@ -170,9 +176,10 @@ def batch_lines(runs: Iterable[JobRun], reasons: Reasons) -> list[str]:
 
 
 def _by_schedd(headings: Sequence[str], rows: Mapping[str, list[list[str]]]) -> list[str]:
-    """Job ids repeat from one schedd to the next, so with several, each row names its own.
+    """Return one table of all schedds' rows. With several, each row names its own.
 
-    A row ends with why it waits, which has a heading only if some row says.
+    Job ids repeat from one schedd to the next. A row ends with why it waits, which has a heading
+    only if some row says.
     """
     headings = [*headings, "WHY" if any(row[-1] for own in rows.values() for row in own) else ""]
     if len(rows) > 1:
@@ -182,6 +189,7 @@ def _by_schedd(headings: Sequence[str], rows: Mapping[str, list[list[str]]]) -> 
 
 
 def total_line(runs: Iterable[JobRun]) -> str:
+    """Return the last line of `q`: how many jobs there are, in all and by status."""
     jobs: Counter[float] = Counter()
     for ad, procs in runs:
         jobs[_status(ad)] += len(procs)

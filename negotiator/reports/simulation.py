@@ -15,6 +15,7 @@ _EXAMPLES = 5
 
 
 def simulation_json(simulation: SimulationSummary) -> dict[str, Any]:
+    """Return the figures of the pool, its groups and its users, and the rows that were left out."""
     result = simulation.result
     return {
         "config": simulation.label,

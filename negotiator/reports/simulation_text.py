@@ -46,6 +46,7 @@ def headlines(simulations: Sequence[SimulationSummary]) -> list[list[str]]:
 
 
 def busiest(users: Sequence[AccountFigures]) -> list[AccountFigures]:
+    """Return the users by the share that they received, the largest first."""
     return sorted(users, key=lambda user: -user.share_received)
 
 
@@ -65,6 +66,7 @@ def account_table(
 
 
 def left_out_lines(simulation: SimulationSummary, most: int | None = None) -> list[str]:
+    """Return a line for each of the `most` commonest reasons why rows were left out."""
     reasons = sorted(simulation.result.left_out.items(), key=lambda item: -len(item[1]))
     lines = [
         f"{counted(len(rows), 'row')} ({some_of(rows, 3)}): {why}" for why, rows in reasons[:most]
@@ -75,6 +77,7 @@ def left_out_lines(simulation: SimulationSummary, most: int | None = None) -> li
 
 
 def simulation_lines(simulations: Sequence[SimulationSummary], *, everything: bool) -> list[str]:
+    """Return the text report. Users and reasons are cut short, unless `everything` is asked for."""
     labels = [f">{printable(each.label)}" for each in simulations]
     lines = table(["", *labels], headlines(simulations), ruled=True)
     for users in (False, True):

@@ -16,16 +16,18 @@ _MIB_PER_GIB = 1024
 
 
 def natural_order(name: str) -> list[tuple[int, str]]:
-    """A sort key by which `slot2` comes before `slot10`."""
+    """Return a sort key by which `slot2` comes before `slot10`."""
     return [(len(part) if part.isdigit() else 0, part) for part in re.split("([0-9]+)", name)]
 
 
 def slot_order(ad: ClassAd) -> tuple[object, ...]:
+    """Return a sort key for slot ads: by host and then by slot, with numbers in their order."""
     slot = Slot.of(ad)
     return natural_order(slot.host), natural_order(slot.name.partition("@")[0])
 
 
 def slot_lines(ads: Sequence[ClassAd], now: float) -> list[str]:
+    """Return a row for each slot, with a column for GPUs if any slot has one."""
     resources = _shown_resources(ads)
     headings = ["Name", "OpSys", "Arch", "State", "Activity", ">LoadAv"]
     headings += [*(f">{name}" for name in resources), ">Mem", ">ActvtyTime", "Submitter"]

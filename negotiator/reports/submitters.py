@@ -37,6 +37,7 @@ def submitter_ads(runs: Iterable[JobRun], machine: str) -> list[ClassAd]:
 
 
 def submitter_lines(ads: Iterable[ClassAd]) -> list[str]:
+    """Return the table of `status -submitters`, by name and schedd, with the totals last."""
     ordered = sorted(ads, key=lambda ad: (string(ad, "name"), string(ad, "machine")))
     rows = [
         [string(ad, "name"), string(ad, "machine"), *(shown(number(ad, n)) for n in _COUNTS)]

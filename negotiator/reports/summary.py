@@ -10,11 +10,12 @@ MOST_NAMES = 3
 
 
 def count_cell(value: float) -> str:
-    """Zeros would hide the figures that matter."""
+    """Return a figure, or a dash for zero, since zeros would hide the figures that matter."""
     return shown(value) if value else "-"
 
 
 def result_cells(load: Load) -> list[str]:
+    """Return the jobs and weight that matched, and the idle jobs that can and cannot run."""
     return [
         count_cell(n) for n in (load.matches.count, load.matches.weight, load.waiting, load.stuck)
     ]
@@ -42,6 +43,7 @@ def group_note(row: GroupRow) -> str:
 
 
 def submitter_cells(row: SubmitterRow) -> list[str]:
+    """Return a submitter's name, priority, share, limit, usage, results and notes."""
     figures, load, at_share_limit = row
     notes = ["hit its share limit"] if at_share_limit else []
     if load.preempted.count:
@@ -58,6 +60,7 @@ def submitter_cells(row: SubmitterRow) -> list[str]:
 
 
 def match_cells(match: Match, name_job: JobNamer) -> list[str]:
+    """Return a match's job, submitter, slots and weight, and whom it preempts."""
     notes = [
         f"preempts {grant.slot.occupant} by {grant.preemption}"
         for grant in match.grants
@@ -75,6 +78,7 @@ def match_cells(match: Match, name_job: JobNamer) -> list[str]:
 
 
 def idle_jobs_title(idle_jobs: IdleJobs) -> str:
+    """Return how many idle jobs these are and whose, as in `3 jobs of ann (12.0-2)`."""
     names = idle_jobs.submitters
     whose = " and ".join(names) if len(names) <= 2 else counted(len(names), "submitter")
     return f"{counted(idle_jobs.jobs, 'job')} of {whose} ({some_of(idle_jobs.spans, MOST_NAMES)})"

@@ -11,7 +11,7 @@ _SECOND_IN_HOURS = 1 / 3600
 
 
 def label_of(name: str) -> str:
-    """The root's figures here are not those of the jobs in no group, but of all."""
+    """Return an account's name to show. The root is the whole pool, as its figures sum all."""
     return "(whole pool)" if name == ROOT_GROUP else name
 
 
@@ -38,17 +38,20 @@ def history_table(history: UsageHistory) -> tuple[list[str], list[tuple[int, lis
 
 
 def history_title(history: UsageHistory) -> str:
+    """Return the line that says which period a history covers."""
     start, end = (moment(time, "%Y-%m-%d %H:%M") for time in (history.start, history.end))
     return f"Usage from {start} to {end}"
 
 
 def history_lines(history: UsageHistory) -> list[str]:
+    """Return the title, and the table with its names indented as a tree."""
     headings, rows = history_table(history)
     indented = (["  " * depth + name, *cells] for depth, (name, *cells) in rows)
     return [history_title(history), *table(headings, indented, ruled=True)]
 
 
 def history_csv(history: UsageHistory) -> Iterator[Sequence[str]]:
+    """Yield the headings, and then a row for each account that is safe to open in a spreadsheet."""
     yield AccountUsage._fields
     for account in history.accounts:
         yield [

@@ -30,11 +30,12 @@ _TIME = "%m/%d %H:%M:%S"
 
 
 def analysis_json(analysis: JobAnalysis) -> dict[str, object]:
+    """Return the fields of an analysis, with its reasons as in `cycle --json`."""
     return analysis._asdict() | {"reasons": [reason_json(reason) for reason in analysis.reasons]}
 
 
 def analysis_lines(analysis: JobAnalysis, rules: str | None) -> list[str]:
-    """`rules` are those of the cycle that was asked, if one was."""
+    """Return the text of `why`. `rules` are those of the cycle that was run, if one was."""
     subject = printable(f"Job {analysis.job} of {analysis.submitter} is {analysis.status}")
     slots = printable(", ".join(analysis.slots[:3]))
     slots += f" and {len(analysis.slots) - 3:,} more" if len(analysis.slots) > 3 else ""

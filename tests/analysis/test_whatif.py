@@ -45,7 +45,7 @@ def test_a_preview_keeps_the_settings_that_the_pool_was_started_with(pool):
     ("member", "line", "said"),
     [(own_name(), "", f"a.{own_name()}@"), ("other", "accounting_group = a", "is not a member")],
 )
-def test_supposed_jobs_are_charged_as_submitted_ones_are(pool, tmp_path, member, line, said):
+def test_trial_jobs_are_charged_as_submitted_ones_are(pool, tmp_path, member, line, said):
     pool.configure(f"groups: {{a: {{quota: 100%, members: [{member}]}}}}", "pool.yaml")
     pool.start()
     (file := tmp_path / "job.sub").write_text(f"executable = /bin/true\n{line}\nqueue")
@@ -53,7 +53,7 @@ def test_supposed_jobs_are_charged_as_submitted_ones_are(pool, tmp_path, member,
     assert said in pool.run("whatif", "--submit", file, status=int(bool(line))).output
 
 
-def test_a_full_pool_shows_where_usage_would_settle(tmp_path):
+def test_a_full_pool_shows_its_steady_state(tmp_path):
     folder = Pool(HALVES).running("a.ann", 4).running("b.bob", 4).idle("a.ann", 9).save(tmp_path)
     quotas = ["--set=GROUP_QUOTA_DYNAMIC_a=0.75", "--set=GROUP_QUOTA_DYNAMIC_b=0.25"]
 

@@ -33,7 +33,7 @@ def swf(jobs):
 
 
 def simulate(folder, workload, *options, **policy):
-    """Play jobs, streams or a file. Return the report, and the runs by the job's name."""
+    """Simulate jobs, streams or a file. Return the report, and the runs by the job's name."""
     if isinstance(workload, list):
         synthetic = isinstance(workload[0], dict)
         text = json.dumps({"streams": workload}) if synthetic else swf(workload)

@@ -25,7 +25,7 @@ _REMEMBERED_ADS = 10_000
 
 
 class SimulatedJob(NamedTuple):
-    """A job of the workload, as the pool knows it."""
+    """A job of the workload, with the queued job that stands for all that ask the same."""
 
     job: TraceJob
     representative: QueuedJob
@@ -33,6 +33,8 @@ class SimulatedJob(NamedTuple):
 
 
 class SimulatedPool:
+    """Hosts and a queue in virtual time, with a record of every run."""
+
     def __init__(self, hosts: Sequence[ClassAd], policy: Policy) -> None:
         self._policy = policy
         self.inventory, self.backlog = Inventory(hosts), Backlog()
@@ -53,6 +55,7 @@ class SimulatedPool:
         self.preempted: list[JobId] = []
 
     def simulated_job(self, job: TraceJob, submitter: str) -> SimulatedJob:
+        """Return a trace's job ready to be submitted. Jobs that ask the same share one ad."""
         key = (submitter, job.resources, job.time_limit)
         if key not in self._representatives:
             if len(self._representatives) >= _REMEMBERED_ADS:
@@ -84,6 +87,7 @@ class SimulatedPool:
         return ad
 
     def submit(self, number: JobId, job: SimulatedJob) -> None:
+        """Put a job in the queue under this id."""
         self.jobs[number] = job
         self.backlog.add(job.representative, [number])
         self._idle_sizes.add(job.cores)
@@ -95,10 +99,12 @@ class SimulatedPool:
 
     @property
     def has_cores_for_a_job(self) -> bool:
+        """Whether the free cores of all hosts together would do for the smallest idle job."""
         return bool(self._idle_sizes) and self._idle_sizes[0] <= self._free_cores
 
     @property
     def next_end(self) -> float:
+        """When the next running job ends; infinity if none runs."""
         while self._ends:
             end, number = self._ends[0]
             if number in self._running and self._running[number].end == end:
@@ -107,16 +113,18 @@ class SimulatedPool:
         return inf
 
     def end_jobs(self, now: float) -> None:
+        """End the jobs whose run time is up by `now`, and record their runs."""
         while self.next_end <= now:
             _, number = heappop(self._ends)
             self.runs.append(self._stop(number, now))
             del self.jobs[number]
 
     def snapshot(self, policy: Policy, now: float) -> Snapshot:
+        """Return the slots, claims and idle jobs for a cycle."""
         return Snapshot(self.inventory.slots(), self.inventory.claims(), self.backlog.submitters())
 
     def carry_out(self, outcome: Outcome) -> None:
-        """A preempted job goes back to the queue, and begins again."""
+        """Start the jobs that a cycle matched. A preempted job is queued again, to start afresh."""
         inventory, now = self.inventory, outcome.now
         inventory.forget_ended()
         leases = [inventory.lease_for(match, now) for match in outcome.matches]

@@ -19,6 +19,8 @@ _HOUR = 3600
 
 
 class SimulatedRun(NamedTuple):
+    """One stay of a job on its slots, to its end or its preemption. Times are in seconds."""
+
     job: str
     submitter: str
     submit: float
@@ -39,6 +41,8 @@ class Wait(NamedTuple):
 
 
 class SimulationResult(NamedTuple):
+    """What happened in a simulation: every run, the long waits, and the jobs left out."""
+
     policy: Policy
     runs: Sequence[SimulatedRun]
     #: The names of the jobs that could not run, by the reason.
@@ -53,7 +57,10 @@ class SimulationResult(NamedTuple):
 
 
 class AccountFigures(NamedTuple):
-    """Of the whole pool, a group with its subgroups, or a user. Waits are in seconds."""
+    """The usage and waits of the whole pool, a group with its subgroups, or a user.
+
+    Waits are in seconds. The field names are JSON keys.
+    """
 
     name: str
     depth: int
@@ -81,6 +88,8 @@ class AccountFigures(NamedTuple):
 
 
 class SimulationSummary(NamedTuple):
+    """A simulation's result, with its figures for the whole pool, each group and each user."""
+
     label: str
     result: SimulationResult
     start: float
@@ -91,10 +100,12 @@ class SimulationSummary(NamedTuple):
 
     @property
     def utilization(self) -> float:
+        """The fraction of the cores' time that jobs held, from `start` to `end`."""
         return self._part(self.total.core_hours, self.result.cores)
 
     @property
     def gpu_utilization(self) -> float:
+        """The fraction of the GPUs' time that jobs held; 0 in a pool that has none."""
         return self._part(self.total.gpu_hours, self.result.gpus)
 
     def _part(self, hours: float, amount: float) -> float:
@@ -103,6 +114,7 @@ class SimulationSummary(NamedTuple):
 
 
 def summarize_simulation(label: str, result: SimulationResult) -> SimulationSummary:
+    """Return the figures of a simulation, from its first submission to its last end."""
     runs, empty, tree = result.runs, result.empty, GroupTree(result.policy)
     start = min((run.submit for run in runs), default=0.0)
     end = max((run.end for run in runs), default=0.0)
@@ -133,15 +145,15 @@ def summarize_simulation(label: str, result: SimulationResult) -> SimulationSumm
 
 def _promises(users: Sequence[str], tree: GroupTree, result: SimulationResult) -> dict[str, float]:
     """Return the part of its group's own quota that steady demand would give each user."""
-    claims = {name: steady_share(factor(name, Ledger(), result.policy, tree)) for name in users}
+    shares = {name: steady_share(factor(name, Ledger(), result.policy, tree)) for name in users}
     totals: defaultdict[Group, float] = defaultdict(float)
-    for name, claim in claims.items():
-        totals[tree.group_of(name)] += claim
+    for name, share in shares.items():
+        totals[tree.group_of(name)] += share
 
     def promise(name: str) -> float:
         group, empty = tree.group_of(name), result.empty
         quota = empty.groups[group.name].own_quota if empty.groups else empty.pool_size
-        return quota * claims[name] / totals[group]
+        return quota * shares[name] / totals[group]
 
     return {name: promise(name) for name in users}
 

@@ -24,6 +24,7 @@ _KEYS = (*_REQUIRED, "group", "start", "every", "time_limit", "cpus", "memory", 
 
 
 def generate(path: Path) -> Workload:
+    """Return the workload that a YAML file describes. The same file gives the same jobs."""
     tree = read_yaml(path)
     places = Declarations({}, tree.locate)
     top = _mapping(tree.value, (), ("seed", "streams"), ("streams",), places)
@@ -56,13 +57,19 @@ def _mapping(
 
 
 class _JobStream:
-    """A figure is one value, a list to choose from, or a range such as `10m-2h`."""
+    """One entry of `streams`: jobs of one user, with sizes and times that are drawn at random.
+
+    A figure is one value, a list to choose from, or a range such as `10m-2h`.
+    """
 
     def __init__(self, entry: dict[str, Any], path: tuple[Step, ...], places: Declarations) -> None:
         self._entry, self._path, self._places = entry, path, places
 
     def jobs(self, number: int, rng: random.Random, room: int) -> Iterator[TraceJob]:
-        """With `every`, jobs arrive at random, that far apart on average; else all at `start`."""
+        """Yield the stream's jobs as cluster `number`, or raise if they are more than `room`.
+
+        With `every`, jobs arrive at random, that far apart on average; else all at `start`.
+        """
         user, group = self._one("user", _name, ""), self._one("group", _name, "")
         count = self._one("count", _whole, 0)
         if count > room:

@@ -30,7 +30,7 @@ _KEPT_FROM_ADS = (
 
 
 def read_workload(path: Path) -> Workload:
-    """Return the jobs in the order in which they were submitted."""
+    """Read a trace, a history or a YAML description, and return its jobs by time of submission."""
     if path.suffix.lower() in (".yaml", ".yml"):
         from negotiator.analysis.simulation.synthetic import generate
 
@@ -70,7 +70,7 @@ def _lines(chunks: Iterable[str], source: str) -> Iterator[str]:
 
 
 def _add_row(words: list[str], workload: Workload, location: Location) -> None:
-    """In every field, -1 means that it is not known."""
+    """Add a row of an SWF trace to the jobs, or to those left out. In any field, -1 is unknown."""
     if len(words) != SWF_FIELDS:
         raise NegotiatorError(
             f"a row has {SWF_FIELDS} numbers, and this has {len(words)}", location
@@ -132,7 +132,10 @@ def _history(ads: Iterable[ClassAd]) -> Workload:
 
 
 def _essentials(ad: ClassAd) -> ClassAd:
-    """Keep only values, and few. `Requirements` go, since they speak of other machines."""
+    """Return the few values of a job's ad that a simulation reads.
+
+    `Requirements` are dropped, since they speak of other machines.
+    """
     names = [
         *_KEPT_FROM_ADS,
         attr.spelling(attr.TIME_LIMIT),
@@ -159,7 +162,7 @@ def _essentials(ad: ClassAd) -> ClassAd:
 
 
 def _runtime(ad: ClassAd) -> float | None:
-    """The last run alone, where the ad tells it from the earlier ones."""
+    """Return the seconds that a job ran: its last run alone, where the ad tells that apart."""
     start, end = ad.number("jobcurrentstartdate", 0), ad.number("completiondate", 0)
     total = _positive(ad.number("remotewallclocktime", 0))
     if 0 < start <= end < _LARGEST and (ad.number("numjobstarts", 1) > 1 or total is None):

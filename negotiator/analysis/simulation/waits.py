@@ -17,7 +17,10 @@ class WaitExplainer:
         self.longest: dict[str, Wait] = {}
 
     def note(self, snapshot: Snapshot, outcome: Outcome) -> None:
-        """Look at each submitter's first request that the cycle, now carried out, left waiting."""
+        """Explain the long waits among the first request that each submitter still has waiting.
+
+        Call it once the cycle has been carried out.
+        """
         pool = self._pool
         for submitter in snapshot.submitters if pool.backlog else ():
             request = next((r for r in submitter.requests if r.jobs[-1] in pool.backlog), None)

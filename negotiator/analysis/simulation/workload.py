@@ -1,4 +1,4 @@
-"""A workload: the jobs that a simulation plays, and the rows of a trace that it cannot."""
+"""A workload: the jobs to simulate, and the rows of a trace that had to be left out."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,6 +8,8 @@ from negotiator.expr.attribute import Attribute
 
 
 class JobResources(NamedTuple):
+    """What a job of a workload asks for."""
+
     cores: int
     #: MiB, for the whole job.
     memory: int = 0
@@ -17,7 +19,7 @@ class JobResources(NamedTuple):
 
 
 class TraceJob(NamedTuple):
-    """Times are in seconds."""
+    """A job as a workload records it. Times are in seconds."""
 
     name: str
     submit: float
@@ -32,22 +34,30 @@ class TraceJob(NamedTuple):
 
 @dataclass(slots=True)
 class Workload:
+    """The jobs of a trace, and what else it says."""
+
     jobs: list[TraceJob] = field(default_factory=list)
-    #: The names of the rows that cannot be played, by the reason.
+    #: The names of the rows that cannot be simulated, by the reason.
     left_out: dict[str, list[str]] = field(default_factory=dict)
     #: How many cores the trace says that its machine had.
     machine_cores: int | None = None
 
     def leave_out(self, name: str, reason: str) -> None:
+        """Record that a row cannot be simulated, and why."""
         self.left_out.setdefault(reason, []).append(name)
 
 
 class GroupMapping(NamedTuple):
-    """The accounting group of a trace's user, or else of its group, or else that group itself."""
+    """The accounting groups that `--map-user` and `--map-group` give a trace's names."""
 
     by_user: Mapping[str, str]
     by_group: Mapping[str, str]
 
     def submitter(self, job: TraceJob) -> str:
+        """Return the submitter to charge, as `group.user` or a bare user.
+
+        The group is the one mapped to the job's user, or else to its group, or else that group
+        itself.
+        """
         group = self.by_user.get(job.user) or self.by_group.get(job.group) or job.group
         return f"{group}.{job.user}" if group else job.user

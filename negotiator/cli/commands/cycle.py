@@ -19,8 +19,8 @@ from negotiator.model.snapshot import Snapshot
 from negotiator.reports.cycle_json import cycle_json
 
 #: Freeing a large pool piece by piece would take a tenth of the time, just before the exit.
-_SPARED: list[object] = []
-_SPARED.append(_SPARED)
+_NEVER_FREED: list[object] = []
+_NEVER_FREED.append(_NEVER_FREED)
 
 
 @click.command("cycle")
@@ -63,7 +63,7 @@ def command(
         with progress() as report:
             outcome = run_cycle(*state, on_phase=lambda phase: report("Matching", 0, None))
         seconds = {"load": loaded - started, "cycle": time.process_time() - loaded}
-        _SPARED.append((state, outcome))
+        _NEVER_FREED.append((state, outcome))
         warn(outcome.warnings)
         if html or not as_json:
             _report(outcome, state.snapshot, html, as_text=not as_json, everything=everything)
@@ -90,7 +90,10 @@ def _report(
 
 @contextmanager
 def _no_garbage_collection() -> Iterator[None]:
-    """Nearly all that a cycle makes lives to its end, so looking for garbage would find none."""
+    """Turn the garbage collector off for the block.
+
+    Nearly all that a cycle makes lives to its end, so looking for garbage would find none.
+    """
     gc.disable()
     try:
         yield

@@ -90,6 +90,7 @@ class _Shell:
         self.home = folder / "pool"
 
     def run(self, line: str) -> str:
+        """Run `negotiator` with these arguments and return its output, or raise if it fails."""
         # The caller's own HTCondor settings would change the pool that the text describes.
         kept = {k: v for k, v in os.environ.items() if not k.upper().startswith("_CONDOR_")}
         done = subprocess.run(
@@ -105,6 +106,7 @@ class _Shell:
         return done.stdout
 
     def show(self, line: str) -> None:
+        """Print a command line as if it were typed, run it, and print its output."""
         click.secho(f"$ negotiator {line}", fg="cyan")
         click.echo(self.run(line).strip("\n") + "\n")
 
@@ -120,7 +122,7 @@ class _Shell:
 
 @contextmanager
 def _throw_away_shell() -> Iterator[_Shell]:
-    """However the demo ends, its service and its jobs end with it."""
+    """Give a shell in a temporary folder. However the demo ends, its service and jobs end too."""
     for ending in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, signal.default_int_handler)
     with tempfile.TemporaryDirectory(prefix="negotiator-demo-") as folder:

@@ -68,19 +68,19 @@ def _find(client: Client, selection: Selection) -> Job:
     raise NegotiatorError(f"there is no job {min(selection.jobs)}")
 
 
-def _streams(job: Job) -> list["_Stream"]:
+def _streams(job: Job) -> list["_OutputStream"]:
     ad = job.ad()
-    streams: dict[Path, _Stream] = {}
+    streams: dict[Path, _OutputStream] = {}
     for place, (attribute, sink) in enumerate((("out", sys.stdout), ("err", sys.stderr))):
         if (name := ad.string(attribute) or os.devnull) != os.devnull and not job.cluster.attached:
             path = Path(ad.string("iwd", "/"), name)
-            streams.setdefault(path, _Stream(path, place, sink.buffer))
+            streams.setdefault(path, _OutputStream(path, place, sink.buffer))
     if not streams:
         raise NegotiatorError(f"job {job.id} does not save its output")
     return list(streams.values())
 
 
-class _Stream:
+class _OutputStream:
     """A job's output or its errors, and how much of them has been printed."""
 
     def __init__(self, path: Path, place: int, sink: BinaryIO) -> None:

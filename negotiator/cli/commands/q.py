@@ -28,6 +28,8 @@ _VIEWS = {
 
 @dataclass(frozen=True, slots=True)
 class _Query:
+    """The jobs that `q` was asked for, and the form in which to print them."""
+
     source: Source
     listing: Listing
     named: Sequence[str]
@@ -37,6 +39,7 @@ class _Query:
     only_totals: bool
 
     def show(self) -> None:
+        """Fetch the jobs and print them. `--watch` calls this again and again."""
         now = self.source.now()
         if self.listing.raw:
             self.listing.print(self._jobs(None), now)
@@ -51,15 +54,14 @@ class _Query:
         heading = f"-- Queue @ {moment(now, '%m/%d/%y %H:%M:%S')}"
         print_lines([heading, *([] if self.only_totals else [*rows, ""]), queue.total_line(runs)])
 
-    def _reasons(self, runs: Sequence[JobRun]) -> queue.Reasons:
+    def _reasons(self, runs: Sequence[JobRun]) -> queue.PendingReasonIndex:
         if self.only_totals or all(run.ad.number("jobstatus", 1) != JobStatus.IDLE for run in runs):
-            return queue.Reasons()
+            return queue.PendingReasonIndex()
         try:
-            return queue.Reasons(_pending_reasons(self.source))
-        except (
-            NegotiatorError
-        ):  # A queue may be saved without its pool. `why` says what is lacking.
-            return queue.Reasons()
+            return queue.PendingReasonIndex(_pending_reasons(self.source))
+        except NegotiatorError:
+            # A queue may be saved without its pool. `why` says what is lacking.
+            return queue.PendingReasonIndex()
 
     def _jobs(self, projection: Sequence[str] | None) -> list[ClassAd]:
         jobs = self.source.jobs(self.named, self.constraint, projection)

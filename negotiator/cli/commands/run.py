@@ -50,7 +50,7 @@ def command(words: Sequence[str], options: JobOptions) -> None:
     if options.output or options.error:
         raise click.UsageError("the output of `run` is yours; redirect it, or use `submit`")
     with ExitStack() as cleanup:
-        relay, job = Relay(cleanup), _Attached(cleanup.enter_context(Client.connect()))
+        relay, job = Relay(cleanup), _AttachedJob(cleanup.enter_context(Client.connect()))
         job.submit(words or [os.environ.get("SHELL", "/bin/sh")], options, relay)
         try:
             if job.await_start():
@@ -63,12 +63,15 @@ def command(words: Sequence[str], options: JobOptions) -> None:
         sys.exit(_status(job.ad()))
 
 
-class _Attached:
+class _AttachedJob:
+    """The job of `negotiator run`, which the service removes if this process goes away."""
+
     def __init__(self, client: Client) -> None:
         self._client = client
         self._cluster = 0
 
     def submit(self, words: Sequence[str], options: JobOptions, relay: Relay) -> None:
+        """Queue the command as one job whose standard streams are the relay's."""
         client = self._client
         source, output, error = (path.replace("%", "%%") for path in relay.paths)
         seconds = options.time_limit or DEFAULT_HOURS * 3600
@@ -87,7 +90,7 @@ class _Attached:
         self._cluster = cluster.id
 
     def await_start(self) -> bool:
-        """Return whether the job is running; if not, it is over."""
+        """Wait until the job has started or is over, and return whether it is running."""
         _, started = self.watch(started=False)
         try:
             return started.result(_QUIET_SECONDS)
@@ -111,7 +114,10 @@ class _Attached:
         return reader, answer
 
     def _attach(self, started: bool) -> bool:
-        """Jobs outlive the service, so wait a while for it to come back."""
+        """Wait for the job to start or, if it has `started`, to end; return the service's answer.
+
+        Jobs outlive the service, so if the connection breaks, wait a while for it to come back.
+        """
         try:
             return bool(self._client.call("attach", cluster=self._cluster, started=started))
         except NegotiatorError as error:
@@ -129,6 +135,7 @@ class _Attached:
         return self._attach(started)
 
     def ad(self) -> ClassAd:
+        """Return the job's ad, from the queue or the history."""
         selection = Selection(clusters=frozenset([self._cluster]))
         found = self._client.jobs(selection) or self._client.history(selection)
         if not found:

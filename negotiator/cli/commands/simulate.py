@@ -1,4 +1,4 @@
-"""`negotiator simulate`: play a workload through time."""
+"""`negotiator simulate`: run a workload in virtual time."""
 
 import csv
 import gc
@@ -104,7 +104,10 @@ def command(
 
 @contextmanager
 def _rare_garbage_collection() -> Iterator[None]:
-    """By default it runs several times a cycle, and finds the cycle's objects still in use."""
+    """Make the garbage collector run seldom during the block.
+
+    By default it runs several times a cycle, and finds the cycle's objects still in use.
+    """
     thresholds = gc.get_threshold()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
@@ -114,7 +117,7 @@ def _rare_garbage_collection() -> Iterator[None]:
 
 
 def _mapping(assignments: Sequence[str], prefix: str, known: set[str]) -> dict[str, str]:
-    """A trace's user 4 is `u4`, and may be written either way."""
+    """Read `NAME,...=GROUP` options. A trace's user 4 is `u4`, and may be written either way."""
     mapping = {}
     for assignment in assignments:
         names, _, group = assignment.rpartition("=")

@@ -18,5 +18,5 @@ def command(kill_jobs: bool) -> None:
     """
     with Client.connect() as client:
         running = client.stop(kill_jobs=kill_jobs)
-    fate = "ended and back in the queue" if kill_jobs else "left running"
-    click.echo(f"Stopped, with {counted(running, 'job')} {fate}." if running else "Stopped.")
+    state = "ended and back in the queue" if kill_jobs else "left running"
+    click.echo(f"Stopped, with {counted(running, 'job')} {state}." if running else "Stopped.")

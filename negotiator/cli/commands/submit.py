@@ -29,6 +29,7 @@ class _WithCommandLine(click.Command):
     """Keeps the words after `--` apart, which click would mix with the other arguments."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Parse the words before `--`, and pass those after it to the command as `words`."""
         end = args.index("--") if "--" in args else len(args)
         rest = super().parse_args(ctx, args[:end])
         ctx.params["words"] = args[end + 1 :] if end < len(args) else None
@@ -91,7 +92,10 @@ def _builder(
     options: JobOptions,
     append: Sequence[str],
 ) -> Build:
-    """Read the input now, before the pool is kept waiting for it."""
+    """Return a function that makes the jobs from whichever input was given.
+
+    The input is read now, before the pool is kept waiting for it.
+    """
     if bool(files) + (words is not None) + bool(commands) > 1:
         raise click.UsageError("give only one of FILE, --commands and -- COMMAND")
     if words is not None and not (words and words[0]):
@@ -176,7 +180,10 @@ def _dry_run(build: Build, config: Path | None, allow_commands: bool, as_json: b
 
 
 def _configuration(path: Path | None, allow_commands: bool) -> Configuration:
-    """Without a file, the running pool's if there is one, so that its queues are known."""
+    """Return the configuration for a dry run: the file's, the running pool's or the default.
+
+    The running pool's is tried so that its queues are known.
+    """
     if path is None:
         from negotiator.service.local.client import Client
 

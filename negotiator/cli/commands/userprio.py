@@ -126,7 +126,10 @@ def _show_accounts(
 
 
 def _named(names: Sequence[str], accounts: Sequence[str]) -> set[str]:
-    """A name stands for that account, with or without its domain, or for all under that group."""
+    """Return the accounts that the names stand for, or all if there is no name.
+
+    A name stands for that account, with or without its domain, or for all under that group.
+    """
     named = set() if names else set(accounts)
     for name in names:
         beginnings = (f"{name.lower()}.", f"{name.lower()}@")

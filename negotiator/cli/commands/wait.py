@@ -53,7 +53,7 @@ def command(named: Sequence[str], timeout: float | None, num: int | None) -> Non
 
 
 def _check_owners(selection: Selection) -> None:
-    """A misspelt log would otherwise be an owner with nothing to wait for."""
+    """Raise if an owner is no user here, as a misspelt log would be taken for an owner."""
     for owner in selection.owners:
         try:
             pwd.getpwnam(owner.partition("@")[0])

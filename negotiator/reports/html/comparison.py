@@ -7,10 +7,11 @@ from markupsafe import Markup
 from negotiator.analysis.comparison import Comparison, Difference
 from negotiator.reports import comparison_text as text
 from negotiator.reports.html.cycle import MOST_ROWS, cycle_sections, subtitle
-from negotiator.reports.html.page import Section, indented, page, render, table
+from negotiator.reports.html.page import PageSection, indented, page, render, table
 
 
 def comparison_page(comparison: Comparison) -> str:
+    """Return the whole HTML document for a comparison."""
     after = comparison.after.summary
     groups = [
         [
@@ -30,13 +31,15 @@ def comparison_page(comparison: Comparison) -> str:
     preemptions = text.preemption_rows(comparison.preempting)[:MOST_ROWS]
     headline, *details = cycle_sections(after)
     sections = [
-        Section("", text.headlines(comparison)[1:]),
-        Section("Settings", _table(["Change"], [[setting] for setting in comparison.settings])),
-        Section("Your jobs", _table(["Outcome", "Why"], trials)),
-        Section("Change by group", _table(["Group", *text.GROUP_HEADINGS], groups, fold=False)),
-        Section("Change by submitter", _table(["Submitter", *text.SUBMITTER_HEADINGS], submitters)),
-        Section("Who would be preempted", _table(text.PREEMPTION_HEADINGS, preemptions)),
-        Section("After the change", headline.blocks),
+        PageSection("", text.headlines(comparison)[1:]),
+        PageSection("Settings", _table(["Change"], [[setting] for setting in comparison.settings])),
+        PageSection("Your jobs", _table(["Outcome", "Why"], trials)),
+        PageSection("Change by group", _table(["Group", *text.GROUP_HEADINGS], groups, fold=False)),
+        PageSection(
+            "Change by submitter", _table(["Submitter", *text.SUBMITTER_HEADINGS], submitters)
+        ),
+        PageSection("Who would be preempted", _table(text.PREEMPTION_HEADINGS, preemptions)),
+        PageSection("After the change", headline.blocks),
         *details,
     ]
     return page("What if", f"{subtitle(after)} Nothing has been changed.", sections)

@@ -8,7 +8,7 @@ from negotiator.analysis.summary import GroupRow, IdleJobs, Summary
 from negotiator.model.figures import shown
 from negotiator.model.text import moment
 from negotiator.reports.html.charts import bars, gauge
-from negotiator.reports.html.page import Section, indented, page, render, table, tiles
+from negotiator.reports.html.page import PageSection, indented, page, render, table, tiles
 from negotiator.reports.summary import group_note, idle_jobs_title, match_cells, submitter_cells
 
 #: The most rows of a list that grows with the queue. The text report and the JSON have them all.
@@ -17,24 +17,27 @@ _RESULT_HEADINGS = (">Matched jobs", ">Matched weight", ">Idle, can\N{NBSP}run",
 
 
 def cycle_page(summary: Summary) -> str:
+    """Return the whole HTML document for one cycle."""
     return page("Negotiation cycle", subtitle(summary), cycle_sections(summary))
 
 
 def subtitle(summary: Summary) -> str:
+    """Return the sentence that gives a cycle's rules and time."""
     outcome = summary.outcome
     return f"Under {outcome.rules} rules, at {moment(outcome.now, '%Y-%m-%d %H:%M:%S %Z')}."
 
 
-def cycle_sections(summary: Summary) -> list[Section]:
+def cycle_sections(summary: Summary) -> list[PageSection]:
+    """Return the sections about a cycle, with the headline figures first."""
     return [
-        Section("", [_headline(summary)]),
-        Section("Quotas", _quota_tree(summary.groups)),
-        Section("Lending and borrowing", _loans(summary.groups)),
-        Section("Starved", _starved(summary)),
-        Section("Still idle", _idle(summary)),
-        Section("Submitters", _submitters(summary)),
-        Section("Matches", _matches(summary)),
-        Section("Warnings", list(summary.outcome.warnings[:MOST_ROWS])),
+        PageSection("", [_headline(summary)]),
+        PageSection("Quotas", _quota_tree(summary.groups)),
+        PageSection("Lending and borrowing", _loans(summary.groups)),
+        PageSection("Starved", _starved(summary)),
+        PageSection("Still idle", _idle(summary)),
+        PageSection("Submitters", _submitters(summary)),
+        PageSection("Matches", _matches(summary)),
+        PageSection("Warnings", list(summary.outcome.warnings[:MOST_ROWS])),
     ]
 
 
@@ -128,7 +131,10 @@ def _starved(summary: Summary) -> list[str | Markup]:
 
 
 def _main_reasons(summary: Summary) -> Callable[[str], Markup]:
-    """Return a function that tells of the largest holdup that a submitter or group has part in."""
+    """Return a function that shows the main reasons why a submitter or group waits.
+
+    They are those of the largest set of idle jobs that can run and that it has part in.
+    """
     largest: dict[str, IdleJobs] = {}
     for idle_jobs in summary.idle:
         for name in () if idle_jobs.stuck else idle_jobs.submitters:

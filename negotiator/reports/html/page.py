@@ -14,13 +14,17 @@ from negotiator.model.text import counted, printable
 ROWS_IN_VIEW = 15
 
 
-class Section(NamedTuple):
+class PageSection(NamedTuple):
+    """A titled part of a page. One that has no blocks is left out."""
+
     title: str
     #: Plain strings become paragraphs.
     blocks: Sequence[str | Markup]
 
 
-def page(title: str, subtitle: str, sections: Iterable[Section], refresh: int | None = None) -> str:
+def page(
+    title: str, subtitle: str, sections: Iterable[PageSection], refresh: int | None = None
+) -> str:
     """Return a whole document, which reloads itself every `refresh` seconds."""
     filled = [section for section in sections if section.blocks]
     return str(
@@ -36,7 +40,10 @@ def tiles(figures: Iterable[tuple[str, str]]) -> Markup:
 def table(
     headings: Sequence[str], rows: Iterable[Sequence[str | Markup]], *, fold: bool = True
 ) -> Markup:
-    """A heading that begins with `>` aligns its column to the right, as in a text table."""
+    """Return an HTML table. With `fold`, a long one shows its first rows until it is opened.
+
+    A heading that begins with `>` aligns its column to the right, as in a text table.
+    """
     columns = [(heading.removeprefix(">"), heading.startswith(">")) for heading in headings]
     listed = list(rows)
     folded = fold and len(listed) > 2 * ROWS_IN_VIEW
@@ -49,6 +56,7 @@ def indented(text: str, depth: int, *, strong: bool = False) -> Markup:
 
 
 def render(template: str, **values: object) -> Markup:
+    """Return a template filled with the values, which are escaped unless they are markup."""
     return Markup(_environment().get_template(template).render(values))
 
 

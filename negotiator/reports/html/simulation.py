@@ -10,22 +10,23 @@ from negotiator.model.figures import shown
 from negotiator.model.text import duration
 from negotiator.reports import simulation_text as text
 from negotiator.reports.html.charts import bars, gauge, timelines
-from negotiator.reports.html.page import Section, indented, page, render, table, tiles
+from negotiator.reports.html.page import PageSection, indented, page, render, table, tiles
 
 _USERS_PLOTTED = 24
 
 
 def simulation_page(trace: str, simulations: Sequence[SimulationSummary]) -> str:
+    """Return the whole HTML document for one trace under one or more policies."""
     headlines = text.headlines(simulations)
     if len(simulations) == 1:
         summary = tiles((value, heading) for heading, value in headlines)
     else:
         summary = table(["", *(f">{each.label}" for each in simulations)], headlines)
     sections = [
-        Section("", [summary]),
-        Section("Groups", _accounts(simulations, users=False)),
+        PageSection("", [summary]),
+        PageSection("Groups", _accounts(simulations, users=False)),
         *(section for each in simulations for section in _sections(each, len(simulations) > 1)),
-        Section("Users", _accounts(simulations, users=True)),
+        PageSection("Users", _accounts(simulations, users=True)),
     ]
     labels = " and ".join(each.label for each in simulations)
     return page("Simulation", f"{trace}, played under {labels}.", sections)
@@ -37,17 +38,17 @@ def _accounts(simulations: Sequence[SimulationSummary], *, users: bool) -> list[
     return [table(headings, cells, fold=users)] if rows else []
 
 
-def _sections(simulation: SimulationSummary, labelled: bool) -> Iterator[Section]:
+def _sections(simulation: SimulationSummary, labelled: bool) -> Iterator[PageSection]:
     under = f" under {simulation.label}" if labelled else ""
-    yield Section(f"Quotas{under}", _quota_tree(simulation.groups))
+    yield PageSection(f"Quotas{under}", _quota_tree(simulation.groups))
     accounts = simulation.groups or text.busiest(simulation.users)[:_USERS_PLOTTED]
     series = [each.timeline for each in (simulation.total, *accounts)]
     charts = timelines(series, lambda moment: duration(moment - simulation.start))
-    yield Section(f"Usage over time{under}", [charts])
+    yield PageSection(f"Usage over time{under}", [charts])
     waits = bars(((each.name, each.mean_wait) for each in accounts), duration)
-    yield Section(f"Mean wait{under}", [waits] if accounts else [])
-    yield Section(f"Starved{under}", _starved(simulation))
-    yield Section(f"Left out{under}", text.left_out_lines(simulation))
+    yield PageSection(f"Mean wait{under}", [waits] if accounts else [])
+    yield PageSection(f"Starved{under}", _starved(simulation))
+    yield PageSection(f"Left out{under}", text.left_out_lines(simulation))
 
 
 def _quota_tree(groups: Sequence[AccountFigures]) -> list[str | Markup]:
