@@ -19,6 +19,7 @@ def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
 
 
 def read_stream(stream: BinaryIO, source: str, limit: int = MAX_FILE_BYTES) -> str:
+    """Return a stream's text as `read_text` returns a file's. `source` names it in errors."""
     data = stream.read(limit + 1)
     if len(data) > limit:
         cause = f"the file is larger than the limit of {limit / 2**20:g} MiB"

@@ -8,6 +8,8 @@ from negotiator.config.configuration import Configuration
 
 
 class Change(NamedTuple):
+    """A setting whose text differs between two configurations."""
+
     #: A knob, or a path in `pool.yaml` such as `limits.each_user.jobs`.
     setting: str
     #: None where it was not set.
@@ -20,7 +22,7 @@ class Change(NamedTuple):
 
 
 def changes(old: Configuration, new: Configuration) -> list[Change]:
-    """Compare the expanded values that are acted on. Defaults count as values."""
+    """Return the settings that differ, by their expanded values. Defaults count as values."""
     knobs = {name.lower(): name for name in (*old.settings, *new.settings)}
     found = [Change(name, _knob(old, name), _knob(new, name)) for _, name in sorted(knobs.items())]
     before, after = _entries(old), _entries(new)

@@ -17,6 +17,8 @@ _SECONDS_BETWEEN_LOOKS = 0.05
 
 
 class CommandError(NegotiatorError):
+    """A command could not be run, passed a limit, or ended with a status other than 0."""
+
     #: What the command printed, if it ran to its end.
     output: str | None = None
 

@@ -34,6 +34,8 @@ _COMPARISONS = {
 
 @dataclass(slots=True)
 class _Block:
+    """An `if` whose `endif` has not been read yet."""
+
     opened_at: Location
     live: bool
     #: Whether no later branch may be taken: one was, or the whole block is skipped.
@@ -50,10 +52,12 @@ class Conditionals:
 
     @property
     def live(self) -> bool:
+        """Whether the lines being read count, rather than lying in a branch that is skipped."""
         return not self._blocks or self._blocks[-1].live
 
     @property
     def is_open(self) -> bool:
+        """Whether the lines being read are inside an `if`."""
         return bool(self._blocks)
 
     def accept(self, line: Line) -> bool:
@@ -80,11 +84,13 @@ class Conditionals:
         return True
 
     def require_closed(self) -> None:
+        """Raise if an `if` still lacks its `endif`."""
         if self._blocks:
             raise NegotiatorError("this if has no endif", self._blocks[-1].opened_at)
 
 
 def holds(condition: str, macros: Macros, location: Location | None) -> bool:
+    """Return whether the condition of an `if` is true, once its macros are expanded."""
     text = macros.expand(condition, location).strip()
     negated = text.startswith("!")
     text = text.removeprefix("!").strip()

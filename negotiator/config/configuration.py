@@ -31,6 +31,8 @@ _RESERVATIONS_KNOB = "NEGOTIATOR_RESERVATIONS"
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Configuration:
+    """The policy and the other settings of one load, with the knobs that they came from."""
+
     path: Path | None
     policy: Policy
     service: ServiceSettings
@@ -52,6 +54,10 @@ class Configuration:
         path: Path | None = None,
         default_rules: Rules = STRICT,
     ) -> "Configuration":
+        """Read and check the knobs and declarations.
+
+        An error in the machine's settings is kept, and raised only when `machine` is read.
+        """
         machine: MachineSettings | NegotiatorError
         try:
             machine = read_machine(knobs)
@@ -120,6 +126,7 @@ class Configuration:
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Configuration":
+        """Rebuild a configuration from what `to_json` returned, without reading a file."""
         macros = Macros(BuiltIns(), environ={})
         for name, text in stored["settings"].items():
             macros.define(name, literal(text))

@@ -1,4 +1,4 @@
-"""Which of a site's settings have no effect here, and which look like slips of the pen."""
+"""Which of a site's settings have no effect here, and which look like misspellings."""
 
 import re
 from collections.abc import Iterator

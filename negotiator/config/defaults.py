@@ -19,7 +19,10 @@ FACTS = (
 
 
 class BuiltIns:
-    """Finds a fact only when it is asked for, since some need a name server or a heavy import."""
+    """The default of each macro: HTCondor's own, or a fact about this machine.
+
+    A fact is found only when it is asked for, since some need a name server or a heavy import.
+    """
 
     def __init__(self, **facts: str) -> None:
         self._facts = facts
@@ -30,6 +33,7 @@ class BuiltIns:
         self._macros = macros
 
     def get(self, lower_name: str, /) -> str | None:
+        """Return a macro's unexpanded default, or None if it has none."""
         if (known := self._facts.get(lower_name, _table().get(lower_name))) is not None:
             return known
         match lower_name:

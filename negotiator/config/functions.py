@@ -22,12 +22,16 @@ _FORMAT = re.compile(
 
 
 class Scope(Protocol):
+    """What a macro function can see: other macros, the environment and a folder."""
+
     environ: Mapping[str, str]
     directory: Path | None
 
-    def value(self, name: str) -> str | None: ...
+    def value(self, name: str) -> str | None:
+        """Return a macro's expanded value, or None if it is not set."""
 
-    def expand(self, text: str) -> str: ...
+    def expand(self, text: str) -> str:
+        """Return text with its references to macros replaced."""
 
 
 def call(function: str, body: str, scope: Scope) -> str:

@@ -27,6 +27,7 @@ _MOST_HINTS = 20
 
 
 def read_groups(knobs: Knobs, user_groups: Mapping[str, frozenset[str]]) -> tuple[GroupPolicy, ...]:
+    """Return the policy of each group in GROUP_NAMES, and warn of likely mistakes."""
     names = _declared_names(knobs)
     groups = tuple(_group(knobs, name, user_groups) for name in names)
     _warn_of_undeclared_groups(knobs, names)
@@ -105,7 +106,10 @@ def _amounts(knobs: Knobs, knob: str) -> dict[str, float]:
 
 
 def _warn_of_starved_groups(knobs: Knobs, groups: tuple[GroupPolicy, ...]) -> None:
-    """A quota of 0 that someone wrote is meant. A missing one is more likely an oversight."""
+    """Warn of groups that have neither a quota nor surplus, and so get no slot.
+
+    A quota of 0 that someone wrote is meant. A missing one is more likely an oversight.
+    """
     starved = [
         group.name
         for group in groups

@@ -25,6 +25,8 @@ _HINTS = (
 
 
 class Knobs:
+    """Reads macros as typed values, and records which were read and what to warn of."""
+
     def __init__(self, macros: Macros, warnings: list[str]) -> None:
         self.macros = macros
         self.warnings = warnings
@@ -46,10 +48,12 @@ class Knobs:
         return name.lower() in self._mentioned
 
     def location(self, name: str) -> Location | None:
+        """Return where the site set the knob, or None for a default."""
         definition = self.macros.definition(name)
         return definition.location if definition else None
 
     def text(self, name: str) -> str | None:
+        """Return the knob's expanded text, or None if it is empty, and note it in `consulted`."""
         text = (self.macros.get(name) or "").strip()
         definition = self.macros.definition(name)
         # An empty value is worth recording only where it takes a default away.
@@ -58,15 +62,18 @@ class Knobs:
         return text or None
 
     def words(self, name: str) -> list[str]:
+        """Return the items of a knob that is a list, separated by commas or blanks."""
         return split_list(self.text(name) or "")
 
     def flag(self, name: str, default: bool) -> bool:
+        """Return a knob as a boolean. Any number but 0 is true."""
         number = self._number(name, "True or False")
         return default if number is None else number != 0
 
     def real(
         self, name: str, default: float, *, least: float = -math.inf, most: float = math.inf
     ) -> float:
+        """Return a knob as a finite number, and raise if it is outside the bounds."""
         number = self._number(name, "a number")
         if number is None:
             return default
@@ -76,10 +83,11 @@ class Knobs:
         return float(number)
 
     def integer(self, name: str, default: int, *, least: int = 0, most: int = INT_MAX) -> int:
-        """As in HTCondor, a fraction is cut off."""
+        """Return a knob as a whole number within the bounds. As in HTCondor, a fraction is cut off."""
         return int(self.real(name, default, least=least, most=most))
 
     def expression(self, name: str) -> Node | None:
+        """Return a knob parsed as a ClassAd expression, or None if it is empty."""
         text = self.text(name)
         try:
             return None if text is None else parse(text, old=True)
@@ -93,11 +101,13 @@ class Knobs:
             raise self.error(name, error.cause) from None
 
     def error(self, name: str, cause: str) -> NegotiatorError:
+        """Return an error that names the knob as the site spelt it, and where it was set."""
         definition = self.macros.definition(name)
         spelling = definition.name if definition else name
         return NegotiatorError(f"{spelling}: {cause}", self.location(name))
 
     def warn(self, name: str, cause: str) -> None:
+        """Add a warning, worded and located as `error` would be."""
         self.warnings.append(str(self.error(name, cause)))
 
     @cached_property

@@ -26,6 +26,8 @@ _MOST_COMPARISONS = 50_000
 
 
 class LimitReader:
+    """Turns the declared limits into `Limit`s, checking the names in them against the pool."""
+
     def __init__(
         self,
         declarations: Declarations,
@@ -42,6 +44,7 @@ class LimitReader:
         self._names = self._comparisons = 0
 
     def limits(self) -> tuple[Limit, ...]:
+        """Return the limits in the order of the file, with groups and host ranges expanded."""
         return tuple(
             Limit(
                 name,
@@ -116,7 +119,10 @@ class LimitReader:
         return [word]
 
     def _users(self, word: str, path: Sequence[Step]) -> Collection[str]:
-        """Any name may be a user's, so a misspelt group can only be suspected."""
+        """Return the members of the user group of this name, or else the name as one user.
+
+        Any name may be a user's, so a misspelt group gets only a warning.
+        """
         groups = self._policy.user_groups
         if word in groups:
             return groups[word]
@@ -129,7 +135,7 @@ class LimitReader:
         return [word]
 
     def _hosts_named(self, word: str, path: Sequence[Step]) -> Collection[str]:
-        """A word is a host, a range, or a feature, which stands for the hosts that have it."""
+        """Return the hosts that a word stands for: a host, a range, or all that have a feature."""
         is_host = self._hosts is not None and word.lower() in self._hosts
         if not is_host and word in self._policy.resource_names.features:
             return [host.name for host in self._policy.hosts if word in host.features]

@@ -14,6 +14,8 @@ Lines = Iterator["Line"]
 
 @dataclass(frozen=True, slots=True)
 class Line:
+    """One logical line of a file, and where it starts."""
+
     #: With continuations joined, and without the blanks around each physical line.
     text: str
     #: Where it starts.

@@ -65,7 +65,7 @@ def read_knobs(
     local_name: str | None = None,
     directory: Path | None = None,
 ) -> tuple[Knobs, Declarations]:
-    """Read the files as `load_config` does, without judging any knob's value."""
+    """Read the files as `load_config` does, without checking any knob's value."""
     built_ins = BuiltIns(
         localname=local_name or SUBSYSTEM, config_root=str(path.absolute().parent) if path else ""
     )
@@ -184,7 +184,7 @@ def _restore_facts(knobs: Knobs) -> None:
 
 
 def _use_automatic_templates(reader: Reader, knobs: Knobs) -> None:
-    """`AUTO_USE_<category>_<template> = condition` is a `use` that comes after everything."""
+    """Apply each `AUTO_USE_<category>_<template> = condition` that holds, as a last `use`."""
     for name in sorted(knobs.names("AUTO_USE_"), key=str.lower):
         found, condition = _AUTO_USE.fullmatch(name), knobs.text(name)
         if found and condition and holds(condition, knobs.macros, knobs.location(name)):

@@ -31,6 +31,8 @@ _DOLLAR = re.compile(r"(\$\$?\w*+)(\((?i:dollar)\))?", re.ASCII)
 
 @dataclass(frozen=True, slots=True)
 class Definition:
+    """The assignment that gave a macro its value."""
+
     #: As spelt in the last assignment.
     name: str
     #: Unexpanded.
@@ -39,10 +41,15 @@ class Definition:
 
 
 class Defaults(Protocol):
-    def get(self, lower_name: str, /) -> str | None: ...
+    """Where the value of a macro that no file sets comes from. A dict will do."""
+
+    def get(self, lower_name: str, /) -> str | None:
+        """Return a macro's unexpanded default, or None if it has none."""
 
 
 class Macros:
+    """Definitions by lower-case name, over a table of defaults."""
+
     def __init__(
         self,
         defaults: Defaults | None = None,
@@ -59,6 +66,7 @@ class Macros:
         self._length = self._assigned = 0
 
     def define(self, name: str, text: str, location: Location | None = None) -> None:
+        """Assign a value. A reference in it to `name` itself stands for the value so far."""
         key = name.lower()
         if "$" in text:
             try:
@@ -84,6 +92,7 @@ class Macros:
             self.definitions.pop(prefix + name.lower(), None)
 
     def unprefixed(self, name: str) -> str:
+        """Return a name without the prefix of our subsystem or local name."""
         for prefix in self._prefixes:
             if name.lower().startswith(prefix):
                 return name[len(prefix) :]
@@ -98,6 +107,7 @@ class Macros:
         return self.definitions.get(key)
 
     def raw(self, name: str) -> str | None:
+        """Return a macro's unexpanded text, or its default, or None."""
         found = self.definition(name)
         return found.text if found else self.defaults.get(name.lower())
 
@@ -114,6 +124,7 @@ class Macros:
             raise NegotiatorError(cause, found.location if found else None) from None
 
     def expand(self, text: str, location: Location | None = None) -> str:
+        """Return text with every macro and function replaced. An error points at `location`."""
         if "$" not in text:
             return text
         try:
@@ -146,6 +157,7 @@ class _Expansion:
         self._work = 0
 
     def value(self, name: str) -> str | None:
+        """Return a macro's expanded value, or None if it is not set."""
         text = self._macros.raw(name)
         if text is None or "$" not in text:
             return text
@@ -157,6 +169,7 @@ class _Expansion:
         return self._values[key]
 
     def expand(self, text: str) -> str:
+        """Return text with its references replaced, except for `$(DOLLAR)`."""
         return self._rewrite(text, self._replacement)
 
     def of_self(self, keys: set[str], text: str) -> str:

@@ -26,6 +26,8 @@ _WANTED = {
 
 
 class PoolFile:
+    """A `pool.yaml` that has been read and checked against its schema."""
+
     def __init__(self, path: Path) -> None:
         tree = read_yaml(path)
         try:
@@ -94,7 +96,10 @@ def _group_knobs(group: Group) -> Iterator[tuple[str, str, str]]:
 
 
 def _first_problem(error: ValidationError, places: Declarations) -> NegotiatorError:
-    """A misspelt key is reported before the missing key that it explains."""
+    """Return the user's version of one of pydantic's complaints.
+
+    A misspelt key is reported before the missing key that it explains.
+    """
     problems = error.errors(include_url=False)
     problem = min(problems, key=lambda problem: problem["type"] == "missing")
     path = [step for step in problem["loc"] if step != "[key]"]

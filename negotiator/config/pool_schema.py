@@ -78,7 +78,7 @@ def _amount(value: object) -> float:
 
 
 def _whole(value: object) -> object:
-    """Pydantic would read `1.000` as 1."""
+    """Refuse a count such as `1.000` or `1,000`, the first of which pydantic would read as 1."""
     if isinstance(value, str) and re.fullmatch(r"[0-9]+[.,][0-9]{3}", value):
         raise ValueError(f"{excerpt(value)} is ambiguous; write a whole number in digits alone")
     return value
@@ -97,7 +97,10 @@ def _attribute(value: object) -> bool | float | str:
 
 
 def _setting(value: object) -> str:
-    """A list becomes one of HTCondor's, and YAML's other words for booleans become its own."""
+    """Return a value under `settings` as the text of a knob.
+
+    A list is joined with commas, and YAML's other words for booleans become `true` and `false`.
+    """
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         return ", ".join(value)
     if not isinstance(value, str | None):
@@ -107,7 +110,7 @@ def _setting(value: object) -> str:
 
 
 def _as_list(value: object) -> object:
-    """`a b` may stand for `[a, b]`, as it does in LSF's files."""
+    """Let `a b` stand for `[a, b]`, as it does in LSF's files, and nothing for an empty list."""
     if isinstance(value, str):
         return value.split() if "[" in value else split_list(value)
     return [] if value is None else value
@@ -131,12 +134,14 @@ Selectors = Annotated[list[Selector], FailFast(), BeforeValidator(_as_list), Fie
 
 
 class Entry(BaseModel):
+    """A mapping in `pool.yaml`, in which an unknown key is an error."""
+
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     @model_validator(mode="before")
     @classmethod
     def _allow_nothing(cls, value: object) -> object:
-        """An entry or a section with nothing under it is an empty one."""
+        """Take an entry or a section with nothing under it for an empty one."""
         if not isinstance(value, dict):
             return {} if value is None else value
         sections = {name for name, field in cls.model_fields.items() if field.default in ({}, [])}
@@ -144,12 +149,16 @@ class Entry(BaseModel):
 
 
 class Quota(Entry):
+    """A group's `quota`: a number of slots, a fraction of its parent, or amounts by resource."""
+
     amount: float
     static: bool
     resources: str = ""
 
 
 class Group(Entry):
+    """An entry of `groups`, with its subgroups. None leaves a knob as it is."""
+
     quota: Annotated[Quota | None, BeforeValidator(_quota)] = None
     ceiling: Annotated[str | None, BeforeValidator(_by_resource)] = None
     accept_surplus: bool | None = None
@@ -160,11 +169,15 @@ class Group(Entry):
 
 
 class Resource(Entry):
+    """An entry of `resources`: a shared resource's total, and what a request counts for."""
+
     total: Amount | None = None
     per: Literal["job", "host", "slot"] | None = None
 
 
 class Host(Entry):
+    """An entry of `hosts`: one host, or a range of identical ones. Sizes are in MiB."""
+
     name: str
     cpus: Annotated[Count, Field(ge=1)]
     memory: Annotated[Size, Field(ge=1)] = UNSTATED_MIB
@@ -176,13 +189,18 @@ class Host(Entry):
 
 
 class Queue(Entry):
+    """An entry of `queues`: what the queue adds to the requests of its jobs."""
+
     default: bool = False
     features: Identifiers = []
     resreq: str = ""
 
 
 class Limit(Entry):
-    """Any other key is a resource, which `limit_reader` looks for among the declared ones."""
+    """An entry of `limits`: whom the limit covers, and what it caps.
+
+    Any other key is a resource, which `limit_reader` looks for among the declared ones.
+    """
 
     model_config = ConfigDict(extra="allow")
     __pydantic_extra__: dict[str, Amount]
@@ -202,10 +220,14 @@ class Limit(Entry):
 
 
 class Backfill(Entry):
+    """The `backfill` section: how many waiting jobs may hold a reservation."""
+
     reservations: Count = 0
 
 
 class Pool(Entry):
+    """The whole of `pool.yaml`."""
+
     include: str | None = None
     settings: dict[KnobName, Annotated[str, BeforeValidator(_setting)]] = {}
     groups: dict[GroupName, Group] = {}

@@ -36,6 +36,8 @@ Intercept = Callable[[Line, Lines], str | None]
 
 
 class Reader:
+    """Reads files, templates and commands' output into `macros`, within limits on their size."""
+
     def __init__(
         self,
         macros: Macros,
@@ -53,9 +55,11 @@ class Reader:
         self._depth = self._sources = self._characters = self._lines = 0
 
     def read_file(self, path: Path) -> None:
+        """Act on every statement of a file."""
         self.read_text(read_text(path), str(path))
 
     def read_text(self, text: str, source: str) -> None:
+        """Act on every statement of a text. `source` names it in errors."""
         self._read(logical_lines(text, source), text, Location(source))
 
     def include(
@@ -82,6 +86,7 @@ class Reader:
         self._read(logical_lines(text, str(path)), text, location)
 
     def use(self, category: str, names: str, location: Location | None) -> None:
+        """Read the templates of `use category : names`, and warn of any that we do not expand."""
         try:
             texts = [
                 (name, templates.instantiate(category, name, arguments))
@@ -99,6 +104,7 @@ class Reader:
                 self._read(lines, text, location)
 
     def warn(self, cause: str, location: Location | None) -> None:
+        """Add a warning, after its location if it has one."""
         self.warnings.append(f"{location}: {cause}" if location else cause)
 
     def _read(self, lines: Lines, whole: str, origin: Location | None) -> None:

@@ -18,6 +18,8 @@ _MOST_DISK = 2**53
 
 @dataclass(frozen=True, slots=True)
 class ServiceSettings:
+    """How the service paces its cycles, treats its jobs and is reached."""
+
     #: Seconds between cycles when nothing asks for one.
     interval: int
     #: The least seconds from a cycle's start, and from its end, to the next. HTCondor pools only.
@@ -58,6 +60,8 @@ class MachineSettings:
 
 @dataclass(frozen=True, slots=True)
 class HTCondorSettings:
+    """How the daemon deals with the collector and the schedds of an HTCondor pool."""
+
     #: Seconds to wait for another daemon.
     timeout: int
     advertise_accounting: bool
@@ -67,6 +71,7 @@ class HTCondorSettings:
 
 
 def read_service(knobs: Knobs) -> ServiceSettings:
+    """Return the service's settings, with a default for each knob that is not set."""
     return ServiceSettings(
         interval=knobs.integer("NEGOTIATOR_INTERVAL", 60, least=1),
         min_interval=knobs.integer("NEGOTIATOR_MIN_INTERVAL", 5),
@@ -85,6 +90,7 @@ def read_service(knobs: Knobs) -> ServiceSettings:
 
 
 def read_htcondor(knobs: Knobs) -> HTCondorSettings:
+    """Return the settings for an HTCondor pool, with a default for each knob that is not set."""
     return HTCondorSettings(
         timeout=knobs.integer("NEGOTIATOR_TIMEOUT", 30),
         advertise_accounting=knobs.flag("NEGOTIATOR_ADVERTISE_ACCOUNTING", True),
@@ -94,6 +100,7 @@ def read_htcondor(knobs: Knobs) -> HTCondorSettings:
 
 
 def read_machine(knobs: Knobs) -> MachineSettings:
+    """Return this machine's slot, as the knobs of HTCondor's startd describe it."""
     def amount(name: str) -> int | None:
         knob = _startd(knobs, name)
         return (knobs.integer(knob, 0, most=_MOST_DISK) or None) if knobs.is_set(knob) else None
@@ -115,7 +122,7 @@ def read_machine(knobs: Knobs) -> MachineSettings:
 
 
 def _startd(knobs: Knobs, name: str) -> str:
-    """In HTCondor the startd reads a machine's knobs, so its prefix counts for them."""
+    """Return `STARTD.name` if that is set, since in HTCondor the startd reads these knobs."""
     return f"STARTD.{name}" if knobs.macros.definition(f"STARTD.{name}") else name
 
 

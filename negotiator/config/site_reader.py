@@ -120,13 +120,14 @@ def _resource_names(
 
 
 class _Names:
-    """Holds each declared name to one spelling and one meaning, since ads ignore letter case."""
+    """Keeps each declared name to one spelling and one meaning, since ads ignore letter case."""
 
     def __init__(self, declarations: Declarations) -> None:
         self._declarations = declarations
         self._meanings: dict[str, tuple[str, str]] = {}
 
     def declare(self, name: str, kind: str, path: Sequence[Step]) -> None:
+        """Record what a name is, and raise if it is reserved or was declared otherwise."""
         if name.lower() in _SLOT_ATTRIBUTES:
             raise self._declarations.error(path, f"{name} already has a meaning in a slot's ad")
         spelling, first_kind = self._meanings.setdefault(name.lower(), (name, kind))
@@ -136,6 +137,7 @@ class _Names:
             raise self._declarations.error(path, f"{name} is {kind} here, but {first_kind} before")
 
     def of_kind(self, wanted: str) -> frozenset[str]:
+        """Return the names that were declared as this kind."""
         return frozenset(name for name, kind in self._meanings.values() if kind == wanted)
 
 
@@ -193,4 +195,5 @@ def _check_request(declarations: Declarations, queue: Queue, resource_names: Res
 
 
 def require_hosts(declarations: Declarations, policy: Policy, names: Iterable[str]) -> None:
+    """Raise if a declared limit names a host that is not among `names`."""
     LimitReader(declarations, policy, list(names), []).limits()

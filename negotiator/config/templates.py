@@ -44,7 +44,10 @@ def instantiate(category: str, name: str, arguments: str) -> str | None:
 
 
 def _argument(parameter: re.Match[str], arguments: str) -> str:
-    """`$(0)` is all arguments, `$(2)` the second, `$(2+)` all from it on, `$(2?)` its presence."""
+    """Return the text for one parameter of a template.
+
+    `$(0)` is all arguments, `$(2)` the second, `$(2+)` all from it on, and `$(2?)` its presence.
+    """
     index, suffix, default = int(parameter[1]), parameter[2], parameter[3] or ""
     items = [item for item in arguments.split(",") if item.strip()]
     if not index:
@@ -56,6 +59,7 @@ def _argument(parameter: re.Match[str], arguments: str) -> str:
 
 @cache
 def _catalogue() -> dict[str, dict[str, str]]:
+    """Return each template's text, by its category and its name in upper case."""
     _, *parts = _HEADING.split(read_text(Path(__file__).with_suffix(".config")))
     catalogue: dict[str, dict[str, str]] = {}
     for category, names, text in zip(parts[::3], parts[1::3], parts[2::3], strict=True):

@@ -35,6 +35,8 @@ class Unquoted(str):
 
 
 class Tree(NamedTuple):
+    """A YAML value, with the locations of itself and of everything in it."""
+
     value: Any
     location: Location
     #: By key or index. The location of a mapping's child is that of its key.
@@ -53,6 +55,7 @@ class Tree(NamedTuple):
 
 
 def read_yaml(path: Path) -> Tree:
+    """Return the one document of a YAML file, with its scalars as text."""
     text = read_text(path, MAX_YAML_BYTES)
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
     try:
@@ -77,6 +80,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, source: str) -> Negoti
 
 
 class _Builder:
+    """Builds a `Tree` from the parser's events, within the limits on size and depth."""
+
     def __init__(self, events: Iterator[yaml.Event], text: str, source: str) -> None:
         self._lines = text.split("\n")
         self._events = events
@@ -85,6 +90,7 @@ class _Builder:
         self._values = 0
 
     def document(self) -> Tree:
+        """Return the file's document, and raise if a second one holds anything."""
         found = None
         for event in self._events:
             if isinstance(event, yaml.NodeEvent):

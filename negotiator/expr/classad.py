@@ -77,7 +77,7 @@ class ClassAd(MutableMapping[str, Any]):
 
     @classmethod
     def wrap(cls, attributes: Attributes) -> Self:
-        """Make an ad that uses this very dict."""
+        """Make an ad that uses this dict of attributes, without copying it."""
         ad = cls.__new__(cls)
         ad.attributes = attributes
         return ad
@@ -163,6 +163,7 @@ class ClassAd(MutableMapping[str, Any]):
         return self.matches(ad) and ad.matches(self)
 
     def update(self, other: Any = (), /, **values: object) -> None:
+        """Add or replace attributes, as `dict.update` does. Those of another ad are shared."""
         if isinstance(other, ClassAd):
             self.attributes.update(other.attributes)
             other = ()

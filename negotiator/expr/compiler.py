@@ -193,7 +193,10 @@ def _arithmetic(symbol: str, left: Code, right: Code) -> Code:
 
 
 def _chain(node: nodes.And | nodes.Or) -> Code:
-    """The first operand that is decisive or `error` ends a chain; `undefined` does not."""
+    """Compile a chain of `&&` or of `||`.
+
+    The first operand that decides the result, or is `error`, ends it; `undefined` does not.
+    """
     operands = [compile_node(operand) for operand in node.operands]
     neutral = type(node) is nodes.And
 

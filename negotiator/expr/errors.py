@@ -26,4 +26,4 @@ class Abort(Exception):
 
 
 class TooCostly(Abort):
-    """Ends an evaluation that has passed no limit of the language, but what its caller allows."""
+    """Ends an evaluation that is within the language's limits, but past its caller's."""

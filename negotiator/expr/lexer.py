@@ -69,7 +69,7 @@ _C_ESCAPES = dict(zip(b"abfnrtv", b"\a\b\f\n\r\t\v", strict=True))
 
 
 class Token:
-    """A token as PLY wants it."""
+    """A token's type, value and offset, under the names that PLY reads."""
 
     __slots__ = ("lexer", "lexpos", "type", "value")
 

@@ -35,7 +35,10 @@ _built: "WeakValueDictionary[tuple[object, ...], Any]" = WeakValueDictionary()
 
 
 class _HashConsed(type):
-    """Makes a class's annotations its fields, as `dataclass` does, but much sooner after start."""
+    """Makes equal nodes one object, and a node class's annotations its fields.
+
+    `dataclass` would do the second, but slows start-up.
+    """
 
     field_names: tuple[str, ...]
 
@@ -87,6 +90,7 @@ class Node(metaclass=_HashConsed):
 
     @property
     def children(self) -> tuple["Node", ...]:
+        """The expressions directly inside this one, from left to right."""
         return ()
 
     @cached_property
@@ -105,7 +109,7 @@ class Node(metaclass=_HashConsed):
         return frozenset(found)
 
     def _add_own_traits(self) -> None:
-        """Add to what the node has from its children."""
+        """Add this node's own part to `opaque`, `random`, `timed` and `size`."""
 
     def _look_up(self, name: str) -> None:
         self.timed |= name == "currenttime"
@@ -148,6 +152,7 @@ class Select(Node):
 
     @property
     def children(self) -> tuple[Node, ...]:
+        """The base, if there is one."""
         return (self.base,) if self.base else ()
 
     def _add_own_traits(self) -> None:
@@ -162,6 +167,7 @@ class Subscript(Node):
 
     @property
     def children(self) -> tuple[Node, ...]:
+        """The base and the index."""
         return (self.base, self.index)
 
 
@@ -172,6 +178,7 @@ class Parens(Node):
 
     @property
     def children(self) -> tuple[Node, ...]:
+        """The expression inside the parentheses."""
         return (self.inner,)
 
 
@@ -183,6 +190,7 @@ class Unary(Node):
 
     @property
     def children(self) -> tuple[Node, ...]:
+        """The one operand."""
         return (self.operand,)
 
 
@@ -195,6 +203,7 @@ class Binary(Node):
 
     @property
     def children(self) -> tuple[Node, ...]:
+        """The left and the right operand."""
         return (self.left, self.right)
 
 
@@ -205,6 +214,7 @@ class And(Node):
 
     @property
     def children(self) -> tuple[Node, ...]:
+        """The operands, in the order of their evaluation."""
         return self.operands
 
 
@@ -215,6 +225,7 @@ class Or(Node):
 
     @property
     def children(self) -> tuple[Node, ...]:
+        """The operands, in the order of their evaluation."""
         return self.operands
 
 
@@ -227,6 +238,7 @@ class Conditional(Node):
 
     @property
     def children(self) -> tuple[Node, ...]:
+        """The condition and both branches."""
         return (self.condition, self.then, self.otherwise)
 
 
@@ -239,6 +251,7 @@ class Call(Node):
 
     @property
     def children(self) -> tuple[Node, ...]:
+        """The function's arguments."""
         return self.arguments
 
     def _add_own_traits(self) -> None:
@@ -254,6 +267,7 @@ class ListNode(Node):
 
     @property
     def children(self) -> tuple[Node, ...]:
+        """The list's items."""
         return self.items
 
 
@@ -264,6 +278,7 @@ class Record(Node):
 
     @property
     def children(self) -> tuple[Node, ...]:
+        """The values of the fields."""
         return tuple(value for _, value in self.fields)
 
 

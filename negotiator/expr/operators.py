@@ -169,6 +169,7 @@ BINARY: dict[str, Operation] = {
 
 
 def logical_not(value: Result) -> Result:
+    """Return `!value`. `undefined` stays so, and what is not a boolean or number is `error`."""
     return not value if type(value) in NUMBERS else truth(value)
 
 
@@ -205,7 +206,7 @@ def subscript(base: Result, index: Result) -> Result:
 
 
 def select(base: Result, name: str, context: Context) -> Result:
-    """Return `base.name`. Of a list, that is the list of the same for each item."""
+    """Return `base.name`. For a list, that is the list of `item.name` for each item."""
     if type(base) is Context:
         return base.resolve(name)
     if type(base) is ListValue:

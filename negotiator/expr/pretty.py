@@ -14,11 +14,14 @@ def pretty(node: Node) -> str:
 
 
 class _IndentingWriter(Writer):
+    """Writes each item of a list or an ad on a line of its own, indented."""
+
     def __init__(self) -> None:
         super().__init__(old=False)
         self.margin = 0
 
     def write(self, node: Node) -> str:
+        """Return a node's text, with its lists and ads spread over several lines."""
         if type(node) is Record:
             fields = [(f"{unparse_name(name)} = ", value) for name, value in node.fields]
             return self.block("[]", "; ", _RECORD_INDENT, fields)
@@ -27,6 +30,7 @@ class _IndentingWriter(Writer):
         return super().write(node)
 
     def block(self, brackets: str, separator: str, step: int, items: list[tuple[str, Node]]) -> str:
+        """Return labelled items between brackets, one to a line and `step` further in."""
         outer = "\n" + " " * min(self.margin + step, _WIDEST_MARGIN)
         self.margin += 2 * step
         lines = [outer + " " * step + label + self.write(item) for label, item in items]

@@ -49,7 +49,7 @@ class NestedAttributes(dict[str, Attribute]):
 
 
 class Run:
-    """The clock, the rng and the budget of an evaluation."""
+    """The state of an evaluation: its clock, its random numbers, and the work that it may do."""
 
     def __init__(self, now: float, seed: int | None, compiler: Callable[[Node], Code]) -> None:
         self._now = int(now)
@@ -79,11 +79,13 @@ class Run:
 
     @property
     def now(self) -> int:
+        """The time in whole seconds. Reading it counts in `volatile_reads`."""
         self.volatile_reads += 1
         return self.parent.now if self.parent else self._now
 
     @property
     def rng(self) -> "Random":
+        """The random generator, made on first use. Reading it counts in `volatile_reads`."""
         from random import Random
 
         if self.parent:
@@ -125,12 +127,13 @@ class Run:
         return ERROR
 
     def spend(self, steps: int) -> None:
+        """Count steps, and abort the evaluation if that passes its limit."""
         self.steps += steps
         if self.steps > self._max_steps:
             self._enforce_limits()
 
     def descend(self) -> None:
-        """Enter a list. Whoever calls this lowers `depth` again."""
+        """Count one more level of nesting, for a list. The caller lowers `depth` again."""
         self.depth += 1
         self._enforce_limits()
 
@@ -189,10 +192,12 @@ class Context(NamedTuple):
     run: Run
 
     def evaluate(self, node: Node) -> Result:
+        """Return the value of an expression that stands in this ad."""
         return self.run.evaluate(node, self.my, self.target)
 
     @property
     def parent(self) -> "Context | None":
+        """The ad that this one is nested in, if any."""
         if isinstance(self.my, NestedAttributes):
             return Context(self.my.outer_my, self.my.outer_target, self.run)
         return None
@@ -266,6 +271,7 @@ class ListValue:
         return frozenset(fold_case(item) for item in self.items if type(item) is str)
 
     def item(self, index: int) -> Result:
+        """Return an item's value, evaluated in the ad where the list was written."""
         item = self.items[index]
         return self.home.evaluate(item) if self.home and isinstance(item, Node) else item
 

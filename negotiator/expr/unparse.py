@@ -90,10 +90,13 @@ def _real(number: float, old: bool) -> str:
 
 
 class Writer:
+    """Writes a syntax tree on one line, in the old or the new syntax."""
+
     def __init__(self, old: bool) -> None:
         self.old = old
 
     def write(self, node: Node) -> str:
+        """Return a node's text. A subclass may override this to write some nodes otherwise."""
         match node:
             case nodes.Literal(str(text)) if self.old and text.endswith("\\"):
                 return eval_string(text)  # The backslash would escape the closing quote.
@@ -114,6 +117,7 @@ class Writer:
         return self.operation(node)
 
     def operation(self, node: Node) -> str:
+        """Return the text of an operator or parentheses, with the operands."""
         match node:
             case nodes.Parens(inner):
                 return f"({self.write(inner)})"
@@ -129,4 +133,5 @@ class Writer:
         return self.join(" && " if type(node) is nodes.And else " || ", node.children)
 
     def join(self, separator: str, children: Iterable[Node]) -> str:
+        """Return the texts of several nodes, with a separator between them."""
         return separator.join([self.write(child) for child in children])

@@ -19,7 +19,7 @@ INT_MAX = 2**63 - 1
 
 
 class Value(Enum):
-    """The two values that stand for the lack of one."""
+    """The values `error` and `undefined`. Both are false to Python."""
 
     Error = 1
     Undefined = 2
@@ -49,7 +49,7 @@ NUMBERS = frozenset({bool, int, float})
 
 
 def is_true(value: object) -> bool:
-    """Judge a value as `Requirements` are judged: true, or a number other than zero."""
+    """Return whether a value satisfies `Requirements`: it is true, or a number other than zero."""
     return value is True or (type(value) in NUMBERS and value != 0)
 
 

@@ -15,23 +15,30 @@ _CLOSERS = (")", "}")
 
 
 class _UnexpectedError(Exception):
+    """Carries a token that fits no rule out of PLY, before PLY tries to recover."""
+
     def __init__(self, token: Any) -> None:
         self.token = token
 
 
 class Grammar:
-    """A subclass gives PLY's `t_` and `p_` rules. Each token reaches a rule as a `Word`."""
+    """The base of a grammar, to which a subclass adds PLY's `t_` and `p_` rules.
+
+    Each token reaches a rule as a `Word`.
+    """
 
     tokens: ClassVar[tuple[str, ...]]
     t_ignore = " \t\r\n"
     t_QUOTED = r"""'[^']*'|"[^"]*" """
 
     def t_error(self, token: Any) -> NoReturn:
+        """Refuse a character that starts no token."""
         char = token.value[0]
         cause = "this quote is never closed" if char in "'\"" else f"unexpected character {char!a}"
         raise token.lexer.written.error(cause, token.lexpos)
 
     def p_error(self, token: Any) -> NoReturn:
+        """End the parse at a token that fits no rule, which is None at the end of the text."""
         raise _UnexpectedError(token)
 
     @classmethod

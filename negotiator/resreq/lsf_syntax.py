@@ -22,11 +22,15 @@ Expression = Operation | Word
 
 
 class Key(NamedTuple):
+    """A name in `order[]` or `same[]`, and whether a `-` comes before it."""
+
     name: Word
     negated: bool
 
 
 class Section(NamedTuple):
+    """One `name[body]` of a request, such as `select[mem > 100]`."""
+
     name: Word
     #: An expression for `select`, keys for `order` and `same`, and for the others a list of
     #: alternatives, each a list of settings.
@@ -34,6 +38,8 @@ class Section(NamedTuple):
 
 
 class Simple(NamedTuple):
+    """A request without braces: sections alone."""
+
     sections: list[Section]
 
 
@@ -53,6 +59,7 @@ class Choice(NamedTuple):
 
 
 def parse_lsf(written: Written) -> Simple | Choice:
+    """Return the syntax tree of one `-R` string, or raise an error that points into it."""
     tree: Simple | Choice = _LsfGrammar.parse(written)
     return tree
 
@@ -65,6 +72,8 @@ def _operation(operator: Word, *operands: Expression) -> Operation:
 
 
 class _LsfGrammar(Grammar):
+    """PLY's rules for `-R` strings. The docstring of each method is its rule."""
+
     start = "request"
     literals = "]{}()+-*/!:,="
     tokens = (*map(str.upper, _SECTIONS), *"WORD QUOTED TIMES AND OR EQUALITY ORDERING".split())  # noqa: SIM905

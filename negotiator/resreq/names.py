@@ -11,6 +11,8 @@ from negotiator.resreq.words import Word
 
 
 class Kind(StrEnum):
+    """The type of a resource's value."""
+
     BOOLEAN = "Boolean"
     NUMBER = "number"
     #: In megabytes.
@@ -20,6 +22,8 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Entry:
+    """What a resource's name means in a request: its type, its value, and how it is reserved."""
+
     kind: Kind
     #: Its value, as an expression of a job with a slot as TARGET.
     value: str
@@ -68,7 +72,10 @@ class RequestNames:
 
     @cached_property
     def entries(self) -> dict[str, Entry]:
-        """By name, which is case-sensitive as in LSF. What is declared hides what is built in."""
+        """Every resource by its name, which is case-sensitive as in LSF.
+
+        What is declared hides what is built in.
+        """
         entries = dict(_BUILT_IN)
         for name, sample in {
             **dict.fromkeys(self.declared.features, True),
@@ -86,6 +93,7 @@ class RequestNames:
         return entries
 
     def entry(self, name: Word) -> Entry:
+        """Return the resource that a word names, or raise an error that points at the word."""
         if name.text in self.entries:
             return self.entries[name.text]
         if name.text in _UNMEASURED:
@@ -94,6 +102,7 @@ class RequestNames:
         raise name.error(f"`{name.text}` is not a resource that this pool declares{hint}")
 
     def check_host(self, name: Word) -> None:
+        """Raise if the pool declares its hosts, and this is not one of them."""
         if self.declared.hosts and name.text.lower() not in self._lower_case_hosts:
             hint = did_you_mean(name.text, self.declared.hosts)
             raise name.error(f"`{name.text}` is not a host of this pool{hint}")

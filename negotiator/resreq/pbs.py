@@ -25,6 +25,8 @@ _UNSUPPORTED = frozenset(
 
 
 class PbsRequest(NamedTuple):
+    """What a job's `-l` lists ask for."""
+
     #: None if the lists say nothing of hosts.
     option: Option | None
     #: Seconds.
@@ -34,6 +36,7 @@ class PbsRequest(NamedTuple):
 
 
 def read_pbs(lists: Sequence[Written], known: RequestNames) -> PbsRequest:
+    """Return what some `-l` lists ask for together, with their names checked against the pool."""
     items: dict[str, Item] = {}
     for item in (item for written in lists for item in parse_pbs(written)):
         earlier = items.get(item.name.text)

@@ -14,11 +14,14 @@ class Item(NamedTuple):
 
 
 def parse_pbs(written: Written) -> list[Item]:
+    """Return the items of one `-l` list, or raise an error that points into it."""
     items: list[Item] = _PbsGrammar.parse(written)
     return items
 
 
 class _PbsGrammar(Grammar):
+    """PLY's rules for `-l` lists. The docstring of each method is its rule."""
+
     start = "items"
     literals = "+:,="
     tokens = ("WORD", "QUOTED")

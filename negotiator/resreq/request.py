@@ -15,7 +15,7 @@ from negotiator.resreq.words import Word, Written
 
 
 class Asked(NamedTuple):
-    """A job's own request."""
+    """What a job itself asks for, with `-n`, `-R`, `-l` and the attributes of its ad."""
 
     slots: int | None = None
     lsf: tuple[Written, ...] = ()
@@ -25,19 +25,22 @@ class Asked(NamedTuple):
 
 
 class Defaults(NamedTuple):
-    """A queue's."""
+    """What a queue adds to the request of each of its jobs."""
 
     resreq: Written = Written("")
     features: tuple[str, ...] = ()
 
 
 class Translation(NamedTuple):
+    """The alternative layouts that a request comes to, and the time that it asks for."""
+
     layouts: list[Layout]
     #: Seconds.
     walltime: int | None
 
 
 def translate(asked: Asked, defaults: Defaults, known: RequestNames) -> Translation:
+    """Return the layouts of a job's request, joined with its queue's defaults."""
     amounts = {name.lower(): amount for name, amount in asked.amounts}
     cores = amounts.pop(CPUS.lower(), None)
     pbs = read_pbs(asked.pbs, known)

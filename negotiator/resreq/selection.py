@@ -17,6 +17,8 @@ _ORDERINGS = ("<", "<=", ">", ">=")
 
 
 class _Typed(NamedTuple):
+    """The text of a ClassAd expression, and whether it is a boolean rather than a number."""
+
     text: str
     boolean: bool = False
 
@@ -53,11 +55,14 @@ def string_test(name: Word, operator: str, value: Word, known: RequestNames) -> 
 
 
 class _Translator(NamedTuple):
+    """Writes the expressions of `select[]` as ClassAd expressions."""
+
     known: RequestNames
     #: Whether numbers may have units here: only in a comparison with a size.
     sizes: bool
 
     def condition(self, expression: Expression) -> str:
+        """Return an expression as a boolean one, in which a number is true unless it is 0."""
         text, boolean = self._typed(expression)
         return text if boolean else f"({text} != 0)"
 

@@ -30,6 +30,8 @@ Usage = Mapping[str, Reserved]
 
 
 class Span(NamedTuple):
+    """How a term's slots are divided into units, each of which lies on one host."""
+
     #: The slots of one unit; None for all of the term's.
     unit: int | None = 1
     #: Whether each unit has a host of its own. The last may then be short.
@@ -90,11 +92,13 @@ def layouts(options: Sequence[Option]) -> list[Layout]:
 
 
 def check_alternatives(count: int) -> None:
+    """Raise if a request would have more alternatives than the limit."""
     if count > MAX_ALTERNATIVES:
         raise NegotiatorError(f"a request may have {MAX_ALTERNATIVES} alternatives at most")
 
 
 def all_of(clauses: Sequence[str]) -> str:
+    """Return the clauses joined by `&&`, without repeats and without those that are `true`."""
     return " && ".join(dict.fromkeys(each for each in clauses if each != "true")) or "true"
 
 
@@ -103,7 +107,7 @@ def _union(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _check_maxima(own: Usage, default: Usage) -> None:
-    """As in LSF, what a queue reserves of memory or disk is also the most that a job may."""
+    """Raise if a job reserves more memory or disk than its queue does, as LSF would."""
     for key in own.keys() & default.keys():
         asked, most = own[key], default[key]
         if asked.entry.kind is Kind.SIZE and asked.amount > most.amount:

@@ -46,14 +46,17 @@ class Word(NamedTuple):
     quoted: bool = False
 
     def error(self, cause: str) -> NegotiatorError:
+        """Return an error that shows the request, with a caret under this word."""
         return self.written.error(cause, self.position)
 
     def count(self, most: int) -> int:
+        """Read a whole number from 1 to `most`."""
         if not re.fullmatch(r"[0-9]{1,30}", self.text) or not 1 <= int(self.text) <= most:
             raise self.error(f"`{self.text}` is not a whole number from 1 to {most:,}")
         return int(self.text)
 
     def number(self) -> Fraction:
+        """Read an exact decimal number that has no sign and no unit."""
         found = _QUANTITY.fullmatch(self.text)
         if not found or found[2]:
             raise self.error(f"`{self.text}` is not a number")

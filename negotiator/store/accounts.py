@@ -11,6 +11,7 @@ _KINDS = ("submitters", "groups")
 
 
 def ledger_to_json(ledger: Ledger) -> dict[str, Any]:
+    """Return what is stored of a ledger as plain data: its header and all its accounts."""
     quotas = ledger.last_quotas
     return {
         "updated": ledger.updated,
@@ -26,6 +27,7 @@ def _fields(account: Account) -> dict[str, Any]:
 
 
 def ledger_from_json(fields: dict[str, Any]) -> Ledger:
+    """Return the ledger that `ledger_to_json` gave these fields for."""
     accounts: dict[str, Any] = {
         kind: {name: Account(**account) for name, account in fields[kind].items()}
         for kind in _KINDS

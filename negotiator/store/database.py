@@ -52,11 +52,13 @@ class _CommitCounter:
         self._file: int | None = None
 
     def read(self) -> int:
+        """Return the number in the copy, or 0 if the copy is missing or garbled."""
         with suppress(FileNotFoundError, ValueError):
             return int(self.path.read_bytes())
         return 0
 
     def write(self, commits: int) -> None:
+        """Overwrite the copy. A failure is ignored, since the copy may lag."""
         with suppress(OSError):
             if self._file is None:
                 self._file = os.open(self.path, os.O_WRONLY | os.O_CREAT, 0o600)
@@ -74,7 +76,10 @@ class _CommitCounter:
 
 
 class Store:
-    """One connection, which threads take turns at. A damaged file is refused, and left as it is."""
+    """An open store: one SQLite connection, which threads use in turn.
+
+    A damaged file is refused, and left as it is.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -186,11 +191,15 @@ class Store:
                 self.put("synced", logged)
 
     def rows(self, query: str, *parameters: object) -> list[Any]:
+        """Run a query, and return all its rows."""
         with self._lock, self._translated():
             return self._connection.execute(query, parameters).fetchall()
 
     def get(self, key: str, default: Any = None, read: Callable[[Any], Any] | None = None) -> Any:
-        """Return a single value, after `read` has made it what its caller needs."""
+        """Return the JSON value under a key of the `state` table, or `default` if there is none.
+
+        `read` converts it first. If the value cannot be decoded or converted, the store is damaged.
+        """
         found = self.rows("SELECT value FROM state WHERE key = ?", key)
         if not found:
             return default
@@ -202,16 +211,19 @@ class Store:
             raise self.damaged(f"its record '{key}' cannot be read", removal) from error
 
     def put(self, key: str, value: object) -> None:
+        """Store a value as JSON under a key of the `state` table."""
         with self.transaction() as database:
             database.execute("REPLACE INTO state VALUES (?, ?)", (key, encode(value)))
 
     def close(self) -> None:
+        """Close the connection, and remove the copy of the commit count."""
         with self._lock:
             self._connection.close()
             self._counter.clear()
 
     @contextmanager
     def _translated(self) -> Iterator[None]:
+        """Turn the errors of SQLite and the system into `StoreError`s."""
         try:
             yield
         except (sqlite3.Error, OSError, UnicodeError) as error:

@@ -15,6 +15,8 @@ _T = TypeVar("_T")
 
 
 class ClusterRow(NamedTuple):
+    """A cluster as it is stored: its owner's ids, and the ad that its jobs share."""
+
     id: int
     uid: int
     gid: int
@@ -22,6 +24,8 @@ class ClusterRow(NamedTuple):
 
 
 class JobRow(NamedTuple):
+    """A job as it is stored: what it adds to its cluster's ad, and its run if it has one."""
+
     id: JobId
     status: int
     own: Texts
@@ -29,16 +33,21 @@ class JobRow(NamedTuple):
 
 
 class JobTables:
-    """Each write is a transaction of its own, or part of the one that is open."""
+    """Reads and writes the tables of clusters, jobs, history and ended claims.
+
+    Each write is a transaction of its own, or part of the one that is open.
+    """
 
     def __init__(self, store: Store) -> None:
         self.store = store
 
     def last_cluster(self) -> int:
+        """Return the highest cluster id that was ever stored, or 0."""
         [(highest,)] = self.store.rows("SELECT max(id) FROM clusters")
         return int(max(self.store.get("last_cluster", 0, int), highest or 0))
 
     def cluster(self, number: int) -> ClusterRow:
+        """Return the row of a cluster. One that is missing counts as damage."""
         rows = self.store.rows("SELECT uid, gid, ad FROM clusters WHERE id = ?", number)
         try:
             [(uid, gid, ad)] = rows
@@ -89,21 +98,25 @@ class JobTables:
             raise self.store.damaged(what, "DELETE FROM ended_claims") from error
 
     def add_cluster(self, cluster: ClusterRow) -> None:
+        """Insert a cluster, and keep its id from being given out again."""
         with self.store.transaction() as database:
             values = (*cluster[:3], encode(cluster.ad))
             database.execute("INSERT INTO clusters VALUES (?, ?, ?, ?)", values)
             self.store.put("last_cluster", max(cluster.id, self.last_cluster()))
 
     def put(self, jobs: Iterable[JobRow]) -> None:
+        """Insert jobs into the queue, replacing those with the same ids."""
         rows = ((*job.id, job.status, encode(job.own), job.run and encode(job.run)) for job in jobs)
         with self.store.transaction() as database:
             database.executemany("REPLACE INTO jobs VALUES (?, ?, ?, ?, ?)", rows)
 
     def add_ended_claim(self, ended: float, lease: object) -> None:
+        """Keep a claim's end and lease until a stored ledger has charged for it."""
         with self.store.transaction() as database:
             database.execute("INSERT INTO ended_claims VALUES (?, ?)", (ended, encode(lease)))
 
     def drop_ended_claims(self) -> None:
+        """Delete every ended claim, whether or not it has been charged."""
         with self.store.transaction() as database:
             database.execute("DELETE FROM ended_claims")
 

@@ -1,4 +1,4 @@
-"""Usage over time. Each moment is kept at three grains, the finer ones for less long."""
+"""Usage over time, summed in intervals of three lengths, or grains. Finer ones expire sooner."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -22,7 +22,7 @@ Seconds = Sequence[float]
 
 
 def recorded_span(store: Store) -> tuple[float, float] | None:
-    """Return when the record began, and the moment that it reaches."""
+    """Return when the record of usage begins and ends, or None if there is none."""
     span: tuple[float, float] | None = store.get(_SPAN, read=_pair)
     return span
 
@@ -66,10 +66,12 @@ def add_usage(
 
 
 def finest_grain(seconds_back: float) -> int:
+    """Return the shortest interval length that is still kept for a moment this long ago."""
     return next((grain for grain, kept in RETENTION.items() if seconds_back <= kept), _DAY)
 
 
 def usage_since(store: Store, grain: int, start: float) -> dict[AccountKey, Seconds]:
+    """Return each account's totals over the intervals of this grain from `start` on."""
     rows = store.rows(
         "SELECT is_group, name, sum(weight), sum(cpus), sum(gpus), sum(entitled) FROM usage"
         " WHERE grain = ? AND start >= ? GROUP BY is_group, name",

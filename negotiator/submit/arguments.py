@@ -40,6 +40,7 @@ def unquoted(value: str) -> str:
 
 
 def split_words(text: str) -> list[str]:
+    """Return the words of a text in the new syntax, in which single quotes group them."""
     if "'" not in text:
         return _PLAIN_WORD.findall(text)
     if text.count("'") % 2:
@@ -51,7 +52,7 @@ def split_words(text: str) -> list[str]:
 
 
 def join_words(words: Iterable[str]) -> str:
-    """The inverse of `split_words`. Like HTCondor, it quotes only the characters that need it."""
+    """Return words as a text in the new syntax. Like HTCondor, quote only what needs it."""
     return " ".join([_NEEDS_QUOTES.sub(_single_quoted, word) or "''" for word in words])
 
 
@@ -65,6 +66,7 @@ def _single_quoted(run: re.Match[str]) -> str:
 
 
 def split_old_words(value: str) -> list[str]:
+    """Return the words of a text in the old syntax, in which only blanks separate them."""
     if '"' in value:
         if '"' in value.replace('\\"', ""):
             raise NegotiatorError(
@@ -76,10 +78,12 @@ def split_old_words(value: str) -> list[str]:
 
 
 def split_variables(text: str) -> dict[str, str]:
+    """Return the variables of an environment in the new syntax."""
     return _variables(split_words(text))
 
 
 def split_old_variables(text: str) -> dict[str, str]:
+    """Return the variables of an old-syntax environment, which `;` or its first mark divides."""
     separator = text[0] if text and text[0] in _SEPARATORS and text[:2] != "$$" else ";"
     entries = [entry.lstrip() for entry in text.replace("\n", separator).split(separator)]
     return _variables(filter(None, entries))
@@ -96,6 +100,7 @@ def _variables(entries: Iterable[str]) -> dict[str, str]:
 
 
 def join_variables(variables: Mapping[str, str]) -> str:
+    """Return variables as an environment in the new syntax, sorted by name."""
     return join_words(f"{name}={value}" for name, value in sorted(variables.items()))
 
 
@@ -106,6 +111,7 @@ def arguments_of(job: ClassAd) -> list[str]:
 
 
 def declared_environment(job: ClassAd) -> dict[str, str]:
+    """Return the variables in a job's `Environment`, or else in its `Env`."""
     text = job.string("environment")
     return split_variables(text) if text else split_old_variables(job.string("env") or "")
 

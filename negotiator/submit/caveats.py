@@ -20,7 +20,10 @@ from negotiator.submit.submission import Cluster
 
 
 def missing_command(cluster: Cluster) -> str | None:
-    """Say why a bare command cannot run. One that waits for a job may yet be made by that job."""
+    """Return why a bare command cannot run, or None.
+
+    A command that waits for another job is not checked, since that job may yet make it.
+    """
     first = cluster.job_ad(0)
     return _cannot_run(first) if first.flag(LITERAL_COMMAND) and AFTER_JOBS not in first else None
 

@@ -44,6 +44,8 @@ _ABSENT = dict.fromkeys(("Args", "Arguments", "Env", "Environment"), '""') | {
 
 
 class ClusterBuilder:
+    """Gathers the clusters of one submission, a `queue` statement at a time."""
+
     def __init__(self, description: Description, needs: Needs) -> None:
         self.clusters: list[Cluster] = []
         self._description = description
@@ -56,6 +58,7 @@ class ClusterBuilder:
         self._matching = lru_cache(maxsize=1024)(self._matching_attributes)
 
     def queue(self, statement: QueueStatement) -> None:
+        """Add a statement's jobs, as the description now stands."""
         self._jobs += statement.size
         if self._jobs > MAX_JOBS_PER_SUBMISSION:
             cause = f"the submission passes the limit of {MAX_JOBS_PER_SUBMISSION:,} jobs"
@@ -65,7 +68,7 @@ class ClusterBuilder:
             self._description.live = {}
 
     def _cluster(self) -> Cluster:
-        """As in HTCondor, a cluster lasts until the executable is written differently."""
+        """Return the cluster for the next jobs. As in HTCondor, a new executable starts one."""
         description = self._description
         written = map(description.definitions.get, process.EXECUTABLE)
         executable = [definition.text if definition else None for definition in written]
@@ -78,7 +81,7 @@ class ClusterBuilder:
         return self.clusters[-1]
 
     def _turns(self, statement: QueueStatement, cluster: Cluster) -> Iterator[None]:
-        """Show the description each job in turn."""
+        """Set the description's live macros to those of each job in turn, and yield at each."""
         for proc, macros in enumerate(statement.jobs(), len(cluster.jobs)):
             number = str(proc)
             self._description.live = {"process": number, "procid": number, **macros}
@@ -110,7 +113,10 @@ class ClusterBuilder:
             self._count_size(job)
 
     def _sort_steps(self, variables: Iterable[str]) -> tuple[Texts, list[Step], Texts]:
-        """Return what the steady steps give, the other steps, and what those give for this job."""
+        """Run every step for the first job, and tell apart those that vary from job to job.
+
+        Return the attributes of the constant steps, the varying steps, and their attributes.
+        """
         steady: Texts = {}
         first: Texts = {}
         varying = []
@@ -125,7 +131,7 @@ class ClusterBuilder:
         return steady, varying, first
 
     def _run(self, steps: Iterable[Step], steady: Texts) -> Texts:
-        """Where a steady step has set the same attribute, it came later and wins."""
+        """Return what the steps set. An attribute in `constant` was set later, so it is left out."""
         return {
             spelt: text
             for step in steps
@@ -134,7 +140,7 @@ class ClusterBuilder:
         }
 
     def _steps(self, variables: Iterable[str]) -> list[Step]:
-        """`+Name = value` comes last, because it overrides any command."""
+        """Return the steps in order. `+Name = value` is last, since it overrides any command."""
         definitions = self._description.definitions
         new = islice(reversed(definitions.values()), len(definitions) - self._definitions_seen)
         for name in [*reversed([definition.name for definition in new]), *variables]:

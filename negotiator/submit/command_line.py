@@ -35,7 +35,10 @@ _RUN_PYTHON = "import runpy, sys; runpy.run_path(sys.argv.pop(1), run_name='__ma
 
 
 def from_command(words: Sequence[str], context: Context, options: JobOptions) -> Submission:
-    """A single word that is no program, such as `make && make test`, goes to the shell."""
+    """Return the submission that runs a command, with any directives that its script has.
+
+    A single word that is no program, such as `make && make test`, goes to the shell.
+    """
     program = _find_program(words[0], context, options)
     if program is None and len(words) == 1 and re.search(r"[\s|&;<>]", words[0]):
         return _submission([SHELL, "-c", words[0]], context, options)
@@ -46,7 +49,10 @@ def from_command(words: Sequence[str], context: Context, options: JobOptions) ->
 def from_script(
     text: str, path: Path | None, words: Sequence[str], context: Context, options: JobOptions
 ) -> Submission:
-    """The script need not be executable. Without a path, its text is kept in the job."""
+    """Return the submission that runs a script with the arguments `words`.
+
+    The script need not be executable. Without a path, its text is kept in the job.
+    """
     script = read_script(text, str(path or STDIN))
     if path:
         whole_path = absolute(str(path), context.folder)
@@ -62,7 +68,7 @@ def from_script(
 
 
 def from_command_list(text: str, source: str, context: Context, options: JobOptions) -> Submission:
-    """One job for each line that is neither blank nor a comment, run by the shell."""
+    """Return a submission with a shell job for each line that is not blank or a comment."""
     lines = [line for line in map(str.strip, text.split("\n")) if line and line[0] != "#"]
     if not lines:
         raise NegotiatorError("there is no command in it", Location(source))
@@ -71,7 +77,10 @@ def from_command_list(text: str, source: str, context: Context, options: JobOpti
 
 
 def _find_program(name: str, context: Context, options: JobOptions) -> str | None:
-    """Look where the job's shell would, so that an active conda or virtual environment counts."""
+    """Return the path of a program, or None if the name is not one.
+
+    It looks where the job's shell would, so that an active conda or virtual environment counts.
+    """
     folder = absolute(options.folder, context.folder) if options.folder else context.folder
     if "/" in name:
         path = absolute(name.removeprefix("./"), folder)

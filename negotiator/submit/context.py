@@ -19,6 +19,8 @@ STDIN = "<stdin>"
 
 @dataclass(frozen=True, slots=True)
 class Context:
+    """Who is submitting, from which folder and environment, and under which pool's policy."""
+
     user: str
     folder: Path = field(default_factory=Path.cwd)
     environ: Mapping[str, str] = field(default_factory=lambda: os.environ)

@@ -23,7 +23,7 @@ _UNSTEADY = re.compile(r"\$(?:RANDOM|F\w*f)", re.IGNORECASE)
 
 
 class Description(Macros):
-    """Macros that know which were read, and whether a value is particular to one job."""
+    """A submit description: macros that note which were read, and which vary from job to job."""
 
     def __init__(self, context: Context) -> None:
         self.built_in = _built_in_macros(context.now)
@@ -51,6 +51,7 @@ class Description(Macros):
         self._layouts.clear()
 
     def raw(self, name: str) -> str | None:
+        """Return a macro's unexpanded text for the present job, and note that it was read."""
         key = name.lower()
         self.used.add(key)
         if key in self.live:
@@ -90,6 +91,7 @@ class Description(Macros):
             raise self.refusal(f"{excerpt(text or '')}: {error.cause}", *names) from None
 
     def refusal(self, cause: str, *names: str) -> NegotiatorError:
+        """Return an error about the command with these names, or else the `queue` statement."""
         name = self.given(*names) if names else None
         if name is None:
             return NegotiatorError(cause, self.location)
@@ -97,9 +99,11 @@ class Description(Macros):
         return NegotiatorError(f"{re.sub('^MY[.]', '+', spelt)}: {cause}", self._place(name))
 
     def warn(self, cause: str, *names: str) -> None:
+        """Note a warning once, at the command with these names or else the `queue` statement."""
         self.warnings.setdefault(cause, self._place(self.given(*names) if names else None))
 
     def located_warnings(self) -> list[str]:
+        """Return the warnings as text, each after its file and line if it has them."""
         return [f"{place}: {cause}" if place else cause for cause, place in self.warnings.items()]
 
     def _place(self, name: str | None) -> Location | None:

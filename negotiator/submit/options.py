@@ -31,7 +31,7 @@ _INDEXES = re.compile(rf"({_NUMBER})(?:-({_NUMBER})(?::([1-9][0-9]{{0,8}}))?)?")
 
 @dataclass(frozen=True, slots=True)
 class JobOptions:
-    """None, and an empty tuple, mean that nothing was said."""
+    """The options given for a job. None, and an empty tuple, mean that nothing was said."""
 
     slots: int | None = None
     lsf: tuple[Written, ...] = ()
@@ -65,6 +65,10 @@ class JobOptions:
     variables: tuple[tuple[str, str], ...] = ()
 
     def overridden_by(self, other: Self) -> Self:
+        """Return these options with whatever `other` says in their place.
+
+        PBS lists and variables add up instead. Either `slots` or `cpus` replaces both.
+        """
         said = {field.name: getattr(other, field.name) for field in fields(other)}
         kept = replace(self, slots=None, cpus=None) if other.slots or other.cpus else self
         merged = replace(kept, **{name: v for name, v in said.items() if v not in (None, ())})
@@ -72,6 +76,7 @@ class JobOptions:
 
     @property
     def resources(self) -> ResourceOptions:
+        """The options that make up a resource request: `-n`, `-R`, `-l` and the queue."""
         return ResourceOptions(self.slots, self.lsf, self.pbs, self.queue)
 
     def define_in(self, description: Description, location: Location | None = None) -> None:
@@ -125,12 +130,14 @@ def _filled(pattern: str, cluster: str, index: str, name: str) -> str:
 
 
 def whole_number(text: str) -> int:
+    """Read a number of 0 or more, written in digits alone."""
     if not re.fullmatch(r"[0-9]{1,18}", text):
         raise NegotiatorError("expected a whole number")
     return int(text)
 
 
 def positive_number(text: str) -> int:
+    """Read a number of 1 or more, written in digits alone."""
     if not whole_number(text):
         raise NegotiatorError("expected a number above 0")
     return int(text)
@@ -166,6 +173,7 @@ def slurm_duration(text: str) -> int:
 
 
 def lsf_duration(text: str) -> int:
+    """Read `[hours:]minutes` as seconds."""
     clock = re.fullmatch(rf"(?:({_NUMBER}):)?({_NUMBER})", text)
     if not clock:
         raise NegotiatorError("expected minutes, or hours:minutes")
@@ -179,6 +187,7 @@ def _time_limit(seconds: int) -> int:
 
 
 def job_ids(text: str) -> tuple[str, ...]:
+    """Read one or more clusters or jobs, such as `12, 13.0`."""
     ids = tuple(text.replace(",", " ").split())
     if not ids or not all(re.fullmatch(rf"{_NUMBER}(\.{_NUMBER})?", each) for each in ids):
         raise NegotiatorError("expected a job such as 12 or 12.3")

@@ -12,6 +12,8 @@ from negotiator.submit.submission import Texts, literal
 
 
 class Support(StrEnum):
+    """What this pool does about a submit command."""
+
     HONOURED = "honoured"
     #: Nothing is left to do for a job that runs on this machine.
     NEEDLESS = "needless"
@@ -22,12 +24,15 @@ class Support(StrEnum):
 
 
 class PlainCommand(NamedTuple):
+    """A row of `plain_commands.tsv`: a command, its attribute and the kind of its value."""
+
     name: str
     attribute: str
     kind: str
     support: Support
 
     def step(self, description: Description) -> Texts:
+        """Return the attribute that the command sets, or nothing if it is not given."""
         # HTCondor also takes the attribute's name for the command's.
         value = description.read(_READERS[self.kind], self.name, self.attribute.lower())
         if value is None:

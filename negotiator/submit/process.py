@@ -43,17 +43,22 @@ _NEEDED = {
 
 
 def absolute(path: str, folder: Path | str) -> str:
-    """Like HTCondor, keep `.` and `..`: a link may make them mean something."""
+    """Return a path as seen from `folder`.
+
+    Like HTCondor, this keeps `.` and `..`: a link may make them mean something.
+    """
     whole = path if path.startswith("/") else f"{folder}/{path}"
     return re.sub("//+", "/", whole) if "//" in whole else whole
 
 
 def working_folder(description: Description) -> str:
+    """Return the job's `initialdir` as an absolute path, or else the submitter's folder."""
     written, start = description.text(*_FOLDER), str(description.context.folder)
     return absolute(written, start) if written else start
 
 
 def folder(description: Description) -> Texts:
+    """Return `Iwd`, which must exist, and make `$Ff()` start from it."""
     description.directory = description.context.folder
     path = working_folder(description)
     if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
@@ -63,6 +68,7 @@ def folder(description: Description) -> Texts:
 
 
 def universe(description: Description) -> Texts:
+    """Return `JobUniverse` and any wish for a container, if the universe has what it needs."""
     name = _universe_name(description)
     needed = _NEEDED.get(name, ())
     if needed and not any(map(description.text, needed)):
@@ -86,6 +92,7 @@ def _universe_name(description: Description) -> str:
 
 
 def executable(description: Description) -> Texts:
+    """Return `Cmd`. A program that is to be transferred is checked, and made absolute."""
     if description.text("shell"):
         return {"Cmd": literal(SHELL), "TransferExecutable": "false"}
     path = description.text(*EXECUTABLE) or ""
@@ -105,7 +112,7 @@ def executable(description: Description) -> Texts:
 
 
 def fault_of_program(path: str) -> str | None:
-    """Say what would keep a file from running, whatever its permissions."""
+    """Return what would keep a file from running whatever its permissions, or None."""
     try:
         if not Path(path).is_file():
             return f"there is no file {path}"
@@ -125,6 +132,7 @@ def fault_of_program(path: str) -> str | None:
 
 
 def command_line(description: Description) -> Texts:
+    """Return `Arguments`, or `Args` for arguments in the old syntax."""
     if script := description.text("shell"):
         return {"Arguments": literal(arguments.join_words(["-c", script]))}
     return description.read(_arguments, "arguments", "args", "arguments2") or {"Arguments": '""'}
@@ -138,6 +146,7 @@ def _arguments(text: str) -> Texts:
 
 
 def environment(description: Description) -> Texts:
+    """Return `Environment`, or `Env` for the old syntax: what `getenv` takes, and what is set."""
     declared = description.read(_variables, "environment", "env", "environment2") or {}
     take = partial(_taken_variables, environ=description.context.environ)
     variables = {**(description.read(take, "getenv", "get_env") or {}), **declared}
@@ -174,10 +183,12 @@ def _taken_variables(text: str, environ: Mapping[str, str]) -> dict[str, str]:
 
 
 def stream(attribute: str, *names: str) -> Callable[[Description], Texts]:
+    """Return the step that sets the file of a standard stream, by default the null file."""
     return lambda description: {attribute: literal(description.text(*names) or NULL_FILE)}
 
 
 def transfer(description: Description) -> Texts:
+    """Return whether and when files are transferred, and refuse settings that contradict."""
     should = description.read(_should_transfer, *_SHOULD_TRANSFER)
     moments = ("ON_EXIT", "ON_EXIT_OR_EVICT", "ON_SUCCESS", "NEVER")
     when = description.read(lambda text: values.choice(text, *moments), *_WHEN_TO_TRANSFER)

@@ -35,6 +35,8 @@ _UNIT_SEPARATOR = re.compile(r"[ \t]*+\x1f[ \t]*+")
 
 @dataclass(frozen=True, slots=True)
 class QueueStatement:
+    """A parsed `queue` statement: its items, their variables, and how many jobs each gets."""
+
     #: Jobs for each item.
     count: int = 1
     variables: Sequence[str] = ()
@@ -57,7 +59,7 @@ class QueueStatement:
                 yield {"step": str(step), **shared}
 
     def _fields(self, item: str) -> list[str]:
-        """The last variable takes the rest of the item, and those left without are empty."""
+        """Split an item among the variables. The last takes the rest; any left over are empty."""
         most = len(self.variables) - 1
         if most <= 0:
             return [item]

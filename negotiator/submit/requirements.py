@@ -48,13 +48,16 @@ class Needs:
 
 
 def is_decisive(name: str) -> bool:
-    """Whether `matching_attributes` may read an attribute."""
+    """Return whether `matching_attributes` may read the attribute of this name."""
     key = name.lower()
     return key.startswith(_DECISIVE_PREFIXES) or key in _DECISIVE_NAMES
 
 
 def matching_attributes(decisive: Texts, needs: Needs, policy: Policy) -> Texts:
-    """Return the decisive attributes in their final form, with `Requirements`."""
+    """Return a job's requests in their final form, with defaults and `Requirements`.
+
+    `inputs` are those of the job's attributes that pass `affects_requirements`.
+    """
     texts = dict(decisive)
     own = texts.pop(OWN_CLAUSE, None)
     verbatim = any(name.lower() == "requirements" for name in texts)

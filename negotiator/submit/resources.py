@@ -20,6 +20,8 @@ _REQUEST = "request"
 
 
 class ResourceOptions(NamedTuple):
+    """A job's `-n`, its `-R` strings, its `-l` lists and its queue."""
+
     slots: int | None = None
     lsf: tuple[Written, ...] = ()
     pbs: tuple[Written, ...] = ()
@@ -27,6 +29,8 @@ class ResourceOptions(NamedTuple):
 
 
 class _Additions(NamedTuple):
+    """What a request adds to a job's ad, its requirements and its concurrency limits."""
+
     #: Set unless the job has them.
     attributes: Mapping[str, Attribute]
     requirements: str = "true"
@@ -122,7 +126,7 @@ def _is_ordinary(layout: Layout) -> bool:
 
 
 def _in_words(layout: Layout) -> str:
-    """Spell out what each amount counts for: mistaking that is a common reason to wait."""
+    """Describe a layout with what each amount counts for, which users often mistake."""
     text = " + ".join(map(_part_in_words, layout.parts))
     return f"{text}; {_listed(layout.shared)} for the job" if layout.shared else text
 

@@ -22,6 +22,7 @@ _kibibytes = partial(values.size_or_expression, unit=values.KIB)
 
 
 def requests(description: Description) -> Texts:
+    """Return the requests for cores, memory and disk, with a limit if memory is asked for."""
     attributes = {}
     for resource, reader in (("Cpus", values.amount), ("Memory", _mebibytes), ("Disk", _kibibytes)):
         tag = resource.lower()
@@ -36,7 +37,7 @@ def requests(description: Description) -> Texts:
 
 
 def custom_request(name: str, description: Description) -> Texts:
-    """`request_widgets = 3`, with `name` as it was spelt."""
+    """Return the attribute for a command such as `request_widgets`, with `name` as spelt."""
     resource = name.partition("_")[2]
     if meant := nearest(resource, ("cpus", "memory", "disk")):
         cause = f"{name} asks for a resource of that name (did you mean request_{meant}?)"
@@ -46,7 +47,7 @@ def custom_request(name: str, description: Description) -> Texts:
 
 
 def _cuda_version(text: str) -> str:
-    """11.2 is 11020, as the driver reports it."""
+    """Read a version as the driver reports it, so that 11.2 is 11020, or else an expression."""
     version = re.fullmatch(r"([0-9]{1,3})(?:\.([0-9]{1,2}))?", text)
     if not version:
         return values.expression(text)
@@ -63,6 +64,7 @@ _GPU_COMMANDS = (
 
 
 def gpus(description: Description) -> Texts:
+    """Return `RequestGPUs` and the conditions on the devices, which count only beside it."""
     count = description.read(values.amount, "request_gpus", "requestgpus")
     attributes = {"RequestGPUs": count} if count and count != "undefined" else {}
     asks = bool(attributes) or description.given("my.requestgpus")
@@ -76,6 +78,7 @@ def gpus(description: Description) -> Texts:
 
 
 def own_requirements(description: Description) -> Texts:
+    """Return the `requirements` command's clause, to which `matching_attributes` adds the rest."""
     clause = description.read(values.expression, "requirements")
     if clause and description.given("my.requirements"):
         description.warn("+Requirements replaces requirements; remove one", "requirements")
@@ -83,6 +86,7 @@ def own_requirements(description: Description) -> Texts:
 
 
 def preferences(description: Description) -> Texts:
+    """Return the job's `Rank` of slots, and its `JobPrio` among its owner's jobs."""
     priority = description.read(values.integer, "priority", "jobprio", "prio")
     return {
         "Rank": description.read(values.expression, "rank", "preferences") or "0.0",
@@ -91,6 +95,7 @@ def preferences(description: Description) -> Texts:
 
 
 def accounting(description: Description) -> Texts:
+    """Return the group and the user that the job is charged to, if it names either or is nice."""
     group = description.read(_account_name, "accounting_group", "accountinggroup")
     user = description.read(_account_name, "accounting_group_user", "acctgroupuser")
     attributes = {}
@@ -115,6 +120,7 @@ def _account_name(text: str) -> str:
 
 
 def concurrency_limits(description: Description) -> Texts:
+    """Return `ConcurrencyLimits`, from a list or from an expression but not both."""
     listed = description.read(partial(_limits, description), "concurrency_limits")
     computed = description.read(values.expression, "concurrency_limits_expr")
     if listed and computed:
@@ -137,6 +143,7 @@ def _limits(description: Description, text: str) -> str:
 
 
 def status(description: Description) -> Texts:
+    """Return the `JobStatus` that the job starts with: idle, or held with a reason."""
     if not description.read(values.flag, "hold"):
         return {"JobStatus": str(JobStatus.IDLE.value)}
     return {
@@ -147,12 +154,16 @@ def status(description: Description) -> Texts:
 
 
 def notification(description: Description) -> Texts:
+    """Return `JobNotification`, HTCondor's number for when to send mail."""
     when = description.read(lambda text: values.choice(text, *_NOTIFICATIONS), "notification")
     return {"JobNotification": str(_NOTIFICATIONS.index(when or "Never"))}
 
 
 def retries(description: Description) -> Texts:
-    """A job leaves when it has used its retries, has succeeded, or meets its owner's conditions."""
+    """Return `OnExitRemove`, and the retry settings that it reads.
+
+    A job leaves when it has used its retries, has succeeded, or meets its owner's conditions.
+    """
     leave = description.read(values.expression, "on_exit_remove", "onexitremove")
     most = description.read(values.integer, "max_retries", "jobmaxretries")
     success = description.read(values.integer, "success_exit_code", "jobsuccessexitcode")
@@ -172,7 +183,7 @@ def retries(description: Description) -> Texts:
 
 
 def _futility(text: str) -> str:
-    """`retry_until` is an exit code or a condition."""
+    """Return the condition for `retry_until`, which is an exit code or a condition itself."""
     if parse(text, old=True).references:
         return values.expression(text)
     return f"ExitCode =?= {values.integer(text)}"

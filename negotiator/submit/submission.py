@@ -21,7 +21,7 @@ Texts = dict[str, str]
 
 @dataclass(frozen=True)
 class Cluster:
-    """Plain data, so that `vars(cluster)` is its JSON. Values are expressions in old syntax."""
+    """The jobs of one cluster, as expressions in the old syntax. `vars(cluster)` is its JSON."""
 
     id: int
     #: The whole ad of the first job, less its `ProcId`.
@@ -30,6 +30,7 @@ class Cluster:
     jobs: list[Texts]
 
     def job_ad(self, proc: int) -> ClassAd:
+        """Return the whole ad of one job, without what the service adds."""
         return ad_of({**self.ad, **self.jobs[proc], "ProcId": str(proc)})
 
     def as_queued(self, context: Context, domain: str) -> Iterator[ClassAd]:
@@ -59,11 +60,13 @@ class Submission(NamedTuple):
 
 
 def check_room_for_cluster(so_far: int) -> None:
+    """Raise if a submission that has `so_far` clusters may not have another."""
     if so_far >= MAX_CLUSTERS_PER_SUBMISSION:
         raise NegotiatorError(f"a submission has at most {MAX_CLUSTERS_PER_SUBMISSION:,} clusters")
 
 
 def ad_of(texts: Mapping[str, str]) -> ClassAd:
+    """Return the ad with these expressions in the old syntax, which are parsed only when used."""
     return ClassAd.wrap({name.lower(): Attribute(name, text) for name, text in texts.items()})
 
 

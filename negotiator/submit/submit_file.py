@@ -41,6 +41,8 @@ def from_submit_file(
 
 
 class _SubmitFile:
+    """Reads one submit file, and builds jobs at each of its `queue` statements."""
+
     def __init__(self, context: Context, options: JobOptions, assignments: Sequence[str]) -> None:
         self.description = Description(context)
         self.builder = ClusterBuilder(self.description, Needs(options.resources))

@@ -40,7 +40,7 @@ def constant_number(text: str) -> float | None:
 
 
 def integer(text: str) -> int:
-    """As in HTCondor, it may be an expression, and a fraction is cut off."""
+    """Read a whole number. As in HTCondor, it may be an expression, and a fraction is cut off."""
     value = constant_number(text)
     if value is None or abs(value) > MAX_INTEGER:
         raise NegotiatorError("expected a whole number")
@@ -48,6 +48,7 @@ def integer(text: str) -> int:
 
 
 def flag(text: str) -> bool:
+    """Read `true`, `false` or a constant expression, in which any number but 0 is true."""
     value = constant_number(text)
     if value is None:
         raise NegotiatorError("expected true or false")
@@ -60,10 +61,12 @@ def name(text: str) -> str:
 
 
 def files(text: str) -> str:
+    """Return a list of files joined by commas, without quotes, blanks or empty entries."""
     return ",".join(filter(None, [path.strip() for path in name(text).split(",")]))
 
 
 def choice(text: str, *allowed: str) -> str:
+    """Return the allowed word that the text is, in any letter case."""
     for word in allowed:
         if word.lower() == text.lower():
             return word
@@ -71,6 +74,7 @@ def choice(text: str, *allowed: str) -> str:
 
 
 def signal_name(text: str) -> str:
+    """Return the name of a signal, such as `SIGTERM`, from that name or its number."""
     for known in signal.Signals:
         if text.upper() in (known.name, str(known.value)):
             return known.name
@@ -100,6 +104,7 @@ def amount(text: str) -> str:
 
 
 def size_or_expression(text: str, unit: int) -> str:
+    """Return a size as a whole number of `unit`s, or else the text as an expression."""
     if (units := size(text, unit)) is not None:
         return str(units)
     try:
@@ -111,4 +116,5 @@ def size_or_expression(text: str, unit: int) -> str:
 
 
 def not_a_size() -> NegotiatorError:
+    """Return the error for a malformed size, which says how to write one."""
     return NegotiatorError("expected a size such as 512M or 1.5G; the units are K, M, G and T")

@@ -65,7 +65,11 @@ def _decode(text: str, position: int) -> tuple[dict[str, Any], int]:
 
 
 def _strings_like_expressions(data: dict[str, Any], text: str) -> Attributes:
-    """HTCondor escapes the slashes of an expression only. A tool such as `jq` escapes none."""
+    """Return the attributes that are plain strings, although they look like `/Expr(...)/`.
+
+    HTCondor escapes the slashes of an expression only. A tool such as `jq` escapes none, so they
+    can be told apart only in a text that has both spellings.
+    """
     if '"' + _PREFIX not in text or '"\\' + _PREFIX not in text:
         return {}
     spelt = [each for each in re.findall(_STRING, text) if each.startswith('"' + _PREFIX)]

@@ -22,6 +22,8 @@ _NAME = re.compile(r"[ \t]*+([A-Za-z_][\w.]*+|'(?>[^'\\]|\\.)++')[ \t]*+=(?!=|[?
 
 
 class _NotAnAttribute(Exception):
+    """A line is not of the form `Name = value`."""
+
     pass
 
 
@@ -87,6 +89,8 @@ def read_long(
 
 
 class _Reader:
+    """Gathers lines into ads, and counts them for error messages."""
+
     def __init__(self, source: str, line: int, table: LineTable) -> None:
         self.source = source
         self.line = line
@@ -94,7 +98,7 @@ class _Reader:
         self.attributes: Attributes = {}
 
     def read(self, lines: list[str]) -> Iterator[ClassAd]:
-        """Take whole lines. Their last ad may go on in the next call."""
+        """Take whole lines, and yield the ads that they end. The last may go on in the next call."""
         start, last = 0, len(lines)
         lines.append("")
         while start < last:
@@ -115,6 +119,7 @@ class _Reader:
             start = end + 1
 
     def read_one_by_one(self, lines: list[str]) -> Iterator[ClassAd]:
+        """Take lines that may hold comments, banners, repeats or errors, and yield the ads ended."""
         for line in lines:
             stripped = line.strip(" \t\r\f\ufeff")
             if not stripped or stripped.startswith(_BANNERS):
@@ -124,7 +129,7 @@ class _Reader:
             self.line += 1
 
     def set(self, key: str, attribute: Attribute) -> None:
-        """A later value wins, unless it shows that two ads have run together."""
+        """Add an attribute. A later value wins, unless it shows that two ads have run together."""
         if key in _IDENTITY and self.attributes.get(key, attribute).text != attribute.text:
             raise self.error(f"the ad has a second {attribute.name}; put a blank line between ads")
         self.attributes[key] = attribute
@@ -141,6 +146,7 @@ class _Reader:
         yield from self.read_one_by_one([line])
 
     def entry_or_error(self, line: str) -> tuple[str, Attribute]:
+        """Return a line's lower-case name and attribute, or raise an error that quotes it."""
         try:
             return self.entry(line)
         except _NotAnAttribute:
@@ -149,11 +155,13 @@ class _Reader:
             raise self.error(f"expected 'Name = value', but found {line[:60]!r}") from None
 
     def end_ad(self) -> Iterator[ClassAd]:
+        """Yield the ad that has been gathered, unless it is empty, and begin the next."""
         if self.attributes:
             yield ClassAd.wrap(self.attributes)
             self.attributes = {}
 
     def error(self, cause: str) -> ClassAdException:
+        """Return an error at the line being read."""
         return ClassAdException(cause, Location(self.source, self.line))
 
 

@@ -56,7 +56,7 @@ class Cursor:
         return True
 
     def take(self, pattern: str) -> bool:
-        """Move past `pattern` if it comes next."""
+        """Move past `pattern` if it comes next, and return whether it did."""
         while True:
             found = re.compile(pattern).match(self.text, self.position)
             end = found.end() if found else self.position

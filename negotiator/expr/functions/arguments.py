@@ -69,7 +69,10 @@ def _list_to_arguments(context: Context, items: Result, version: Result = 2) -> 
 
 @builtin("envV1ToV2")
 def _environment_to_second_version(context: Context, text: Result) -> Result:
-    """The variables are separated by semicolons, or by the mark that the string starts with."""
+    """Rewrite an environment string of the first version in the second.
+
+    The variables are separated by semicolons, or by the mark that the string starts with.
+    """
     if type(text) is not str:
         return undefined_first(text)
     context.run.spend(len(text) // 2)

@@ -52,7 +52,10 @@ def _day_time(context: Context) -> Result:
 
 @builtin("absTime")
 def _absolute_time(context: Context, value: Result = None, zone: Result = None) -> Result:
-    """A string is read only if it is a literal, by the parser. HTCondor hands any other back."""
+    """Return the present, or the moment that a number of seconds stands for.
+
+    A string is read only if it is a literal, by the parser. HTCondor hands any other back.
+    """
     if value is None:
         return _current_time(context)
     if zone is not None and type(zone) not in (int, float, RelativeTime):
@@ -67,7 +70,10 @@ def _absolute_time(context: Context, value: Result = None, zone: Result = None) 
 
 @builtin("relTime", takes_nodes=True)
 def _relative_time(context: Context, argument: Node) -> Result:
-    """HTCondor reads a literal string, and gives a plain real. It takes any other string for 0."""
+    """Convert the argument to a span of time.
+
+    HTCondor reads a literal string, and gives a plain real. It takes any other string for 0.
+    """
     if type(argument) is Literal and type(argument.value) is str:
         return parse_relative_time(argument.value)
     value = context.evaluate(argument)

@@ -58,6 +58,7 @@ def _is_error(value: Result) -> bool:
 
 @builtin("real")
 def to_real(value: Result) -> float | Value:
+    """Convert a value as `real()` does. A string gives the number that it starts with."""
     kind = type(value)
     if kind in NUMBERS:
         return float(value)
@@ -80,6 +81,7 @@ def _leading_real(text: str) -> float | Value:
 
 @builtin("int")
 def to_integer(value: Result) -> int | Value:
+    """Convert a value as `int()` does, dropping any fraction."""
     if type(value) is int:
         return value
     real = to_real(value)
@@ -97,6 +99,7 @@ def _to_boolean(value: Result) -> Result:
 
 @builtin("string")
 def to_string(context: Context, value: Result) -> str | Value:
+    """Convert a value as `string()` does. A list or an ad is written out unevaluated."""
     if isinstance(value, str | Value):
         return value
     if type(value) is AbsoluteTime:

@@ -97,7 +97,7 @@ def _maximum(context: Context, items: Result) -> Result:
 
 
 def _extreme(numbers: list[Result] | Value, symbol: str) -> Result:
-    """The result is a real if any item is."""
+    """Return the least number for `<`, or else the greatest. It is a real if any item is."""
     if isinstance(numbers, Value):
         return numbers
     if len(numbers) < 2:
@@ -119,7 +119,10 @@ def _all_compare(context: Context, symbol: Result, items: Result, value: Result)
 def _compare_items(
     context: Context, symbol: Result, items: Result, value: Result, decisive: bool
 ) -> Result:
-    """As in HTCondor, the first comparison that is `undefined` makes either function false."""
+    """Compare each item with `value`, until one comparison gives `decisive`.
+
+    As in HTCondor, the first comparison that is `undefined` makes either function false.
+    """
     if type(symbol) is not str or symbol not in _COMPARISONS:
         return undefined_first(symbol)
     if type(items) is not ListValue:

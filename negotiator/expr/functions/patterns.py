@@ -80,7 +80,10 @@ _declare_substitution("replaceAll", "fg")
 
 
 def _substitute(context: Context, pattern: Pattern, text: str, template: str, options: str) -> str:
-    """Option `g` takes every match, and `f` keeps the text around the matches."""
+    """Return the template, filled in with the groups of the pattern's match in `text`.
+
+    Option `g` takes every match, and `f` keeps the text around the matches.
+    """
     subject = to_bytes(text)
     if "g" in options:
         matches = pattern.search_all(subject)
@@ -104,7 +107,7 @@ def _substitute(context: Context, pattern: Pattern, text: str, template: str, op
 
 
 def _group(found: "regex.Match[bytes]", number: int) -> bytes:
-    """PCRE knows no group past the last one that took part in the match."""
+    """Return a group's text. As in PCRE, one past the last that took part is an error."""
     groups = (found[0], *found.groups())
     if all(group is None for group in groups[number:]):
         raise BadPattern

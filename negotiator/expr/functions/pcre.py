@@ -67,9 +67,11 @@ class Pattern:
         self._limit = MAX_REGEX_SECONDS * (_RETRY_SHARE if pattern in run.slow_patterns else 1)
 
     def search(self, subject: bytes) -> "regex.Match[bytes] | None":
+        """Return the first match in `subject`, or None."""
         return self._timed(self._compiled.search, subject)
 
     def search_all(self, subject: bytes) -> "list[regex.Match[bytes]]":
+        """Return all the matches in `subject` that do not overlap, charging steps for each."""
         def every_match(subject: bytes, timeout: float) -> "list[regex.Match[bytes]]":
             matches = []
             for found in self._compiled.finditer(subject, timeout=timeout):
@@ -80,7 +82,10 @@ class Pattern:
         return self._timed(every_match, subject)
 
     def _timed(self, search: Callable[..., _T], subject: bytes) -> _T:
-        """`regex` counts other threads' time too, so after a short timeout we may try again."""
+        """Run a search within the time that it is allowed, and charge for what it took.
+
+        `regex` counts other threads' time too, so after a short timeout we may try again.
+        """
         allowed = self._run.allowance / STEPS_PER_SECOND
         while True:
             started = time.thread_time()

@@ -14,6 +14,8 @@ _Body = TypeVar("_Body", bound=Callable[..., Result])
 
 
 class Function(NamedTuple):
+    """A built-in function: its code, how many arguments it takes, and in what form."""
+
     body: Callable[..., Result]
     arity: range
     takes_context: bool
@@ -54,6 +56,7 @@ def error_first(*arguments: Result) -> Value:
 
 
 def all_strings(*arguments: Result) -> bool:
+    """Return whether every argument is a string."""
     return all(type(argument) is str for argument in arguments)
 
 

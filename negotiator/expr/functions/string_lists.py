@@ -29,7 +29,7 @@ def _entries(text: str, delimiters: str) -> list[bytes]:
 
 
 def entries(context: Context, text: str, delimiters: str) -> list[bytes]:
-    """Return a list's entries without the blanks around them. None is empty."""
+    """Return a list's entries without the blanks around them, leaving out empty ones."""
     _charge(context, text)
     return _entries(text, delimiters)
 
@@ -40,7 +40,7 @@ def _charge(context: Context, *texts: str) -> None:
 
 @lru_cache(_CACHED_LISTS)
 def _entry_set(text: str, delimiters: str, fold: Callable[[bytes], bytes]) -> frozenset[bytes]:
-    """A job's one long list of machines is searched for every slot."""
+    """Return a list's entries as a set, cached since one list is searched for every slot."""
     return frozenset(map(fold, _entries(text, delimiters)))
 
 
@@ -67,7 +67,7 @@ def _declare_summary(name: str, summarize: Callable[[list[float]], float], empty
 
 
 def _add_in_order(numbers: list[float]) -> float:
-    """Unlike `sum`, this rounds after each step as C does."""
+    """Add from left to right, rounding after each step as C does and `sum` does not."""
     total = 0.0
     for number in numbers:
         total += number
@@ -110,7 +110,7 @@ _declare_search("stringListISubsetMatch", subset=True, fold=bytes.lower)
 
 @builtin("stringListsIntersect")
 def _intersect(context: Context, first: Result, second: Result, delimiters: Result = "") -> Result:
-    """Unlike the others, this one keeps the blanks around an entry."""
+    """Return whether two lists share an entry. Here the blanks around an entry count."""
     if not all_strings(first, second, delimiters):
         return error_first(first, second, delimiters)
     _charge(context, first, second)

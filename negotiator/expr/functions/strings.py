@@ -75,7 +75,10 @@ def _to_upper(context: Context, value: Result) -> Result:
 
 @builtin("substr")
 def _substring(text: Result, offset: Result, length: Result = 2**31 - 1) -> Result:
-    """A negative offset counts from the end, and a negative length leaves that much off it."""
+    """Return part of a string, by bytes.
+
+    A negative offset counts from the end, and a negative length leaves that much off it.
+    """
     if type(text) is not str or type(offset) is not int or type(length) is not int:
         return undefined_first(text, offset, length)
     return from_bytes(to_bytes(text)[narrow(offset) :][: narrow(length)])
@@ -106,7 +109,10 @@ def _compare_without_case(context: Context, first: Result, second: Result) -> Re
 
 @builtin("split")
 def _split(context: Context, text: Result, separators: Result = ", \t") -> Result:
-    """Separators in a row count as one, unless the same one, not a blank, comes again."""
+    """Return the list of the pieces between separators.
+
+    Separators in a row count as one, unless the same one, not a blank, comes again.
+    """
     if not all_strings(text, separators):
         return ERROR
     data = to_bytes(text)
@@ -140,7 +146,7 @@ def _split_slot_name(name: Result) -> Result:
 
 @builtin("userHome")
 def _user_home(user: Result, default: Result = "") -> Result:
-    """As in HTCondor unless `CLASSAD_ENABLE_USER_HOME` is set, no user has a known home."""
+    """Return the default, as HTCondor does unless `CLASSAD_ENABLE_USER_HOME` is set."""
     if type(default) is str and default:
         return default
     return UNDEFINED if type(user) is str else undefined_first(user)
@@ -150,5 +156,5 @@ def _user_home(user: Result, default: Result = "") -> Result:
 def _user_map(
     name: Result, user: Result, preferred: Result = UNDEFINED, default: Result = UNDEFINED
 ) -> Result:
-    """No maps are loaded, so nobody is found in one."""
+    """Return the default: no maps are loaded, so nobody is found in one."""
     return ERROR if name is ERROR or user is ERROR else default

@@ -12,10 +12,10 @@ _DIGITS = b"0123456789"
 
 
 def _natural_order(first: bytes, second: bytes) -> int:
-    """Return HTCondor's own figure, of which only the sign has a meaning.
+    """Return a negative number, 0 or a positive one as `first` is lower, equal or higher.
 
-    Where the two first differ inside a number, the one with more leading zeros is lower, and
-    then the shorter one. Otherwise the bytes decide.
+    The number itself is the one that HTCondor gives. Where the two first differ inside a number,
+    the one with more leading zeros is lower, and then the shorter one. Otherwise the bytes decide.
     """
     if first == second:
         return 0

@@ -14,6 +14,8 @@ Fields = dict[str, Any]
 
 @dataclass(frozen=True, slots=True)
 class Directive:
+    """One option of a scheduler, and how its value becomes fields."""
+
     read: Callable[[Written], Fields]
     takes_value: bool = True
     #: Why it has no effect, if its user should be told.
@@ -22,6 +24,8 @@ class Directive:
 
 @dataclass(frozen=True, slots=True)
 class Dialect:
+    """The directives of one scheduler."""
+
     #: What follows `#`.
     name: str
     #: By spelling. Synonyms are joined by blanks.
@@ -30,22 +34,27 @@ class Dialect:
     finish: Callable[[Fields], Fields]
 
     def by_spelling(self) -> dict[str, Directive]:
+        """Return the directives with a key for each synonym."""
         return {word: each for words, each in self.directives.items() for word in words.split()}
 
 
 def sets(field: str, reader: Callable[[str], object] = str) -> Directive:
+    """Return a directive that sets one field to what `reader` makes of its value."""
     return Directive(lambda value: {field: reader(value.text)})
 
 
 def reads(reader: Callable[[str], Fields]) -> Directive:
+    """Return a directive that sets whichever fields `reader` makes of its value."""
     return Directive(lambda value: reader(value.text))
 
 
 def switch(**fields: object) -> Directive:
+    """Return a directive that takes no value, and sets these fields."""
     return Directive(lambda value: dict(fields), takes_value=False)
 
 
 def ignored(caveat: str | None = None, *, takes_value: bool = True) -> Directive:
+    """Return a directive that is accepted and sets nothing. A `caveat` becomes a warning."""
     return Directive(lambda value: {}, takes_value, caveat)
 
 

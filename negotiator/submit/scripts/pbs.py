@@ -16,7 +16,10 @@ from negotiator.submit.scripts.dialect import (
 
 
 def _file(text: str) -> str:
-    """PBS has no `%` marks, and puts a name of its own in a folder."""
+    """Return a PBS output path as one of our patterns.
+
+    PBS has no `%` marks, and puts a name of its own in a folder.
+    """
     pattern = text.replace("%", "%%").replace("^array_index^", "%a")
     pattern = pattern.replace("${PBS_JOBID}", "%j").replace("$PBS_JOBID", "%j")
     return f"{pattern}%x.%j.%a" if text.endswith("/") else pattern

@@ -26,6 +26,8 @@ _COMMAND = re.compile(r"^[ \t]*+[^#\s]", re.MULTILINE)
 
 @dataclass(frozen=True, slots=True)
 class Script:
+    """What a script's `#!` line and directives say."""
+
     #: The program that runs it, with its argument if it has one.
     interpreter: tuple[str, ...]
     dialect: str | None
@@ -41,11 +43,15 @@ def is_script(text: str) -> bool:
 
 
 def has_directives(text: str) -> bool:
+    """Return whether a text starts with `#`, and has an `#SBATCH`, `#BSUB` or `#PBS` line."""
     return text.startswith("#") and bool(_DIRECTIVE.search(text))
 
 
 def read_script(text: str, source: str) -> Script:
-    """Like the schedulers themselves, read only the directives above the first command."""
+    """Return a script's interpreter and options.
+
+    Like the schedulers themselves, this reads only the directives above the first command.
+    """
     command = _COMMAND.search(text)
     end = command.start() if command else len(text)
     dialect = None
