@@ -23,7 +23,7 @@ from typing import Protocol
 import psutil
 
 from negotiator.service.local.client import Client
-from negotiator.submit.context import Context, own_name
+from negotiator.submit.context import SubmitContext, own_name
 from negotiator.submit.submit_file import from_submit_file
 
 WITH_POOL = Path(__file__).resolve().parent.parent / "tools" / "with-htcondor-pool"
@@ -71,7 +71,7 @@ class Ours:
     def timed_submit(self, description: str) -> float:
         """Submit jobs through the client, and return the moment just before they were sent."""
         with self.connect() as client:
-            context = Context(own_name(), self.folder, new_cluster=client.new_cluster)
+            context = SubmitContext(own_name(), self.folder, new_cluster=client.new_cluster)
             clusters = from_submit_file(description, "job", context).clusters
             moment = time.time()
             client.submit(clusters)
@@ -181,9 +181,9 @@ def backlog(pool: Pool, count: int, kind: str, commands: str) -> Figures:
     }
 
 
-def like_jobs(pool: Pool, sizes: argparse.Namespace) -> Figures:
+def identical_jobs(pool: Pool, sizes: argparse.Namespace) -> Figures:
     """Measure a backlog of jobs that differ only in their ids."""
-    return backlog(pool, sizes.backlog, "like jobs", "arguments = 1d")
+    return backlog(pool, sizes.backlog, "identical jobs", "arguments = 1d")
 
 
 def distinct_jobs(pool: Pool, sizes: argparse.Namespace) -> Figures:
@@ -192,7 +192,9 @@ def distinct_jobs(pool: Pool, sizes: argparse.Namespace) -> Figures:
     return backlog(pool, sizes.backlog, "distinct jobs", commands)
 
 
-MEASUREMENTS = {each.__name__: each for each in (throughput, latency, like_jobs, distinct_jobs)}
+MEASUREMENTS = {
+    each.__name__: each for each in (throughput, latency, identical_jobs, distinct_jobs)
+}
 
 
 def measure_htcondor(name: str, sizes: argparse.Namespace) -> Figures:

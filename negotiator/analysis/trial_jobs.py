@@ -25,12 +25,14 @@ def read_trial_jobs(
     path: Path, configuration: Configuration, state: PoolState
 ) -> tuple[list[ClassAd], Sequence[str]]:
     """Return the idle jobs that submitting the file now would queue, and the warnings about it."""
-    from negotiator.submit.context import Context, own_name
+    from negotiator.submit.context import SubmitContext, own_name
     from negotiator.submit.submit_file import from_submit_file
 
     snapshot = state.snapshot
     numbers = itertools.count(max(_clusters(snapshot), default=0) + 1)
-    context = Context(own_name(), policy=state.policy, new_cluster=numbers.__next__, now=state.now)
+    context = SubmitContext(
+        own_name(), policy=state.policy, new_cluster=numbers.__next__, now=state.now
+    )
     clusters, warnings = from_submit_file(read_text(path), str(path), context)
     domain = configuration.service.domain or _usual_domain(state)
     jobs = [job for cluster in clusters for job in cluster.as_queued(context, domain)]

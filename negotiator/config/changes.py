@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from negotiator.config.configuration import Configuration
 
 
-class Change(NamedTuple):
+class SettingChange(NamedTuple):
     """A setting whose text differs between two configurations."""
 
     #: A knob, or a path in `pool.yaml` such as `limits.each_user.jobs`.
@@ -21,10 +21,12 @@ class Change(NamedTuple):
         return f"{self.setting}: {before} -> {after}"
 
 
-def changes(old: Configuration, new: Configuration) -> list[Change]:
+def changes(old: Configuration, new: Configuration) -> list[SettingChange]:
     """Return the settings that differ, by their expanded values. Defaults count as values."""
     knobs = {name.lower(): name for name in (*old.settings, *new.settings)}
-    found = [Change(name, _knob(old, name), _knob(new, name)) for _, name in sorted(knobs.items())]
+    found = [
+        SettingChange(name, _knob(old, name), _knob(new, name)) for _, name in sorted(knobs.items())
+    ]
     before, after = _entries(old), _entries(new)
     for entry in before | after:
         found += _entry_changes(entry, before.get(entry), after.get(entry))
@@ -45,13 +47,13 @@ def _entries(configuration: Configuration) -> dict[str, Any]:
     return entries
 
 
-def _entry_changes(path: str, before: Any, after: Any) -> list[Change]:
+def _entry_changes(path: str, before: Any, after: Any) -> list[SettingChange]:
     if isinstance(before, Mapping) and isinstance(after, Mapping):
         return [
-            Change(f"{path}.{key}", _text(before.get(key)), _text(after.get(key)))
+            SettingChange(f"{path}.{key}", _text(before.get(key)), _text(after.get(key)))
             for key in {**before, **after}
         ]
-    return [Change(path, _text(before), _text(after))]
+    return [SettingChange(path, _text(before), _text(after))]
 
 
 def _text(value: object) -> str | None:

@@ -39,7 +39,7 @@ class _Block:
     opened_at: Location
     live: bool
     #: Whether no later branch may be taken: one was, or the whole block is skipped.
-    settled: bool
+    decided: bool
     in_else: bool = False
 
 
@@ -67,7 +67,7 @@ class Conditionals:
             return False
         keyword, condition = found[1].lower(), found[2] or ""
         if keyword == "if":
-            self._blocks.append(_Block(line.location, live=False, settled=not self.live))
+            self._blocks.append(_Block(line.location, live=False, decided=not self.live))
         elif not self._blocks:
             raise NegotiatorError(f"{keyword} has no if before it", line.location)
         block = self._blocks[-1]
@@ -77,10 +77,10 @@ class Conditionals:
         if block.in_else:
             raise NegotiatorError(f"{keyword} cannot follow else", line.location)
         block.in_else = keyword == "else"
-        block.live = not block.settled and (
+        block.live = not block.decided and (
             block.in_else or holds(condition, self._macros, line.location)
         )
-        block.settled |= block.live
+        block.decided |= block.live
         return True
 
     def require_closed(self) -> None:

@@ -80,7 +80,7 @@ ACTED_ON = frozenset(
 )
 
 #: How alike a name and a knob must be for the one to be taken as a misspelling of the other.
-_LIKENESS = 0.9
+_SIMILARITY = 0.9
 _MOST_COMPARED = 5000
 _LONGEST_MISSPELT_PREFIX = 2 * max(map(len, GROUP_KNOB_PREFIXES))
 #: Other daemons' knobs that are that much like ours.
@@ -115,6 +115,6 @@ def misspellings(knobs: Knobs) -> Iterator[tuple[str, str]]:
             from difflib import get_close_matches
 
             spellings = {candidate.upper(): candidate for candidate in candidates}
-            for close in get_close_matches(upper, spellings, n=1, cutoff=_LIKENESS):
+            for close in get_close_matches(upper, spellings, n=1, cutoff=_SIMILARITY):
                 if not knobs.is_mentioned(name):
                     yield name, spellings[close]

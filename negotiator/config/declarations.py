@@ -18,7 +18,7 @@ class Declarations:
     sections: dict[str, Any]
     locate: Callable[[Sequence[Step]], Location | None] = lambda path: None
 
-    def place(self, *path: Step) -> Location | None:
+    def location(self, *path: Step) -> Location | None:
         """Return where the entry at this path was written, if it came from a file."""
         return self.locate(path)
 

@@ -21,7 +21,7 @@ _FORMAT = re.compile(
 )
 
 
-class Scope(Protocol):
+class MacroScope(Protocol):
     """What a macro function can see: other macros, the environment and a folder."""
 
     environ: Mapping[str, str]
@@ -34,14 +34,14 @@ class Scope(Protocol):
         """Return text with its references to macros replaced."""
 
 
-def call(function: str, body: str, scope: Scope) -> str:
+def call(function: str, body: str, scope: MacroScope) -> str:
     """Return the value of `$function(body)`. `function` matches `FUNCTION_NAME`."""
     if function.startswith("F"):
         return _path_parts(_argument(body, scope), function[1:].lower(), scope.directory)
     return _FUNCTIONS[function](body, scope)
 
 
-def _argument(text: str, scope: Scope) -> str:
+def _argument(text: str, scope: MacroScope) -> str:
     value = scope.value(text)
     return text if value is None else value
 
@@ -63,18 +63,18 @@ def _formatted(function: str, pattern: str, conversions: str, value: object) -> 
     return "".join(parts.groups()) % (value,)
 
 
-def _env(body: str, scope: Scope) -> str:
+def _env(body: str, scope: MacroScope) -> str:
     name, colon, default = body.partition(":")
     return scope.environ.get(name, default if colon else "UNDEFINED")
 
 
-def _int(body: str, scope: Scope) -> str:
+def _int(body: str, scope: MacroScope) -> str:
     name, comma, pattern = body.partition(",")
     number = int(_number("INT", _argument(name, scope)))
     return _formatted("INT", pattern, "diouxX", number) if comma else str(number)
 
 
-def _real(body: str, scope: Scope) -> str:
+def _real(body: str, scope: MacroScope) -> str:
     name, comma, pattern = body.partition(",")
     number = float(_number("REAL", _argument(name, scope)))
     if not comma:
@@ -83,7 +83,7 @@ def _real(body: str, scope: Scope) -> str:
     return text if "." in text else f"{text}.0"
 
 
-def _string(body: str, scope: Scope) -> str:
+def _string(body: str, scope: MacroScope) -> str:
     name, comma, pattern = body.partition(",")
     text = _argument(name, scope)
     if isinstance(value := evaluate(text), str):
@@ -91,14 +91,14 @@ def _string(body: str, scope: Scope) -> str:
     return _formatted("STRING", pattern, "s", text) if comma else text
 
 
-def _eval(body: str, scope: Scope) -> str:
+def _eval(body: str, scope: MacroScope) -> str:
     value = evaluate(_argument(body, scope))
     if value is None:
         return ""
     return value if isinstance(value, str) else unparse(to_node(value))
 
 
-def _substr(body: str, scope: Scope) -> str:
+def _substr(body: str, scope: MacroScope) -> str:
     name, *bounds = body.split(",", 2)
     if not bounds:
         raise NegotiatorError("$SUBSTR() needs a name and a start")
@@ -107,7 +107,7 @@ def _substr(body: str, scope: Scope) -> str:
     return rest[: length[0]] if length else rest
 
 
-def _choice(body: str, scope: Scope) -> str:
+def _choice(body: str, scope: MacroScope) -> str:
     selector, *items = (item.strip() for item in body.split(","))
     index = int(_number("CHOICE", scope.expand(_argument(selector, scope))))
     if len(items) == 1:
@@ -120,7 +120,7 @@ def _choice(body: str, scope: Scope) -> str:
     return items[index]
 
 
-def _random_choice(body: str, scope: Scope) -> str:
+def _random_choice(body: str, scope: MacroScope) -> str:
     items = [item.strip() for item in body.split(",") if item.strip()]
     if len(items) == 1 and (listed := scope.value(items[0])) is not None:
         items = split_list(listed)
@@ -129,7 +129,7 @@ def _random_choice(body: str, scope: Scope) -> str:
     return random.choice(items)
 
 
-def _random_integer(body: str, _: Scope) -> str:
+def _random_integer(body: str, _: MacroScope) -> str:
     numbers = [int(_number("RANDOM_INTEGER", item)) for item in body.split(",")]
     match numbers if len(numbers) > 2 else [*numbers, 1]:
         case [least, most, step] if least <= most and step > 0:
@@ -137,13 +137,13 @@ def _random_integer(body: str, _: Scope) -> str:
     raise NegotiatorError("$RANDOM_INTEGER() needs a minimum, a maximum and perhaps a step above 0")
 
 
-def _basename(body: str, scope: Scope) -> str:
+def _basename(body: str, scope: MacroScope) -> str:
     name, suffix = body.rsplit(",", 1) if "," in body else (body, "")
     base, suffix = _path_parts(_argument(name, scope), "nx", None), suffix.strip()
     return base[: -len(suffix)] if suffix and base.lower().endswith(suffix.lower()) else base
 
 
-def _dirname(body: str, scope: Scope) -> str:
+def _dirname(body: str, scope: MacroScope) -> str:
     return _path_parts(_argument(body, scope), "p", None)
 
 
@@ -182,7 +182,7 @@ def _pick(path: str, options: str) -> str:
     return extension[1:] if "b" in options else extension
 
 
-_FUNCTIONS: dict[str, Callable[[str, Scope], str]] = {
+_FUNCTIONS: dict[str, Callable[[str, MacroScope], str]] = {
     "BASENAME": _basename,
     "CHOICE": _choice,
     "DIRNAME": _dirname,

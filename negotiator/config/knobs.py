@@ -83,7 +83,7 @@ class Knobs:
         return float(number)
 
     def integer(self, name: str, default: int, *, least: int = 0, most: int = INT_MAX) -> int:
-        """Return a knob as a whole number within the bounds. As in HTCondor, a fraction is cut off."""
+        """Return a knob as a whole number in bounds. As in HTCondor, a fraction is cut off."""
         return int(self.real(name, default, least=least, most=most))
 
     def expression(self, name: str) -> Node | None:

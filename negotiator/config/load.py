@@ -17,7 +17,7 @@ from negotiator.config.declarations import NO_DECLARATIONS, Declarations
 from negotiator.config.defaults import FACTS, BuiltIns
 from negotiator.config.knobs import Knobs
 from negotiator.config.macros import Macros
-from negotiator.config.reader import KNOB_NAME, Reader
+from negotiator.config.reader import KNOB_NAME, ConfigReader
 from negotiator.errors import Location, NegotiatorError
 from negotiator.expr import ClassAd
 from negotiator.expr.evaluator import Evaluator
@@ -71,7 +71,7 @@ def read_knobs(
     )
     macros = Macros(built_ins, environ, [local_name, SUBSYSTEM] if local_name else [SUBSYSTEM])
     built_ins.watch(macros)
-    reader = Reader(macros, allow_commands=allow_commands, directory=directory or Path())
+    reader = ConfigReader(macros, allow_commands=allow_commands, directory=directory or Path())
     knobs = Knobs(macros, reader.warnings)
     declarations = NO_DECLARATIONS
     if path and path.suffix.lower() in (".yaml", ".yml"):
@@ -102,19 +102,19 @@ def parse_overrides(assignments: Iterable[str], rules: str | None = None) -> dic
     return overrides | {"NEGOTIATOR_RULES": rules} if rules else overrides
 
 
-def _read_pool_file(path: Path, reader: Reader, knobs: Knobs) -> Declarations:
+def _read_pool_file(path: Path, reader: ConfigReader, knobs: Knobs) -> Declarations:
     from negotiator.config.pool_file import PoolFile
 
     pool_file = PoolFile(path)
     if pool_file.include:
         reader.directory = path.parent
-        reader.include(pool_file.include, pool_file.declarations.place("include"))
+        reader.include(pool_file.include, pool_file.declarations.location("include"))
         _read_local_sources(reader, knobs)
     pool_file.define_knobs(knobs)
     return pool_file.declarations
 
 
-def _read_local_sources(reader: Reader, knobs: Knobs) -> None:
+def _read_local_sources(reader: ConfigReader, knobs: Knobs) -> None:
     folders = knobs.words("LOCAL_CONFIG_DIR")
     _read_folders(folders, reader, knobs)
     _read_local_files(reader, knobs)
@@ -122,7 +122,7 @@ def _read_local_sources(reader: Reader, knobs: Knobs) -> None:
         _read_folders(later_folders, reader, knobs)
 
 
-def _read_folders(folders: list[str], reader: Reader, knobs: Knobs) -> None:
+def _read_folders(folders: list[str], reader: ConfigReader, knobs: Knobs) -> None:
     location = knobs.location("LOCAL_CONFIG_DIR")
     for folder in folders:
         try:
@@ -148,7 +148,7 @@ def _is_excluded(name: str, knobs: Knobs) -> bool:
     return found
 
 
-def _read_local_files(reader: Reader, knobs: Knobs) -> None:
+def _read_local_files(reader: ConfigReader, knobs: Knobs) -> None:
     """Read each source of LOCAL_CONFIG_FILE. Any of them may set a new list."""
     knob, required = "LOCAL_CONFIG_FILE", _local_files_required(knobs)
     listed: str | None = None
@@ -166,7 +166,7 @@ def _read_local_files(reader: Reader, knobs: Knobs) -> None:
 
 def _local_files_required(knobs: Knobs) -> bool:
     knob = "REQUIRE_LOCAL_CONFIG_FILE"
-    # HTCondor judges this knob by its first letter where it can.
+    # HTCondor reads this knob by its first letter where it can.
     initial = (knobs.text(knob) or "t")[0].lower()
     return initial == "t" or (initial != "f" and knobs.flag(knob, True))
 
@@ -183,7 +183,7 @@ def _restore_facts(knobs: Knobs) -> None:
             del definitions[name]
 
 
-def _use_automatic_templates(reader: Reader, knobs: Knobs) -> None:
+def _use_automatic_templates(reader: ConfigReader, knobs: Knobs) -> None:
     """Apply each `AUTO_USE_<category>_<template> = condition` that holds, as a last `use`."""
     for name in sorted(knobs.names("AUTO_USE_"), key=str.lower):
         found, condition = _AUTO_USE.fullmatch(name), knobs.text(name)

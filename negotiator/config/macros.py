@@ -40,7 +40,7 @@ class Definition:
     location: Location | None
 
 
-class Defaults(Protocol):
+class MacroDefaults(Protocol):
     """Where the value of a macro that no file sets comes from. A dict will do."""
 
     def get(self, lower_name: str, /) -> str | None:
@@ -52,12 +52,12 @@ class Macros:
 
     def __init__(
         self,
-        defaults: Defaults | None = None,
+        defaults: MacroDefaults | None = None,
         environ: Mapping[str, str] = os.environ,
         prefixes: Sequence[str] = (),
     ) -> None:
         """`PREFIX.NAME` is preferred to `NAME`, for each of `prefixes` in turn."""
-        self.defaults: Defaults = {} if defaults is None else defaults
+        self.defaults: MacroDefaults = {} if defaults is None else defaults
         self.environ = environ
         self.definitions: dict[str, Definition] = {}
         #: What `$Ff()` puts before a relative path.

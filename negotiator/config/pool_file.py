@@ -11,7 +11,7 @@ from negotiator.config.coverage import misspellings
 from negotiator.config.declarations import Declarations, Step
 from negotiator.config.knobs import Knobs
 from negotiator.config.macros import literal
-from negotiator.config.pool_schema import SECTIONS, Group, Pool
+from negotiator.config.pool_schema import SECTIONS, GroupEntry, PoolDocument
 from negotiator.config.yaml_tree import read_yaml
 from negotiator.errors import NegotiatorError, did_you_mean
 
@@ -31,7 +31,7 @@ class PoolFile:
     def __init__(self, path: Path) -> None:
         tree = read_yaml(path)
         try:
-            self._pool = Pool.model_validate(tree.value)
+            self._pool = PoolDocument.model_validate(tree.value)
         except ValidationError as error:
             raise _first_problem(error, Declarations({}, tree.locate)) from None
         self.include = self._pool.include
@@ -42,25 +42,27 @@ class PoolFile:
         settings = self._pool.settings
         self._refuse_repeats(settings, ("settings",))
         for name, text in settings.items():
-            knobs.macros.override(name, text, self.declarations.place("settings", name))
+            knobs.macros.override(name, text, self.declarations.location("settings", name))
         groups = list(self._walk(self._pool.groups, "", ("groups",)))
         if groups:
             listed = knobs.words("GROUP_NAMES")
             known = {name.lower() for name in listed}
             listed += [name for name, _, _ in groups if name.lower() not in known]
-            place = self.declarations.place("groups")
+            place = self.declarations.location("groups")
             knobs.macros.override("GROUP_NAMES", literal(", ".join(listed)), place)
         for name, group, path in groups:
             for key, knob, text in _group_knobs(group):
-                knobs.macros.override(f"{knob}_{name}", text, self.declarations.place(*path, key))
+                knobs.macros.override(
+                    f"{knob}_{name}", text, self.declarations.location(*path, key)
+                )
         for name, meant in misspellings(knobs):
             if name in settings:
                 cause = f"there is no such knob (did you mean {meant}?)"
                 raise self.declarations.error(("settings", name), cause)
 
     def _walk(
-        self, groups: Mapping[str, Group], prefix: str, path: tuple[Step, ...]
-    ) -> Iterator[tuple[str, Group, tuple[Step, ...]]]:
+        self, groups: Mapping[str, GroupEntry], prefix: str, path: tuple[Step, ...]
+    ) -> Iterator[tuple[str, GroupEntry, tuple[Step, ...]]]:
         self._refuse_repeats(groups, path)
         for name, group in groups.items():
             yield prefix + name, group, (*path, name)
@@ -74,7 +76,7 @@ class PoolFile:
                 raise self.declarations.error((*path, name), cause)
 
 
-def _group_knobs(group: Group) -> Iterator[tuple[str, str, str]]:
+def _group_knobs(group: GroupEntry) -> Iterator[tuple[str, str, str]]:
     """Yield each key that the group has, the knob that it stands for, and the knob's text."""
     if quota := group.quota:
         # All are set, so that a quota of another kind in an included file cannot win.
@@ -109,7 +111,9 @@ def _first_problem(error: ValidationError, places: Declarations) -> NegotiatorEr
 def _cause(problem: Mapping[str, Any], path: list[Step]) -> str:
     kind, given = problem["type"], problem["input"]
     key = str(path[-1]) if path else ""
-    keys = list((SECTIONS.get(str(path[0]), Pool) if len(path) > 1 else Pool).model_fields)
+    keys = list(
+        (SECTIONS.get(str(path[0]), PoolDocument) if len(path) > 1 else PoolDocument).model_fields
+    )
     # A limit takes any other key as a resource, but never with a list.
     if kind == "extra_forbidden" or (
         path[:1] == ["limits"] and len(path) == 3 and key not in keys and isinstance(given, list)

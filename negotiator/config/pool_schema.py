@@ -133,7 +133,7 @@ Selector = Annotated[str, AfterValidator(_matching(_SELECTOR, "a name, ~name or 
 Selectors = Annotated[list[Selector], FailFast(), BeforeValidator(_as_list), Field(min_length=1)]
 
 
-class Entry(BaseModel):
+class SchemaModel(BaseModel):
     """A mapping in `pool.yaml`, in which an unknown key is an error."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
@@ -148,7 +148,7 @@ class Entry(BaseModel):
         return {key: item for key, item in value.items() if item is not None or key not in sections}
 
 
-class Quota(Entry):
+class QuotaEntry(SchemaModel):
     """A group's `quota`: a number of slots, a fraction of its parent, or amounts by resource."""
 
     amount: float
@@ -156,26 +156,26 @@ class Quota(Entry):
     resources: str = ""
 
 
-class Group(Entry):
+class GroupEntry(SchemaModel):
     """An entry of `groups`, with its subgroups. None leaves a knob as it is."""
 
-    quota: Annotated[Quota | None, BeforeValidator(_quota)] = None
+    quota: Annotated[QuotaEntry | None, BeforeValidator(_quota)] = None
     ceiling: Annotated[str | None, BeforeValidator(_by_resource)] = None
     accept_surplus: bool | None = None
     autoregroup: bool | None = None
     priority_factor: Annotated[float | None, BeforeValidator(_amount), Field(gt=0)] = None
     members: Annotated[list[Name] | None, BeforeValidator(_as_list), Field(min_length=1)] = None
-    groups: dict[GroupName, "Group"] = {}
+    groups: dict[GroupName, "GroupEntry"] = {}
 
 
-class Resource(Entry):
+class ResourceEntry(SchemaModel):
     """An entry of `resources`: a shared resource's total, and what a request counts for."""
 
     total: Amount | None = None
     per: Literal["job", "host", "slot"] | None = None
 
 
-class Host(Entry):
+class HostEntry(SchemaModel):
     """An entry of `hosts`: one host, or a range of identical ones. Sizes are in MiB."""
 
     name: str
@@ -188,7 +188,7 @@ class Host(Entry):
     attributes: dict[Identifier, Annotated[Any, BeforeValidator(_attribute)]] = {}
 
 
-class Queue(Entry):
+class QueueEntry(SchemaModel):
     """An entry of `queues`: what the queue adds to the requests of its jobs."""
 
     default: bool = False
@@ -196,7 +196,7 @@ class Queue(Entry):
     resreq: str = ""
 
 
-class Limit(Entry):
+class LimitEntry(SchemaModel):
     """An entry of `limits`: whom the limit covers, and what it caps.
 
     Any other key is a resource, which `limit_reader` looks for among the declared ones.
@@ -219,24 +219,24 @@ class Limit(Entry):
     mem: Size = 0
 
 
-class Backfill(Entry):
+class BackfillSection(SchemaModel):
     """The `backfill` section: how many waiting jobs may hold a reservation."""
 
     reservations: Count = 0
 
 
-class Pool(Entry):
+class PoolDocument(SchemaModel):
     """The whole of `pool.yaml`."""
 
     include: str | None = None
     settings: dict[KnobName, Annotated[str, BeforeValidator(_setting)]] = {}
-    groups: dict[GroupName, Group] = {}
-    resources: dict[Identifier, Resource] = {}
-    hosts: Annotated[list[Host], FailFast()] = []
+    groups: dict[GroupName, GroupEntry] = {}
+    resources: dict[Identifier, ResourceEntry] = {}
+    hosts: Annotated[list[HostEntry], FailFast()] = []
     user_groups: dict[Name, Names] = {}
-    queues: dict[Name, Queue] = {}
-    limits: dict[Name, Limit] = {}
-    backfill: Backfill = Backfill()
+    queues: dict[Name, QueueEntry] = {}
+    limits: dict[Name, LimitEntry] = {}
+    backfill: BackfillSection = BackfillSection()
 
     def declared(self) -> dict[str, Any]:
         """Return the sections that are not knobs and not empty, as plain data."""
@@ -250,11 +250,11 @@ class Pool(Entry):
 
 
 #: The model of the entries in each section, for naming the keys that one may have.
-SECTIONS: dict[str, type[Entry]] = {
-    "groups": Group,
-    "resources": Resource,
-    "hosts": Host,
-    "queues": Queue,
-    "limits": Limit,
-    "backfill": Backfill,
+SECTIONS: dict[str, type[SchemaModel]] = {
+    "groups": GroupEntry,
+    "resources": ResourceEntry,
+    "hosts": HostEntry,
+    "queues": QueueEntry,
+    "limits": LimitEntry,
+    "backfill": BackfillSection,
 }

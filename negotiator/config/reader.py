@@ -35,7 +35,7 @@ _LATE_COMMENT = re.compile(rf"{BEFORE_COMMENT}\s++(#.*)")
 Intercept = Callable[[Line, Lines], str | None]
 
 
-class Reader:
+class ConfigReader:
     """Reads files, templates and commands' output into `macros`, within limits on their size."""
 
     def __init__(

@@ -101,6 +101,7 @@ def read_htcondor(knobs: Knobs) -> HTCondorSettings:
 
 def read_machine(knobs: Knobs) -> MachineSettings:
     """Return this machine's slot, as the knobs of HTCondor's startd describe it."""
+
     def amount(name: str) -> int | None:
         knob = _startd(knobs, name)
         return (knobs.integer(knob, 0, most=_MOST_DISK) or None) if knobs.is_set(knob) else None

@@ -16,7 +16,7 @@ _PARAMETER = re.compile(r"\$\((\d)([?#+]?)(?::((?:[^()]|\([^()]*\))*))?\)")
 
 def exists(category: str, name: str) -> bool:
     """Whether HTCondor has the template, or the category if `name` is empty."""
-    known = _catalogue().get(category.upper())
+    known = _templates().get(category.upper())
     return known is not None and (not name or name.upper() in known)
 
 
@@ -32,9 +32,9 @@ def calls(text: str) -> Iterator[tuple[str, str]]:
 
 def instantiate(category: str, name: str, arguments: str) -> str | None:
     """Return a template's lines, or None for one that HTCondor has and we do not expand."""
-    known = _catalogue().get(category.upper())
+    known = _templates().get(category.upper())
     if known is None:
-        hint = did_you_mean(category, _catalogue())
+        hint = did_you_mean(category, _templates())
         raise NegotiatorError(f"use: there is no category {excerpt(category)}{hint}")
     if name.upper() not in known:
         hint = did_you_mean(name, known)
@@ -58,11 +58,11 @@ def _argument(parameter: re.Match[str], arguments: str) -> str:
 
 
 @cache
-def _catalogue() -> dict[str, dict[str, str]]:
+def _templates() -> dict[str, dict[str, str]]:
     """Return each template's text, by its category and its name in upper case."""
     _, *parts = _HEADING.split(read_text(Path(__file__).with_suffix(".config")))
-    catalogue: dict[str, dict[str, str]] = {}
+    templates: dict[str, dict[str, str]] = {}
     for category, names, text in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
         for name in names.upper().split():
-            catalogue.setdefault(category, {})[name] = text.strip()
-    return catalogue
+            templates.setdefault(category, {})[name] = text.strip()
+    return templates

@@ -150,9 +150,9 @@ class ClassAd(MutableMapping[str, Any]):
 
     def printJson(self) -> str:
         """Return the ad as a JSON object."""
-        from negotiator.expr.forms.json import format_object
+        from negotiator.expr.unparse_json import json_object
 
-        return format_object(self)
+        return json_object(self.attributes)
 
     def matches(self, ad: "ClassAd") -> bool:
         """Say whether this ad meets the `Requirements` of `ad`."""

@@ -1,7 +1,7 @@
 """A syntax tree to nested closures.
 
-Matching spends its time here. So the closures for names, comparisons, sums and `&&` settle the
-common case in line, and hand every other to `operators` or `runtime`, which hold the rules.
+Matching spends its time here. So the closures for names, comparisons, sums and `&&` handle the
+common case in line, and leave every other to `operators` or `runtime`, which hold the rules.
 """
 
 from collections.abc import Callable
@@ -17,9 +17,9 @@ from negotiator.expr.runtime import (
     SPECIAL_NAMES,
     Code,
     Context,
+    EvaluationRun,
     ListValue,
     NestedAttributes,
-    Run,
 )
 from negotiator.expr.values import ERROR, INT_MAX, INT_MIN, NUMBERS, UNDEFINED, Result
 
@@ -49,7 +49,7 @@ def _special_name(name: str) -> Code:
 
 
 def _unscoped(name: str) -> Code:
-    def unscoped(my: Attributes, target: Attributes, run: Run) -> Result:
+    def unscoped(my: Attributes, target: Attributes, run: EvaluationRun) -> Result:
         if name not in my:
             if name in target:
                 my, target = target, my
@@ -71,7 +71,7 @@ def _scoped(scope: str, name: str, context: Context) -> Result:
 def _in_my(name: str) -> Code:
     ordinary = name not in SPECIAL_NAMES
 
-    def in_my(my: Attributes, target: Attributes, run: Run) -> Result:
+    def in_my(my: Attributes, target: Attributes, run: EvaluationRun) -> Result:
         if "my" not in my:
             if name in my:
                 attribute = my[name]
@@ -87,7 +87,7 @@ def _in_my(name: str) -> Code:
 def _in_target(name: str) -> Code:
     ordinary = name not in SPECIAL_NAMES
 
-    def in_target(my: Attributes, target: Attributes, run: Run) -> Result:
+    def in_target(my: Attributes, target: Attributes, run: EvaluationRun) -> Result:
         if "target" not in my:
             if name in target:
                 attribute = target[name]
@@ -136,7 +136,7 @@ def _apply(operate: operators.Operation, left: Code, right: Code) -> Code:
 
 
 def _elvis(left: Code, right: Code) -> Code:
-    def elvis(my: Attributes, target: Attributes, run: Run) -> Result:
+    def elvis(my: Attributes, target: Attributes, run: EvaluationRun) -> Result:
         value = left(my, target, run)
         return right(my, target, run) if value is UNDEFINED else value
 
@@ -147,7 +147,7 @@ def _string_equality(symbol: str, left: Code, text: str) -> Code:
     compare, lower, length = operators.BINARY[symbol], text.lower(), len(text)
     if_equal = symbol == "=="
 
-    def string_equality(my: Attributes, target: Attributes, run: Run) -> Result:
+    def string_equality(my: Attributes, target: Attributes, run: EvaluationRun) -> Result:
         value = left(my, target, run)
         if type(value) is str:
             return (len(value) == length and value.lower() == lower and value.isascii()) is if_equal
@@ -159,7 +159,7 @@ def _string_equality(symbol: str, left: Code, text: str) -> Code:
 def _identity(symbol: str, left: Code, constant: Result) -> Code:
     kind, if_identical = type(constant), symbol == "=?="
 
-    def identity(my: Attributes, target: Attributes, run: Run) -> Result:
+    def identity(my: Attributes, target: Attributes, run: EvaluationRun) -> Result:
         value = left(my, target, run)
         return (type(value) is kind and value == constant) is if_identical
 
@@ -169,7 +169,7 @@ def _identity(symbol: str, left: Code, constant: Result) -> Code:
 def _comparison(symbol: str, left: Code, right: Code) -> Code:
     holds, compare = operators.ORDERINGS[symbol], operators.BINARY[symbol]
 
-    def comparison(my: Attributes, target: Attributes, run: Run) -> Result:
+    def comparison(my: Attributes, target: Attributes, run: EvaluationRun) -> Result:
         first, second = left(my, target, run), right(my, target, run)
         if type(first) is int and type(second) is int:
             return holds(first, second)
@@ -181,7 +181,7 @@ def _comparison(symbol: str, left: Code, right: Code) -> Code:
 def _arithmetic(symbol: str, left: Code, right: Code) -> Code:
     plainly, calculate = _SUMS_AND_PRODUCTS[symbol], operators.BINARY[symbol]
 
-    def arithmetic(my: Attributes, target: Attributes, run: Run) -> Result:
+    def arithmetic(my: Attributes, target: Attributes, run: EvaluationRun) -> Result:
         first, second = left(my, target, run), right(my, target, run)
         if type(first) in NUMBERS and type(second) in NUMBERS:
             result = plainly(first, second)
@@ -200,7 +200,7 @@ def _chain(node: nodes.And | nodes.Or) -> Code:
     operands = [compile_node(operand) for operand in node.operands]
     neutral = type(node) is nodes.And
 
-    def chain(my: Attributes, target: Attributes, run: Run) -> Result:
+    def chain(my: Attributes, target: Attributes, run: EvaluationRun) -> Result:
         result: Result = neutral
         for operand in operands:
             value = operand(my, target, run)
@@ -220,7 +220,7 @@ def _chain(node: nodes.And | nodes.Or) -> Code:
 def _choice(node: nodes.Conditional | nodes.Call) -> Code:
     condition, then, otherwise = [compile_node(child) for child in node.children]
 
-    def choice(my: Attributes, target: Attributes, run: Run) -> Result:
+    def choice(my: Attributes, target: Attributes, run: EvaluationRun) -> Result:
         value = condition(my, target, run)
         if type(value) is not bool:
             value = truth(value)
@@ -243,7 +243,7 @@ def _call(node: nodes.Call) -> Code:
     arguments = [compile_node(argument) for argument in node.arguments]
     body, takes_context = function.body, function.takes_context
 
-    def call(my: Attributes, target: Attributes, run: Run) -> Result:
+    def call(my: Attributes, target: Attributes, run: EvaluationRun) -> Result:
         values = []
         for argument in arguments:
             value = argument(my, target, run)

@@ -11,7 +11,7 @@ from negotiator.expr.compiler import compile_node
 from negotiator.expr.errors import Abort, TooCostly
 from negotiator.expr.limits import ORDINARY_PATTERN_STEPS, ORDINARY_STEPS
 from negotiator.expr.nodes import Node
-from negotiator.expr.runtime import NO_AD, Context, ListValue, NestedAttributes, Run
+from negotiator.expr.runtime import NO_AD, Context, EvaluationRun, ListValue, NestedAttributes
 from negotiator.expr.values import ERROR, UNDEFINED, AbsoluteTime, Result
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _INTERNAL = frozenset({ListValue, Context, AbsoluteTime})
 _T = TypeVar("_T")
 #: The evaluation that tells the time to the attributes that are read by themselves.
-_CLOCK: ContextVar[Run | None] = ContextVar("clock", default=None)
+_CLOCK: ContextVar[EvaluationRun | None] = ContextVar("clock", default=None)
 #: An expression that is handed in is charged for its size only above this, which saves time.
 _SMALL = 100
 
@@ -48,7 +48,7 @@ class Evaluator:
 
     def __init__(self, now: float, seed: int | None = 0) -> None:
         self.now = now
-        self._run = Run(now, seed, compile_node)
+        self._run = EvaluationRun(now, seed, compile_node)
 
     @staticmethod
     def brief(credit: float = inf, steps: float = ORDINARY_STEPS) -> "Evaluator":

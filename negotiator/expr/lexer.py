@@ -68,7 +68,7 @@ _TOKEN = r"""
 _C_ESCAPES = dict(zip(b"abfnrtv", b"\a\b\f\n\r\t\v", strict=True))
 
 
-class Token:
+class LexToken:
     """A token's type, value and offset, under the names that PLY reads."""
 
     __slots__ = ("lexer", "lexpos", "type", "value")
@@ -86,7 +86,7 @@ def _scanner(old: bool) -> re.Pattern[str]:
     return re.compile(pattern.replace("QUOTED", quoted.replace("Q", "'")), re.X | re.S | re.A)
 
 
-def tokenize(text: str, old: bool) -> Iterator[Token]:
+def tokenize(text: str, old: bool) -> Iterator[LexToken]:
     """Yield the tokens of `text`."""
     scan = _scanner(old).match
     position = nesting = 0
@@ -107,7 +107,7 @@ def tokenize(text: str, old: bool) -> Iterator[Token]:
         if nesting > MAX_NESTING:
             problem = f"brackets are nested deeper than the limit of {MAX_NESTING}"
             raise ExpressionSyntaxError(problem, text, start)
-        yield Token(previous, value, start)
+        yield LexToken(previous, value, start)
     problem = f"the expression has more than the limit of {MAX_TOKENS:,} tokens"
     raise ExpressionSyntaxError(problem, text, position)
 

@@ -44,7 +44,7 @@ def truth(value: Result) -> bool | Value:
     return UNDEFINED if value is UNDEFINED else ERROR
 
 
-def _misfit(left: Result, right: Result) -> Value:
+def _undefined_or_error(left: Result, right: Result) -> Value:
     """Return the value of a strict operator for operands that it has no rule for."""
     undefined = left is UNDEFINED or right is UNDEFINED
     return UNDEFINED if undefined and left is not ERROR and right is not ERROR else ERROR
@@ -62,7 +62,7 @@ def _comparison(holds: Operation) -> Operation:
             return holds(left, right)
         elif kind is AbsoluteTime:
             return holds(left.seconds, right.seconds)
-        return _misfit(left, right)
+        return _undefined_or_error(left, right)
 
     return compare
 
@@ -115,7 +115,7 @@ def _arithmetic(symbol: str, on_integers: Operation, on_reals: Operation) -> Ope
     def calculate(left: Result, right: Result) -> Result:
         kind, other = type(left), type(right)
         if kind not in NUMBERS or other not in NUMBERS:
-            return _TIME_RULES.get((kind, symbol, other), _misfit)(left, right)
+            return _TIME_RULES.get((kind, symbol, other), _undefined_or_error)(left, right)
         if kind is float or other is float:
             # HTCondor takes plus infinity for an overflow, but lets minus infinity and NaN pass.
             real = on_reals(float(left), float(right))
@@ -130,7 +130,7 @@ def _bitwise(on_integers: Operation) -> Operation:
     def combine(left: Result, right: Result) -> Result:
         if type(left) is int and type(right) is int:
             return wrap_integer(on_integers(left, right))
-        return _misfit(left, right)
+        return _undefined_or_error(left, right)
 
     return combine
 
@@ -174,17 +174,17 @@ def logical_not(value: Result) -> Result:
 
 
 def _plus(value: Result) -> Result:
-    return value if type(value) in (int, float, RelativeTime) else _misfit(value, value)
+    return value if type(value) in (int, float, RelativeTime) else _undefined_or_error(value, value)
 
 
 def _minus(value: Result) -> Result:
     if type(value) is int:
         return wrap_integer(-value)
-    return type(value)(-value) if isinstance(value, float) else _misfit(value, value)
+    return type(value)(-value) if isinstance(value, float) else _undefined_or_error(value, value)
 
 
 def _complement(value: Result) -> Result:
-    return ~value if type(value) is int else _misfit(value, value)
+    return ~value if type(value) is int else _undefined_or_error(value, value)
 
 
 UNARY: dict[str, Callable[[Result], Result]] = {
@@ -202,7 +202,7 @@ def subscript(base: Result, index: Result) -> Result:
         return base.item(index) if 0 <= index < len(base.items) else ERROR
     if type(base) is Context and type(index) is str:
         return base.own(index.lower())
-    return _misfit(base, index)
+    return _undefined_or_error(base, index)
 
 
 def select(base: Result, name: str, context: Context) -> Result:
@@ -214,4 +214,4 @@ def select(base: Result, name: str, context: Context) -> Result:
         selected = [select(item, name, context) for item in base.read(context)]
         context.run.depth -= 1
         return ListValue(selected)
-    return _misfit(base, base)
+    return _undefined_or_error(base, base)

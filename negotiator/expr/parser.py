@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from negotiator.expr import nodes
 from negotiator.expr.errors import ClassAdException, ExpressionSyntaxError
-from negotiator.expr.lexer import TOKEN_TYPES, Token, simple_literal, tokenize
+from negotiator.expr.lexer import TOKEN_TYPES, LexToken, simple_literal, tokenize
 from negotiator.expr.limits import MAX_EXPRESSION_LENGTH, MAX_NESTING, SHALLOW
 from negotiator.expr.nodes import Literal, Node, Reference, Scope
 from negotiator.expr.times import parse_absolute_time, parse_relative_time
@@ -87,7 +87,7 @@ def _from_tokens(text: str, old: bool) -> Node:
 _parse_cached = lru_cache(_CACHED_TEXTS)(_parse)
 
 
-def _syntax_error(token: Token | None, text: str) -> ExpressionSyntaxError:
+def _syntax_error(token: LexToken | None, text: str) -> ExpressionSyntaxError:
     if token is None:
         problem = "the expression ends too soon" if text.strip() else "an expression is missing"
         return ExpressionSyntaxError(problem, text, len(text.rstrip()))
@@ -96,7 +96,7 @@ def _syntax_error(token: Token | None, text: str) -> ExpressionSyntaxError:
     return ExpressionSyntaxError(f"unexpected {shown[:40]!r}{hint}", text, token.lexpos)
 
 
-def _refuse(token: Token | None) -> None:
+def _refuse(token: LexToken | None) -> None:
     raise _Refusal(token)
 
 

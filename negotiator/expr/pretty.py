@@ -1,7 +1,7 @@
 """Lists and ads over several lines, as HTCondor's `unparse()` and `str(ad)` lay them out."""
 
 from negotiator.expr.nodes import ListNode, Node, Record
-from negotiator.expr.unparse import Writer, unparse_name
+from negotiator.expr.unparse import Unparser, unparse_name
 
 _RECORD_INDENT = 4
 _LIST_INDENT = 3
@@ -10,10 +10,10 @@ _WIDEST_MARGIN = 120
 
 def pretty(node: Node) -> str:
     """Return an expression in the new syntax, with one item of a list or ad on each line."""
-    return _IndentingWriter().write(node)
+    return _PrettyPrinter().write(node)
 
 
-class _IndentingWriter(Writer):
+class _PrettyPrinter(Unparser):
     """Writes each item of a list or an ad on a line of its own, indented."""
 
     def __init__(self) -> None:

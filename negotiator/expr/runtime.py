@@ -26,7 +26,7 @@ from negotiator.expr.values import ERROR, UNDEFINED, Result, fold_case
 if TYPE_CHECKING:
     from random import Random
 
-Code: TypeAlias = Callable[[Attributes, Attributes, "Run"], Result]
+Code: TypeAlias = Callable[[Attributes, Attributes, "EvaluationRun"], Result]
 
 NO_AD: Attributes = {}
 """The target when there is none. Never changed."""
@@ -48,15 +48,15 @@ class NestedAttributes(dict[str, Attribute]):
         self.alternate: Context | None = None
 
 
-class Run:
+class EvaluationRun:
     """The state of an evaluation: its clock, its random numbers, and the work that it may do."""
 
     def __init__(self, now: float, seed: int | None, compiler: Callable[[Node], Code]) -> None:
         self._now = int(now)
-        #: How often the clock has been read or the rng have been thrown.
+        #: How often the clock or the random generator has been read.
         self.volatile_reads = 0
-        #: The run whose clock and rng this one uses, and which counts its glances.
-        self.parent: Run | None = None
+        #: The run whose clock and generator this one uses, and which counts those reads too.
+        self.parent: EvaluationRun | None = None
         self._rng: Random | None = None
         self._seed = seed
         self._compiler = compiler
@@ -189,7 +189,7 @@ class Context(NamedTuple):
 
     my: Attributes
     target: Attributes
-    run: Run
+    run: EvaluationRun
 
     def evaluate(self, node: Node) -> Result:
         """Return the value of an expression that stands in this ad."""

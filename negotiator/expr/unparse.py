@@ -22,7 +22,7 @@ def unparse(node: Node, *, old: bool = False) -> str:
     """Return text that parses to `node`. In the old syntax it is always a single line."""
     if type(node) is nodes.Literal:
         return unparse_value(node.value, old=old)
-    return Writer(old).write(node)
+    return Unparser(old).write(node)
 
 
 def unparse_value(value: Result, *, old: bool = False) -> str:
@@ -89,7 +89,7 @@ def _real(number: float, old: bool) -> str:
     return text if "." in text or "E" in text else text + ".0"
 
 
-class Writer:
+class Unparser:
     """Writes a syntax tree on one line, in the old or the new syntax."""
 
     def __init__(self, old: bool) -> None:

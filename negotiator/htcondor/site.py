@@ -12,7 +12,7 @@ from negotiator.config.defaults import BuiltIns
 from negotiator.config.knobs import Knobs
 from negotiator.config.load import SUBSYSTEM
 from negotiator.config.macros import Macros
-from negotiator.config.reader import Reader
+from negotiator.config.reader import ConfigReader
 from negotiator.errors import NegotiatorError
 from negotiator.htcondor.security.client import Client
 from negotiator.htcondor.security.settings import Security
@@ -89,7 +89,7 @@ def _installed_security(configuration: Configuration) -> Knobs | None:
     if dump.returncode:
         raise NegotiatorError(f"{tool} refuses the configuration: {dump.stderr.strip()}")
     macros = Macros(BuiltIns(), {}, [local_name, SUBSYSTEM])
-    Reader(macros).read_text(dump.stdout, f"{tool.name} -dump")
+    ConfigReader(macros).read_text(dump.stdout, f"{tool.name} -dump")
     return Knobs(macros, [])
 
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from negotiator.expr import ClassAd, ClassAdException, forms
 from negotiator.expr.attribute import Attribute
 from negotiator.expr.nodes import Literal, Node
-from negotiator.expr.unparse import Writer, eval_string, unparse
+from negotiator.expr.unparse import Unparser, eval_string, unparse
 from negotiator.model.text import CONTROLS, has_controls, without_controls
 
 _SHORT = 10_000
@@ -74,7 +74,7 @@ def _long(ad: ClassAd) -> str:
     return forms.format_long([ClassAd.wrap(ad.attributes | rewritten)])
 
 
-class _Escaping(Writer):
+class _Escaping(Unparser):
     """Writes expressions in which no string holds a bare control character."""
 
     def write(self, node: Node) -> str:

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from negotiator.errors import did_you_mean
 from negotiator.model.layouts import MAX_UNITS
-from negotiator.resreq.lsf_syntax import Braced, Choice, Key, Section, Simple, parse_lsf
-from negotiator.resreq.names import Kind, RequestNames
+from negotiator.resreq.lsf_syntax import Braced, Choice, Key, LsfSection, Simple, parse_lsf
+from negotiator.resreq.names import RequestNames, ResourceType
 from negotiator.resreq.selection import clauses, has
-from negotiator.resreq.terms import Option, Reserved, Span, Term, Usage, check_alternatives
+from negotiator.resreq.terms import Option, ReservedAmount, Span, Term, Usage, check_alternatives
 from negotiator.resreq.words import Setting, Word, Written
 
 _SCOPES = {"job": "job", "host": "host", "task": "slot", "slot": "slot"}
@@ -18,7 +18,7 @@ _SPANS = ("hosts", "ptile", "block")
 
 def read_lsf(strings: Sequence[Written], slots: int | None, known: RequestNames) -> list[Option]:
     """Return the alternatives that some `-R` options, with `-n`, amount to."""
-    sections: list[Section] = []
+    sections: list[LsfSection] = []
     for written in strings:
         tree = parse_lsf(written)
         if isinstance(tree, Choice):
@@ -35,7 +35,7 @@ def _options(
     for terms in choice.sums:
         first = terms[0]
         if len(terms) == 1 and not first.multiplier and isinstance(first.body, Choice):
-            yield from _options(first.body, slots, same + _tie(first, known), known)
+            yield from _options(first.body, slots, same + _same_outside(first, known), known)
             continue
         for term in terms[:-1]:
             if term.sections:
@@ -43,7 +43,7 @@ def _options(
         counts = _multipliers(terms, slots)
         yield Option(
             tuple(_inner_term(*pair, known) for pair in zip(terms, counts, strict=True)),
-            same=same + _tie(terms[-1], known),
+            same=same + _same_outside(terms[-1], known),
         )
 
 
@@ -53,7 +53,7 @@ def _inner_term(braced: Braced, slots: int, known: RequestNames) -> Term:
     return _term(_each_once(braced.body), slots, known)
 
 
-def _tie(braced: Braced, known: RequestNames) -> tuple[str, ...]:
+def _same_outside(braced: Braced, known: RequestNames) -> tuple[str, ...]:
     """Return what the `same[]` after the last brace ties together."""
     for section in braced.sections:
         if section.name.text != "same":
@@ -77,7 +77,7 @@ def _multipliers(terms: Sequence[Braced], slots: int | None) -> list[int]:
     return [*counts, (slots or 1) - total]
 
 
-def _each_once(simple: Simple) -> list[Section]:
+def _each_once(simple: Simple) -> list[LsfSection]:
     seen = set()
     for name, _ in simple.sections:
         if name.text in seen:
@@ -86,7 +86,7 @@ def _each_once(simple: Simple) -> list[Section]:
     return simple.sections
 
 
-def _term(sections: Sequence[Section], slots: int, known: RequestNames) -> Term:
+def _term(sections: Sequence[LsfSection], slots: int, known: RequestNames) -> Term:
     term = Term(slots)
     for name, body in sections:
         match name.text:
@@ -109,7 +109,7 @@ def _term(sections: Sequence[Section], slots: int, known: RequestNames) -> Term:
 
 def _order(key: Key, known: RequestNames) -> str:
     entry = known.entry(key.name)
-    if entry.shared or entry.kind not in (Kind.NUMBER, Kind.SIZE):
+    if entry.shared or entry.kind not in (ResourceType.NUMBER, ResourceType.SIZE):
         raise key.name.error(f"`{key.name.text}` is not a number that hosts can be ordered by")
     return entry.value if entry.load == key.negated else f"-{entry.value}"
 
@@ -125,7 +125,7 @@ def static_value(name: Word, known: RequestNames) -> str:
     entry = known.entry(name)
     if not entry.static:
         raise name.error(f"`{name.text}` changes as jobs run, so hosts cannot be grouped by it")
-    return has(entry) if entry.kind is Kind.BOOLEAN else entry.value
+    return has(entry) if entry.kind is ResourceType.BOOLEAN else entry.value
 
 
 def _usage(earlier: Usage, settings: Sequence[Setting], known: RequestNames) -> Usage:
@@ -143,9 +143,9 @@ def _usage(earlier: Usage, settings: Sequence[Setting], known: RequestNames) -> 
             raise scope.error(f"an amount is for each /job, /host or /task, not /{scope.text}")
         if entry.consumes.lower() in usage:
             raise name.error(f"`{name.text}` is reserved twice")
-        amount = value.megabytes() if entry.kind is Kind.SIZE else value.number()
+        amount = value.megabytes() if entry.kind is ResourceType.SIZE else value.number()
         per = _SCOPES[scope.text] if scope else entry.per
-        usage[entry.consumes.lower()] = Reserved(name, entry, amount, per)
+        usage[entry.consumes.lower()] = ReservedAmount(name, entry, amount, per)
     return usage
 
 

@@ -28,7 +28,7 @@ class Key(NamedTuple):
     negated: bool
 
 
-class Section(NamedTuple):
+class LsfSection(NamedTuple):
     """One `name[body]` of a request, such as `select[mem > 100]`."""
 
     name: Word
@@ -40,7 +40,7 @@ class Section(NamedTuple):
 class Simple(NamedTuple):
     """A request without braces: sections alone."""
 
-    sections: list[Section]
+    sections: list[LsfSection]
 
 
 class Braced(NamedTuple):
@@ -49,7 +49,7 @@ class Braced(NamedTuple):
     brace: Word
     multiplier: Word | None
     body: "Simple | Choice"
-    sections: list[Section]
+    sections: list[LsfSection]
 
 
 class Choice(NamedTuple):
@@ -123,7 +123,7 @@ class _LsfGrammar(Grammar):
     def p_request_bare_selection(self, p: Any) -> None:
         "request : expression sections"
         first = p[1].operator if isinstance(p[1], Operation) else p[1]
-        p[0] = Simple([Section(first._replace(text="select"), p[1]), *p[2]])
+        p[0] = Simple([LsfSection(first._replace(text="select"), p[1]), *p[2]])
 
     def p_request_choice(self, p: Any) -> None:
         "request : choice"
@@ -172,7 +172,7 @@ class _LsfGrammar(Grammar):
             if comma >= 0:
                 cause = "`,` beside `||` is ambiguous: write each alternative in full, with `:`"
                 raise name.written.error(cause, comma)
-        p[0] = Section(name, p[2])
+        p[0] = LsfSection(name, p[2])
 
     def p_key(self, p: Any) -> None:
         """key : WORD

@@ -10,7 +10,7 @@ from negotiator.policy.site import ResourceNames
 from negotiator.resreq.words import Word
 
 
-class Kind(StrEnum):
+class ResourceType(StrEnum):
     """The type of a resource's value."""
 
     BOOLEAN = "Boolean"
@@ -21,10 +21,10 @@ class Kind(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class KnownResource:
     """What a resource's name means in a request: its type, its value, and how it is reserved."""
 
-    kind: Kind
+    kind: ResourceType
     #: Its value, as an expression of a job with a slot as TARGET.
     value: str
     #: For what can be reserved, the name of the slot's resource or of the shared one.
@@ -41,27 +41,29 @@ class Entry:
 
 
 _BUSY = "(TARGET.TotalCpus - TARGET.Cpus)"
-_GPUS = Entry(Kind.NUMBER, "TARGET.GPUs", consumes="GPUs")
-_SWAP = Entry(Kind.SIZE, "(TARGET.VirtualMemory / 1024)")
-_CORES = Entry(Kind.NUMBER, "TARGET.TotalCpus", static=True)
+_GPUS = KnownResource(ResourceType.NUMBER, "TARGET.GPUs", consumes="GPUs")
+_SWAP = KnownResource(ResourceType.SIZE, "(TARGET.VirtualMemory / 1024)")
+_CORES = KnownResource(ResourceType.NUMBER, "TARGET.TotalCpus", static=True)
 _BUILT_IN = {
-    "type": Entry(Kind.STRING, "TARGET.Arch", static=True),
-    "model": Entry(Kind.STRING, "TARGET.Model", static=True),
-    "hname": Entry(Kind.STRING, "TARGET.Machine", static=True),
-    "mem": Entry(Kind.SIZE, "TARGET.Memory", consumes="Memory"),
-    "maxmem": Entry(Kind.SIZE, "TARGET.TotalMemory", static=True),
-    "tmp": Entry(Kind.SIZE, "(TARGET.Disk / 1024)", consumes="Disk", scale=1024),
-    "maxtmp": Entry(Kind.SIZE, "(TARGET.TotalDisk / 1024)", static=True),
-    "maxswp": Entry(Kind.SIZE, "(TARGET.TotalVirtualMemory / 1024)", static=True),
-    "slots": Entry(Kind.NUMBER, "TARGET.Cpus"),
-    "ut": Entry(Kind.NUMBER, f"(real{_BUSY} / TARGET.TotalCpus)", load=True),
+    "type": KnownResource(ResourceType.STRING, "TARGET.Arch", static=True),
+    "model": KnownResource(ResourceType.STRING, "TARGET.Model", static=True),
+    "hname": KnownResource(ResourceType.STRING, "TARGET.Machine", static=True),
+    "mem": KnownResource(ResourceType.SIZE, "TARGET.Memory", consumes="Memory"),
+    "maxmem": KnownResource(ResourceType.SIZE, "TARGET.TotalMemory", static=True),
+    "tmp": KnownResource(ResourceType.SIZE, "(TARGET.Disk / 1024)", consumes="Disk", scale=1024),
+    "maxtmp": KnownResource(ResourceType.SIZE, "(TARGET.TotalDisk / 1024)", static=True),
+    "maxswp": KnownResource(ResourceType.SIZE, "(TARGET.TotalVirtualMemory / 1024)", static=True),
+    "slots": KnownResource(ResourceType.NUMBER, "TARGET.Cpus"),
+    "ut": KnownResource(ResourceType.NUMBER, f"(real{_BUSY} / TARGET.TotalCpus)", load=True),
     **dict.fromkeys(("swp", "swap"), _SWAP),
     **dict.fromkeys(("maxslots", "ncpus"), _CORES),
     **dict.fromkeys(("ngpus", "gpus"), _GPUS),
-    **dict.fromkeys(("r15s", "r1m", "r15m", "cpu"), Entry(Kind.NUMBER, _BUSY, load=True)),
+    **dict.fromkeys(
+        ("r15s", "r1m", "r15m", "cpu"), KnownResource(ResourceType.NUMBER, _BUSY, load=True)
+    ),
 }
 _UNMEASURED = ("pg", "io", "it", "idle", "ls", "login", "cpuf")
-_KINDS = {bool: Kind.BOOLEAN, str: Kind.STRING}
+_KINDS = {bool: ResourceType.BOOLEAN, str: ResourceType.STRING}
 
 
 class RequestNames:
@@ -71,7 +73,7 @@ class RequestNames:
         self.declared = declared
 
     @cached_property
-    def entries(self) -> dict[str, Entry]:
+    def entries(self) -> dict[str, KnownResource]:
         """Every resource by its name, which is case-sensitive as in LSF.
 
         What is declared hides what is built in.
@@ -81,18 +83,20 @@ class RequestNames:
             **dict.fromkeys(self.declared.features, True),
             **self.declared.attributes,
         }.items():
-            kind = _KINDS.get(type(sample), Kind.NUMBER)
-            entries[name] = Entry(kind, f"TARGET.{name}", static=True)
+            kind = _KINDS.get(type(sample), ResourceType.NUMBER)
+            entries[name] = KnownResource(kind, f"TARGET.{name}", static=True)
         for name in self.declared.consumables:
-            own = Entry(Kind.NUMBER, f"TARGET.{name}", consumes=name)
+            own = KnownResource(ResourceType.NUMBER, f"TARGET.{name}", consumes=name)
             entries[name] = _GPUS if name.lower() == "gpus" else own
         for name in self.declared.shared:
-            entries[name] = Entry(Kind.NUMBER, f"MY.{UNUSED}{name}", name, shared=True, per="job")
+            entries[name] = KnownResource(
+                ResourceType.NUMBER, f"MY.{UNUSED}{name}", name, shared=True, per="job"
+            )
         for name in self.declared.scopes.keys() & entries.keys():
             entries[name] = replace(entries[name], per=self.declared.scopes[name])
         return entries
 
-    def entry(self, name: Word) -> Entry:
+    def entry(self, name: Word) -> KnownResource:
         """Return the resource that a word names, or raise an error that points at the word."""
         if name.text in self.entries:
             return self.entries[name.text]

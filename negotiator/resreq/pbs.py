@@ -7,10 +7,10 @@ from typing import NamedTuple
 from negotiator.errors import did_you_mean
 from negotiator.model.layouts import MAX_UNITS
 from negotiator.resreq.lsf import static_value
-from negotiator.resreq.names import Kind, RequestNames
+from negotiator.resreq.names import RequestNames, ResourceType
 from negotiator.resreq.pbs_syntax import Item, parse_pbs
 from negotiator.resreq.selection import has, string_test
-from negotiator.resreq.terms import Option, Reserved, Span, Term, Usage
+from negotiator.resreq.terms import Option, ReservedAmount, Span, Term, Usage
 from negotiator.resreq.words import Setting, Word, Written, plain
 
 _SHAPES = ("nodes", "select", "procs")
@@ -110,10 +110,10 @@ def _check_known(name: Word, known: RequestNames) -> None:
         raise name.error(f"`{name.text}` is not a resource that this pool declares{hint}")
 
 
-def _reserved(setting: Setting, per: str, known: RequestNames) -> Reserved:
+def _reserved(setting: Setting, per: str, known: RequestNames) -> ReservedAmount:
     entry, value = known.entry(setting.name), _value(setting)
-    amount = value.megabytes(bare=1) if entry.kind is Kind.SIZE else value.number()
-    return Reserved(setting.name, entry, amount, per)
+    amount = value.megabytes(bare=1) if entry.kind is ResourceType.SIZE else value.number()
+    return ReservedAmount(setting.name, entry, amount, per)
 
 
 def _by_name(fields: Sequence[Setting]) -> dict[str, Setting]:
@@ -138,7 +138,7 @@ def _chunk(
     if (ranks := settings.pop("mpiprocs", None)) and _value(ranks).count(MAX_UNITS) != size:
         cause = "mpiprocs other than ncpus is not supported: the node file has a line for each core"
         raise ranks.name.error(cause)
-    usage: dict[str, Reserved] = {}
+    usage: dict[str, ReservedAmount] = {}
     clauses = []
     for setting in settings.values():
         _check_known(setting.name, known)
@@ -156,13 +156,13 @@ def _chunk(
 
 def _clause(name: Word, value: Word, known: RequestNames) -> str:
     entry = known.entry(name)
-    if entry.kind is Kind.STRING:
+    if entry.kind is ResourceType.STRING:
         return string_test(name, "==", value, known)
-    if entry.kind is Kind.BOOLEAN:
+    if entry.kind is ResourceType.BOOLEAN:
         if value.text.lower() not in _TRUTHS:
             raise value.error(f"`{name.text}` is true or false")
         return has(entry) if _TRUTHS[value.text.lower()] else f"(!{has(entry)})"
-    least = value.megabytes(bare=1) if entry.kind is Kind.SIZE else value.number()
+    least = value.megabytes(bare=1) if entry.kind is ResourceType.SIZE else value.number()
     # A number that a host does not set is 0 there.
     return f"({entry.value} >= {plain(least)!r})" if least else "true"
 
@@ -179,7 +179,7 @@ def _nodes(fields: Sequence[Setting], known: RequestNames) -> Term:
     for name, value, _ in fields:
         if name.text == "ncpus":
             raise name.error("with nodes=, the cores of a node are written ppn")
-        if not value and name.text != "ppn" and known.entry(name).kind is not Kind.BOOLEAN:
+        if not value and name.text != "ppn" and known.entry(name).kind is not ResourceType.BOOLEAN:
             raise name.error(f"`{name.text}` is not a property, so it needs a value")
     settings = [
         field if field.value else Setting(field.name, field.name._replace(text="true"))

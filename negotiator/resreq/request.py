@@ -10,11 +10,11 @@ from negotiator.model.layouts import CPUS, Layout
 from negotiator.resreq.lsf import read_lsf
 from negotiator.resreq.names import RequestNames
 from negotiator.resreq.pbs import read_pbs
-from negotiator.resreq.terms import Option, Reserved, Span, Term, Usage, layouts
+from negotiator.resreq.terms import Option, ReservedAmount, Span, Term, Usage, layouts
 from negotiator.resreq.words import Word, Written
 
 
-class Asked(NamedTuple):
+class OwnRequest(NamedTuple):
     """What a job itself asks for, with `-n`, `-R`, `-l` and the attributes of its ad."""
 
     slots: int | None = None
@@ -24,7 +24,7 @@ class Asked(NamedTuple):
     amounts: tuple[tuple[str, float], ...] = ()
 
 
-class Defaults(NamedTuple):
+class QueueDefaults(NamedTuple):
     """What a queue adds to the request of each of its jobs."""
 
     resreq: Written = Written("")
@@ -39,7 +39,7 @@ class Translation(NamedTuple):
     walltime: int | None
 
 
-def translate(asked: Asked, defaults: Defaults, known: RequestNames) -> Translation:
+def translate(asked: OwnRequest, defaults: QueueDefaults, known: RequestNames) -> Translation:
     """Return the layouts of a job's request, joined with its queue's defaults."""
     amounts = {name.lower(): amount for name, amount in asked.amounts}
     cores = amounts.pop(CPUS.lower(), None)
@@ -79,7 +79,7 @@ def _own_usage(amounts: Mapping[str, float], known: RequestNames) -> Usage:
         if entry.consumes and not entry.shared and (key := entry.consumes.lower()) in amounts:
             name = f"Request{entry.consumes}"
             word = Word(name, Written(f"{name} = {amounts[key]}", "the job"), 0)
-            usage[key] = Reserved(word, entry, Fraction(amounts[key]) / entry.scale, "host")
+            usage[key] = ReservedAmount(word, entry, Fraction(amounts[key]) / entry.scale, "host")
     return usage
 
 

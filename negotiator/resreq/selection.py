@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from negotiator.expr import quote
 from negotiator.resreq.lsf_syntax import Expression, Operation
-from negotiator.resreq.names import Entry, Kind, RequestNames
+from negotiator.resreq.names import KnownResource, RequestNames, ResourceType
 from negotiator.resreq.words import Word, plain
 
 _EQUALITIES = {"==": "==", "=": "==", "!=": "!="}
@@ -31,7 +31,7 @@ def clauses(expression: Expression, known: RequestNames) -> list[str]:
     return [text for text in map(translator.condition, operands) if text != "true"]
 
 
-def has(entry: Entry) -> str:
+def has(entry: KnownResource) -> str:
     """Return the test of a Boolean resource, which is false where a host lacks it."""
     return f"({entry.value} =?= true)"
 
@@ -93,7 +93,7 @@ class _Translator(NamedTuple):
         operator = _EQUALITIES.get(comparison.operator.text, comparison.operator.text)
         left, right = comparison.operands
         for name, value in ((left, right), (right, left)):
-            if isinstance(name, Word) and self._kind(name) is Kind.STRING:
+            if isinstance(name, Word) and self._kind(name) is ResourceType.STRING:
                 if isinstance(value, Operation):
                     raise value.operator.error(
                         f"quote a value of `{name.text}` that has punctuation"
@@ -106,10 +106,10 @@ class _Translator(NamedTuple):
 
     def _mentions_size(self, expression: Expression) -> bool:
         if isinstance(expression, Word):
-            return self._kind(expression) is Kind.SIZE
+            return self._kind(expression) is ResourceType.SIZE
         return any(map(self._mentions_size, expression.operands))
 
-    def _kind(self, word: Word) -> Kind | None:
+    def _kind(self, word: Word) -> ResourceType | None:
         entry = None if word.quoted else self.known.entries.get(word.text)
         return entry.kind if entry else None
 
@@ -119,6 +119,8 @@ class _Translator(NamedTuple):
         if word.text[0] in "0123456789.":
             return _Typed(repr(plain(word.megabytes() if self.sizes else word.number())))
         entry = self.known.entry(word)
-        if entry.kind is Kind.STRING:
+        if entry.kind is ResourceType.STRING:
             raise word.error(f"`{word.text}` is a string: compare it with == or !=")
-        return _Typed(has(entry), True) if entry.kind is Kind.BOOLEAN else _Typed(entry.value)
+        return (
+            _Typed(has(entry), True) if entry.kind is ResourceType.BOOLEAN else _Typed(entry.value)
+        )

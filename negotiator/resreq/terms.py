@@ -9,24 +9,24 @@ from typing import NamedTuple
 
 from negotiator.errors import NegotiatorError
 from negotiator.model.layouts import CPUS, MAX_PARTS, MAX_UNITS, Layout, Part
-from negotiator.resreq.names import Entry, Kind
+from negotiator.resreq.names import KnownResource, ResourceType
 from negotiator.resreq.words import Word, plain
 
 MAX_ALTERNATIVES = 64
 
 
-class Reserved(NamedTuple):
+class ReservedAmount(NamedTuple):
     """An amount of a consumable resource."""
 
     name: Word
-    entry: Entry
+    entry: KnownResource
     amount: Fraction
     #: `job`, `host`, `slot`, or `unit` for a chunk of PBS.
     per: str
 
 
 #: By the lower-case name of what is consumed.
-Usage = Mapping[str, Reserved]
+Usage = Mapping[str, ReservedAmount]
 
 
 class Span(NamedTuple):
@@ -110,7 +110,7 @@ def _check_maxima(own: Usage, default: Usage) -> None:
     """Raise if a job reserves more memory or disk than its queue does, as LSF would."""
     for key in own.keys() & default.keys():
         asked, most = own[key], default[key]
-        if asked.entry.kind is Kind.SIZE and asked.amount > most.amount:
+        if asked.entry.kind is ResourceType.SIZE and asked.amount > most.amount:
             allowed = f"{plain(most.amount)} MB that {most.name.written.source} allows"
             raise asked.name.error(f"{plain(asked.amount)} MB is more than the {allowed}")
 
@@ -168,12 +168,12 @@ def _parts(index: int, term: Term, usage: Usage) -> list[Part]:
     ]
 
 
-def _amounts(reservations: Sequence[Reserved], slots: int, total: int) -> dict[str, int]:
+def _amounts(reservations: Sequence[ReservedAmount], slots: int, total: int) -> dict[str, int]:
     """Return what a unit of `slots` takes. An amount for the job is spread over its slots."""
     amounts, times = {}, {"slot": Fraction(slots), "job": Fraction(slots, total)}
     for name, entry, amount, per in reservations:
         taken = amount * entry.scale * times.get(per, 1)
-        if taken != int(taken) and entry.kind is not Kind.SIZE:
+        if taken != int(taken) and entry.kind is not ResourceType.SIZE:
             cause = f"`{name.text}` comes in whole numbers, and a host would give {float(taken):g}"
             raise name.error(cause)
         amounts[entry.consumes or name.text] = math.ceil(taken)

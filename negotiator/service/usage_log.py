@@ -135,10 +135,10 @@ class UsageLog:
         """Return the groups' usage over the last so many seconds, or without groups the users'."""
         grain, times = self._period(seconds)
         start = times[0] // grain * grain
-        spells = usage.spells_since(self._store, grain, start, groups=True)
+        spells = usage.intervals_since(self._store, grain, start, groups=True)
         names = sorted(spells, key=_path)
         if len(names) == 1:
-            users = usage.spells_since(self._store, grain, start, groups=False)
+            users = usage.intervals_since(self._store, grain, start, groups=False)
             heaviest = sorted(
                 users, key=lambda name: -sum(held for held, _ in users[name].values())
             )

@@ -121,8 +121,8 @@ class Store:
                 f"{SCHEMA_VERSION}; use the newer negotiator that wrote it"
             )
             raise StoreError(cause, Location(str(self.path)))
-        if (verdict := self._pragma("integrity_check(1)")) != "ok":
-            raise self.damaged(verdict.splitlines()[-1])
+        if (finding := self._pragma("integrity_check(1)")) != "ok":
+            raise self.damaged(finding.splitlines()[-1])
         with closing(sqlite3.connect(":memory:")) as model:
             model.executescript(_schema())
             for (table,) in model.execute("SELECT name FROM sqlite_master").fetchall():

@@ -120,7 +120,7 @@ class JobTables:
         with self.store.transaction() as database:
             database.execute("DELETE FROM ended_claims")
 
-    def retire(self, jobs: Sequence[JobRow], history_limit: int) -> None:
+    def move_to_history(self, jobs: Sequence[JobRow], history_limit: int) -> None:
         """Move jobs from the queue to the history, which keeps only the newest."""
         with self.store.transaction() as database:
             ids = (job.id for job in jobs)

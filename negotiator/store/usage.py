@@ -6,7 +6,7 @@ from negotiator.store.database import MALFORMED, Store, decode, encode
 
 _HOUR = 3600
 _DAY = 24 * _HOUR
-#: For how many seconds spells of each length are kept. So an account has under 1,900 rows.
+#: How many seconds the intervals of each length are kept. An account has under 1,900 rows.
 RETENTION = {300: _DAY, _HOUR: 35 * _DAY, _DAY: 732 * _DAY}
 _SPAN, _SKEWS = "usage_span", "usage_skews"
 _ADD = """
@@ -49,12 +49,12 @@ def put_times(
 
 def add_usage(
     store: Store,
-    spells: Iterable[tuple[int, int, Mapping[AccountKey, Seconds]]],
+    intervals: Iterable[tuple[int, int, Mapping[AccountKey, Seconds]]],
     span: tuple[float, float],
 ) -> None:
-    """Add to the spells of these grains and starts, and forget those that have grown too old."""
+    """Add usage to the intervals of these grains and starts, and drop those that have expired."""
     with store.transaction(durable=False) as database:
-        for grain, start, accounts in spells:
+        for grain, start, accounts in intervals:
             rows = (
                 (grain, start, is_group, encode(name), *seconds)
                 for (is_group, name), seconds in accounts.items()
@@ -81,10 +81,10 @@ def usage_since(store: Store, grain: int, start: float) -> dict[AccountKey, Seco
     return {(bool(is_group), _name(store, name)): seconds for is_group, name, *seconds in rows}
 
 
-def spells_since(
+def intervals_since(
     store: Store, grain: int, start: float, *, groups: bool
 ) -> dict[str, dict[int, tuple[float, float]]]:
-    """Return the weight-seconds held and due, by the account's name and the spell's start."""
+    """Return the weight-seconds held and due, by account name and interval start."""
     rows = store.rows(
         "SELECT name, start, weight, entitled FROM usage"
         " WHERE grain = ? AND start >= ? AND is_group = ?",
@@ -92,10 +92,10 @@ def spells_since(
         start,
         groups,
     )
-    spells: dict[str, dict[int, tuple[float, float]]] = {}
+    intervals: dict[str, dict[int, tuple[float, float]]] = {}
     for name, begins, weight, entitled in rows:
-        spells.setdefault(name, {})[begins] = weight, entitled
-    return {_name(store, name): series for name, series in spells.items()}
+        intervals.setdefault(name, {})[begins] = weight, entitled
+    return {_name(store, name): series for name, series in intervals.items()}
 
 
 def _name(store: Store, text: str) -> str:

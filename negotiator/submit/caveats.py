@@ -15,7 +15,7 @@ from negotiator.submit.file_transfer import (
 from negotiator.submit.matched import LITERAL_COMMAND
 from negotiator.submit.options import AFTER_JOBS
 from negotiator.submit.plain_commands import PLAIN_COMMANDS, Support
-from negotiator.submit.process import NULL_FILE, absolute, fault_of_program
+from negotiator.submit.process import NULL_FILE, absolute, program_error
 from negotiator.submit.submission import Cluster
 
 
@@ -52,8 +52,8 @@ def _cannot_run(job: ClassAd) -> str | None:
     if always_transfers(job) and not copied and not written.startswith("/"):
         return None  # It is looked for among the inputs, in the scratch folder.
     path = absolute(written, job.string("iwd") or "")
-    if fault := fault_of_program(path):
-        return fault
+    if problem := program_error(path):
+        return problem
     return None if copied or os.access(path, os.X_OK) else f"{path} is not executable; try chmod +x"
 
 

@@ -21,7 +21,7 @@ from negotiator.policy.policy import Policy
 from negotiator.submit.file_transfer import remaps
 from negotiator.submit.plain_commands import PLAIN_COMMANDS, Support
 from negotiator.submit.process import UNIVERSES
-from negotiator.submit.requirements import is_decisive
+from negotiator.submit.requirements import affects_requirements
 from negotiator.submit.submission import Cluster, ad_of
 
 #: How many different jobs of a cluster are looked at for warnings.
@@ -89,7 +89,9 @@ def warnings_for(cluster: Cluster, policy: Policy, slots: Sequence[ClassAd]) -> 
 
 def _first_of_each_kind(cluster: Cluster) -> Iterator[int]:
     names = set[str]().union(*cluster.jobs)
-    telling = [name for name in names if is_decisive(name) or name.lower() == "accountinggroup"]
+    telling = [
+        name for name in names if affects_requirements(name) or name.lower() == "accountinggroup"
+    ]
     seen = set()
     for proc, job in enumerate(cluster.jobs if telling else cluster.jobs[:1]):
         if (kind := tuple(map(job.get, telling))) not in seen:

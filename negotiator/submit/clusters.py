@@ -16,7 +16,11 @@ from negotiator.submit import process, scheduling, values
 from negotiator.submit.description import Description
 from negotiator.submit.plain_commands import PLAIN_COMMANDS
 from negotiator.submit.queue_statement import QueueStatement
-from negotiator.submit.requirements import Needs, is_decisive, matching_attributes
+from negotiator.submit.requirements import (
+    RequirementOptions,
+    affects_requirements,
+    matching_attributes,
+)
 from negotiator.submit.submission import (
     MAX_JOBS_PER_SUBMISSION,
     MAX_SUBMISSION_SIZE,
@@ -46,10 +50,10 @@ _ABSENT = dict.fromkeys(("Args", "Arguments", "Env", "Environment"), '""') | {
 class ClusterBuilder:
     """Gathers the clusters of one submission, a `queue` statement at a time."""
 
-    def __init__(self, description: Description, needs: Needs) -> None:
+    def __init__(self, description: Description, options: RequirementOptions) -> None:
         self.clusters: list[Cluster] = []
         self._description = description
-        self._needs = needs
+        self._options = options
         self._executable: list[str | None] | None = None
         self._spellings = _Spellings()
         #: By the lower-case names of the commands that call for them.
@@ -80,7 +84,7 @@ class ClusterBuilder:
             description.built_in.update(cluster=number, clusterid=number)
         return self.clusters[-1]
 
-    def _turns(self, statement: QueueStatement, cluster: Cluster) -> Iterator[None]:
+    def _each_job(self, statement: QueueStatement, cluster: Cluster) -> Iterator[None]:
         """Set the description's live macros to those of each job in turn, and yield at each."""
         for proc, macros in enumerate(statement.jobs(), len(cluster.jobs)):
             number = str(proc)
@@ -88,10 +92,10 @@ class ClusterBuilder:
             yield
 
     def _add_jobs(self, cluster: Cluster, statement: QueueStatement) -> None:
-        turns = self._turns(statement, cluster)
-        next(turns)
-        steady, varying, first = self._sort_steps(statement.variables)
-        whole = self._whole({**steady, **first})
+        jobs = self._each_job(statement, cluster)
+        next(jobs)
+        constant, varying, first = self._sort_steps(statement.variables)
+        whole = self._whole({**constant, **first})
         if not cluster.jobs:
             cluster.ad.update(whole)
             self._count_size(whole)
@@ -102,13 +106,13 @@ class ClusterBuilder:
             self._count_size(shared, times=statement.size - 1)
             cluster.jobs.extend([shared] * (statement.size - 1))
             return
-        decisive = any(map(is_decisive, first))
-        for _ in turns:
-            own = self._run(varying, steady)
-            if own.keys() == first.keys() and not decisive:
+        requirements_vary = any(map(affects_requirements, first))
+        for _ in jobs:
+            own = self._run(varying, constant)
+            if own.keys() == first.keys() and not requirements_vary:
                 job = {**shared, **own}
             else:
-                job = _differences(self._whole({**steady, **own}), cluster.ad)
+                job = _differences(self._whole({**constant, **own}), cluster.ad)
             cluster.jobs.append(job)
             self._count_size(job)
 
@@ -117,7 +121,7 @@ class ClusterBuilder:
 
         Return the attributes of the constant steps, the varying steps, and their attributes.
         """
-        steady: Texts = {}
+        constant: Texts = {}
         first: Texts = {}
         varying = []
         for step in self._steps(variables):
@@ -126,17 +130,17 @@ class ClusterBuilder:
             if self._description.varies:
                 varying.append(step)
             for name, text in attributes.items():
-                (steady if self._description.varies else first).pop(name, None)
-                (first if self._description.varies else steady)[name] = text
-        return steady, varying, first
+                (constant if self._description.varies else first).pop(name, None)
+                (first if self._description.varies else constant)[name] = text
+        return constant, varying, first
 
-    def _run(self, steps: Iterable[Step], steady: Texts) -> Texts:
-        """Return what the steps set. An attribute in `constant` was set later, so it is left out."""
+    def _run(self, steps: Iterable[Step], constant: Texts) -> Texts:
+        """Return what the steps set, less the attributes in `constant`, which later steps set."""
         return {
             spelt: text
             for step in steps
             for name, text in step(self._description).items()
-            if (spelt := self._spellings[name]) not in steady
+            if (spelt := self._spellings[name]) not in constant
         }
 
     def _steps(self, variables: Iterable[str]) -> list[Step]:
@@ -151,12 +155,12 @@ class ClusterBuilder:
         return [*process.STEPS, *scheduling.STEPS, *map(self._optional_steps.__getitem__, optional)]
 
     def _whole(self, own: Texts) -> Texts:
-        decisive = {name: text for name, text in own.items() if is_decisive(name)}
-        rest = {name: text for name, text in own.items() if name not in decisive}
-        return rest | self._matching(tuple(decisive.items()))
+        inputs = {name: text for name, text in own.items() if affects_requirements(name)}
+        rest = {name: text for name, text in own.items() if name not in inputs}
+        return rest | self._matching(tuple(inputs.items()))
 
-    def _matching_attributes(self, decisive: tuple[tuple[str, str], ...]) -> Texts:
-        found = matching_attributes(dict(decisive), self._needs, self._description.context.policy)
+    def _matching_attributes(self, inputs: tuple[tuple[str, str], ...]) -> Texts:
+        found = matching_attributes(dict(inputs), self._options, self._description.context.policy)
         return {self._spellings[name]: text for name, text in found.items()}
 
     def _count_size(self, texts: Texts, times: int = 1) -> None:

@@ -14,13 +14,13 @@ from negotiator.errors import Location, NegotiatorError
 from negotiator.files import read_text
 from negotiator.submit import arguments
 from negotiator.submit.clusters import ClusterBuilder
-from negotiator.submit.context import STDIN, Context
+from negotiator.submit.context import STDIN, SubmitContext
 from negotiator.submit.description import Description
 from negotiator.submit.matched import LITERAL_COMMAND
 from negotiator.submit.options import JobOptions
-from negotiator.submit.process import SHELL, absolute, fault_of_program
+from negotiator.submit.process import SHELL, absolute, program_error
 from negotiator.submit.queue_statement import QueueStatement
-from negotiator.submit.requirements import Needs
+from negotiator.submit.requirements import RequirementOptions
 from negotiator.submit.scripts.script import Script, has_directives, read_script
 from negotiator.submit.submission import Submission, literal
 
@@ -34,7 +34,7 @@ _PYTHON = re.compile(r"\bpython[0-9.]*\b")
 _RUN_PYTHON = "import runpy, sys; runpy.run_path(sys.argv.pop(1), run_name='__main__')"
 
 
-def from_command(words: Sequence[str], context: Context, options: JobOptions) -> Submission:
+def from_command(words: Sequence[str], context: SubmitContext, options: JobOptions) -> Submission:
     """Return the submission that runs a command, with any directives that its script has.
 
     A single word that is no program, such as `make && make test`, goes to the shell.
@@ -47,7 +47,7 @@ def from_command(words: Sequence[str], context: Context, options: JobOptions) ->
 
 
 def from_script(
-    text: str, path: Path | None, words: Sequence[str], context: Context, options: JobOptions
+    text: str, path: Path | None, words: Sequence[str], context: SubmitContext, options: JobOptions
 ) -> Submission:
     """Return the submission that runs a script with the arguments `words`.
 
@@ -56,8 +56,8 @@ def from_script(
     script = read_script(text, str(path or STDIN))
     if path:
         whole_path = absolute(str(path), context.folder)
-        if fault := fault_of_program(whole_path):
-            raise NegotiatorError(fault)
+        if problem := program_error(whole_path):
+            raise NegotiatorError(problem)
         options = replace(options, name=options.name or script.options.name or path.name)
         return _submission([*script.interpreter, whole_path, *words], context, options, script)
     if len(text.encode()) > MAX_PIPED_SCRIPT:
@@ -67,7 +67,9 @@ def from_script(
     return _submission(command, context, options, script, text)
 
 
-def from_command_list(text: str, source: str, context: Context, options: JobOptions) -> Submission:
+def from_command_list(
+    text: str, source: str, context: SubmitContext, options: JobOptions
+) -> Submission:
     """Return a submission with a shell job for each line that is not blank or a comment."""
     lines = [line for line in map(str.strip, text.split("\n")) if line and line[0] != "#"]
     if not lines:
@@ -76,7 +78,7 @@ def from_command_list(text: str, source: str, context: Context, options: JobOpti
     return _built(_described(context, options), statement, options)
 
 
-def _find_program(name: str, context: Context, options: JobOptions) -> str | None:
+def _find_program(name: str, context: SubmitContext, options: JobOptions) -> str | None:
     """Return the path of a program, or None if the name is not one.
 
     It looks where the job's shell would, so that an active conda or virtual environment counts.
@@ -100,7 +102,7 @@ def _script_in(program: str, name: str) -> Script | None:
 
 def _submission(
     words: Sequence[str],
-    context: Context,
+    context: SubmitContext,
     options: JobOptions,
     script: Script | None = None,
     kept: str | None = None,
@@ -128,7 +130,7 @@ def _submission(
     return Submission(clusters, [*remarks, *warnings])
 
 
-def _described(context: Context, options: JobOptions) -> Description:
+def _described(context: SubmitContext, options: JobOptions) -> Description:
     description = Description(context)
     output = options.output or DEFAULT_OUTPUT
     replace(options, output=output, error=options.error or output).define_in(description)
@@ -145,7 +147,9 @@ def _in_new_syntax(words: str) -> str:
 
 def _built(description: Description, statement: QueueStatement, options: JobOptions) -> Submission:
     # As with bsub, a job reserves only what it asks for.
-    needs = Needs(options.resources, default_memory=0, default_disk=0, like_this_machine=False)
-    builder = ClusterBuilder(description, needs)
+    requirement_options = RequirementOptions(
+        options.resources, default_memory=0, default_disk=0, like_this_machine=False
+    )
+    builder = ClusterBuilder(description, requirement_options)
     builder.queue(statement)
     return Submission(builder.clusters, description.located_warnings())

@@ -18,7 +18,7 @@ STDIN = "<stdin>"
 
 
 @dataclass(frozen=True, slots=True)
-class Context:
+class SubmitContext:
     """Who is submitting, from which folder and environment, and under which pool's policy."""
 
     user: str

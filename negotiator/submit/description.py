@@ -9,7 +9,7 @@ from typing import TypeVar
 from negotiator.config.constants import excerpt
 from negotiator.config.macros import MAX_VALUE_LENGTH, Macros
 from negotiator.errors import Location, NegotiatorError
-from negotiator.submit.context import Context
+from negotiator.submit.context import SubmitContext
 
 ARCH = platform.machine().upper()
 OPSYS = platform.system().upper()
@@ -19,13 +19,13 @@ T = TypeVar("T")
 _PLAIN_REFERENCE = re.compile(r"\$\(([\w.]++)\)", re.ASCII)
 _MOST_PLAIN_REFERENCES = 16
 #: Macro functions whose result can differ between jobs although their arguments do not.
-_UNSTEADY = re.compile(r"\$(?:RANDOM|F\w*f)", re.IGNORECASE)
+_VARYING = re.compile(r"\$(?:RANDOM|F\w*f)", re.IGNORECASE)
 
 
 class Description(Macros):
     """A submit description: macros that note which were read, and which vary from job to job."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: SubmitContext) -> None:
         self.built_in = _built_in_macros(context.now)
         super().__init__(self.built_in, context.environ)
         self.context = context
@@ -43,12 +43,12 @@ class Description(Macros):
         #: The `queue` statement at hand, which takes the blame where no command can.
         self.location: Location | None = None
         #: A short cut past the expander, by a command's names.
-        self._layouts: dict[tuple[str, ...], str | None] = {}
+        self._formats: dict[tuple[str, ...], str | None] = {}
 
     def start_statement(self, location: Location | None) -> None:
         """Begin a `queue` statement, during which only `live` may change."""
         self.location = location
-        self._layouts.clear()
+        self._formats.clear()
 
     def raw(self, name: str) -> str | None:
         """Return a macro's unexpanded text for the present job, and note that it was read."""
@@ -58,7 +58,7 @@ class Description(Macros):
             self.varies = True
             return self.live[key]
         text = found.text if (found := self.definitions.get(key)) else self.built_in.get(key)
-        if text and _UNSTEADY.search(text):
+        if text and _VARYING.search(text):
             self.varies = True
         return text
 
@@ -72,14 +72,14 @@ class Description(Macros):
 
     def text(self, *names: str) -> str | None:
         """Return the expanded value of a command, or None if it is unset or empty."""
-        if layout := self._layouts.get(names):
-            text = layout % self.live
+        if format_string := self._formats.get(names):
+            text = format_string % self.live
             if "$" not in text and len(text) <= MAX_VALUE_LENGTH:
                 self.varies = True
                 return text or None
         name = self.given(*names)
-        if names not in self._layouts:
-            self._layouts[names] = name and self._layout(name)
+        if names not in self._formats:
+            self._formats[names] = name and self._format_string(name)
         return name and self.get(name)
 
     def read(self, reader: Callable[[str], T], *names: str) -> T | None:
@@ -96,21 +96,21 @@ class Description(Macros):
         if name is None:
             return NegotiatorError(cause, self.location)
         spelt = self.definitions[name].name if name in self.definitions else name
-        return NegotiatorError(f"{re.sub('^MY[.]', '+', spelt)}: {cause}", self._place(name))
+        return NegotiatorError(f"{re.sub('^MY[.]', '+', spelt)}: {cause}", self._location_of(name))
 
     def warn(self, cause: str, *names: str) -> None:
         """Note a warning once, at the command with these names or else the `queue` statement."""
-        self.warnings.setdefault(cause, self._place(self.given(*names) if names else None))
+        self.warnings.setdefault(cause, self._location_of(self.given(*names) if names else None))
 
     def located_warnings(self) -> list[str]:
         """Return the warnings as text, each after its file and line if it has them."""
         return [f"{place}: {cause}" if place else cause for cause, place in self.warnings.items()]
 
-    def _place(self, name: str | None) -> Location | None:
+    def _location_of(self, name: str | None) -> Location | None:
         definition = self.definitions.get(name or "")
         return definition.location if definition and name not in self.live else self.location
 
-    def _layout(self, name: str) -> str | None:
+    def _format_string(self, name: str) -> str | None:
         """Return `out.%(process)s` for `out.$(Process)`, if the value is as plain as that."""
         written = f"$({name})" if name in self.live else self.definitions[name].text
         pieces = _PLAIN_REFERENCE.split(written.replace("%", "%%"))

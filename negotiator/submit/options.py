@@ -52,7 +52,7 @@ class JobOptions:
     priority: int | None = None
     hold: bool | None = None
     after: tuple[str, ...] = ()
-    #: How many like jobs to make, or the indexes of an array of them.
+    #: How many identical jobs to make, or the indexes of an array of them.
     count: int | None = None
     indexes: Sequence[int] | None = None
     folder: str | None = None

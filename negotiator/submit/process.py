@@ -106,12 +106,12 @@ def executable(description: Description) -> Texts:
     if not transfer:
         return {"Cmd": literal(path), "TransferExecutable": "false"}
     path = absolute(path, description.context.folder)
-    if "$$" not in path and (fault := fault_of_program(path)):
-        raise description.refusal(fault, *EXECUTABLE)
+    if "$$" not in path and (problem := program_error(path)):
+        raise description.refusal(problem, *EXECUTABLE)
     return {"Cmd": literal(path)}
 
 
-def fault_of_program(path: str) -> str | None:
+def program_error(path: str) -> str | None:
     """Return what would keep a file from running whatever its permissions, or None."""
     try:
         if not Path(path).is_file():

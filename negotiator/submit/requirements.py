@@ -19,8 +19,8 @@ OWN_CLAUSE = "requirements clause"
 NO_REQUEST = ""
 
 _STANDARD_REQUESTS = ("requestcpus", "requestmemory", "requestdisk")
-_DECISIVE_PREFIXES = ("request", "require", "gpusm", "want")
-_DECISIVE_NAMES = frozenset(
+_INPUT_PREFIXES = ("request", "require", "gpusm", "want")
+_INPUT_NAMES = frozenset(
     "allowedexecuteduration concurrencylimits containerimage jobuniverse queue "  # noqa: SIM905
     "layouts shouldtransferfiles".split()
 )
@@ -36,7 +36,7 @@ _GPU_BOUNDS = (
 
 
 @dataclass(frozen=True, slots=True)
-class Needs:
+class RequirementOptions:
     """What a submission asks of slots, besides what its commands say."""
 
     resources: ResourceOptions = field(default_factory=ResourceOptions)
@@ -47,32 +47,32 @@ class Needs:
     like_this_machine: bool = True
 
 
-def is_decisive(name: str) -> bool:
+def affects_requirements(name: str) -> bool:
     """Return whether `matching_attributes` may read the attribute of this name."""
     key = name.lower()
-    return key.startswith(_DECISIVE_PREFIXES) or key in _DECISIVE_NAMES
+    return key.startswith(_INPUT_PREFIXES) or key in _INPUT_NAMES
 
 
-def matching_attributes(decisive: Texts, needs: Needs, policy: Policy) -> Texts:
+def matching_attributes(inputs: Texts, options: RequirementOptions, policy: Policy) -> Texts:
     """Return a job's requests in their final form, with defaults and `Requirements`.
 
     `inputs` are those of the job's attributes that pass `affects_requirements`.
     """
-    texts = dict(decisive)
+    texts = dict(inputs)
     own = texts.pop(OWN_CLAUSE, None)
     verbatim = any(name.lower() == "requirements" for name in texts)
     if own and not verbatim:
         texts["Requirements"] = f"({own})"
     job = ad_of({name: text for name, text in texts.items() if text != NO_REQUEST})
-    job = apply_resources(job, needs.resources, policy)
+    job = apply_resources(job, options.resources, policy)
     stated = {*job.attributes, *map(str.lower, texts)}
-    defaults = {"Cpus": 1, "Memory": needs.default_memory, "Disk": needs.default_disk}
+    defaults = {"Cpus": 1, "Memory": options.default_memory, "Disk": options.default_disk}
     job = job.overlay(
         {f"Request{tag}": n for tag, n in defaults.items() if f"request{tag.lower()}" not in stated}
     )
     job = _with_gpu_bounds(job)
     if not verbatim:
-        clauses = list(_clauses(job, _names_in(own), needs))
+        clauses = list(_clauses(job, _names_in(own), options))
         job = job.overlay({"Requirements": parse(" && ".join(clauses) or "true", old=True)})
     return {attribute.name: attribute.text for attribute in job.attributes.values()}
 
@@ -102,21 +102,20 @@ def _with_gpu_bounds(job: ClassAd) -> ClassAd:
     return job.overlay({"RequireGPUs": parse(" && ".join(clauses), old=True)})
 
 
-def _clauses(job: ClassAd, tested: Set[str], needs: Needs) -> Iterator[str]:
+def _clauses(job: ClassAd, tested: Set[str], options: RequirementOptions) -> Iterator[str]:
     """Yield the clauses in HTCondor's order, less those on what the owner has `tested`."""
     if "requirements" in job:
         yield operand(job.attributes["requirements"].text, nodes.And)
     universe = job.number("jobuniverse")
     if universe == UNIVERSES["grid"]:
         return
-    if needs.like_this_machine:
+    if options.like_this_machine:
         yield from _platform(job, tested)
-    if (
-        attr.spelling(attr.LAYOUTS) not in job
-    ):  # Each part of a job of several says what it takes of a slot.
+    # Each part of a job of several says what it takes of a slot.
+    if attr.spelling(attr.LAYOUTS) not in job:
         yield from _standard_resources(job, tested)
         yield from _custom_resources(job, tested)
-    if needs.like_this_machine and universe not in (UNIVERSES["local"], UNIVERSES["scheduler"]):
+    if options.like_this_machine and universe not in (UNIVERSES["local"], UNIVERSES["scheduler"]):
         yield from _files(job, tested)
 
 

@@ -13,7 +13,7 @@ from negotiator.model.layouts import UNUSED, Layout, Part, layouts_of, write_lay
 from negotiator.policy.policy import Policy
 from negotiator.policy.site import Queue
 from negotiator.resreq import Written, request_names
-from negotiator.resreq.request import Asked, Defaults, translate
+from negotiator.resreq.request import OwnRequest, QueueDefaults, translate
 from negotiator.resreq.terms import all_of
 
 _REQUEST = "request"
@@ -50,7 +50,7 @@ def apply_resources(job: ClassAd, options: ResourceOptions, policy: Policy) -> C
         raise NegotiatorError("a job that sets Layouts itself cannot take a request or a queue's")
     if not asks:
         return job.overlay({attr.spelling(attr.QUEUE): queue.name}) if queue else job
-    asked = Asked(options.slots, options.lsf, options.pbs, _own_amounts(job))
+    asked = OwnRequest(options.slots, options.lsf, options.pbs, _own_amounts(job))
     additions = _additions(asked, queue, policy)
     result = ClassAd.wrap({**additions.attributes, **job.attributes})
     if queue:
@@ -96,10 +96,10 @@ def _joined_limits(job: ClassAd, added: str) -> str:
 
 
 @lru_cache(maxsize=256)
-def _additions(asked: Asked, queue: Queue | None, policy: Policy) -> _Additions:
-    defaults = Defaults()
+def _additions(asked: OwnRequest, queue: Queue | None, policy: Policy) -> _Additions:
+    defaults = QueueDefaults()
     if queue:
-        defaults = Defaults(Written(queue.resreq, f"queue {queue.name}"), queue.features)
+        defaults = QueueDefaults(Written(queue.resreq, f"queue {queue.name}"), queue.features)
     layouts, walltime = translate(asked, defaults, request_names(policy.resource_names))
     first = layouts[0]
     values: dict[str, object] = {f"Request{name}": least for name, least in first.least().items()}

@@ -8,7 +8,7 @@ from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd
 from negotiator.expr.attribute import Attribute
 from negotiator.expr.unparse import unparse_value
-from negotiator.submit.context import Context
+from negotiator.submit.context import SubmitContext
 
 MAX_JOBS_PER_SUBMISSION = 1_000_000
 MAX_CLUSTERS_PER_SUBMISSION = 10_000
@@ -33,7 +33,7 @@ class Cluster:
         """Return the whole ad of one job, without what the service adds."""
         return ad_of({**self.ad, **self.jobs[proc], "ProcId": str(proc)})
 
-    def as_queued(self, context: Context, domain: str) -> Iterator[ClassAd]:
+    def as_queued(self, context: SubmitContext, domain: str) -> Iterator[ClassAd]:
         """Yield the whole ad of each job, with what the service would add to it."""
         stamp = {
             "MyType": "Job",

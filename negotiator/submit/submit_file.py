@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 
 from negotiator.config.constants import excerpt
 from negotiator.config.lines import Line, Lines
-from negotiator.config.reader import Reader
+from negotiator.config.reader import ConfigReader
 from negotiator.errors import Location, NegotiatorError, did_you_mean
 from negotiator.submit.clusters import ClusterBuilder
-from negotiator.submit.context import Context
+from negotiator.submit.context import SubmitContext
 from negotiator.submit.description import Description
 from negotiator.submit.options import JobOptions
 from negotiator.submit.plain_commands import PLAIN_COMMANDS
 from negotiator.submit.queue_statement import QUEUE, read_statement
-from negotiator.submit.requirements import Needs
+from negotiator.submit.requirements import RequirementOptions
 from negotiator.submit.submission import Submission
 
 MAX_UNUSED_WARNINGS = 20
@@ -24,7 +24,7 @@ _COLON_ASSIGNMENT = re.compile(r"(?!@?(?:use|include|error|warning)\b)([\w.]++)\
 def from_submit_file(
     text: str,
     source: str,
-    context: Context,
+    context: SubmitContext,
     options: JobOptions | None = None,
     assignments: Sequence[str] = (),
 ) -> Submission:
@@ -43,11 +43,13 @@ def from_submit_file(
 class _SubmitFile:
     """Reads one submit file, and builds jobs at each of its `queue` statements."""
 
-    def __init__(self, context: Context, options: JobOptions, assignments: Sequence[str]) -> None:
+    def __init__(
+        self, context: SubmitContext, options: JobOptions, assignments: Sequence[str]
+    ) -> None:
         self.description = Description(context)
-        self.builder = ClusterBuilder(self.description, Needs(options.resources))
+        self.builder = ClusterBuilder(self.description, RequirementOptions(options.resources))
         # The file is the caller's own, and so are the commands that it runs.
-        self.reader = Reader(
+        self.reader = ConfigReader(
             self.description,
             allow_commands=True,
             intercept=self._intercept,

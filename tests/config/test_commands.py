@@ -19,7 +19,7 @@ def run(folder):
     return run
 
 
-def test_get_prints_values_without_judging_them(run):
+def test_get_prints_values_without_checking_them(run):
     result = run("PRIORITY_HALFLIFE = $(HOUR),5", "get", "priority_halflife", "--config", "site")
     assert (result.exit_code, result.stdout) == (0, "3600,5\n")
 

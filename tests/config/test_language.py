@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from negotiator.config.load import load_config
 from negotiator.config.macros import Macros, literal
-from negotiator.config.reader import Reader
+from negotiator.config.reader import ConfigReader
 from negotiator.errors import NegotiatorError
 
 CLEAN = """\
@@ -135,7 +135,7 @@ def test_a_reader_lets_its_owner_take_lines():
         return None
 
     macros = Macros({"process": "7"})
-    Reader(macros, intercept=intercept).read_text("+A = $(Process)\nqueue\nan item\n", "job")
+    ConfigReader(macros, intercept=intercept).read_text("+A = $(Process)\nqueue\nan item\n", "job")
     assert taken == [("7", "an item")]
 
 

@@ -49,7 +49,7 @@ def test_conjuncts_are_found_through_parentheses():
     assert list(clauses) == [parse("a"), parse("b || c"), parse("d")]
 
 
-def test_the_clock_and_the_dice_are_the_evaluators_own():
+def test_the_clock_and_the_random_numbers_are_the_evaluators_own():
     times = parse("{time(), CurrentTime, int(absTime()), int(dayTime()), int(timeZoneOffset())}")
     assert Evaluator(90_000.5).evaluate(times, EMPTY) == [90_000, 90_000, 90_000, 3600, 0]
     draws = [Evaluator(0, seed).evaluate(parse("random()"), EMPTY) for seed in (1, 1, 2)]

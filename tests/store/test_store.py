@@ -78,7 +78,7 @@ def test_history_keeps_the_newest_jobs_and_only_their_clusters(store):
     tables = JobTables(store)
     first, second, third = (add_cluster(tables, number, 3) for number in (1, 2, 3))
     for rows in (first, second[:2], third):
-        tables.retire(rows, history_limit=2)
+        tables.move_to_history(rows, history_limit=2)
     assert [row.id for _, row in tables.history(None, 10)] == [(3, 2), (3, 1)]
     assert store.rows("SELECT id FROM clusters") == [(2,), (3,)]
     assert tables.last_cluster() == 3
@@ -89,7 +89,7 @@ def test_the_file_shrinks_when_jobs_leave(store):
     rows = add_cluster(tables, 1, 20_000)
     store.sync()
     full = store.path.stat().st_size
-    tables.retire(rows, history_limit=0)
+    tables.move_to_history(rows, history_limit=0)
     store.sync()
     assert store.path.stat().st_size < full / 5
 

@@ -1,5 +1,5 @@
 from negotiator.config.load import load_config
-from negotiator.submit.context import Context
+from negotiator.submit.context import SubmitContext
 from negotiator.submit.submit_file import from_submit_file
 
 SLEEP = "executable = /bin/sleep\n"
@@ -8,9 +8,11 @@ SLEEP = "executable = /bin/sleep\n"
 def context_in(folder, pool_yaml=None, **environ):
     environ = {"PATH": "/usr/bin:/bin", **environ}
     if pool_yaml is None:
-        return Context("bin", folder, environ)
+        return SubmitContext("bin", folder, environ)
     (folder / "pool.yaml").write_text(pool_yaml)
-    return Context("bin", folder, environ, load_config(folder / "pool.yaml", environ={}).policy)
+    return SubmitContext(
+        "bin", folder, environ, load_config(folder / "pool.yaml", environ={}).policy
+    )
 
 
 def submitted(text, folder, **environ):
@@ -21,7 +23,7 @@ def jobs_of(submission):
     return [
         job
         for cluster in submission.clusters
-        for job in cluster.as_queued(Context("bin"), "example")
+        for job in cluster.as_queued(SubmitContext("bin"), "example")
     ]
 
 

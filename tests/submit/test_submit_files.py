@@ -17,7 +17,7 @@ def jobs(text, folder):
     return jobs_of(submitted(SLEEP + text, folder))
 
 
-def test_like_jobs_are_one_ad_and_their_differences(tmp_path):
+def test_identical_jobs_are_one_ad_and_their_differences(tmp_path):
     [cluster] = submitted(SLEEP + "output = o.$(Process)\nlog = l\nqueue 3", tmp_path).clusters
     assert cluster.jobs == [{}, {"Out": '"o.1"'}, {"Out": '"o.2"'}]
     assert cluster.ad["UserLog"] == f'"{tmp_path}/l"'
@@ -208,13 +208,13 @@ def outcome(text, folder):
 
 @settings(max_examples=150)
 @given(files(REFERENCES).filter(lambda text: "queue" not in text))
-def test_running_steady_steps_once_changes_no_job(tmp_path_factory, text):
+def test_running_constant_steps_once_changes_no_job(tmp_path_factory, text):
     folder = tmp_path_factory.getbasetemp()
     text += "\nqueue 2 Item, v from (\n 0 3\n 1\n $(Step) 2\n)"
     quick = outcome(text, folder)
 
     def one_at_a_time(builder, cluster, statement):
-        for _ in builder._turns(statement, cluster):
+        for _ in builder._each_job(statement, cluster):
             own = builder._run(builder._steps(statement.variables), {})
             whole = builder._whole(own)
             if not cluster.jobs:
@@ -223,7 +223,7 @@ def test_running_steady_steps_once_changes_no_job(tmp_path_factory, text):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(clusters.ClusterBuilder, "_add_jobs", one_at_a_time)
-        patch.setattr(Description, "_layout", lambda description, name: None)
+        patch.setattr(Description, "_format_string", lambda description, name: None)
         assert outcome(text, folder) == quick
 
 

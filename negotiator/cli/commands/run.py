@@ -21,7 +21,7 @@ from negotiator.service.local.client import Client
 from negotiator.service.local.selection import Selection
 from negotiator.submit.caveats import missing_command
 from negotiator.submit.command_line import from_command
-from negotiator.submit.context import Context
+from negotiator.submit.context import SubmitContext
 from negotiator.submit.options import JobOptions
 from negotiator.submit.submission import literal
 
@@ -77,7 +77,9 @@ class _AttachedJob:
         seconds = options.time_limit or DEFAULT_HOURS * 3600
         options = replace(options, input=source, output=output, error=error, time_limit=seconds)
         policy = client.configuration().policy
-        context = Context(client.info()["user"], policy=policy, new_cluster=client.new_cluster)
+        context = SubmitContext(
+            client.info()["user"], policy=policy, new_cluster=client.new_cluster
+        )
         (cluster,), warnings = from_command(words, context, options)
         if fault := missing_command(cluster):
             raise NegotiatorError(fault)

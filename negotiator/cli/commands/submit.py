@@ -16,13 +16,13 @@ from negotiator.config.load import load_config
 from negotiator.errors import NegotiatorError
 from negotiator.submit import checks, command_line
 from negotiator.submit.caveats import caveats, missing_command
-from negotiator.submit.context import STDIN, Context, own_name, read_input
+from negotiator.submit.context import STDIN, SubmitContext, own_name, read_input
 from negotiator.submit.options import JobOptions
 from negotiator.submit.scripts.script import is_script
 from negotiator.submit.submission import Cluster, Submission
 from negotiator.submit.submit_file import from_submit_file
 
-Build = Callable[[Context], Submission]
+Build = Callable[[SubmitContext], Submission]
 
 
 class _WithCommandLine(click.Command):
@@ -145,7 +145,9 @@ def _submit(build: Build) -> list[Cluster]:
 
     with Client.connect() as client:
         policy = client.configuration().policy
-        context = Context(client.info()["user"], policy=policy, new_cluster=client.new_cluster)
+        context = SubmitContext(
+            client.info()["user"], policy=policy, new_cluster=client.new_cluster
+        )
         clusters, warnings = build(context)
         for cluster in clusters:
             if fault := missing_command(cluster):
@@ -162,7 +164,7 @@ def _dry_run(build: Build, config: Path | None, allow_commands: bool, as_json: b
     from negotiator.reports.ad_text import long_text
 
     configuration = _configuration(config, allow_commands)
-    context = Context(own_name(), policy=configuration.policy)
+    context = SubmitContext(own_name(), policy=configuration.policy)
     domain = configuration.service.domain or socket.gethostname()
     clusters, warnings = build(context)
     slots = [host_ad(host, {"FileSystemDomain": domain}) for host in context.policy.hosts]

@@ -24,8 +24,6 @@ _NAME = re.compile(r"[ \t]*+([A-Za-z_][\w.]*+|'(?>[^'\\]|\\.)++')[ \t]*+=(?!=|[?
 class _NotAnAttribute(Exception):
     """A line is not of the form `Name = value`."""
 
-    pass
-
 
 class LineTable(dict[str, tuple[str, Attribute]]):
     """Maps a line to its attribute's lower-case name and the attribute, made on first sight."""
@@ -98,7 +96,7 @@ class _Reader:
         self.attributes: Attributes = {}
 
     def read(self, lines: list[str]) -> Iterator[ClassAd]:
-        """Take whole lines, and yield the ads that they end. The last may go on in the next call."""
+        """Take whole lines, and yield the ads they end. The last may go on in the next call."""
         start, last = 0, len(lines)
         lines.append("")
         while start < last:
@@ -119,7 +117,7 @@ class _Reader:
             start = end + 1
 
     def read_one_by_one(self, lines: list[str]) -> Iterator[ClassAd]:
-        """Take lines that may hold comments, banners, repeats or errors, and yield the ads ended."""
+        """Take lines that may hold comments, banners or errors, and yield the ads they end."""
         for line in lines:
             stripped = line.strip(" \t\r\f\ufeff")
             if not stripped or stripped.startswith(_BANNERS):

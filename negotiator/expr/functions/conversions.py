@@ -7,7 +7,7 @@ from negotiator.expr.errors import ClassAdException
 from negotiator.expr.functions.registry import builtin, check_length, undefined_first
 from negotiator.expr.limits import CHARACTERS_PER_STEP
 from negotiator.expr.nodes import ListNode, Literal, Node, record_of
-from negotiator.expr.runtime import Context, ListValue, Run
+from negotiator.expr.runtime import Context, EvaluationRun, ListValue
 from negotiator.expr.times import format_absolute_time, format_relative_time
 from negotiator.expr.unparse import unparse, unparse_value
 from negotiator.expr.values import (
@@ -117,7 +117,7 @@ def to_string(context: Context, value: Result) -> str | Value:
     return text
 
 
-def _tree(value: Result, run: Run) -> Node:
+def _tree(value: Result, run: EvaluationRun) -> Node:
     """Return a list or ad as it was written, with nothing evaluated."""
     if type(value) is ListValue:
         return ListNode(tuple([_tree(item, run) for item in value.items]))

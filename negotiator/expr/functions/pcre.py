@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from negotiator.expr.errors import Abort, TooCostly
 from negotiator.expr.limits import MAX_PATTERN_SIZE, MAX_REGEX_SECONDS, STEPS_PER_SECOND
-from negotiator.expr.runtime import STEPS_TO_PARSE_A_CHARACTER, Run
+from negotiator.expr.runtime import STEPS_TO_PARSE_A_CHARACTER, EvaluationRun
 from negotiator.expr.values import to_bytes
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ class BadPattern(Exception):
 class Pattern:
     """A regular expression whose work counts against an evaluation's time limit."""
 
-    def __init__(self, pattern: str, options: str, run: Run) -> None:
+    def __init__(self, pattern: str, options: str, run: EvaluationRun) -> None:
         self._run = run
         key = pattern, "".join([flag for flag in "imsx" if flag in options])
         if key not in run.patterns:
@@ -72,6 +72,7 @@ class Pattern:
 
     def search_all(self, subject: bytes) -> "list[regex.Match[bytes]]":
         """Return all the matches in `subject` that do not overlap, charging steps for each."""
+
         def every_match(subject: bytes, timeout: float) -> "list[regex.Match[bytes]]":
             matches = []
             for found in self._compiled.finditer(subject, timeout=timeout):
@@ -109,7 +110,7 @@ class Pattern:
         run.spend(1)
 
 
-def _pay(run: Run, steps: int) -> None:
+def _pay(run: EvaluationRun, steps: int) -> None:
     if steps <= run.pattern_credit:
         run.pattern_credit -= steps
     else:

@@ -44,11 +44,11 @@ def _leading_zeros(digits: bytes) -> int:
     return len(digits) - max(len(digits.lstrip(b"0")), 1)
 
 
-def _declare_comparison(name: str, judge: Callable[[int], Result]) -> None:
+def _declare_comparison(name: str, from_order: Callable[[int], Result]) -> None:
     @builtin(name)
     def comparison(context: Context, first: Result, second: Result) -> Result:
         texts = as_byte_strings(context, first, second)
-        return texts if isinstance(texts, Value) else judge(_natural_order(*texts))
+        return texts if isinstance(texts, Value) else from_order(_natural_order(*texts))
 
 
 _declare_comparison("versioncmp", lambda order: order)

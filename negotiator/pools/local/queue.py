@@ -94,7 +94,7 @@ class JobQueue:
             if staying:
                 self._tables.put(map(_row, staying))
             if leaving:
-                self._tables.retire(list(map(_row, leaving)), self.history_limit)
+                self._tables.move_to_history(list(map(_row, leaving)), self.history_limit)
             for end, lease in ended:
                 self._tables.add_ended_claim(end, lease.to_json())
 

@@ -30,7 +30,7 @@ class Dialect:
     name: str
     #: By spelling. Synonyms are joined by blanks.
     directives: Mapping[str, Directive]
-    #: Settles what depends on several directives.
+    #: Works out what depends on several directives.
     finish: Callable[[Fields], Fields]
 
     def by_spelling(self) -> dict[str, Directive]:
