@@ -72,7 +72,7 @@ class Loop:
         load: Callable[[], Configuration],
         *,
         pacing: Callable[[Configuration], Pacing] = prompt_pacing,
-        lock: AbstractContextManager[object] | None = None,
+        lock: "threading.RLock | None" = None,
         annotate: Callable[[CycleRecord], CycleRecord] = lambda record: record,
         around_cycle: Callable[[], AbstractContextManager[object]] = nullcontext,
         clock: Clock | None = None,
@@ -91,6 +91,8 @@ class Loop:
         )
         self.snapshot: Snapshot | None = None
         self.outcome: Outcome | None = None
+        #: The last outcome that was carried out, and its cycle's seconds. Reading it needs no lock.
+        self.completed: tuple[Outcome, float] | None = None
         self.started = self.reconfigured = time.time()
         self.reconfig_error: NegotiatorError | None = None
         #: Called after each cycle, edit of the ledger and reconfig.
@@ -190,6 +192,7 @@ class Loop:
         log_finish(outcome)
         record = self._annotate(record_cycle(outcome, stopwatch)._replace(start=began))
         self.cycles = [record, *self.cycles][: policy.stats_length]
+        self.completed = outcome, sum(record.durations)
         return outcome
 
     def charged_ledger(self, now: float | None = None) -> Ledger:

@@ -35,6 +35,7 @@ from negotiator.service.daemon.home import make_home, open_store
 from negotiator.service.daemon.log import start_logging
 from negotiator.service.daemon.privileges import become, condor_ids
 from negotiator.service.loop import Loop, htcondor_pacing
+from negotiator.service.web.serving import serving
 from negotiator.store.database import Store
 
 log = logging.getLogger(__name__)
@@ -129,7 +130,7 @@ class Daemon:
             advertiser=self._advertiser,
             keeper=self._keeper,
         )
-        with closing(self.listener):
+        with closing(self.listener), serving(self.loop, as_daemon=True):
             _in_background(partial(self.listener.serve, serve))
             publisher = _in_background(self._publish)
             if self._master:

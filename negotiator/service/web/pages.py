@@ -22,11 +22,17 @@ _METRICS_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
 #: A summary that was not quick to make is kept for this many times as long as that took.
 _REST_FACTOR = 10
 _QUICK_SECONDS = 0.2
+_CYCLE_UNDER_WAY = Response(
+    b"A cycle is under way. Try again when it is over.\n", status=HTTPStatus.SERVICE_UNAVAILABLE
+)
 
 
-class Site:
-    def __init__(self, loop: Loop) -> None:
-        self._loop = loop
+class Pages:
+    """Answers requests for the page, the metrics and the health of one loop."""
+
+    def __init__(self, loop: Loop, patience: float | None) -> None:
+        """With `patience`, the page waits only so many seconds for a cycle that is under way."""
+        self._loop, self._patience = loop, patience
         self._metrics = Metrics()
         self._observed: Outcome | None = None
         self._last_cycle = time.monotonic()
@@ -36,10 +42,10 @@ class Site:
 
     def observe(self) -> None:
         """Count the last cycle, if it is new."""
-        outcome, records = self._loop.outcome, self._loop.cycles
+        outcome, seconds = self._loop.completed or (None, 0.0)
         if outcome and outcome is not self._observed:
             self._observed, self._last_cycle = outcome, time.monotonic()
-            self._metrics.observe(outcome, sum(records[0].durations) if records else 0.0)
+            self._metrics.observe(outcome, seconds)
 
     def answer(self, target: str) -> Response:
         path, _, query = target.partition("?")
@@ -68,21 +74,31 @@ class Site:
         usage_log = self._loop.usage_log
         with self._drawing:
             history, series = usage_log.history(seconds), usage_log.timelines(seconds)
-            page = live_page(self._summarize(), history, series)
+            summary = self._summarize()
+            if summary is None and self._patience is not None and self._observed:
+                return _CYCLE_UNDER_WAY
+            page = live_page(summary, history, series)
         return Response(page.encode(), "text/html; charset=utf-8")
 
     def _summarize(self) -> Summary | None:
-        """Cycles wait while idle jobs are explained, so viewers get only a part of the time."""
-        if time.monotonic() >= self._fresh_until:
-            with self._loop.cycle_lock:
-                began = time.monotonic()
-                outcome, snapshot = self._loop.outcome, self._loop.snapshot
-                if (
-                    outcome
-                    and snapshot
-                    and not (self._summary and self._summary.outcome is outcome)
-                ):
-                    self._summary = summarize(outcome, snapshot)
-            if (took := time.monotonic() - began) > _QUICK_SECONDS:
-                self._fresh_until = time.monotonic() + _REST_FACTOR * took
+        """Return the summary of the last cycle, or an older one if a new one cannot be had now.
+
+        Cycles wait while idle jobs are explained, so viewers get only a part of the time.
+        """
+        if time.monotonic() < self._fresh_until:
+            return self._summary
+        lock = self._loop.cycle_lock
+        if not lock.acquire(timeout=-1 if self._patience is None else self._patience):
+            # Viewers who each waited in turn would use up the threads that answer for metrics.
+            self._fresh_until = time.monotonic() + (self._patience or 0)
+            return self._summary
+        try:
+            began = time.monotonic()
+            outcome, snapshot = self._loop.outcome, self._loop.snapshot
+            if outcome and snapshot and not (self._summary and self._summary.outcome is outcome):
+                self._summary = summarize(outcome, snapshot)
+        finally:
+            lock.release()
+        if (took := time.monotonic() - began) > _QUICK_SECONDS:
+            self._fresh_until = time.monotonic() + _REST_FACTOR * took
         return self._summary

@@ -54,14 +54,11 @@ class WebServer:
         self._answer = answer
         self._peers: defaultdict[Hashable, _Peer] = defaultdict(_Peer)
         self._threads = asyncio.Semaphore(MAX_THREADS)
-        listening = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
         try:
-            listening.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-            listening.bind(address)
-            listening.listen(socket.SOMAXCONN)
-        except OSError as error:
-            listening.close()
-            cause = f"cannot serve the web page on {host}:{address[1]}: {error.strerror}"
+            listening = _listening_at(address)
+        except (OSError, TypeError) as error:  # The second is for a host that cannot be encoded.
+            why = error.strerror if isinstance(error, OSError) else error
+            cause = f"cannot serve the web page on {host}:{address[1]}: {why}"
             raise NegotiatorError(cause) from error
         log.info("The web page is at http://%s:%d/", host, listening.getsockname()[1])
         self._listener = Listener(listening, self._serve)
@@ -103,6 +100,18 @@ class WebServer:
             reply = await asyncio.wrap_future(future)
             peer.clients[task] = False
             return reply
+
+
+def _listening_at(address: tuple[str, int]) -> socket.socket:
+    listening = socket.socket(socket.AF_INET6 if ":" in address[0] else socket.AF_INET)
+    try:
+        listening.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listening.bind(address)
+        listening.listen(socket.SOMAXCONN)
+    except BaseException:
+        listening.close()
+        raise
+    return listening
 
 
 async def _receive(client: socket.socket) -> bytes | None:

@@ -1,21 +1,39 @@
 """Serving the live page while the loop runs, at the address that the configuration gives."""
 
+import logging
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from negotiator.errors import NegotiatorError
 from negotiator.service.loop import Loop
 
 if TYPE_CHECKING:
-    from negotiator.service.web.pages import Site
+    from negotiator.service.web.pages import Pages
     from negotiator.service.web.server import WebServer
 
 
+log = logging.getLogger(__name__)
+
+#: How long the page waits for a cycle that may itself be waiting for peers.
+_DAEMON_PAGE_SECONDS = 1.0
+
+
 @contextmanager
-def serving(loop: Loop) -> Iterator[None]:
-    """Listen at once, or raise. Without an address nothing listens, until a reconfig gives one."""
-    web = _Web(loop)
-    web.follow()
+def serving(loop: Loop, *, as_daemon: bool = False) -> Iterator[None]:
+    """Serve at the configured address, and follow a reconfig. Without one, nothing listens.
+
+    An address that cannot be had at the start is an error. But `as_daemon` it is only logged, as
+    the master would restart us again and again, and each reconfig tries it anew.
+    """
+    web = _Web(loop, as_daemon)
+    try:
+        web.follow()
+    except NegotiatorError as error:
+        if not as_daemon:
+            raise
+        log.error("%s; going on without it until a reconfig", error)
     loop.observers.append(web.follow)
     try:
         yield
@@ -25,33 +43,44 @@ def serving(loop: Loop) -> Iterator[None]:
 
 
 class _Web:
-    def __init__(self, loop: Loop) -> None:
-        self._loop = loop
+    """The server at the present address, and the pages, which outlive a change of address."""
+
+    def __init__(self, loop: Loop, as_daemon: bool) -> None:
+        self._loop, self._as_daemon = loop, as_daemon
+        # Not the cycle's lock: an edit of the ledger calls `follow`, and must not wait for peers.
+        self._lock = threading.RLock()
         self._address: tuple[str, int] | None = None
+        self._configuration = loop.configuration
         self._server: WebServer | None = None
-        self._site: Site | None = None
+        self._pages: Pages | None = None
 
     def follow(self) -> None:
-        """Take note of a cycle, or of another address."""
-        with self._loop.cycle_lock:
-            address = self._loop.configuration.service.http_address
-            if address != self._address:
+        """Count a new cycle, and move to another address if the configuration has one."""
+        with self._lock:
+            configuration = self._loop.configuration
+            address = configuration.service.http_address
+            try_again = self._as_daemon and configuration is not self._configuration
+            self._configuration = configuration
+            if address != self._address or (try_again and not self._server):
                 # Noted first, so that an address that cannot be had is reported only once.
                 self._address = address
                 self.close()
                 if address:
                     self._listen(address)
-            if self._site:
-                self._site.observe()
+            if self._pages:
+                self._pages.observe()
 
     def _listen(self, address: tuple[str, int]) -> None:
-        from negotiator.service.web.pages import Site
+        from negotiator.service.web.pages import Pages
         from negotiator.service.web.server import WebServer
 
-        self._site = self._site or Site(self._loop)
-        self._server = WebServer(address, self._site.answer)
+        patience = _DAEMON_PAGE_SECONDS if self._as_daemon else None
+        self._pages = self._pages or Pages(self._loop, patience)
+        self._server = WebServer(address, self._pages.answer)
 
     def close(self) -> None:
-        if self._server:
-            self._server.close()
-            self._server = None
+        """Stop listening."""
+        with self._lock:
+            if self._server:
+                self._server.close()
+                self._server = None

@@ -1,37 +1,14 @@
 """Metrics, health, and usage over time."""
 
 import csv
-import http.client
 import json
 import socket
-from contextlib import closing
 
-import psutil
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.local_pools import eventually
 from tests.support.saved_pools import HALVES
-
-
-def fetch(port, path, method="GET"):
-    with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=30)) as connection:
-        connection.request(method, path)
-        response = connection.getresponse()
-        return response.status, response.read().decode()
-
-
-def metrics(port):
-    families = text_string_to_metric_families(fetch(port, "/metrics")[1])
-    samples = (sample for family in families for sample in family.samples)
-    return {
-        (each.name.removeprefix("negotiator_"), each.labels.get("group")): each.value
-        for each in samples
-    }
-
-
-def listening(pid):
-    return [each.laddr for each in psutil.Process(pid).net_connections() if each.status == "LISTEN"]
+from tests.support.web_client import fetch, listening, metrics
 
 
 def test_it_is_off_until_asked_for_and_then_on_loopback(pool, port):
