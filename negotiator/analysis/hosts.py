@@ -44,8 +44,9 @@ def host_rows(snapshot: Snapshot, reservations: Iterable["Reservation"]) -> list
         slots[slot.host].append(slot)
     held: dict[str, list[Slot]] = defaultdict(list)
     jobs: dict[str, set[object]] = defaultdict(set)
+    names = {slot.name for slot in snapshot.slots}  # A claim that is on its way has a stand-in.
     for claim in snapshot.claims:
-        for slot in claim.slots if claim.end is None else ():
+        for slot in claim.slots if claim.end is None and claim.slots[0].name in names else ():
             held[slot.host].append(slot)
             jobs[slot.host].add((claim.submitter, claim.job) if claim.job else claim)
     return [

@@ -219,5 +219,5 @@ def _idle_by_reasons(outcome: Outcome, name_job: JobNamer) -> list[IdleJobs]:
 
 
 def _spans(refusal: Refusal, name_job: JobNamer) -> Iterator[str]:
-    for first, last in streaks(refusal.jobs):
+    for first, last in dict.fromkeys(streaks(refusal.jobs)):  # A schedd names only the first job.
         yield name_job(refusal.submitter, first) + (f"-{last.proc}" if last != first else "")

@@ -67,7 +67,7 @@ def with_jobs(state: PoolState, jobs: Sequence[ClassAd]) -> Snapshot:
     for submitter in snapshot.submitters:
         if joining := new.pop(submitter.name, None):
             requests = sorted([*submitter.requests, *joining.requests], key=_queue_order)
-            submitter = replace(submitter, requests=requests)
+            submitter = replace(submitter, requests=requests, idle=None)  # The cycle counts anew.
         submitters.append(submitter)
     return replace(snapshot, submitters=[*submitters, *new.values()])
 

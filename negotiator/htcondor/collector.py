@@ -52,8 +52,8 @@ def withdrawal(command: Code, identity: Mapping[str, str]) -> tuple[Code, ClassA
 
 class Reply(NamedTuple):
     ads: Sequence[ClassAd]
-    #: If there is one, the ads have only what has been asked of it.
-    sheet: "LazyAds | None" = None
+    #: If there is one, the ads have only the attributes that it has loaded.
+    lazy_ads: "LazyAds | None" = None
     #: What could be read of the ads that are set aside.
     bad: Sequence[ClassAd] = ()
 
@@ -77,24 +77,28 @@ class Collector:
 
     def query(self, command: Code, *, secrets: bool = False) -> Sequence[ClassAd]:
         """Return all ads of one kind. `secrets` needs NEGOTIATOR rights."""
+        return self.read(command, secrets=secrets).ads
+
+    def read(self, command: Code, *, secrets: bool = False) -> Reply:
+        """Return all ads of one kind, read whole, and what could be read of the bad ones."""
         with self._replying(command, secrets) as reply:
-            return _ads_in(reply, secrets).ads
+            return _ads_in(reply, secrets)
 
     def scan(
         self, command: Code, *, secrets: bool = False, projection: ExprTree | None = None
     ) -> Reply:
-        """The same, leaving the ads' lines unread if their form allows."""
+        """Return all ads of one kind, leaving their lines unread if their form allows."""
         from negotiator.htcondor.wire.scan import scan_reply
         from negotiator.lazy_ads.lines import Irregular
 
         with self._replying(command, secrets, projection) as reply:
             data = reply.rest()
         try:
-            sheet, ads = scan_reply(data, secrets=secrets)
+            lazy_ads, ads = scan_reply(data, secrets=secrets)
         except Irregular:
             chunks = iter(partial(BytesIO(data).read, CHUNK_BYTES), b"")
             return _ads_in(Reader(chunks, encrypted=True), secrets)
-        return Reply(ads, sheet)
+        return Reply(ads, lazy_ads)
 
     @contextmanager
     def _replying(

@@ -22,3 +22,5 @@ class Snapshot:
     deliverable: Mapping[str, int] = field(default_factory=dict)
     #: Names of partitionable slots whose matches must all go to one submitter of one schedd.
     single_submitter_slots: frozenset[str] = frozenset()
+    #: Idle jobs that their schedds would not offer to a cycle. The `fault` of each says why.
+    left_out: Sequence[Submitter] = ()

@@ -182,6 +182,8 @@ class Schedd(Peer):
     def __init__(self, configuration, name):
         self.name, self.fault = name, None
         self.jobs, self.mail, self.openings, self.turns = {}, {}, [], 0
+        #: By submitter, what its ad says besides or otherwise; None if it has no ad yet.
+        self.advertised = {}
         self.capability = f"<schedd>#1#[]{secrets.token_hex(16)}"
         levels = {Code.NEGOTIATE: Level.NEGOTIATOR, Code.QUERY_JOBS: Level.READ}
         super().__init__(configuration, levels, [Session.parse(self.capability)])
@@ -204,6 +206,8 @@ class Schedd(Peer):
     def submitter_ads(self):
         for submitter, requests in self.jobs.items():
             counts = [(ad["_condor_RESOURCE_COUNT"], ad["RequestCpus"]) for ad in requests]
+            if (otherwise := self.advertised.get(submitter, {})) is None:
+                continue
             yield ClassAd(
                 {
                     "Name": submitter,
@@ -212,6 +216,7 @@ class Schedd(Peer):
                     "Capability": self.capability,
                     "IdleJobs": sum(count for count, _ in counts),
                     "WeightedIdleJobs": sum(count * cpus for count, cpus in counts),
+                    **otherwise,
                 }
             )
 
@@ -255,6 +260,7 @@ class Schedd(Peer):
                         "Owner": "ann",
                         "User": "ann@example",
                         "AccountingGroup": submitter.partition("@")[0],
+                        "GlobalJobId": f"{self.name}#{ad['ClusterId']}.{proc}#0",
                     }
                     channel.send(
                         ad.overlay(

@@ -29,21 +29,21 @@ def scan_reply(data: bytes, *, secrets: bool) -> tuple[LazyAds, list[ReceivedAd]
     lines = Lines(memoryview(data), _pieces(data, openings))
     starts = np.concatenate(openings)
     limits = np.append(starts[1:] - _LEAP, lines.ends[-1]) + 1
-    sheet = LazyAds(lines, limits, "surrogateescape")
+    lazy_ads = LazyAds(lines, limits, "surrogateescape")
     if data[limits[-1] :] != _TWO_EMPTY_STRINGS + bytes(_INT):
         raise Irregular
-    if not secrets and _has_secrets(sheet, lines):
+    if not secrets and _has_secrets(lazy_ads, lines):
         raise Irregular
-    ads = list(map(ReceivedAd.wrap, sheet.rows))
+    ads = list(map(ReceivedAd.wrap, lazy_ads.rows))
     view, end, lead = memoryview(data), 0, (1).to_bytes(_INT)
-    spans = zip((starts - _INT).tolist(), limits.tolist(), sheet.line_counts(), strict=True)
+    spans = zip((starts - _INT).tolist(), limits.tolist(), lazy_ads.line_counts(), strict=True)
     for ad, (start, limit, count) in zip(ads, spans, strict=True):
         if data[end:start] != (_TWO_EMPTY_STRINGS if end else b"") + lead + count.to_bytes(_INT):
             raise Irregular
         if not secrets:
             ad.lines, ad.line_count = view[start:limit], count
         end = limit
-    return sheet, ads
+    return lazy_ads, ads
 
 
 def _pieces(data: bytes, openings: list[Positions]) -> Iterator[tuple[Positions, Positions]]:
@@ -68,7 +68,7 @@ def _pieces(data: bytes, openings: list[Positions]) -> Iterator[tuple[Positions,
             yield starts, ends
 
 
-def _has_secrets(sheet: LazyAds, lines: Lines) -> bool:
-    return any(sheet.distinct(set(SECRET_NAMES)).values()) or any(
+def _has_secrets(lazy_ads: LazyAds, lines: Lines) -> bool:
+    return any(lazy_ads.distinct(set(SECRET_NAMES)).values()) or any(
         is_secret(line.decode(errors="replace").lower()) for line in lines.beginning_with("_")
     )

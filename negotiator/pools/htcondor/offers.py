@@ -15,14 +15,13 @@ from negotiator.expr import ClassAd
 from negotiator.groups.tree import GroupTree
 from negotiator.htcondor.wire.values import AmendedAd
 from negotiator.matchmaker.outcome import Match
+from negotiator.model import attributes as attr
 from negotiator.model.jobs import JobId
 from negotiator.model.slots import Slot
 from negotiator.policy.policy import ROOT_GROUP
 from negotiator.pools.htcondor.stops import AMENDED, Stops
 
-_LIMITS = "MatchedConcurrencyLimits"
-#: The names that are read here in a slot, and in its private ad.
-READ_FOR_AN_OFFER = ("startdipaddr", _LIMITS.lower())
+#: The names that are read in a slot's private ad.
 READ_FOR_CLAIM_IDS = ("name", "myaddress", "claimidlist", "claimid", "capability")
 
 
@@ -34,7 +33,7 @@ class SlotKey(NamedTuple):
 
     @classmethod
     def of(cls, slot: Slot) -> Self:
-        return cls(slot.name, slot.ad.string("startdipaddr", ""))
+        return cls(slot.name, slot.ad.string(attr.STARTD_ADDRESS, ""))
 
 
 ClaimIds = Mapping[SlotKey, Sequence[str]]
@@ -99,15 +98,15 @@ class OfferedAds:
         match = offer.matches[0]
         groups = match.group, match.negotiating_group
         changes = self._notes(match.job, *groups, match.concurrency_limits)
-        amended = (*changes.attributes, _LIMITS.lower())
+        amended = (*changes.attributes, attr.MATCHED_LIMITS)
         if self._stops and match.grants[0].portion:
             ad = self._to_send(offer.slot, (*amended, *AMENDED))
             stop = self._stops.attributes(offer.slot, ad, offer.matches)
             changes = ClassAd.wrap(changes.attributes | stop)
         else:
             ad = self._to_send(offer.slot, amended)
-        if _LIMITS in ad:  # those of the job that it runs now
-            del (ad := ad.overlay({}))[_LIMITS]
+        if attr.MATCHED_LIMITS in ad:  # those of the job that it runs now
+            del (ad := ad.overlay({}))[attr.MATCHED_LIMITS]
         return AmendedAd(ad, changes)
 
 
@@ -127,6 +126,6 @@ def _notes(
             "RemoteNegotiatingGroup": negotiating_group,
             "RemoteAutoregroup": autoregroup and negotiating_group == ROOT_GROUP,
             "RemoteGroup": group,
-            **({_LIMITS: limits} if limits else {}),
+            **({attr.spelling(attr.MATCHED_LIMITS): limits} if limits else {}),
         }
     )

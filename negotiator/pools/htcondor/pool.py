@@ -11,8 +11,6 @@ from typing import NamedTuple
 from negotiator.accountant.dominant import with_dominant_weights
 from negotiator.config.configuration import Configuration
 from negotiator.expr import ClassAd, ExprTree
-from negotiator.expr.evaluator import Evaluator
-from negotiator.expr.values import is_true
 from negotiator.htcondor.collector import Collector, Collectors, Reply
 from negotiator.htcondor.schedd import Contact, Message, Schedd, at_once, rejection
 from negotiator.htcondor.security.keys import Session
@@ -21,15 +19,14 @@ from negotiator.htcondor.wire.codes import Code
 from negotiator.htcondor.wire.values import without_secrets
 from negotiator.matchmaker.outcome import Outcome
 from negotiator.model.ads import number, string
-from negotiator.model.claims import Claim, claims_on
-from negotiator.model.jobs import Request, Submitter
+from negotiator.model.claims import Claim
+from negotiator.model.jobs import Submitter
 from negotiator.model.slots import Slot
 from negotiator.model.snapshot import Snapshot
-from negotiator.model.tally import Tally
 from negotiator.policy.policy import Policy
 from negotiator.pools.cycle_record import CycleRecord
 from negotiator.pools.htcondor.back_off import BackOff
-from negotiator.pools.htcondor.in_flight import InFlight, preempting_claims
+from negotiator.pools.htcondor.in_flight import InFlight
 from negotiator.pools.htcondor.offers import (
     READ_FOR_CLAIM_IDS,
     ClaimIds,
@@ -39,8 +36,10 @@ from negotiator.pools.htcondor.offers import (
     claim_ids_in,
     offers_for,
 )
-from negotiator.pools.htcondor.slot_ads import SlotAds, projection
-from negotiator.pools.htcondor.stops import Stops, in_whole_cores
+from negotiator.pools.htcondor.rules import PoolRules
+from negotiator.pools.htcondor.slot_ads import SlotAds, collector_projection
+from negotiator.pools.htcondor.snapshot import SnapshotBuilder
+from negotiator.pools.htcondor.stops import Stops
 
 log = logging.getLogger(__name__)
 
@@ -54,10 +53,10 @@ class _Ads(NamedTuple):
 def _read_ads(policy: Policy, collector: Collector) -> _Ads:
     # Claim ids come first. A slot that changes meanwhile then has a stale id, and a match to it
     # is dropped. The other way round, a slot that looks free could have the id that preempts it.
-    private, sheet, _ = collector.scan(Code.QUERY_PRIVATE_SLOTS, secrets=True)
-    if sheet:
-        sheet.load(READ_FOR_CLAIM_IDS)
-    slots = SlotAds(collector.scan(Code.QUERY_SLOTS, projection=projection(policy)))
+    private, lazy_ads, _ = collector.scan(Code.QUERY_PRIVATE_SLOTS, secrets=True)
+    if lazy_ads:
+        lazy_ads.load(READ_FOR_CLAIM_IDS)
+    slots = SlotAds(collector.scan(Code.QUERY_SLOTS, projection=collector_projection(policy)))
     return _Ads(claim_ids_in(private), slots, collector.query(Code.QUERY_SUBMITTERS, secrets=True))
 
 
@@ -114,15 +113,19 @@ class HTCondorPool:
         for excess in review.excesses:
             log.warning("%s", excess)
             self.excess_cpus += excess.fresh
-        incoming = preempting_claims(slots, now) if policy.rules.hard_caps else []
-        self._claims = claims_on(slots) + review.claims + incoming
+        builder = SnapshotBuilder(policy, slots, now, review.claims)
+        self._claims = builder.claims
         opening = self._opening(policy, slots, significance.names)
-        submitters = self._fetch(_active(ads.submitters, policy, now), opening)
-        ads.slots.ask_for_jobs(submitters, significance)
+        submitters = self._fetch(filter(builder.takes_part, ads.submitters), opening, builder)
+        ads.slots.load_for_jobs(submitters, significance)
         self.submitter_ads = list(map(without_secrets, ads.submitters))
         withheld = review.withheld | ads.slots.set_aside
-        bounds = _delivery_bounds(slots, ads.claim_ids, withheld, policy)
-        return Snapshot(slots, self._claims, submitters, *bounds)
+
+        def usable_claim_ids(slot: Slot) -> int:
+            key = SlotKey.of(slot)
+            return 0 if key in withheld else len(ads.claim_ids.get(key, ()))
+
+        return builder.snapshot(submitters, usable_claim_ids)
 
     def _opening(
         self, policy: Policy, slots: Sequence[Slot], names: frozenset[str]
@@ -138,7 +141,10 @@ class HTCondorPool:
             opening["NegotiatorJobConstraint"] = ExprTree(policy.job_constraint)
         return opening
 
-    def _fetch(self, ads: Iterable[ClassAd], opening: dict[str, object]) -> list[Submitter]:
+    def _fetch(
+        self, ads: Iterable[ClassAd], opening: dict[str, object], builder: SnapshotBuilder
+    ) -> list[Submitter]:
+        """Ask all schedds at once for their submitters' requests, and note the routes back."""
         site, started = self._round.site, (time.perf_counter(), time.process_time())
         by_address: defaultdict[str, dict[Contact, ClassAd]] = defaultdict(dict)
         for ad in ads:
@@ -156,10 +162,8 @@ class HTCondorPool:
             ads = schedds[schedd]
             waiting = [contact for contact, ad in ads.items() if number(ad, "idlejobs") > 0]
             requests = schedd.fetch(waiting, site.configuration.htcondor.request_list_size)
-            if site.configuration.policy.rules.carve_slots:
-                requests = {key: list(map(in_whole_cores, each)) for key, each in requests.items()}
             return {
-                _submitter(ad, requests.get(contact)): (schedd, contact)
+                builder.submitter(ad, requests.get(contact)): (schedd, contact)
                 for contact, ad in ads.items()
             }
 
@@ -169,7 +173,7 @@ class HTCondorPool:
             time.perf_counter() - started[0],
             time.process_time() - started[1],
         )
-        return sorted(self._round.routes, key=lambda submitter: (submitter.name, submitter.schedd))
+        return list(self._round.routes)
 
     def carry_out(self, outcome: Outcome) -> None:
         routes = self._round.routes
@@ -197,7 +201,7 @@ class HTCondorPool:
         configuration, slot_ads, stops = self._round.site.configuration, self._round.slot_ads, None
         if (
             offers
-            and configuration.policy.rules.carve_slots
+            and PoolRules.of(configuration.policy).carves_slots
             and configuration.htcondor.bound_leftovers
         ):
             policy = with_dominant_weights(configuration.policy, slot_ads.slots)
@@ -231,49 +235,3 @@ class HTCondorPool:
         return record._replace(
             submitters_failed=sorted(failed), prefetch_duration=wall, prefetch_cpu_time=cpu
         )
-
-
-def _active(ads: Iterable[ClassAd], policy: Policy, now: float) -> list[ClassAd]:
-    """Return the submitter ads that take part in a cycle."""
-    constraint, evaluator = policy.submitter_constraint, Evaluator(now)
-    return [
-        ad
-        for ad in ads
-        if string(ad, "name")
-        and number(ad, "idlejobs") + number(ad, "runningjobs") > 0
-        and not ad.flag("skipmatchmaking")
-        and (constraint is None or is_true(evaluator.evaluate(constraint, ad)))
-    ]
-
-
-def _submitter(ad: ClassAd, requests: Sequence[Request] | None) -> Submitter:
-    """Without requests, as after a failure, it claims no share for its idle jobs."""
-
-    def tally(kind: str) -> Tally:
-        count = max(0, int(number(ad, f"{kind}jobs")))
-        weighted = f"weighted{kind}jobs"
-        return Tally(count, max(0, number(ad, weighted)) if weighted in ad else count)
-
-    return Submitter(
-        name=string(ad, "name"),
-        requests=requests or (),
-        schedd=string(ad, "scheddname") or string(ad, "scheddipaddr"),
-        idle=Tally() if requests is None else tally("idle"),
-        running=tally("running"),
-        last_heard=int(number(ad, "lastheardfrom")),
-    )
-
-
-def _delivery_bounds(
-    slots: Iterable[Slot], claim_ids: ClaimIds, withheld: set[SlotKey], policy: Policy
-) -> tuple[dict[str, int], frozenset[str]]:
-    """Return a snapshot's `deliverable` and `single_submitter_slots`."""
-    deliverable, single = {}, set()
-    for slot in slots:
-        key = SlotKey.of(slot)
-        ids = 0 if key in withheld or slot.ad.flag("offline") else len(claim_ids.get(key, ()))
-        if ids == 1 and slot.partitionable and policy.rules.carve_slots:
-            single.add(slot.name)
-        elif ids == 0 or slot.partitionable or "wantadrevaluate" in slot.ad.attributes:
-            deliverable[slot.name] = ids
-    return deliverable, frozenset(single)

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from negotiator.config.configuration import Configuration
 from negotiator.config.load import SUBSYSTEM, load_config
 from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd
-from negotiator.htcondor.collector import Collector, Collectors
+from negotiator.htcondor.collector import Collector, Collectors, Reply
 from negotiator.htcondor.schedd import at_once, job_ads
 from negotiator.htcondor.site import client_of, config_path, negotiator_name
 from negotiator.htcondor.wire.address import Address
@@ -20,17 +21,17 @@ from negotiator.htcondor.wire.codes import Code
 from negotiator.htcondor.wire.errors import WireError
 from negotiator.model.ads import matching, string
 from negotiator.model.autoclusters import Significance, job_id, queued, submitters_of, wants_slot
-from negotiator.model.claims import claims_on
 from negotiator.model.slots import Slot
 from negotiator.model.snapshot import Snapshot
-from negotiator.policy.policy import ROOT_GROUP
+from negotiator.policy.policy import ROOT_GROUP, Policy
 from negotiator.policy.rules import HTCONDOR
+from negotiator.pools.htcondor.queues import offered_by_schedds
+from negotiator.pools.htcondor.snapshot import SnapshotBuilder, advertised_claim_ids
 from negotiator.pools.source import AdKind, PoolState, Source
 
 Warn = Callable[[Sequence[str]], object]
 
 _QUERIES = {
-    AdKind.SLOT: Code.QUERY_SLOTS,
     AdKind.SUBMITTER: Code.QUERY_SUBMITTERS,
     AdKind.NEGOTIATOR: Code.QUERY_NEGOTIATORS,
 }
@@ -70,6 +71,8 @@ class HTCondorSource(Source):
         self._client = client_of(configuration)
         self._collectors = Collectors(addresses, self._client)
         self._fetched: dict[AdKind, Sequence[ClassAd]] = {}
+        #: The names of the schedds whose queues could not be read.
+        self._silent: set[str] = set()
         self._now = time.time()
         #: Whose accounts are read. It may lack the host, as for `condor_userprio -name`.
         self.negotiator: str | None = None
@@ -88,12 +91,24 @@ class HTCondorSource(Source):
         return self._now
 
     def state(self, configuration: Configuration | None = None) -> PoolState:
-        policy, slots = (configuration or self._configuration).policy, self._slots
+        """Return what the daemon's next cycle would be given, if no match were on its way."""
+        policy = (configuration or self._configuration).policy
+        snapshot = self._snapshot(policy)
+        self._warn([*self._unknown_groups(), *_jobs_left_out(snapshot)])
+        return PoolState(policy, snapshot, self._ledger(self.ads(AdKind.ACCOUNTING)), self._now)
+
+    def _snapshot(self, policy: Policy) -> Snapshot:
+        slots, now = self._slots, self._now
         significance = Significance(slots, policy.matching_expressions, policy.job_constraint)
         idle = (queued(ad, significance) for ad in self.ads(AdKind.JOB) if wants_slot(ad))
-        snapshot = Snapshot(slots, claims_on(slots), submitters_of(idle))
-        self._warn(list(self._unknown_groups()))
-        return PoolState(policy, snapshot, self._ledger(self.ads(AdKind.ACCOUNTING)), self._now)
+        queues, submitter_ads = submitters_of(idle), list(self.ads(AdKind.SUBMITTER))
+        builder = SnapshotBuilder(policy, slots, now)
+        offered = offered_by_schedds(queues, submitter_ads, self._silent, builder, policy, now)
+        set_aside = set(slots[len(self._slot_reply.ads) :])
+        snapshot = builder.snapshot(
+            offered.submitters, lambda slot: 0 if slot in set_aside else advertised_claim_ids(slot)
+        )
+        return replace(snapshot, left_out=offered.left_out)
 
     def whole_ledger(self) -> Ledger:
         """Return all the accounts of one negotiator, which must give them itself."""
@@ -112,8 +127,13 @@ class HTCondorSource(Source):
         return ledger_from_ads(ads, self._configuration.policy, "the pool's accounting ads")
 
     @cached_property
+    def _slot_reply(self) -> Reply:
+        return self._collectors.ask(lambda collector: collector.read(Code.QUERY_SLOTS))
+
+    @cached_property
     def _slots(self) -> list[Slot]:
-        return [Slot.of(ad) for ad in self.ads(AdKind.SLOT)]
+        """The slots in the collector's order, which breaks ties, and then those with bad ads."""
+        return [Slot.of(ad) for ad in (*self._slot_reply.ads, *self._slot_reply.bad)]
 
     def _unknown_groups(self) -> Iterable[str]:
         groups = {string(ad, "name") for ad in self.ads(AdKind.ACCOUNTING, "IsAccountingGroup")}
@@ -129,13 +149,16 @@ class HTCondorSource(Source):
             return [ad for queue in queues for ad in queue]
         if kind is AdKind.ACCOUNTING:
             return self._accounts()
-        return sorted(self._collectors.query(_QUERIES[kind]), key=lambda ad: string(ad, "name"))
+        is_slot = kind is AdKind.SLOT
+        ads = self._slot_reply.ads if is_slot else self._collectors.query(_QUERIES[kind])
+        return sorted(ads, key=lambda ad: string(ad, "name"))
 
     def _queue_of(self, schedd: ClassAd) -> Sequence[ClassAd]:
         try:
             return sorted(job_ads(string(schedd, "myaddress"), self._client), key=job_id)
         except WireError as error:
             self._warn([f"the jobs of schedd {string(schedd, 'name')} are left out: {error}"])
+            self._silent.add(string(schedd, "name"))
             return []
 
     def _accounts(self) -> Sequence[ClassAd]:
@@ -174,3 +197,12 @@ class HTCondorSource(Source):
             return Collector(address, self._client, None).query(Code.QUERY_ACCOUNTING)
         except WireError as error:
             raise WireError(f"the negotiator does not answer ({error})") from None
+
+
+def _jobs_left_out(snapshot: Snapshot) -> Iterable[str]:
+    """Yield a warning for each cause that keeps idle jobs out of the cycle."""
+    for cause in dict.fromkeys(each.fault for each in snapshot.left_out):
+        queues = [each for each in snapshot.left_out if each.fault == cause]
+        first, *others = (job for each in queues for one in each.requests for job in one.jobs)
+        more = f", with {len(others):,} more" if others else ""
+        yield f"job {first} of {queues[0].name} is set aside{more}: {cause}"

@@ -32,9 +32,10 @@ from negotiator.model.literals import literals
 from negotiator.model.slots import Slot
 from negotiator.policy.policy import Policy
 
+# These, and the other names that are spelt out here, are read in a slot's whole ad.
 _RESTRICTION, _IDENTITY = "RestrictToAuthenticatedIdentity", "AuthenticatedIdentity"
 #: The lower-case names that a stop may set in a slot's ad.
-AMENDED = (_RESTRICTION.lower(), _IDENTITY.lower(), "requirements")
+AMENDED = (_RESTRICTION.lower(), _IDENTITY.lower(), attr.REQUIREMENTS)
 #: The match itself has a job's id, and a dynamic slot that is used again is not partitionable.
 _ON_LEFTOVERS = "PartitionableSlot =?= true && _condor_RESOURCE_CLUSTER =?= undefined"
 _ENTERED = "childenteredcurrentstate"
@@ -82,7 +83,7 @@ class Stops:
         """`policy` has its weights spelt out, and `names` are those of the pool's slots."""
         self._policy, self._names = policy, names
         self._evaluator, self._brief = Evaluator(now), Evaluator.brief()
-        self._scales = SlotWeights(policy, self._evaluator)
+        self._weights = SlotWeights(policy, self._evaluator)
         self._capped = {name.lower() for limit in limits_of(policy, ledger) for name in limit.caps}
         self._capped -= {SLOTS}
         self._requests, self._owners = cache(_distinct_requests), cache(_owners)
@@ -98,7 +99,7 @@ class Stops:
             sizes = sorted({pick["cpus"] for pick in picks})
             stop += f" && {self._has_room(whole, cores, sizes)} =!= true"
         # If the job that we name is gone or placed, the schedd picks even the first one itself.
-        fits = [f"({_text(whole, 'Requirements', 'true')})"]
+        fits = [f"({_text(whole, attr.REQUIREMENTS, 'true')})"]
         fits += (
             f"(TARGET.Request{name} <= {sum(each[name] for each in granted)!r}) =!= false"
             for name in resources
@@ -154,7 +155,7 @@ class Stops:
         """
 
         def measures(amounts: _Amounts) -> list[float]:
-            weight = self._scales.weigh(ClassAd.wrap(slot.ad.attributes | literals(amounts)))
+            weight = self._weights.weigh(ClassAd.wrap(slot.ad.attributes | literals(amounts)))
             capped = (1 if name == JOBS else amounts.get(name, 0) for name in self._capped)
             return [amounts["cpus"], weight, *capped]
 
@@ -173,7 +174,7 @@ class Stops:
 
         It has no nested ad, since in a schedd's copy that cannot see the slot's attributes.
         """
-        taken = f"{number(ad, 'cpus')!r} - Cpus"
+        taken = f"{number(ad, attr.CPUS)!r} - Cpus"
         if _ENTERED in ad:
             # The slot lists its dynamic slots, and those that are younger than our ad are taken.
             # Times are whole seconds, so those of the ad's own second count if they are more.

@@ -23,7 +23,7 @@ def spoil(ad, name, text):
     ad.attributes[name.lower()] = Attribute(name, text)
 
 
-@pytest.mark.parametrize("irregular", [False, True], ids=["skimmed", "read line by line"])
+@pytest.mark.parametrize("irregular", [False, True], ids=["scanned", "read line by line"])
 def test_bytes_that_are_not_utf_8_match_and_go_back_as_they_came(
     realm, collector, schedd, irregular
 ):

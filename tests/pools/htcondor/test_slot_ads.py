@@ -6,7 +6,7 @@ import pytest
 
 from negotiator.accountant.ledger import Ledger
 from negotiator.expr import ExprTree
-from negotiator.htcondor.wire import scan as wire_skim
+from negotiator.htcondor.wire import scan as wire_scan
 from negotiator.matchmaker.cycle import run_cycle
 from negotiator.pools.htcondor import pool as pool_module
 from negotiator.reports.cycle_json import cycle_json
@@ -109,7 +109,7 @@ def test_claimed_slots_that_come_in_part_give_the_same_cycle(realm, collector, s
 
     whole, *in_part = cycle()
     assert whole == {"slot1@a", "slot1@b"}
-    monkeypatch.setattr(pool_module, "projection", lambda policy: None)
+    monkeypatch.setattr(pool_module, "collector_projection", lambda policy: None)
     whole, *in_full = cycle()
     assert len(whole) == 4
     assert in_part == in_full
@@ -118,13 +118,13 @@ def test_claimed_slots_that_come_in_part_give_the_same_cycle(realm, collector, s
 def test_no_reply_of_the_collector_outlives_its_cycle(realm, collector, schedd, monkeypatch):
     collector.add_slot("slot1@n")
     schedd.submit("ann@example", 1)
-    freed, scan = [], wire_skim.scan_reply
+    freed, scan = [], wire_scan.scan_reply
 
     class Watched(bytes):
         def __del__(self):
             freed.append(b"Requirements" in self)
 
-    monkeypatch.setattr(wire_skim, "scan_reply", lambda data, **how: scan(Watched(data), **how))
+    monkeypatch.setattr(wire_scan, "scan_reply", lambda data, **how: scan(Watched(data), **how))
     negotiator = Negotiator(realm)
     outcome = negotiator.cycle()
     gc.collect()
