@@ -17,14 +17,14 @@ from numpy.typing import NDArray
 from negotiator.expr.attribute import LONGEST_FREE_STRING, Attribute, Attributes
 from negotiator.expr.lexer import simple_literal
 from negotiator.expr.nodes import Node
-from negotiator.lazy_ads.lines import Lines, Positions, hash_of
+from negotiator.lazy_ads.lines import LineIndex, Positions, hash_of
 from negotiator.model.references import SCOPES, closure, expressions_in
 
 
 class LazyAds:
     """The ads in a text, each with only the attributes that have been loaded so far."""
 
-    def __init__(self, lines: Lines, limits: Positions, errors: str) -> None:
+    def __init__(self, lines: LineIndex, limits: Positions, errors: str) -> None:
         """`limits` says where in the text each ad ends. `errors` is as in `bytes.decode`."""
         self._lines, self._errors = lines, errors
         bounds = lines.starts.searchsorted(limits.astype(lines.starts.dtype))

@@ -28,7 +28,7 @@ class Irregular(Exception):
     """The text is not as a program writes it. A plain reader must take it, or say what is wrong."""
 
 
-class Lines:
+class LineIndex:
     """An index of a text's lines: where each starts and ends, and the hash of its name."""
 
     def __init__(self, data: memoryview, pieces: Iterable[tuple[Positions, Positions]]) -> None:

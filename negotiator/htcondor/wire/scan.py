@@ -13,7 +13,7 @@ import numpy as np
 
 from negotiator.htcondor.wire.lines import SECRET_NAMES, ReceivedAd, is_secret
 from negotiator.lazy_ads.ads import LazyAds
-from negotiator.lazy_ads.lines import BYTES_AT_ONCE, Irregular, Lines, Positions, windows_on
+from negotiator.lazy_ads.lines import BYTES_AT_ONCE, Irregular, LineIndex, Positions, windows_on
 
 _INT = 8
 _TWO_EMPTY_STRINGS = ((1).to_bytes(_INT) + b"\0") * 2
@@ -26,7 +26,7 @@ _FIRST_LINE = 3 * _INT
 def scan_reply(data: bytes, *, secrets: bool) -> tuple[LazyAds, list[ReceivedAd]]:
     """Raises Irregular, also for a secret where none is wanted."""
     openings: list[Positions] = []
-    lines = Lines(memoryview(data), _pieces(data, openings))
+    lines = LineIndex(memoryview(data), _pieces(data, openings))
     starts = np.concatenate(openings)
     limits = np.append(starts[1:] - _LEAP, lines.ends[-1]) + 1
     lazy_ads = LazyAds(lines, limits, "surrogateescape")
@@ -68,7 +68,7 @@ def _pieces(data: bytes, openings: list[Positions]) -> Iterator[tuple[Positions,
             yield starts, ends
 
 
-def _has_secrets(lazy_ads: LazyAds, lines: Lines) -> bool:
+def _has_secrets(lazy_ads: LazyAds, lines: LineIndex) -> bool:
     return any(lazy_ads.distinct(set(SECRET_NAMES)).values()) or any(
         is_secret(line.decode(errors="replace").lower()) for line in lines.beginning_with("_")
     )

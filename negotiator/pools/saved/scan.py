@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from negotiator.lazy_ads.ads import LazyAds
-from negotiator.lazy_ads.lines import BYTES_AT_ONCE, Irregular, Lines, Positions
+from negotiator.lazy_ads.lines import BYTES_AT_ONCE, Irregular, LineIndex, Positions
 from negotiator.lazy_ads.projection import load_for_slots
 from negotiator.model import attributes as attr
 
@@ -43,7 +43,7 @@ def _scan(text: NDArray[np.uint8]) -> LazyAds:
             yield starts[filled], ends[filled]
             start = ends[-1] + 1
 
-    lines = Lines(text.data, pieces())
+    lines = LineIndex(text.data, pieces())
     ads = LazyAds(lines, np.concatenate([*blanks, [len(text)]]), "surrogateescape")
     if any(map(ads.may_repeat, _IDENTITY)):
         raise Irregular
