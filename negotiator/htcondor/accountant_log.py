@@ -75,7 +75,7 @@ def parse_log(data: bytes, path: Path, policy: Policy) -> AccountantLog:
 
 
 def _numbers(key: str, record: Record, path: Path) -> dict[str, float]:
-    """HTCondor can write `nan` and `inf`, which count as unset."""
+    """Return a record's numeric attributes. HTCondor can write `nan` and `inf`, which are unset."""
     numbers = {}
     for name in record.keys() & _NUMBERS:
         try:
@@ -115,7 +115,7 @@ def _account(record: dict[str, float], configured: float | None) -> Account:
 
 
 def write_ledger(path: Path, ledger: Ledger, policy: Policy, now: float) -> None:
-    """Replace the file whole."""
+    """Write a ledger as a new accountant log, in place of any file that is there."""
     replace_file(path, format_log(ledger, policy, now, created=str(int(now))))
 
 

@@ -9,13 +9,13 @@ from io import BytesIO
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from negotiator.expr import ClassAd, ExprTree
-from negotiator.htcondor.security.client import Client
+from negotiator.htcondor.security.client import DaemonClient
 from negotiator.htcondor.security.keys import Session
 from negotiator.htcondor.wire.address import Address
 from negotiator.htcondor.wire.codes import Code
 from negotiator.htcondor.wire.errors import BadAdError, WireError
 from negotiator.htcondor.wire.packets import CHUNK_BYTES
-from negotiator.htcondor.wire.values import Reader
+from negotiator.htcondor.wire.values import MessageReader
 
 if TYPE_CHECKING:
     from negotiator.lazy_ads.ads import LazyAds
@@ -39,6 +39,7 @@ log = logging.getLogger(__name__)
 
 
 def query_ad(command: Code, details: Mapping[str, object] = {}) -> ClassAd:
+    """Return the ad that asks for all ads of a command's type, unless `details` say otherwise."""
     return ClassAd(
         {"MyType": "Query", "TargetType": _TYPES[command], "Requirements": True, **details}
     )
@@ -51,6 +52,8 @@ def withdrawal(command: Code, identity: Mapping[str, str]) -> tuple[Code, ClassA
 
 
 class Reply(NamedTuple):
+    """The ads with which a collector answered one query."""
+
     ads: Sequence[ClassAd]
     #: If there is one, the ads have only the attributes that it has loaded.
     lazy_ads: "LazyAds | None" = None
@@ -58,7 +61,7 @@ class Reply(NamedTuple):
     bad: Sequence[ClassAd] = ()
 
 
-def _ads_in(reply: Reader, secrets: bool) -> Reply:
+def _ads_in(reply: MessageReader, secrets: bool) -> Reply:
     ads, bad = [], []
     while reply.integer():
         try:
@@ -70,7 +73,9 @@ def _ads_in(reply: Reader, secrets: bool) -> Reply:
 
 
 class Collector:
-    def __init__(self, address: Address, client: Client, session: Session | None) -> None:
+    """One collector, or a negotiator that is queried as one. Each call has its own connection."""
+
+    def __init__(self, address: Address, client: DaemonClient, session: Session | None) -> None:
         self.address = address
         self._client = client
         self._session = session
@@ -97,13 +102,13 @@ class Collector:
             lazy_ads, ads = scan_reply(data, secrets=secrets)
         except Irregular:
             chunks = iter(partial(BytesIO(data).read, CHUNK_BYTES), b"")
-            return _ads_in(Reader(chunks, encrypted=True), secrets)
+            return _ads_in(MessageReader(chunks, encrypted=True), secrets)
         return Reply(ads, lazy_ads)
 
     @contextmanager
     def _replying(
         self, command: Code, secrets: bool, projection: ExprTree | None = None
-    ) -> Iterator[Reader]:
+    ) -> Iterator[MessageReader]:
         details: dict[str, object] = {"SendPrivateAttributes": True} if secrets else {}
         details |= {"Projection": projection} if projection else {}
         with self._client.open(self.address, command, self._session) as channel:
@@ -112,6 +117,7 @@ class Collector:
             yield channel.receive(MAX_REPLY_BYTES)
 
     def update(self, updates: Sequence[tuple[Code, ClassAd]]) -> None:
+        """Send ads, or withdrawals of ads, each with its command, on one connection."""
         (command, ad), *others = updates
         with self._client.open(self.address, command, self._session) as channel:
             channel.queue(ad)
@@ -121,8 +127,10 @@ class Collector:
 
 
 class Collectors:
+    """All of a pool's collectors, in the order in which they are asked."""
+
     def __init__(
-        self, addresses: Iterable[Address], client: Client, session: Session | None = None
+        self, addresses: Iterable[Address], client: DaemonClient, session: Session | None = None
     ) -> None:
         self._collectors = [Collector(address, client, session) for address in addresses]
 
@@ -142,10 +150,11 @@ class Collectors:
         raise WireError("; ".join(failures))
 
     def query(self, command: Code) -> Sequence[ClassAd]:
+        """Return all ads of one kind, from the first collector that answers."""
         return self.ask(lambda collector: collector.query(command))
 
     def publish(self, updates: Sequence[tuple[Code, ClassAd]]) -> None:
-        """Send to all at once. A collector that fails is logged, and gets the next update."""
+        """Send updates to all collectors at once. One that fails is logged, and passed over."""
 
         def send(collector: Collector) -> None:
             try:

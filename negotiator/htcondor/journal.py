@@ -20,6 +20,8 @@ Record = dict[str, str]
 
 
 class _Operation(IntEnum):
+    """The number that opens a line of the journal."""
+
     NEW_RECORD = 101
     REMOVE_RECORD = 102
     SET = 103
@@ -37,7 +39,7 @@ _OPERATIONS = {
 
 
 class Journal(NamedTuple):
-    """What a file's lines come to."""
+    """The records that a file's lines leave, and what the file tells of itself."""
 
     records: dict[str, Record]
     #: When the file was begun. HTCondor keeps this when it compacts the file.
@@ -101,7 +103,7 @@ def journal_of(records: Iterable[tuple[str, Mapping[str, object]]], created: str
 
 
 def replace_file(path: Path, data: bytes) -> None:
-    """Leave the old file or the new one on disk, whatever happens.
+    """Replace a file atomically, and wait until the new one is on disk.
 
     HTCondor must be able to append to it. So root gives it to the old file's owner, or else to the
     folder's. It keeps the old file's mode, and a new one has HTCondor's 0600.

@@ -15,7 +15,7 @@ from negotiator.htcondor.wire.channel import Channel
 from negotiator.htcondor.wire.codes import Code
 from negotiator.htcondor.wire.errors import WireError
 from negotiator.htcondor.wire.packets import ClearPackets, frame
-from negotiator.htcondor.wire.values import Writer
+from negotiator.htcondor.wire.values import MessageWriter
 
 MAX_CLIENTS = 128
 """At once. One more displaces the oldest, so that clients that stall cannot shut others out."""
@@ -23,13 +23,15 @@ MAX_CLIENT_SECONDS = 20
 """For a handshake and its command."""
 
 _PASS_SOCKET = frame(
-    Writer(encrypted=False).message([Code.SHARED_PORT_PASS_SOCKET]), ClearPackets()
+    MessageWriter(encrypted=False).message([Code.SHARED_PORT_PASS_SOCKET]), ClearPackets()
 )
 
 log = logging.getLogger(__name__)
 
 
 class Listener:
+    """The daemon's command socket, and the address at which others find it."""
+
     def __init__(self, listening: socket.socket, address: Address) -> None:
         self.address = address
         self._socket = listening
@@ -73,6 +75,7 @@ class Listener:
             threading.Thread(target=self._attend, args=(connection, handle), daemon=True).start()
 
     def close(self) -> None:
+        """Stop accepting clients. Those that are connected are served to their end."""
         self._closed = True
         if self._socket.family != socket.AF_UNIX:  # that one is the master's to keep
             with suppress(OSError):

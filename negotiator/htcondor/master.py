@@ -6,7 +6,7 @@ from collections.abc import MutableMapping
 from dataclasses import dataclass
 from typing import Self
 
-from negotiator.htcondor.security.client import Client
+from negotiator.htcondor.security.client import DaemonClient
 from negotiator.htcondor.security.keys import Session
 from negotiator.htcondor.wire.address import Address
 from negotiator.htcondor.wire.codes import Code
@@ -17,6 +17,8 @@ _COMMAND_SOCKET = re.compile(r"\s1 (\d+)\*")
 
 @dataclass(frozen=True, slots=True)
 class Master:
+    """The `condor_master` that started us, and the sessions and socket that it handed down."""
+
     address: Address
     #: Between the master and us.
     session: Session | None
@@ -29,7 +31,10 @@ class Master:
 
     @classmethod
     def inherited(cls, environ: MutableMapping[str, str]) -> Self | None:
-        """Take the master's bequest out of `environ`, so that no child of ours sees the keys."""
+        """Return the master that `environ` tells of, if any.
+
+        Its variables are removed, so that no child of ours sees the keys.
+        """
         public = environ.pop("CONDOR_INHERIT", "")
         private = environ.pop("CONDOR_PRIVATE_INHERIT", "")
         if len(public.split()) < 2:
@@ -47,9 +52,10 @@ class Master:
 
     @property
     def sessions(self) -> list[Session]:
+        """The sessions that the master handed down, which its daemons may resume with us."""
         return [session for session in (self.session, self.family) if session]
 
-    def keep_alive(self, client: Client, seconds: int) -> None:
+    def keep_alive(self, client: DaemonClient, seconds: int) -> None:
         """Ask the master to restart us unless it hears from us again within `seconds`."""
         with client.open(self.address, Code.KEEP_ALIVE, self.session) as channel:
             channel.send(os.getpid(), seconds, 0.0)

@@ -14,13 +14,13 @@ from typing import TypeVar
 
 from negotiator.expr import ClassAd
 from negotiator.htcondor.collector import MAX_QUERY_SECONDS
-from negotiator.htcondor.security.client import Client
+from negotiator.htcondor.security.client import DaemonClient
 from negotiator.htcondor.security.keys import Session
 from negotiator.htcondor.wire.address import Address
 from negotiator.htcondor.wire.channel import Channel
 from negotiator.htcondor.wire.codes import Code
 from negotiator.htcondor.wire.errors import BadAdError, HungUpError, WireError
-from negotiator.htcondor.wire.values import Reader, Value
+from negotiator.htcondor.wire.values import MessageReader, Value
 from negotiator.model.jobs import JobId, Request
 
 MAX_SCHEDDS_AT_ONCE = 256
@@ -46,6 +46,7 @@ class Contact:
 
 
 def at_once(talk: Callable[[Item], Result], schedds: Iterable[Item]) -> list[Result]:
+    """Call `talk` for each schedd, in parallel threads, and return the results in order."""
     with ThreadPoolExecutor(MAX_SCHEDDS_AT_ONCE) as threads:
         return list(threads.map(talk, schedds))
 
@@ -54,7 +55,11 @@ class Schedd:
     """One schedd during one cycle. Nothing that it does raises: it fills `failures`."""
 
     def __init__(
-        self, address: str, client: Client, opening: Mapping[str, object], family: Session | None
+        self,
+        address: str,
+        client: DaemonClient,
+        opening: Mapping[str, object],
+        family: Session | None,
     ) -> None:
         """`family` is tried where there is no session from a submitter ad."""
         self.failures: dict[Contact, str] = {}
@@ -66,6 +71,7 @@ class Schedd:
         self._jobs_offered = 0
 
     def fetch(self, contacts: Iterable[Contact], batch: int) -> dict[Contact, list[Request]]:
+        """Return each submitter's requests, asked for `batch` at a time. A failure gives none."""
         requests: dict[Contact, list[Request]] = {}
 
         def fetch_one(contact: Contact, channel: Channel) -> None:
@@ -75,6 +81,8 @@ class Schedd:
         return requests
 
     def deliver(self, messages: Mapping[Contact, Sequence[Message]]) -> None:
+        """Send each submitter's matches and rejections, and then hang up."""
+
         def deliver_one(contact: Contact, channel: Channel) -> None:
             for message in messages[contact]:
                 channel.queue(*message)
@@ -87,6 +95,7 @@ class Schedd:
         self.close()
 
     def close(self) -> None:
+        """Hang up, if connected. The next turn connects again."""
         if self._channel:
             self._channel.close()
         self._channel = None
@@ -154,7 +163,7 @@ def _log_bad_job(error: BadAdError, whose: str) -> None:
     log.warning("job %s.%s of %s is set aside: %s", cluster, proc, whose, error)
 
 
-def _request_messages(channel: Channel) -> Iterator[Reader]:
+def _request_messages(channel: Channel) -> Iterator[MessageReader]:
     while (code := (message := channel.receive(MAX_JOB_MESSAGE_BYTES)).integer()) == Code.REQUEST:
         yield message
     if code != Code.NO_MORE_JOBS:
@@ -167,7 +176,7 @@ def rejection(request: Request, reason: str) -> Message:
     return Code.REJECTION, f"{reason.replace('|', '/')} |{autocluster}|{request.jobs[0]}|"
 
 
-def job_ads(address: str, client: Client) -> list[ClassAd]:
+def job_ads(address: str, client: DaemonClient) -> list[ClassAd]:
     """Return a schedd's queue, as `condor_q -allusers -long` does. It needs only READ rights."""
     ads = []
     with client.open(Address.parse(address), Code.QUERY_JOBS) as channel:

@@ -14,7 +14,7 @@ from negotiator.config.load import SUBSYSTEM
 from negotiator.config.macros import Macros
 from negotiator.config.reader import ConfigReader
 from negotiator.errors import NegotiatorError
-from negotiator.htcondor.security.client import Client
+from negotiator.htcondor.security.client import DaemonClient
 from negotiator.htcondor.security.settings import Security
 from negotiator.htcondor.wire.address import COLLECTOR_PORT, Address
 from negotiator.htcondor.wire.errors import WireError
@@ -46,21 +46,25 @@ def negotiator_name(configuration: Configuration, given: str | None = None) -> s
     return name if "@" in name else f"{name}@{host}"
 
 
-def client_of(configuration: Configuration) -> Client:
-    return Client(Security.read(configuration.knobs), configuration.htcondor.timeout)
+def client_of(configuration: Configuration) -> DaemonClient:
+    """Return a client with the configuration's own security settings and timeout."""
+    return DaemonClient(Security.read(configuration.knobs), configuration.htcondor.timeout)
 
 
 @dataclass(frozen=True, slots=True)
 class Site:
+    """A configuration, with the pool's collectors and the client by which to call its daemons."""
+
     configuration: Configuration
-    client: Client
+    client: DaemonClient
     #: In the order in which they are asked.
     collectors: tuple[Address, ...]
 
     @classmethod
     def of(cls, configuration: Configuration) -> Self:
+        """Read the collectors, and the security settings as the installed HTCondor has them."""
         security = Security.read(_installed_security(configuration) or configuration.knobs)
-        client = Client(security, configuration.htcondor.timeout)
+        client = DaemonClient(security, configuration.htcondor.timeout)
         return cls(configuration, client, _collectors(configuration.knobs))
 
 

@@ -1,1 +1,1 @@
-"""The one long-running loop, the service of one machine around it, and its clients."""
+"""The one long-running loop, and around it the service of one machine and the HTCondor daemon."""

@@ -10,7 +10,7 @@ log = logging.getLogger(__name__)
 
 
 def log_decisions(outcome: Outcome, previous: Outcome | None) -> None:
-    """A warning is given when it first arises, and not again while it lasts."""
+    """Log each group's figures, each match, and the warnings that the last cycle did not have."""
     lines = Passage([f"---------- Started Negotiation Cycle ---------- ({outcome.rules} rules)"])
     lines += map(_group_line, outcome.groups.values())
     lines += (
@@ -27,6 +27,7 @@ def log_decisions(outcome: Outcome, previous: Outcome | None) -> None:
 
 
 def log_finish(outcome: Outcome) -> None:
+    """Log the end of a cycle, with its counts of matches and rejections."""
     log.info(
         "---------- Finished Negotiation Cycle ---------- (matches=%d) (rejections=%d)",
         len(outcome.matches),
@@ -37,10 +38,10 @@ def log_finish(outcome: Outcome) -> None:
 def _group_line(group: GroupFigures) -> str:
     usage = f"(usage={shown(group.usage)})"
     figures = f"{usage} (quota={shown(group.own_quota)}) (allocation={shown(group.allocation)})"
-    verdicts = {
+    texts = {
         Skip.ZERO_ALLOCATION: "skipping, zero slots allocated",
         Skip.AT_QUOTA: f"skipping, at or over quota {figures}",
         Skip.NO_SUBMITTERS: f"skipping, no submitters {usage}",
         None: f"BEGIN NEGOTIATION {figures}",
     }
-    return f"Group {group.name} - {verdicts[group.skipped]}"
+    return f"Group {group.name} - {texts[group.skipped]}"

@@ -37,7 +37,10 @@ _OF_SUBMITTERS_ONLY = {
 def ledger_edit(
     action: str, arguments: Sequence[Any], policy: Policy, domain: str | None = None
 ) -> Callable[[Ledger], Ledger]:
-    """The first argument is an account. A submitter's name may leave out `domain`."""
+    """Return the function that makes the named change to a ledger.
+
+    The first argument is an account. A submitter's name may leave out `domain`.
+    """
     if action not in _ACTIONS:
         raise NegotiatorError(f"{action} is not a change to make{did_you_mean(action, _ACTIONS)}")
 

@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 _RETRY_SECONDS = 0.1
 
 
-class Listener:
+class AsyncListener:
     """Runs `serve` as a task for each client, and closes the connection when that ends."""
 
     def __init__(

@@ -14,13 +14,18 @@ class Passage(list[str]):
 
 
 class LogFormat(logging.Formatter):
+    """Formats records as HTCondor's logs do, with the time before each line."""
+
     def formatMessage(self, record: logging.LogRecord) -> str:
-        """Names come from peers and users, and must not be able to forge a line."""
+        """Return the message's lines, with control characters escaped.
+
+        Names come from peers and users, and must not be able to forge a line.
+        """
         moment = self.formatTime(record, "%m/%d/%y %H:%M:%S")
         lines = record.msg if isinstance(record.msg, Passage) else [record.message]
         return "\n".join([f"{moment} {printable(line)}" for line in lines])
 
     def formatException(self, ei: Any) -> str:
-        """An exception's message may quote a user, so each line is marked as part of it."""
+        """Return a traceback with each line marked, since its message may quote a user."""
         lines = super().formatException(ei).split("\n")
         return "\n".join([f"  | {printable(line)}" for line in lines])

@@ -43,7 +43,7 @@ _RETRY_SECONDS = 5.0
 
 
 class Pacing(NamedTuple):
-    """In seconds."""
+    """When cycles may run, in seconds."""
 
     #: From one cycle to the next, when nothing asks for one.
     interval: float
@@ -53,16 +53,21 @@ class Pacing(NamedTuple):
 
 
 def prompt_pacing(configuration: Configuration) -> Pacing:
+    """Return the pacing of one machine, where a cycle runs as soon as one is asked for."""
     return Pacing(configuration.service.interval)
 
 
 def htcondor_pacing(configuration: Configuration) -> Pacing:
+    """Return the pacing of HTCondor's negotiator, which keeps a least time between cycles."""
     settings = configuration.service
     return Pacing(settings.interval, settings.min_interval, settings.cycle_delay)
 
 
 class Loop:
-    """Any thread may call any method. The values that it shows are never changed, only replaced."""
+    """Runs a pool's cycles, and holds its configuration, its ledger and its last outcome.
+
+    Any thread may call any method. The values that it shows are never changed, only replaced.
+    """
 
     def __init__(
         self,
@@ -115,7 +120,7 @@ class Loop:
         # A remote pool's cycle mostly waits for peers. The ledger need not wait with it.
         self._ledger_lock = lock or threading.RLock()
         #: `SimpleQueue.put` is safe in a signal handler, which the methods of an `Event` are not.
-        self._errands: SimpleQueue[Callable[[], object] | None] = SimpleQueue()
+        self._tasks: SimpleQueue[Callable[[], object] | None] = SimpleQueue()
         self._wanted, self._stopping = True, False
         self._began = self._ended = -math.inf
         self._retry_at = self._save_at = math.inf
@@ -123,11 +128,15 @@ class Loop:
 
     @property
     def policy(self) -> Policy:
+        """The policy of the present configuration."""
         return self.configuration.policy
 
     @property
     def claims_policy(self) -> Policy:
-        """New weights wait for the next cycle, as the last one's slots may lack what they read."""
+        """The policy by which claims are weighed: the present, with the last cycle's weights.
+
+        New weights wait for the next cycle, as the last one's slots may lack what they read.
+        """
         if self.snapshot is None or self._last_policy is self.policy:
             return self.policy
         return self.policy.with_weights_of(self._last_policy)
@@ -141,23 +150,24 @@ class Loop:
                 self._attempt("complete the cycle", self._cycle_if_due)
             with suppress(Empty):
                 pause = min(self._save_at, self._next_cycle()) - time.monotonic()
-                if errand := self._errands.get(timeout=max(0, pause)):
-                    self._attempt("do as asked", errand)
+                if task := self._tasks.get(timeout=max(0, pause)):
+                    self._attempt("do as asked", task)
         self._attempt("save the ledger", self._save)
 
     def wake(self) -> None:
         """Ask for a cycle, as soon as the pacing allows."""
         if not self._wanted:
             self._wanted = True
-            self._errands.put(None)
+            self._tasks.put(None)
 
     def stop(self) -> None:
+        """Make `run` save the ledger and return, once any cycle that is under way has ended."""
         self._stopping = True
-        self._errands.put(None)
+        self._tasks.put(None)
 
-    def call_soon(self, errand: Callable[[], object]) -> None:
+    def call_soon(self, task: Callable[[], object]) -> None:
         """Have the loop's thread call this between cycles. For signal handlers."""
-        self._errands.put(errand)
+        self._tasks.put(task)
 
     def cycle(self) -> Outcome:
         """Run a cycle now, in this thread."""
@@ -263,7 +273,7 @@ class Loop:
     def _changed(self) -> None:
         if self._save_at == math.inf:
             self._save_at = time.monotonic() + _SAVE_SECONDS
-            self._errands.put(None)
+            self._tasks.put(None)
         for observer in self.observers:
             self._attempt("tell of a change", observer)
 
@@ -297,7 +307,7 @@ class Loop:
                 adopt()
 
     def _attempt(self, what: str, action: Callable[[], object]) -> None:
-        """Whatever goes wrong, the loop goes on."""
+        """Run an action, and log any failure as "Cannot <what>", so that the loop goes on."""
         try:
             action()
         except NegotiatorError as error:

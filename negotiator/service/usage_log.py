@@ -45,6 +45,7 @@ class _Skews(NamedTuple):
 
     @property
     def latest(self) -> float:
+        """How far the clock leads the log's time in the present boot."""
         return self.boots[-1][1]
 
     def shifted(self, seconds: float) -> "_Skews":
@@ -79,7 +80,7 @@ class UsageLog:
             skews = _Skews([*skews.boots, (max(self._span[1], now - skews.latest), skews.latest)])
         self._skews = skews.shifted(min(0, now - self._span[1] - skews.latest))
         #: As of the last cycle, and so in force until the next.
-        self._terms: _Terms | None = None
+        self._entitlements: _Entitlements | None = None
 
     @property
     def reached(self) -> float:
@@ -98,27 +99,27 @@ class UsageLog:
 
     def record_cycle(self, policy: Policy, claims: Iterable[Claim], outcome: Outcome) -> None:
         """Record the time up to a cycle, given the claims that it saw."""
-        terms = _Terms(policy, outcome)
-        self._terms = self._terms or terms
+        entitlements = _Entitlements(policy, outcome)
+        self._entitlements = self._entitlements or entitlements
         try:
             self.catch_up(claims, outcome.now)
         finally:
-            self._terms = terms
+            self._entitlements = entitlements
 
     def catch_up(self, claims: Iterable[Claim], now: float) -> None:
         """Record up to `now`, given the live claims and those that ended since the last cycle."""
         with self._lock:
             (began, reached), skew = self._span, self._skews.latest
-            if self._terms and (end := now - skew) >= reached:
-                spells = self._terms.spells(claims, reached, end, skew)
-                usage.add_usage(self._store, spells, (began, end))
+            if self._entitlements and (end := now - skew) >= reached:
+                intervals = self._entitlements.intervals(claims, reached, end, skew)
+                usage.add_usage(self._store, intervals, (began, end))
                 self._span = began, end
 
     def history(self, seconds: float) -> UsageHistory:
-        """Return the last so many seconds, and what it takes to begin with a whole spell."""
+        """Return the last so many seconds, and what it takes to begin with a whole interval."""
         grain, times = self._period(seconds)
         totals = usage.usage_since(self._store, grain, times[0] // grain * grain)
-        tree = self._terms.tree if self._terms else GroupTree(Policy())
+        tree = self._entitlements.tree if self._entitlements else GroupTree(Policy())
         accounts = [
             AccountUsage(
                 "group" if is_group else "user",
@@ -135,19 +136,19 @@ class UsageLog:
         """Return the groups' usage over the last so many seconds, or without groups the users'."""
         grain, times = self._period(seconds)
         start = times[0] // grain * grain
-        spells = usage.intervals_since(self._store, grain, start, groups=True)
-        names = sorted(spells, key=_path)
+        intervals = usage.intervals_since(self._store, grain, start, groups=True)
+        names = sorted(intervals, key=_path)
         if len(names) == 1:
             users = usage.intervals_since(self._store, grain, start, groups=False)
             heaviest = sorted(
                 users, key=lambda name: -sum(held for held, _ in users[name].values())
             )
             names += heaviest[:MOST_USERS_PLOTTED]
-            spells = users | spells
-        tree = self._terms.tree if self._terms else GroupTree(Policy())
+            intervals = users | intervals
+        tree = self._entitlements.tree if self._entitlements else GroupTree(Policy())
         moments = list(map(self._skews.time_of_day, times))
         starts = [int(each // grain * grain) for each in times]
-        return [_timeline(_spelt(name, tree), moments, starts, spells[name]) for name in names]
+        return [_timeline(_spelt(name, tree), moments, starts, intervals[name]) for name in names]
 
     def _period(self, seconds: float) -> tuple[int, list[float]]:
         began, reached = self._span
@@ -157,7 +158,7 @@ class UsageLog:
         return grain, _boundaries(max(began, start), reached, grain)
 
 
-class _Terms:
+class _Entitlements:
     """A policy, and the weight that each account is entitled to under it."""
 
     def __init__(self, policy: Policy, outcome: Outcome) -> None:
@@ -176,10 +177,10 @@ class _Terms:
             total = sum(users.values())
             self._entitled |= {(False, u): quota * claim / total for u, claim in users.items()}
 
-    def spells(
+    def intervals(
         self, claims: Iterable[Claim], start: float, end: float, skew: float
     ) -> Iterator[tuple[int, int, Mapping[AccountKey, Seconds]]]:
-        """Yield each spell's grain, start and usage. The claims' times are `skew` ahead."""
+        """Yield each interval's grain, start and usage. The claims' times are `skew` ahead."""
         claim_totals = claims_by_submitter(list(claims), self._policy, end + skew)
         spent = cache(lambda first, last: self._spent(claim_totals, first + skew, last + skew))
         for grain, kept in usage.RETENTION.items():
@@ -192,8 +193,8 @@ class _Terms:
         self, claim_totals: Mapping[str, SubmitterClaims], start: float, end: float
     ) -> Mapping[AccountKey, Seconds]:
         spent: defaultdict[AccountKey, list[float]] = defaultdict(lambda: [0.0] * 4)
-        bill = charge_claims(Ledger(updated=start), claim_totals, self._policy, self.tree, end)
-        for name, account in bill.submitters.items():
+        charged = charge_claims(Ledger(updated=start), claim_totals, self._policy, self.tree, end)
+        for name, account in charged.submitters.items():
             resources = account.resource_usage
             held = account.weighted_accumulated_usage, resources.get("cpus"), resources.get("gpus")
             groups = ((True, group.key) for group in self.tree.group_of(name).path)
@@ -212,11 +213,11 @@ def _boundaries(start: float, end: float, grain: int) -> list[float]:
 
 
 def _timeline(
-    name: str, times: list[float], starts: list[int], spells: Mapping[int, tuple[float, float]]
+    name: str, times: list[float], starts: list[int], intervals: Mapping[int, tuple[float, float]]
 ) -> UsageSeries:
     means = [
-        [seconds / (end - start) for seconds in spells.get(spell, (0, 0))]
-        for spell, (start, end) in zip(starts, pairwise(times), strict=False)
+        [seconds / (end - start) for seconds in intervals.get(interval, (0, 0))]
+        for interval, (start, end) in zip(starts, pairwise(times), strict=False)
         if start < end
     ]
     return UsageSeries(name, times, [used for used, _ in means], [due for _, due in means])

@@ -15,13 +15,13 @@ from negotiator.expr.attribute import Attribute
 from negotiator.htcondor.master import Master
 from negotiator.htcondor.security.keys import KeyExchange, Session
 from negotiator.htcondor.security.methods import client_proof, proof_key
-from negotiator.htcondor.security.tokens import Keyring, Token
+from negotiator.htcondor.security.tokens import IdToken, Keyring
 from negotiator.htcondor.wire.address import Address
 from negotiator.htcondor.wire.channel import Channel
 from negotiator.htcondor.wire.errors import WireError
-from negotiator.htcondor.wire.lines import Lines
+from negotiator.htcondor.wire.lines import LineCache
 from negotiator.htcondor.wire.packets import ClearPackets, EncryptedPackets, frame
-from negotiator.htcondor.wire.values import AmendedAd, Reader, Writer
+from negotiator.htcondor.wire.values import AmendedAd, MessageReader, MessageWriter
 
 SECRET = "89f2e007a923f136b329a5f96a029e48cfc377fcd1dab32dee3ec17f32b2a858"
 KEY = bytes.fromhex("d2be4d174cdd217a46175850b630d4a606e61a689a97eb8b96c10580f8f8be55")
@@ -40,7 +40,7 @@ def texts(ad):
 
 
 def test_the_shared_port_message_is_as_recorded():
-    message = Writer(encrypted=False).message([75, "collector", "spike", -1, 0])
+    message = MessageWriter(encrypted=False).message([75, "collector", "spike", -1, 0])
     assert frame(message, ClearPackets()).hex() == (
         "0100000028000000000000004b636f6c6c6563746f72007370696b6500ffffffffffffffff0000000000000000"
     )
@@ -98,7 +98,7 @@ def test_a_token_gives_the_recorded_signature_and_proof(tmp_path):
         "jti": "0c1229cbd07e774d409a2a1a114f2bb9",
         "sub": "a@b",
     }
-    token = Token.mint(claims, "POOL", key)
+    token = IdToken.mint(claims, "POOL", key)
     assert (
         token.signature.hex() == "f425f2abbb2d3ae07d1173109f2ff623315a3d6613d89868a9bec59f4eccca32"
     )
@@ -111,7 +111,7 @@ def test_a_token_gives_the_recorded_signature_and_proof(tmp_path):
 
 @pytest.mark.parametrize("number", [0.0, 0.5, 1.0, 2000.0, 1e10, 123456.789, 999999999.0, -3.25])
 def test_a_real_survives_its_lossy_encoding(number):
-    assert Reader([Writer(False).message([number])], False).real() == number
+    assert MessageReader([MessageWriter(False).message([number])], False).real() == number
 
 
 # Lengths around 256 and 65536 put zero bytes where the quick reader splits.
@@ -124,9 +124,11 @@ ads = st.dictionaries(st.from_regex(r"[a-z]{1,3}", fullmatch=True), values, max_
 @given(st.lists(ads, max_size=4), st.booleans(), st.sampled_from([7, 4096, 2**20]))
 def test_ads_arrive_as_sent_however_packets_cut_them(sent, encrypted, size):
     made = [ClassAd.wrap({name: Attribute(name, text) for name, text in ad.items()}) for ad in sent]
-    data = Writer(encrypted).message(value for ad in made for value in (1, ad))
+    data = MessageWriter(encrypted).message(value for ad in made for value in (1, ad))
     size = max(size, len(data) // 500)
-    reader = Reader((data[start : start + size] for start in range(0, len(data), size)), encrypted)
+    reader = MessageReader(
+        (data[start : start + size] for start in range(0, len(data), size)), encrypted
+    )
     assert [(reader.integer(), texts(reader.ad())) for _ in sent] == [(1, ad) for ad in sent]
     assert reader.rest() == b""
 
@@ -134,15 +136,15 @@ def test_ads_arrive_as_sent_however_packets_cut_them(sent, encrypted, size):
 @pytest.mark.parametrize("encrypted", [False, True])
 def test_secrets_are_dropped_unless_asked_for(encrypted):
     lines = ['Name = "s"', "ZKM", 'ClaimId = "a#b"', '_CONDOR_PRIVKey = "c"']
-    data = Writer(encrypted).message([3, *lines, "", ""])
-    assert list(Reader([data], encrypted).ad()) == ["Name"]
-    private = Reader([data], encrypted).ad(secrets=True)
+    data = MessageWriter(encrypted).message([3, *lines, "", ""])
+    assert list(MessageReader([data], encrypted).ad()) == ["Name"]
+    private = MessageReader([data], encrypted).ad(secrets=True)
     assert private["ClaimId"] == "a#b"
-    assert b"a#b" not in Writer(encrypted).message([private])
+    assert b"a#b" not in MessageWriter(encrypted).message([private])
 
 
 def test_a_nul_in_a_users_text_cannot_add_values():
-    reader = Reader([Writer(False).message(["a\0b", 7])], False)
+    reader = MessageReader([MessageWriter(False).message(["a\0b", 7])], False)
     assert (reader.string(), reader.integer()) == ("a\N{REPLACEMENT CHARACTER}b", 7)
 
 
@@ -159,7 +161,7 @@ def damaged(data, dice):
 def ad_message(dice, encrypted):
     lines = ['Name = "slot1"', "Cpus = 4", "CPUS = 5", "List =  {1, 2}", "a=1", 'ClaimId = "#"']
     chosen = dice.sample(lines, dice.randint(1, 4))
-    return Writer(encrypted).message([len(chosen), *chosen, "", "", 7])
+    return MessageWriter(encrypted).message([len(chosen), *chosen, "", "", 7])
 
 
 @pytest.mark.parametrize("secrets", [False, True])
@@ -169,13 +171,13 @@ def test_damaged_ads_give_a_value_or_our_error_and_the_quick_reader_agrees(
 ):
     def read(data):
         with suppress(WireError):
-            reader = Reader([data], encrypted)
+            reader = MessageReader([data], encrypted)
             return texts(reader.ad(secrets=secrets)), reader.integer()
 
     dice = random.Random(6)
     messages = [damaged(ad_message(dice, encrypted), dice) for _ in range(3000)]
     quickly = list(map(read, messages))
-    monkeypatch.setattr(Lines, "read", lambda *_: None)
+    monkeypatch.setattr(LineCache, "read", lambda *_: None)
     assert quickly == list(map(read, messages))
     assert 1000 < quickly.count(None) < 2900
 
@@ -185,11 +187,11 @@ def test_damaged_ads_give_a_value_or_our_error_and_the_quick_reader_agrees(
 def test_an_ad_that_is_sent_on_as_it_came_is_the_ad_written_afresh(encrypted, secrets):
     dice = random.Random(6)
     for _ in range(500):
-        received = Reader([ad_message(dice, True)], True).ad(secrets=secrets)
+        received = MessageReader([ad_message(dice, True)], True).ad(secrets=secrets)
         ad = dice.choice([received, received.overlay({"Memory": 1})])
         changes = dict.fromkeys(dice.sample(["cpus", "Group", "ClaimId"], dice.randint(0, 2)), 9)
         amended, afresh = (
-            Reader([Writer(encrypted).message([value])], encrypted)
+            MessageReader([MessageWriter(encrypted).message([value])], encrypted)
             for value in (AmendedAd(ad, ClassAd(changes)), ad.overlay(changes))
         )
         count = afresh.integer()

@@ -8,7 +8,7 @@ import pytest
 from negotiator.errors import NegotiatorError
 from negotiator.expr.forms import read_ads
 from negotiator.htcondor.wire import scan as wire_scan
-from negotiator.htcondor.wire.values import Reader, Writer, in_full
+from negotiator.htcondor.wire.values import MessageReader, MessageWriter, in_full
 from negotiator.lazy_ads import lines
 from negotiator.lazy_ads.lines import Irregular
 from negotiator.pools.saved import scan as file_scan
@@ -78,10 +78,10 @@ def test_a_collectors_reply(rng):
     for secrets in [False, True] * 200:
         ads = some_ads(rng, rng.choice([(), (), ['ClaimId = "#"'], ['_Condor_PrivX = "#"']]))
         values = [value for ad in ads for value in (1, len(ad), *ad, "", "")]
-        data = damaged(Writer(encrypted=True).message([*values, 0]), rng)
+        data = damaged(MessageWriter(encrypted=True).message([*values, 0]), rng)
         with suppress(Irregular):
             lazy, scanned = wire_scan.scan_reply(data, secrets=secrets)
-            reply, rows = Reader([data], encrypted=True), []
+            reply, rows = MessageReader([data], encrypted=True), []
             while reply.integer():
                 rows.append(reply.ad(secrets=secrets).attributes)
             if not secrets:

@@ -13,7 +13,7 @@ from negotiator.htcondor.security.access import Level
 from negotiator.htcondor.security.keys import Session
 from negotiator.htcondor.security.server import Authenticator, Gate
 from negotiator.htcondor.security.settings import Security
-from negotiator.htcondor.security.tokens import Token, _encode
+from negotiator.htcondor.security.tokens import IdToken, _encode
 from negotiator.htcondor.site import client_of
 from negotiator.htcondor.wire.codes import Code
 from negotiator.htcondor.wire.errors import HungUpError
@@ -63,7 +63,7 @@ class Realm:
     def client(self, user, key=None, **claims):
         """Return a client whose only credential is a token for `user`."""
         key = key or Security.read(self.configuration().knobs).keyring.signing_key("POOL")
-        token = Token.mint({"iss": "example", "sub": user, "iat": 1000, **claims}, "POOL", key)
+        token = IdToken.mint({"iss": "example", "sub": user, "iat": 1000, **claims}, "POOL", key)
         folder = self.folder / secrets.token_hex(4)
         folder.mkdir()
         (folder / "token").write_text(f"# mine\r\n{token.text}.{_encode(token.signature)}\r\n")

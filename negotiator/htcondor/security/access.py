@@ -16,6 +16,8 @@ from typing import Self
 
 
 class Level(StrEnum):
+    """An access level, as named in ALLOW_<level>."""
+
     READ = "READ"
     WRITE = "WRITE"
     NEGOTIATOR = "NEGOTIATOR"
@@ -39,6 +41,8 @@ def implying(level: Level) -> list[Level]:
 
 @dataclass(frozen=True)
 class Peer:
+    """The other end of a connection, as an access list sees it."""
+
     user: str
     ip: str
     #: Under NO_DNS, a host's name is its address with dashes, in this domain.
@@ -76,23 +80,27 @@ def _fits(pattern: str, text: str) -> bool:
 
 
 def _one_pool_identity(user: str) -> str:
-    """HTCondor takes `condor_pool@` and `condor@` for each other."""
+    """Return the user with `condor_pool@` as `condor@`, which HTCondor takes for the same."""
     return re.sub("^condor_pool@", "condor@", user, flags=re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class AccessEntry:
+    """One entry of an ALLOW or DENY list: a pattern for the user, and one for the host."""
+
     user: str
     host: str
 
     @classmethod
     def parse(cls, text: str) -> Self:
+        """Read `user@domain/host`, or either half alone. The missing half is `*`."""
         user, slash, host = text.partition("/")
         if _network(text) or not (slash or "@" in text):
             return cls("*", text)
         return cls(_one_pool_identity(user), host if slash else "*")
 
     def covers(self, peer: Peer) -> bool:
+        """Return whether both the peer's user and its host fit this entry."""
         return _fits(self.user, _one_pool_identity(peer.user)) and self._covers_host(peer)
 
     def _covers_host(self, peer: Peer) -> bool:
@@ -108,8 +116,10 @@ class Entry:
 
 @dataclass(frozen=True, slots=True)
 class AccessLists:
-    allow: Mapping[Level, tuple[Entry, ...]]
-    deny: Mapping[Level, tuple[Entry, ...]]
+    """The ALLOW and DENY lists of every level."""
+
+    allow: Mapping[Level, tuple[AccessEntry, ...]]
+    deny: Mapping[Level, tuple[AccessEntry, ...]]
     no_dns_domain: str | None = None
 
     def grant(self, level: Level, peer: Peer) -> bool:

@@ -32,7 +32,9 @@ class _UnknownSessionError(WireError):
 
 
 @dataclass(frozen=True, slots=True)
-class Client:
+class DaemonClient:
+    """Opens authenticated, encrypted connections to HTCondor's daemons."""
+
     security: Security
     timeout: float
     """Seconds allowed for a handshake, and for any later silence."""
@@ -51,7 +53,10 @@ class Client:
         return self._dial(address, partial(self._negotiate, command=command, address=address))
 
     def _dial(self, address: Address, handshake: Callable[[Channel], str | None]) -> Channel:
-        """The handshake returns who the daemon is, or None for one of our master's."""
+        """Connect, run the handshake, and check that we may talk to this daemon.
+
+        The handshake returns who the daemon is, or None for one of our master's.
+        """
         channel = Channel.dial(address, self.timeout)
         try:
             channel.allow(self.timeout)
@@ -96,9 +101,9 @@ class Client:
         elif terms.authentication is Need.REQUIRED:
             raise WireError("our configuration requires authentication, and the daemon declines it")
         channel.encrypt(key)
-        verdict = channel.receive().ad()
-        if verdict.string("ReturnCode") != "AUTHORIZED":
-            user = verdict.string("User") or "an unauthenticated user"
+        result = channel.receive().ad()
+        if result.string("ReturnCode") != "AUTHORIZED":
+            user = result.string("User") or "an unauthenticated user"
             raise WireError(f"permission denied to {user}; see the daemon's ALLOW_* settings")
         return daemon or UNAUTHENTICATED
 

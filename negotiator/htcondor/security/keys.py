@@ -14,19 +14,24 @@ from negotiator.htcondor.wire.errors import WireError
 
 
 def hkdf(key: bytes, salt: bytes, info: bytes) -> bytes:
+    """Derive 32 bytes from a key, by HKDF with SHA-256."""
     return HKDF(SHA256(), 32, salt, info).derive(key)
 
 
 def session_key(secret: bytes) -> bytes:
+    """Return the AES key that HTCondor derives from a shared secret."""
     return hkdf(secret, b"htcondor", b"keygen")
 
 
 def nonce() -> str:
+    """Return a fresh random value, in base64."""
     return base64.b64encode(os.urandom(33)).decode()
 
 
 @dataclass(frozen=True, slots=True)
 class Session:
+    """A security session: the id by which it is resumed, and its AES key."""
+
     id: str
     key: bytes = field(repr=False)
     #: Whether our master handed it down, so that only its own daemons have the key.
@@ -47,10 +52,12 @@ class KeyExchange:
 
     @property
     def public_text(self) -> str:
+        """Our public key as the peer expects it: an uncompressed point, in base64."""
         point = self._private.public_key().public_numbers()
         return base64.b64encode(b"\4" + point.x.to_bytes(32) + point.y.to_bytes(32)).decode()
 
     def agree(self, peer_text: str) -> bytes:
+        """Return the session key that follows from the peer's public key."""
         try:
             point = base64.b64decode(peer_text)
             peer = ec.EllipticCurvePublicKey.from_encoded_point(ec.SECP256R1(), point)

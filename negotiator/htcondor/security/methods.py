@@ -20,11 +20,11 @@ from pathlib import Path
 
 from negotiator.expr.values import to_bytes
 from negotiator.htcondor.security.keys import hkdf
-from negotiator.htcondor.security.tokens import POOL_IDENTITY, Keyring, Token
+from negotiator.htcondor.security.tokens import POOL_IDENTITY, IdToken, Keyring
 from negotiator.htcondor.wire.address import Address
 from negotiator.htcondor.wire.channel import Channel
 from negotiator.htcondor.wire.errors import WireError
-from negotiator.htcondor.wire.values import Reader
+from negotiator.htcondor.wire.values import MessageReader
 
 #: Who a peer is that has proved nothing.
 UNAUTHENTICATED = "unauthenticated@unmapped"
@@ -46,7 +46,7 @@ _SEED = bytes.fromhex(
 
 
 class Method(IntFlag):
-    """Named and numbered as on the wire."""
+    """An authentication method, named and numbered as on the wire."""
 
     FS = 4
     ANONYMOUS = 128
@@ -77,11 +77,13 @@ def socket_address(name: tuple[str, int]) -> Address:
 # IDTOKENS: each side sends a random challenge, and answers the other's with the token's signature.
 
 
-def proof_key(token: Token) -> bytes:
+def proof_key(token: IdToken) -> bytes:
+    """Return the key under which both sides prove that they know a token's signature."""
     return hkdf(token.signature, _SEED + to_bytes(token.text), b"master ka")
 
 
 def client_proof(key: bytes, client: str, server_challenge: bytes) -> bytes:
+    """Return the client's answer to the server's challenge."""
     return hmac.digest(key, to_bytes(f"{client}\0") + server_challenge, "sha1")
 
 
@@ -93,13 +95,13 @@ def _name(text: str) -> tuple[int, str]:
     return len(to_bytes(text)), text
 
 
-def _read_name(message: Reader) -> str:
+def _read_name(message: MessageReader) -> str:
     message.integer()
     return message.string()
 
 
-def present_token(channel: Channel, token: Token) -> str:
-    """Return the name of the server, which this method alone proves in its turn."""
+def present_token(channel: Channel, token: IdToken) -> str:
+    """Authenticate by IDTOKENS, and return the server's name, which no other method proves."""
     client, key, ours = token.claims["sub"], proof_key(token), os.urandom(_CHALLENGE_BYTES)
     channel.send(_OK, *_name(client), token.text, ours)
     reply = channel.receive()
@@ -114,6 +116,7 @@ def present_token(channel: Channel, token: Token) -> str:
 
 
 def verify_token(channel: Channel, keyring: Keyring) -> Identity:
+    """Run the server's half of IDTOKENS, and return who the client has proved to be."""
     hello = channel.receive()
     status, client, text, theirs = hello.integer(), _read_name(hello), hello.string(), hello.blob()
     try:
@@ -146,6 +149,7 @@ def _directory_prefix(server: Address) -> str:
 
 
 def present_directory(channel: Channel, shared_port_id: str | None) -> None:
+    """Authenticate by FS: make the directory that the server names, and remove it afterwards."""
     server = socket_address(channel.socket.getpeername())
     offered = channel.receive().string()
     suffix = []
@@ -170,6 +174,7 @@ def present_directory(channel: Channel, shared_port_id: str | None) -> None:
 
 
 def verify_directory(channel: Channel, folder: Path, uid_domain: str) -> Identity:
+    """Run the server's half of FS, and return the user who made the directory that we named."""
     server = socket_address(channel.socket.getsockname())
     path = folder / (_directory_prefix(server) + secrets.token_hex(12))
     channel.send(str(path))
@@ -193,10 +198,12 @@ def _owner(directory: Path) -> str | None:
 
 
 def present_nothing(channel: Channel) -> None:
+    """Run the client's half of ANONYMOUS."""
     if not channel.receive().integer():
         raise AuthenticationError("ANONYMOUS was not accepted")
 
 
 def admit_anonymous(channel: Channel) -> Identity:
+    """Run the server's half of ANONYMOUS, and return HTCondor's anonymous identity."""
     channel.send(1)
     return Identity("CONDOR_ANONYMOUS_USER@CONDOR_ANONYMOUS_USER", Method.ANONYMOUS)

@@ -56,12 +56,15 @@ class Gate:
 
 
 @dataclass(frozen=True, slots=True)
-class Caller:
+class AuthenticatedPeer:
+    """A client whose handshake is over, with the settings that decide what it may do."""
+
     identity: Identity
     ip: str
     security: Security
 
     def has(self, level: Level) -> bool:
+        """Return whether its method, its token and the access lists all allow it this level."""
         identity, terms = self.identity, self.security.server[level]
         if identity is _FAMILY:
             return True
@@ -77,13 +80,15 @@ class Caller:
 
 @dataclass(frozen=True, slots=True)
 class _Remembered:
+    """A session that a client may resume, and whom it then speaks for."""
+
     session: Session
     identity: Identity
     expires: float
 
 
 class Authenticator:
-    """Safe to share between threads."""
+    """Runs the server's handshakes, and remembers their sessions. Safe to share between threads."""
 
     def __init__(
         self, security: Security, gates: Mapping[int, Gate], family: Iterable[Session] = ()
@@ -100,7 +105,7 @@ class Authenticator:
             self._security = security
             self._sessions.clear()
 
-    def admit(self, channel: Channel) -> tuple[int, Caller]:
+    def admit(self, channel: Channel) -> tuple[int, AuthenticatedPeer]:
         """Return a command that its caller may give, with `channel` encrypted, or raise."""
         opening = channel.receive()
         if (code := opening.integer()) != Code.AUTHENTICATE:
@@ -123,7 +128,7 @@ class Authenticator:
             )
         return Code.MAY_I if asks_only else command, caller
 
-    def _resume(self, channel: Channel, offer: ClassAd, gate: Gate) -> Caller:
+    def _resume(self, channel: Channel, offer: ClassAd, gate: Gate) -> AuthenticatedPeer:
         session_id, answers = offer.string("Sid") or "", offer.flag("ResumeResponse")
         known = self._family.get(session_id) or self._sessions.get(session_id)
         proves = gate.effect is Effect.HARMLESS or (
@@ -142,7 +147,9 @@ class Authenticator:
         channel.encrypt(known.session.key)
         return self._caller(channel, known.identity)
 
-    def _negotiate(self, channel: Channel, offer: ClassAd, gate: Gate) -> tuple[Caller, bool]:
+    def _negotiate(
+        self, channel: Channel, offer: ClassAd, gate: Gate
+    ) -> tuple[AuthenticatedPeer, bool]:
         terms, keyring = self._security.server[gate.levels[0]], self._security.keyring
         if "AES" not in (offer.string("CryptoMethods") or "").upper().replace(",", " ").split():
             raise WireError("the client does not offer AES, the only cipher that we speak")
@@ -183,7 +190,7 @@ class Authenticator:
         admitted = any(map(caller.has, gate.levels))
         if admitted:
             self._remember(session, identity)
-        verdict = {
+        result = {
             "ReturnCode": "AUTHORIZED" if admitted else "DENIED",
             "Sid": session.id,
             "User": identity.user,
@@ -192,7 +199,7 @@ class Authenticator:
                 str(int(code)) for code, other in self._gates.items() if other == gate
             ),
         }
-        channel.send(ClassAd(verdict))
+        channel.send(ClassAd(result))
         return caller, admitted
 
     def _authenticate(self, channel: Channel, methods: list[Method], required: bool) -> Identity:
@@ -223,8 +230,10 @@ class Authenticator:
             return verify_directory(channel, self._security.fs_folder, self._security.uid_domain)
         return admit_anonymous(channel)
 
-    def _caller(self, channel: Channel, identity: Identity) -> Caller:
-        return Caller(identity, socket_address(channel.socket.getpeername()).host, self._security)
+    def _caller(self, channel: Channel, identity: Identity) -> AuthenticatedPeer:
+        return AuthenticatedPeer(
+            identity, socket_address(channel.socket.getpeername()).host, self._security
+        )
 
     def _remember(self, session: Session, identity: Identity) -> None:
         expires = min(identity.expires, time.time() + SESSION_SECONDS + _SESSION_SLOP)

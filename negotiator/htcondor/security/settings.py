@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from negotiator.config.knobs import Knobs
-from negotiator.htcondor.security.access import AccessLists, Entry, Level
+from negotiator.htcondor.security.access import AccessEntry, AccessLists, Level
 from negotiator.htcondor.security.methods import Method
 from negotiator.htcondor.security.tokens import Keyring
 
@@ -22,7 +22,10 @@ class Need(StrEnum):
 
     @classmethod
     def parse(cls, text: str) -> "Need | None":
-        """HTCondor goes by the first letter, and takes yes, true and false too."""
+        """Return the need that a setting names, or None if it names none.
+
+        HTCondor goes by the first letter, and takes yes, true and false too.
+        """
         letter = text[:1].upper().translate(str.maketrans("YTF", "RRN"))
         return next((need for need in cls if need[0] == letter), None)
 
@@ -35,6 +38,7 @@ def methods_in(text: str) -> list[Method]:
 
 
 def method_list(methods: list[Method]) -> str:
+    """Return methods as the comma-separated list that a handshake carries."""
     return ",".join(str(method.name) for method in methods)
 
 
@@ -48,6 +52,8 @@ class Terms:
 
 @dataclass(frozen=True, slots=True)
 class Security:
+    """All the security settings: ours as a client, and for each level as a server."""
+
     client: Terms
     server: Mapping[Level, Terms]
     lists: AccessLists
@@ -59,6 +65,7 @@ class Security:
 
     @classmethod
     def read(cls, knobs: Knobs) -> Self:
+        """Read the settings, or raise for one that is malformed or unsafe to ignore."""
         return cls(
             client=_terms(knobs, Level.CLIENT),
             server={level: _terms(knobs, level) for level in Level},
@@ -109,13 +116,13 @@ def _terms(knobs: Knobs, level: str) -> Terms:
     return Terms(need, [*methods, Method.ANONYMOUS] if unconfigured_client else methods)
 
 
-def _entries(knobs: Knobs, pattern: str, level: Level) -> tuple[Entry, ...]:
+def _entries(knobs: Knobs, pattern: str, level: Level) -> tuple[AccessEntry, ...]:
     name = _knob(knobs, pattern, level)
     words = knobs.words(name)
     if name.startswith("DENY") and any(word.startswith("+") for word in words):
         # An entry that matches nobody is safe in an ALLOW list, but here it would let someone in.
         raise knobs.error(name, "netgroups are not supported")
-    return tuple(map(Entry.parse, words))
+    return tuple(map(AccessEntry.parse, words))
 
 
 def _own_tokens() -> Path | None:

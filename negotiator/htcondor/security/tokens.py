@@ -62,24 +62,29 @@ def read_claims(text: str) -> dict[str, Any]:
 
 
 @dataclass(frozen=True, slots=True)
-class Token:
+class IdToken:
+    """An IDTOKEN: its text, which travels, and its signature, which does not."""
+
     text: str = field(repr=False)
     """The header and the payload, without the signature."""
     signature: bytes = field(repr=False)
 
     @classmethod
     def signed(cls, text: str, signing_key: bytes) -> Self:
+        """Return the token that has this text, with the signature that the key gives it."""
         key = hkdf(signing_key, b"htcondor", b"master jwt")
         return cls(text, hmac.digest(key, text.encode(), "sha256"))
 
     @classmethod
     def mint(cls, claims: dict[str, Any], key_name: str, signing_key: bytes) -> Self:
+        """Make and sign a token that has these claims."""
         parts = ({"alg": "HS256", "kid": key_name}, claims)
         texts = (json.dumps(part, separators=(",", ":"), sort_keys=True) for part in parts)
         return cls.signed(".".join(_encode(text.encode()) for text in texts), signing_key)
 
     @property
     def claims(self) -> dict[str, Any]:
+        """The claims of its payload, with the `kid` of its header."""
         return read_claims(self.text)
 
     @property
@@ -95,6 +100,7 @@ class Token:
         )
 
     def expired(self, now: float) -> bool:
+        """Return whether it has an expiry, and that has come."""
         return "exp" in self.claims and not now < self.claims["exp"]
 
 
@@ -111,10 +117,12 @@ class Keyring:
     """SEC_TOKEN_REVOCATION_EXPR, over a token's claims."""
 
     def key_names(self) -> list[str]:
+        """Return the names of the signing keys that we can read."""
         names = {POOL_KEY, *(path.name for path in _files(self.key_folder))}
         return sorted(name for name in names if self.signing_key(name))
 
     def signing_key(self, name: str) -> bytes | None:
+        """Return the unscrambled key of this name, or None if we cannot read one."""
         # The name comes from the peer, so it is looked for in a listing and never joined to a path.
         files = {path.name: path for path in _files(self.key_folder)}
         path = self.pool_key_file if name == POOL_KEY else files.get(name)
@@ -125,7 +133,7 @@ class Keyring:
         key = bytes(a ^ b for a, b in zip(scrambled, cycle(b"\xde\xad\xbe\xef")))
         return (key * 2 if name == POOL_KEY else key) or None
 
-    def token_for(self, issuer: str, key_names: Sequence[str], now: float) -> Token | None:
+    def token_for(self, issuer: str, key_names: Sequence[str], now: float) -> IdToken | None:
         """Find a token that the server can check, or mint one if we hold its signing key."""
         for token in self._stored_tokens():
             known_key = not key_names or token.claims["kid"] in key_names
@@ -135,16 +143,16 @@ class Keyring:
             if key := self.signing_key(name):
                 times = {"iat": int(now), "exp": int(now) + _MINTED_LIFETIME}
                 claims = {"iss": issuer, "sub": POOL_IDENTITY, "jti": secrets.token_hex(16)}
-                return Token.mint(claims | times, name, key)
+                return IdToken.mint(claims | times, name, key)
         return None
 
-    def check(self, text: str, now: float) -> Token:
+    def check(self, text: str, now: float) -> IdToken:
         """Return the token that a client claims to hold. It has yet to prove that it does."""
         claims = read_claims(text)
         key = self.signing_key(claims["kid"])
         if key is None or claims["iss"] != self.trust_domain:
             raise WireError("the token was not issued by this pool")
-        token = Token.signed(text, key)
+        token = IdToken.signed(text, key)
         if token.expired(now):
             raise WireError("the token has expired")
         if self.max_age is not None and not claims.get("iat", now) >= now - self.max_age:
@@ -162,20 +170,20 @@ class Keyring:
         # As in HTCondor, an expression that gives no answer revokes.
         return as_number(Evaluator(now).evaluate(self.revoked, ClassAd(plain))) != 0
 
-    def _stored_tokens(self) -> Iterator[Token]:
+    def _stored_tokens(self) -> Iterator[IdToken]:
         """Yield every token that we can read. As in HTCondor, other files and lines are skipped."""
         for path in (path for folder in self.token_folders for path in _files(folder)):
             with suppress(NegotiatorError):
                 yield from filter(None, map(_parse_token, read_text(path).splitlines()))
 
 
-def _parse_token(line: str) -> Token | None:
+def _parse_token(line: str) -> IdToken | None:
     text, _, signature = line.strip().rpartition(".")
     if text.startswith("#"):
         return None
     try:
         read_claims(text)
-        return Token(text, _decode(signature))
+        return IdToken(text, _decode(signature))
     except (WireError, ValueError):
         return None
 

@@ -11,6 +11,8 @@ COLLECTOR_PORT = 9618
 
 @dataclass(frozen=True, slots=True)
 class Address:
+    """A daemon's host and port, with the parameters of its "sinful string"."""
+
     host: str
     port: int
     parameters: tuple[str, ...] = ()
@@ -18,6 +20,7 @@ class Address:
 
     @classmethod
     def parse(cls, text: str, default_port: int = COLLECTOR_PORT) -> Self:
+        """Read `<host:port?parameters>`, or just `host[:port]`."""
         place, _, query = text.strip().removeprefix("<").removesuffix(">").partition("?")
         try:
             parts = urlsplit(f"//{place}")
@@ -30,13 +33,16 @@ class Address:
 
     @property
     def endpoint(self) -> str:
+        """`host:port`, with an IPv6 address in brackets."""
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
     @property
     def shared_port_id(self) -> str | None:
+        """The daemon's name behind the shared port, if it is behind one."""
         return self.parameter("sock")
 
     def parameter(self, name: str) -> str | None:
+        """Return the decoded value of a parameter, or None if it is absent."""
         pairs = (parameter.partition("=") for parameter in self.parameters)
         return next((unquote(value) for key, _, value in pairs if key == name), None)
 

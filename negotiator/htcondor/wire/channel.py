@@ -11,7 +11,7 @@ from typing import Self
 from negotiator.htcondor.wire.address import Address
 from negotiator.htcondor.wire.codes import Code
 from negotiator.htcondor.wire.errors import HungUpError, WireError
-from negotiator.htcondor.wire.lines import Lines
+from negotiator.htcondor.wire.lines import LineCache
 from negotiator.htcondor.wire.packets import (
     HEADER,
     ClearPackets,
@@ -19,7 +19,7 @@ from negotiator.htcondor.wire.packets import (
     frame,
     read_header,
 )
-from negotiator.htcondor.wire.values import Reader, Value, Writer
+from negotiator.htcondor.wire.values import MessageReader, MessageWriter, Value
 
 MAX_MESSAGE_BYTES = 2**18
 """The default limit, for handshakes and commands."""
@@ -28,6 +28,8 @@ _BUFFER_BYTES = 2**18
 
 
 class Channel:
+    """A connection that carries messages, in clear until `encrypt`. A failure is a `WireError`."""
+
     def __init__(self, connection: socket.socket, timeout: float) -> None:
         self.socket = connection
         self.timeout = timeout
@@ -35,13 +37,14 @@ class Channel:
         self.deadline = math.inf
         """When all talk ends, by `time.monotonic`. It stops a peer that trickles."""
         self._packets: ClearPackets | EncryptedPackets = ClearPackets()
-        self._writer = Writer(encrypted=False)
-        self._known_lines = Lines(secrets=False)
+        self._writer = MessageWriter(encrypted=False)
+        self._known_lines = LineCache(secrets=False)
         self._incoming = bytearray()
         self._outgoing = bytearray()
 
     @classmethod
     def dial(cls, address: Address, timeout: float) -> Self:
+        """Connect to a daemon, through the shared port if its address names one."""
         with _socket_errors(timeout):
             connection = socket.create_connection((address.host, address.port), timeout)
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
@@ -61,6 +64,7 @@ class Channel:
         self.close()
 
     def close(self) -> None:
+        """Close the socket. Messages that are only queued are lost."""
         self.socket.close()
 
     @property
@@ -71,13 +75,14 @@ class Channel:
         return host, port
 
     def allow(self, seconds: float) -> None:
-        """Set the deadline."""
+        """Set the deadline to so many seconds from now."""
         self.deadline = time.monotonic() + seconds
 
     def encrypt(self, key: bytes) -> None:
+        """Encrypt all that follows, in both directions, with a session's key."""
         assert isinstance(self._packets, ClearPackets)
         self._packets = self._packets.encrypted(key)
-        self._writer = Writer(encrypted=True)
+        self._writer = MessageWriter(encrypted=True)
 
     def send(self, *values: Value) -> None:
         """Send one message, after any that are queued."""
@@ -91,14 +96,15 @@ class Channel:
             self.flush()
 
     def flush(self) -> None:
+        """Send the messages that are queued."""
         with _socket_errors(self._set_timeout()):
             self.socket.sendall(self._outgoing)
         self._outgoing.clear()
 
-    def receive(self, limit: int = MAX_MESSAGE_BYTES) -> Reader:
+    def receive(self, limit: int = MAX_MESSAGE_BYTES) -> MessageReader:
         """Start on the next message, which may have `limit` bytes."""
         encrypted = isinstance(self._packets, EncryptedPackets)
-        return Reader(self._chunks(limit), encrypted, self._known_lines)
+        return MessageReader(self._chunks(limit), encrypted, self._known_lines)
 
     def has_news(self) -> bool:
         """Whether the peer has sent something or hung up. It does not wait."""

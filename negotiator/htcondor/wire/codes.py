@@ -7,6 +7,8 @@ CONDOR_VERSION = "$CondorVersion: 23.9.6 2024-08-08 BuildID: fairshare-negotiato
 
 
 class Code(IntEnum):
+    """The number of a command or message, as HTCondor defines it."""
+
     # The collector
     QUERY_SLOTS = 5
     QUERY_SCHEDDS = 6

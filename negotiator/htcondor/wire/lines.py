@@ -31,6 +31,7 @@ Entry = tuple[str, Attribute]
 
 
 def is_secret(lower_name: str) -> bool:
+    """Return whether an attribute holds a claim id, a key or another of HTCondor's secrets."""
     return lower_name in SECRET_NAMES or lower_name.startswith("_condor_priv")
 
 
@@ -41,10 +42,13 @@ def assignment(line: str) -> Entry | None:
 
 
 class ReceivedAd(ClassAd):
-    """It is not to be changed. Its copies may be, so they lack `lines`."""
+    """An ad that also keeps its lines as they came.
+
+    It is not to be changed. Its copies may be, so they lack `lines`.
+    """
 
     __slots__ = ("line_count", "lines")
-    #: As they came, each with its length and terminator. A sheet's ad has read only some of them.
+    #: As they came, each with its length and terminator. A lazy ad has read only some of them.
     lines: bytes | memoryview
     line_count: int
 
@@ -53,7 +57,7 @@ class _OddLineError(Exception):
     """The quick way does not apply."""
 
 
-class Lines(dict[bytes, Entry]):
+class LineCache(dict[bytes, Entry]):
     """The attribute of each distinct piece. Without `secrets`, a secret makes its line odd."""
 
     def __init__(self, secrets: bool) -> None:

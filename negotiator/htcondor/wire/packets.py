@@ -45,10 +45,12 @@ class Transcript:
         self._empty = True
 
     def add(self, packet: bytes) -> None:
+        """Take a packet into the digest."""
         self._hash.update(packet)
         self._empty = False
 
     def digest(self) -> bytes:
+        """Return the SHA-256 of the packets so far, or zeros if there were none."""
         return bytes(32) if self._empty else self._hash.digest()
 
 
@@ -60,15 +62,18 @@ class ClearPackets:
         self._received = Transcript()
 
     def seal(self, chunk: bytes, last: bool) -> bytes:
+        """Return the packet that carries a chunk, and note it as sent. `last` ends the message."""
         packet = HEADER.pack(last, len(chunk)) + chunk
         self._sent.add(packet)
         return packet
 
     def open(self, header: bytes, body: bytes) -> bytes:
+        """Return the chunk of a packet, and note the packet as received."""
         self._received.add(header + body)
         return body
 
     def encrypted(self, key: bytes) -> "EncryptedPackets":
+        """Return the encrypted state that follows, bound to the digests of the clear packets."""
         return EncryptedPackets(key, self._sent.digest(), self._received.digest())
 
 
@@ -85,6 +90,7 @@ class EncryptedPackets:
         self._opened = 0
 
     def seal(self, chunk: bytes, last: bool) -> bytes:
+        """Return the encrypted packet that carries a chunk. The first also carries our IV."""
         iv, digests = (b"", b"") if self._sealed else (self._our_iv, self._our_digests)
         header = HEADER.pack(last, len(iv) + len(chunk) + TAG_BYTES)
         body = self._cipher.encrypt(_nonce(self._our_iv, self._sealed), chunk, digests + header)
@@ -92,6 +98,7 @@ class EncryptedPackets:
         return header + iv + body
 
     def open(self, header: bytes, body: bytes) -> bytes:
+        """Return the decrypted chunk of the next packet, or raise if it is not authentic."""
         if not self._opened:
             self._their_iv, body = body[:IV_BYTES], body[IV_BYTES:]
             header = self._their_digests + header

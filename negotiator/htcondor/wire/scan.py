@@ -24,7 +24,10 @@ _FIRST_LINE = 3 * _INT
 
 
 def scan_reply(data: bytes, *, secrets: bool) -> tuple[LazyAds, list[ReceivedAd]]:
-    """Raises Irregular, also for a secret where none is wanted."""
+    """Return a reply's lazy table and its ads, with no line read yet.
+
+    Raises `Irregular` if the reply has another form, or a secret where none is wanted.
+    """
     openings: list[Positions] = []
     lines = LineIndex(memoryview(data), _pieces(data, openings))
     starts = np.concatenate(openings)

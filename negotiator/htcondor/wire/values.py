@@ -9,7 +9,7 @@
 A string need not be UTF-8. Other bytes become surrogate escapes, and go out as they came.
 
 Secret attributes are dropped as ads are read and written, so they cannot reach a log, a report or
-another daemon. Only `Reader.ad(secrets=True)` keeps them.
+another daemon. Only `MessageReader.ad(secrets=True)` keeps them.
 """
 
 import math
@@ -23,7 +23,7 @@ from negotiator.expr import ClassAd
 from negotiator.expr.attribute import Attribute
 from negotiator.expr.values import from_bytes, to_bytes
 from negotiator.htcondor.wire.errors import BadAdError, WireError
-from negotiator.htcondor.wire.lines import Lines, ReceivedAd, assignment, is_secret
+from negotiator.htcondor.wire.lines import LineCache, ReceivedAd, assignment, is_secret
 
 MAX_STRING_BYTES = 16 * 2**20
 MAX_AD_BYTES = 16 * 2**20
@@ -56,6 +56,7 @@ Value = int | float | str | bytes | ClassAd | UntypedAd | AmendedAd
 
 
 def without_secrets(ad: ClassAd) -> ClassAd:
+    """Return a copy of an ad that lacks its claim ids and other secrets."""
     return ClassAd.wrap({key: each for key, each in ad.attributes.items() if not is_secret(key)})
 
 
@@ -63,15 +64,15 @@ def in_full(ad: ClassAd) -> ClassAd:
     """Return a received ad with all its lines read."""
     if not _has_lines(ad):
         return ad
-    message = Writer(encrypted=True).message([AmendedAd(ad, ClassAd())])
-    return Reader([message], encrypted=True).ad()
+    message = MessageWriter(encrypted=True).message([AmendedAd(ad, ClassAd())])
+    return MessageReader([message], encrypted=True).ad()
 
 
 def _has_lines(ad: ClassAd) -> TypeGuard[ReceivedAd]:
     return hasattr(ad, "lines")
 
 
-class Writer(dict[Attribute, bytes]):
+class MessageWriter(dict[Attribute, bytes]):
     """Encodes values. It remembers each attribute's bytes, because slots share most of theirs."""
 
     def __init__(self, encrypted: bool) -> None:
@@ -81,6 +82,7 @@ class Writer(dict[Attribute, bytes]):
         self._added: tuple[ClassAd | None, list[bytes]] = None, []
 
     def message(self, values: Iterable[Value]) -> bytes:
+        """Return the bytes of a message that has these values."""
         return b"".join(map(self._value, values))
 
     def _value(self, value: Value) -> bytes:
@@ -135,22 +137,23 @@ def _text(data: bytes) -> str:
     return from_bytes(data[:-1])
 
 
-class Reader:
+class MessageReader:
     """Decodes one message from its chunks, of which it holds only a few at a time."""
 
     def __init__(
-        self, chunks: Iterable[bytes], encrypted: bool, known: Lines | None = None
+        self, chunks: Iterable[bytes], encrypted: bool, known: LineCache | None = None
     ) -> None:
         """`known` has the public lines of earlier messages, which later ones often repeat."""
         self._chunks = iter(chunks)
         self._encrypted = encrypted
         self._data = b""
         self._position = 0
-        self._lines = {False: Lines(False) if known is None else known, True: Lines(True)}
+        self._lines = {False: LineCache(False) if known is None else known, True: LineCache(True)}
         # Reading ahead takes a short message whole, so nobody acts on the half of one.
         self._fill(1)
 
     def integer(self) -> int:
+        """Read an int."""
         return int.from_bytes(self._take(_INT.size), signed=True)
 
     def real(self) -> float:
@@ -164,12 +167,14 @@ class Reader:
         return float(f"{exact * (1 + 0.5 / abs(mantissa)):.9g}") if mantissa else 0.0
 
     def blob(self) -> bytes:
+        """Read a length, and that many bytes."""
         length = self.integer()
         if not 0 <= length <= MAX_STRING_BYTES:
             raise WireError(f"a length of {length} is not between 0 and {MAX_STRING_BYTES}")
         return self._take(length)
 
     def string(self) -> str:
+        """Read a string. Bytes that are not UTF-8 become surrogate escapes."""
         return _text(self.blob() if self._encrypted else self._take(self._distance_to_nul() + 1))
 
     def ad(self, *, secrets: bool = False, typed: bool = True) -> ClassAd:

@@ -1,5 +1,5 @@
 """A real HTCondor pool, in which we take the place of `condor_negotiator`.
 
-`wire` and `security` speak HTCondor's protocol. The modules beside them use it to read a pool,
-deliver matches, and live under `condor_master`.
+`pool` is the daemon's side: it reads the pool and delivers matches. `source` only reads, for
+`--pool`. Both build their snapshot with `snapshot`. The protocol is in `negotiator.htcondor`.
 """

@@ -23,19 +23,19 @@ _MEMORY_SECONDS = 300
 
 @dataclass(slots=True)
 class _Attempts:
-    """The matches of one job."""
+    """The matches that were sent for one job, and how long it waits for having lost them."""
 
     last_asked: float
     #: Of the last match.
     slot: str = ""
-    #: How many jobs its request had then, or None once that match has been judged.
+    #: How many jobs its request had then, or None once the job has been asked for again.
     jobs: int | None = None
     losses: int = 0
     wait: float = 0
     waits_since: float = 0
 
-    def judge(self, request: Request, now: float) -> bool:
-        """Note that the job is asked for, and return whether a wait begins."""
+    def note_request(self, request: Request, now: float) -> bool:
+        """Note that the job is asked for again, and return whether a wait begins."""
         jobs, self.jobs, self.last_asked = self.jobs, None, now
         if jobs is None:
             return False
@@ -58,7 +58,10 @@ class _Attempts:
 
 
 def _key(submitter: Submitter, request: Request) -> Hashable:
-    """An edit that matters to matching gives a job another autocluster, and so a fresh start."""
+    """Return what identifies a request from cycle to cycle.
+
+    An edit that matters to matching gives a job another autocluster, and so a fresh start.
+    """
     return submitter.schedd, submitter.name, request.autocluster, request.jobs[0]
 
 
@@ -90,7 +93,7 @@ class BackOff:
         reasons = {}
         for request in submitter.requests if self._attempts else ():
             if attempts := self._attempts.get(_key(submitter, request)):
-                if attempts.judge(request, self._now):
+                if attempts.note_request(request, self._now):
                     names = request.jobs[0], submitter.name, attempts.reason
                     log.warning("job %s of %s is set aside, with all like it: %s", *names)
                 if attempts.is_waiting(self._now):

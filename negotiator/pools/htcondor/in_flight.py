@@ -16,7 +16,7 @@ from negotiator.model import attributes as attr
 from negotiator.model.ads import number, string
 from negotiator.model.claims import Claim
 from negotiator.model.slots import Slot
-from negotiator.pools.htcondor.offers import ClaimIds, Offer, SlotKey
+from negotiator.pools.htcondor.offers import ClaimIds, ClaimOffer, SlotKey
 from negotiator.pools.htcondor.stops import cores_of
 
 CLAIM_SECONDS = 30
@@ -27,7 +27,7 @@ CARVE_SECONDS = 10
 _DYNAMIC_NUMBER = re.compile(r"_\d+(?=@|$)")
 
 
-class Excess(NamedTuple):
+class LeftoverExcess(NamedTuple):
     """A schedd took more of a partitionable slot than it was granted."""
 
     submitter: str
@@ -45,9 +45,13 @@ class Excess(NamedTuple):
 
 
 class Review(NamedTuple):
+    """What a cycle's slot ads tell of the matches that were sent before it."""
+
+    #: Of the matches that are still on their way.
     claims: list[Claim]
+    #: The slots that still show a claim id that was sent.
     withheld: set[SlotKey]
-    excesses: list[Excess]
+    excesses: list[LeftoverExcess]
     #: The matches of the deliveries from which some claim has arrived.
     arrived: list[Match]
 
@@ -72,9 +76,11 @@ class _Delivery:
 
     @property
     def is_carved(self) -> bool:
+        """Whether its matches are for parts of a partitionable slot."""
         return self.matches[0].grants[0].portion is not None
 
     def note_arrivals(self, held: Iterable[Slot]) -> None:
+        """Note the claims that are new, among the slots that the submitter holds there."""
         for slot in held:
             identity = _claim_identity(slot)
             # An earlier claim that is ending has entered another state, and is not a new one.
@@ -85,7 +91,11 @@ class _Delivery:
                 self.arrived[identity] = max(1, number(slot.ad, attr.CPUS))
 
     def missing(self) -> list[Match]:
-        """The schedd may fill a grant with jobs of other sizes, so it is cores that arrive."""
+        """Return the matches whose claims no slot has shown yet.
+
+        The schedd may fill a grant with jobs of other sizes, so of a carved slot it is cores that
+        arrive.
+        """
         if not self.is_carved:
             return self.matches[len(self.arrived) :]
         taken = sum(self.arrived.values())
@@ -93,6 +103,7 @@ class _Delivery:
         return [match for match, total in zip(self.matches, totals, strict=True) if total > taken]
 
     def is_awaited(self, advertised_ids: Sequence[str], now: float) -> bool:
+        """Return whether claims may still come of it, given the ids that the slot now has."""
         if not self.claim_ids.isdisjoint(advertised_ids):
             self.unused = now
             return abs(now - self.sent) < CLAIM_SECONDS
@@ -100,11 +111,16 @@ class _Delivery:
 
 
 def _claim_identity(slot: Slot) -> object:
-    """A dynamic slot's name is used again once it is free, so it does not tell claims apart."""
+    """Return what tells one claim from another: the slot's name, and when it entered its state.
+
+    A dynamic slot's name is used again once it is free.
+    """
     return slot.name, slot.ad.number(attr.ENTERED_STATE)
 
 
 class InFlight:
+    """Keeps the matches that were sent, until slot ads show their claims or they are given up."""
+
     def __init__(self) -> None:
         self._deliveries: dict[tuple[SlotKey, str], _Delivery] = {}
         #: Deliveries that have arrived, while the schedd may still be filling the leftovers.
@@ -113,7 +129,7 @@ class InFlight:
         self._overtaken: list[_Delivery] = []
         self._occupied: dict[tuple[SlotKey, str], list[Slot]] = {}
 
-    def add(self, offers: Sequence[Offer], now: float) -> None:
+    def add(self, offers: Sequence[ClaimOffer], now: float) -> None:
         """Note offers that were made on the slots of the last review."""
         displacing = frozenset(offer.slot.name for offer in offers if offer.slot.claimed)
         fresh: dict[tuple[SlotKey, str], _Delivery] = {}
@@ -152,14 +168,14 @@ class InFlight:
         review.excesses.extend(self._excesses(now))
         return review
 
-    def _excesses(self, now: float) -> Iterator[Excess]:
+    def _excesses(self, now: float) -> Iterator[LeftoverExcess]:
         for (slot, submitter), delivery in list(self._carving.items()):
             granted = sum(cores_of(match.grants[0]) for match in delivery.matches)
             taken = sum(delivery.arrived.values())
             known = max(granted + delivery.late_cores, delivery.most_taken)
             if taken > known:
                 delivery.most_taken = taken
-                yield Excess(submitter, slot.name, granted, taken, fresh=taken - known)
+                yield LeftoverExcess(submitter, slot.name, granted, taken, fresh=taken - known)
             if abs(now - delivery.unused) >= CARVE_SECONDS:
                 del self._carving[slot, submitter]
 

@@ -33,6 +33,7 @@ class SlotKey(NamedTuple):
 
     @classmethod
     def of(cls, slot: Slot) -> Self:
+        """Return the key of a slot: its name and its startd's address."""
         return cls(slot.name, slot.ad.string(attr.STARTD_ADDRESS, ""))
 
 
@@ -40,6 +41,8 @@ ClaimIds = Mapping[SlotKey, Sequence[str]]
 
 
 def claim_ids_in(private_ads: Iterable[ClassAd]) -> ClaimIds:
+    """Return the claim ids that each slot's private ad lists."""
+
     def ids(ad: ClassAd) -> list[str]:
         text: str = ad.string("claimidlist") or ad.string("claimid") or ad.string("capability", "")
         return text.split()
@@ -50,7 +53,7 @@ def claim_ids_in(private_ads: Iterable[ClassAd]) -> ClaimIds:
 
 
 @dataclass(frozen=True, slots=True)
-class Offer:
+class ClaimOffer:
     """One claim id, and the matches that it is to deliver, all of one submitter and slot."""
 
     claim_id: str = field(repr=False)
@@ -63,9 +66,9 @@ class Offer:
         return self.matches[0].grants[0].slot
 
 
-def offers_for(matches: Iterable[Match], claim_ids: ClaimIds) -> Iterator[Offer]:
+def offers_for(matches: Iterable[Match], claim_ids: ClaimIds) -> Iterator[ClaimOffer]:
     """Yield the offers in the order of their first matches."""
-    offers: dict[SlotKey, list[Offer]] = {}
+    offers: dict[SlotKey, list[ClaimOffer]] = {}
     ordered = []
     for match in matches:
         key = SlotKey.of(match.grants[0].slot)
@@ -73,7 +76,7 @@ def offers_for(matches: Iterable[Match], claim_ids: ClaimIds) -> Iterator[Offer]
         if len(match.grants) > 1:
             continue  # a schedd cannot run a job that we spread over several hosts
         if len(earlier) < len(ids):
-            earlier.append(Offer(ids[len(earlier)], [match]))
+            earlier.append(ClaimOffer(ids[len(earlier)], [match]))
             ordered.append(earlier[-1])
         elif earlier and match.submitter is earlier[-1].matches[0].submitter:
             earlier[-1].matches.append(match)
@@ -93,7 +96,7 @@ class OfferedAds:
         self._notes = cache(partial(_notes, configuration.service.match_exprs, autoregroup))
         self._stops, self._to_send = stops, to_send
 
-    def of(self, offer: Offer) -> AmendedAd:
+    def of(self, offer: ClaimOffer) -> AmendedAd:
         """Return the ad that goes with an offer's claim id."""
         match = offer.matches[0]
         groups = match.group, match.negotiating_group

@@ -30,7 +30,7 @@ from negotiator.pools.htcondor.in_flight import InFlight
 from negotiator.pools.htcondor.offers import (
     READ_FOR_CLAIM_IDS,
     ClaimIds,
-    Offer,
+    ClaimOffer,
     OfferedAds,
     SlotKey,
     claim_ids_in,
@@ -45,6 +45,8 @@ log = logging.getLogger(__name__)
 
 
 class _Ads(NamedTuple):
+    """All that one collector gave for one cycle."""
+
     claim_ids: ClaimIds
     slots: SlotAds
     submitters: Sequence[ClassAd]
@@ -61,7 +63,7 @@ def _read_ads(policy: Policy, collector: Collector) -> _Ads:
 
 
 @dataclass(slots=True)
-class _Round:
+class _CycleContext:
     """What a snapshot leaves for the delivery that follows it."""
 
     site: Site
@@ -74,12 +76,14 @@ class _Round:
 
 
 class HTCondorPool:
+    """A real pool, for the daemon: it reads the collector, and negotiates with the schedds."""
+
     def __init__(self, site: Site, name: str, family: Session | None = None) -> None:
         """`family` is the session that the daemons of one master share."""
         self.name = name
         self._family = family
         self._adopt(site)
-        self._round = _Round(site)
+        self._cycle = _CycleContext(site)
         self._in_flight = InFlight()
         self._back_off = BackOff()
         self._claims: list[Claim] = []
@@ -95,18 +99,21 @@ class HTCondorPool:
         self.collectors = Collectors(site.collectors, site.client, self._family)
 
     def prepare(self, configuration: Configuration) -> Callable[[], None]:
+        """Read a new configuration's collectors and security, and return what adopts them."""
         site = Site.of(configuration)
         return lambda: self._adopt(site)
 
     def claims(self) -> Sequence[Claim]:
+        """Return the claims of the last snapshot, those on their way included."""
         return self._claims
 
     def snapshot(self, policy: Policy, now: float) -> Snapshot:
-        for schedd in self._round.schedds:
+        """Fetch the slots, claim ids and submitters, and then each submitter's requests."""
+        for schedd in self._cycle.schedds:
             schedd.close()
         ads = self.collectors.ask(partial(_read_ads, policy))
         self.busy_since = time.monotonic()
-        self._round = _Round(self.site, ads.claim_ids, ads.slots)
+        self._cycle = _CycleContext(self.site, ads.claim_ids, ads.slots)
         slots, significance = ads.slots.slots, ads.slots.significance(policy)
         review = self._in_flight.review(slots, ads.claim_ids, now)
         self._back_off.begin_cycle(review.arrived, now)
@@ -145,7 +152,7 @@ class HTCondorPool:
         self, ads: Iterable[ClassAd], opening: dict[str, object], builder: SnapshotBuilder
     ) -> list[Submitter]:
         """Ask all schedds at once for their submitters' requests, and note the routes back."""
-        site, started = self._round.site, (time.perf_counter(), time.process_time())
+        site, started = self._cycle.site, (time.perf_counter(), time.process_time())
         by_address: defaultdict[str, dict[Contact, ClassAd]] = defaultdict(dict)
         for ad in ads:
             contact = Contact(
@@ -156,7 +163,7 @@ class HTCondorPool:
             Schedd(address, site.client, opening, self._family): ads
             for address, ads in by_address.items()
         }
-        self._round.schedds = list(schedds)
+        self._cycle.schedds = list(schedds)
 
         def fetch_from(schedd: Schedd) -> dict[Submitter, tuple[Schedd, Contact]]:
             ads = schedds[schedd]
@@ -168,37 +175,41 @@ class HTCondorPool:
             }
 
         for routes in at_once(fetch_from, schedds):
-            self._round.routes |= {self._back_off.screen(each): routes[each] for each in routes}
-        self._round.fetch_seconds = (
+            self._cycle.routes |= {self._back_off.screen(each): routes[each] for each in routes}
+        self._cycle.fetch_seconds = (
             time.perf_counter() - started[0],
             time.process_time() - started[1],
         )
-        return list(self._round.routes)
+        return list(self._cycle.routes)
 
     def carry_out(self, outcome: Outcome) -> None:
-        routes = self._round.routes
-        offers = list(offers_for(outcome.matches, self._round.claim_ids))
-        mail: dict[Schedd, dict[Contact, list[Message]]] = {
-            each: {} for each in self._round.schedds
+        """Send the schedds their matches and rejections, and note the matches as on their way."""
+        routes = self._cycle.routes
+        offers = list(offers_for(outcome.matches, self._cycle.claim_ids))
+        messages: dict[Schedd, dict[Contact, list[Message]]] = {
+            each: {} for each in self._cycle.schedds
         }
         for submitter, message in self._messages(offers, outcome):
             schedd, contact = routes[submitter]
-            mail[schedd].setdefault(contact, []).append(message)
-        at_once(lambda schedd: schedd.deliver(mail[schedd]), mail)
+            messages[schedd].setdefault(contact, []).append(message)
+        at_once(lambda schedd: schedd.deliver(messages[schedd]), messages)
         # Even a delivery that failed may have got part of the way.
         self._in_flight.add(offers, time.time())
         for offer in offers:
             schedd, contact = routes[offer.matches[0].submitter]
             if contact not in schedd.failures:
                 self._back_off.note_sent(offer.matches[0])
-        self._round.slot_ads = SlotAds(Reply([]))  # The next reply need not lie beside this one.
+        self._cycle.slot_ads = SlotAds(Reply([]))  # The next reply need not lie beside this one.
         self.busy_since = None
 
     def _messages(
-        self, offers: list[Offer], outcome: Outcome
+        self, offers: list[ClaimOffer], outcome: Outcome
     ) -> Iterable[tuple[Submitter, Message]]:
-        """Yield the matches first, because a rejection makes a schedd skip the jobs like it."""
-        configuration, slot_ads, stops = self._round.site.configuration, self._round.slot_ads, None
+        """Yield each message for a submitter: the matches, and then the rejections.
+
+        In that order, because a rejection makes a schedd skip the jobs like it.
+        """
+        configuration, slot_ads, stops = self._cycle.site.configuration, self._cycle.slot_ads, None
         if (
             offers
             and PoolRules.of(configuration.policy).carves_slots
@@ -222,7 +233,7 @@ class HTCondorPool:
     def annotate(self, record: CycleRecord) -> CycleRecord:
         """Add what only we know of the cycle that was just carried out, and log its failures."""
         failed = set()
-        for submitter, (schedd, contact) in self._round.routes.items():
+        for submitter, (schedd, contact) in self._cycle.routes.items():
             if cause := schedd.failures.get(contact):
                 log.warning(
                     "cannot negotiate for %s with schedd %s: %s",
@@ -231,7 +242,7 @@ class HTCondorPool:
                     cause,
                 )
                 failed.add(submitter.name)
-        wall, cpu = self._round.fetch_seconds
+        wall, cpu = self._cycle.fetch_seconds
         return record._replace(
             submitters_failed=sorted(failed), prefetch_duration=wall, prefetch_cpu_time=cpu
         )

@@ -59,7 +59,10 @@ def connect(
 
 
 class HTCondorSource(Source):
-    """Each kind of ad is fetched once, so that the parts of a report agree."""
+    """Reads a pool's collector, schedds and negotiator.
+
+    Each kind of ad is fetched once, so that the parts of a report agree.
+    """
 
     default_rules = HTCONDOR
 
@@ -80,14 +83,17 @@ class HTCondorSource(Source):
     def ads(
         self, kind: AdKind, constraint: str | None = None, projection: Sequence[str] | None = None
     ) -> Iterable[ClassAd]:
+        """Return the whole ads of one kind that meet the constraint, fetched at first use."""
         if kind not in self._fetched:
             self._fetched[kind] = self._fetch(kind)
         return matching(self._fetched[kind], constraint, self._now)
 
     def configuration(self) -> Configuration:
+        """Return the configuration that was read here, which need not be the pool's own."""
         return self._configuration
 
     def now(self) -> float:
+        """Return when this source was opened."""
         return self._now
 
     def state(self, configuration: Configuration | None = None) -> PoolState:
@@ -162,7 +168,10 @@ class HTCondorSource(Source):
             return []
 
     def _accounts(self) -> Sequence[ClassAd]:
-        """Ask the negotiator itself: HTCondor's tells the collector only of active users."""
+        """Return the negotiator's accounts, or failing that the collector's copies.
+
+        HTCondor's negotiator tells the collector only of active users.
+        """
         names = [string(ad, "name") for ad in self.ads(AdKind.NEGOTIATOR)]
         try:
             return self._ask_for_accounts(self._choose(names))

@@ -58,7 +58,7 @@ def _amounts(grant: Grant, resources: Iterable[str]) -> dict[str, float]:
 
 
 def _carved(amounts: _Amounts) -> dict[str, float]:
-    """A startd gives whole cores."""
+    """Return the amounts as a startd gives them: in whole cores, and at least one."""
     return {**amounts, "cpus": max(1, math.ceil(amounts["cpus"]))}
 
 
@@ -200,7 +200,7 @@ class Stops:
         return sum(size or 0 for time, size in listed if (time or 0) >= moment)
 
     def _unused_names(self, ad: ClassAd) -> Iterable[str]:
-        """A startd gives a dynamic slot the lowest number that is free."""
+        """Yield the names that the next dynamic slots will get: each the lowest free number."""
         slot, at, host = string(ad, attr.NAME).partition("@")
         names = (f"{slot}_{index}{at}{host}" for index in count(1))
         return (name for name in names if name not in self._names)

@@ -45,7 +45,10 @@ def taken_up(ours: Ledger, theirs: Ledger, policy: Policy, *, deletes: bool) -> 
 
 
 def _with_details(new: Account, old: Account | None) -> Account:
-    """The log has whole ceilings and floors, and nothing by resource."""
+    """Return the log's account, with what only `old` can hold.
+
+    The log has whole ceilings and floors, and nothing by resource.
+    """
     if old is None:
         return new
     was_reset = new.accumulated_usage < old.accumulated_usage and (

@@ -49,12 +49,13 @@ class Caller(NamedTuple):
 
     @property
     def administrator(self) -> bool:
+        """Whether it is root, or the user that the service runs as."""
         return self.uid in (0, os.geteuid())
 
 
 @dataclass
 class Admission:
-    """One submission."""
+    """Checks one submission, and makes jobs of it that bear the service's own attributes."""
 
     caller: Caller
     policy: Policy
@@ -67,6 +68,7 @@ class Admission:
     _reserved: dict[str, bool] = field(default_factory=dict)
 
     def jobs(self, clusters: Sequence[Cluster]) -> list[Job]:
+        """Return the jobs of these clusters, each charged to its account; or refuse them all."""
         if os.geteuid() not in (0, self.caller.uid):
             raise NegotiatorError(
                 "this pool's service is not root, so it runs only its own user's jobs"
@@ -95,7 +97,10 @@ class Admission:
         return jobs
 
     def _refuse_overruns(self, job: ClassAd) -> None:
-        """A cluster whose jobs each use up an evaluation's limit would slow every cycle."""
+        """Refuse a job with an attribute that passes the limits of an evaluation.
+
+        A cluster of such jobs would slow every cycle.
+        """
         evaluator = Evaluator.brief(4 * MAX_STEPS, math.inf)
         for key, attribute in job.attributes.items():
             if evaluator.lookup(key, job) is Value.Error and evaluator.failure:
@@ -159,7 +164,10 @@ class Admission:
         return Hold(reason, HoldCode.SUBMITTED_ON_HOLD)
 
     def _charged(self, jobs: list[Job]) -> list[Job]:
-        """Settle what caps count the jobs by. An expression is replaced by its present value."""
+        """Return the jobs with their final account and queue, by which caps count them.
+
+        An expression in one of those attributes is replaced by its present value.
+        """
         tree, checked = GroupTree(self.policy), []
         for group in alike(jobs, _COUNTED_BY):
             attributes = group[0].ad().attributes
@@ -167,14 +175,14 @@ class Admission:
             computed = [each.name for each in present if each.literal() is None]
             if computed:
                 group = [_with_values(job, computed) for job in group]
-            for like in alike(group, _COUNTED_BY) if computed else [group]:
-                ad = like[0].ad()
+            for same in alike(group, _COUNTED_BY) if computed else [group]:
+                ad = same[0].ad()
                 values = charge(ad, tree, self.caller.administrator)
                 queue = queue_named(ad.string(attr.QUEUE), self.policy)
                 if queue and queue.name != ad.string(attr.QUEUE):
                     values[attr.spelling(attr.QUEUE)] = queue.name
                 spelt = {n: ad.attributes[n.lower()].name if n in ad else n for n in values}
-                checked += _with_texts(like, {spelt[n]: literal(v) for n, v in values.items()})
+                checked += _with_texts(same, {spelt[n]: literal(v) for n, v in values.items()})
         return checked
 
 

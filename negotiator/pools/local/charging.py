@@ -67,7 +67,10 @@ def _require_own_caps(group: Group, home: Group, typed: str, tree: GroupTree) ->
 
 
 def home_group(user: str, tree: GroupTree) -> Group | None:
-    """Of the groups that have the user, the closest; then the deepest, then the first by name."""
+    """Return the group that a user's jobs go to by default, if any has it as a member.
+
+    Of several, that is the closest; then the deepest, then the first by name.
+    """
     ranks = {g: (_closeness(user, g), len(g.path)) for g in tree.groups if g.policy.members}
     best = max(ranks, key=ranks.__getitem__, default=None)
     return best if best and ranks[best][0] else None

@@ -17,6 +17,7 @@ _OF_ONE_JOB = {"procid", "globaljobid"}
 
 
 def significance_for(slots: Sequence[Slot], policy: Policy) -> Significance:
+    """Return which job attributes matter to matching on these slots, under this policy."""
     return Significance(slots, policy.matching_expressions, policy.job_constraint)
 
 
@@ -24,19 +25,19 @@ def add_to_backlog(backlog: Backlog, jobs: Iterable[Job], significance: Signific
     """Add those of the jobs that want a slot."""
     waiting = sorted((job for job in jobs if job.wants_slot), key=attrgetter("id"))
     for _, cluster in groupby(waiting, attrgetter("cluster")):
-        for like, ids in _autoclusters(cluster, significance):
-            backlog.add(like, ids)
+        for representative, ids in _autoclusters(cluster, significance):
+            backlog.add(representative, ids)
 
 
 def _autoclusters(
     jobs: Iterable[Job], significance: Significance
 ) -> Iterator[tuple[QueuedJob, list[JobId]]]:
-    """Yield the runs of like jobs in one cluster.
+    """Yield each run of alike jobs in one cluster: its representative, and its ids.
 
     A job is like the one before if it has the same attributes, and the same text in all of them
     that were read in that one.
     """
-    like: QueuedJob | None = None
+    representative: QueuedJob | None = None
     ids: list[JobId] = []
     model: Job | None = None
     read: list[str] = []
@@ -49,10 +50,10 @@ def _autoclusters(
         ):
             ids.append(job.id)
             continue
-        if like is not None:
-            yield like, ids
+        if representative is not None:
+            yield representative, ids
         ad = job.ad()
-        like, ids = queued(ad, significance), [job.id]
+        representative, ids = queued(ad, significance), [job.id]
         names = significance.names_in(ad, also=_READ_TO_ENQUEUE)
         computed = any(
             ad.attributes[name].literal() is None
@@ -61,5 +62,5 @@ def _autoclusters(
         # An expression that hides what it reads brings in ClusterId, and may read anything.
         model = None if (computed and "clusterid" in names) or names & _OF_ONE_JOB else job
         read = [name for name in own if name.lower() in names]
-    if like is not None:
-        yield like, ids
+    if representative is not None:
+        yield representative, ids

@@ -13,17 +13,19 @@ from negotiator.model import attributes as attr
 from negotiator.model.jobs import JobId, JobStatus
 from negotiator.pools.local import lifecycle
 from negotiator.pools.local.jobs import Job, alike
-from negotiator.pools.local.lifecycle import Change
+from negotiator.pools.local.lifecycle import JobChange
 from negotiator.pools.local.queue import JobQueue
 from negotiator.pools.local.runfiles import Hold, HoldCode
 from negotiator.submit.options import AFTER_JOBS, job_ids
 from negotiator.submit.submission import MAX_JOBS_PER_SUBMISSION, literal
 
 #: For each parent that has left: why its children are held, or None if it succeeded.
-_Fates = dict[str, str | None]
+_Results = dict[str, str | None]
 
 
 class Dependencies:
+    """Tracks which clusters wait for which, and works out what a parent's end does to them."""
+
     def __init__(self, queue: JobQueue) -> None:
         self._queue = queue
         #: By cluster, the clusters that have waited for it or for one of its jobs.
@@ -37,23 +39,23 @@ class Dependencies:
         for group in alike(jobs, {AFTER_JOBS.lower()}):
             if written := group[0].ad().string(AFTER_JOBS):
                 parents = _parents_in(written)
-                fates = dict(fate for parent in parents for fate in self._past(parent))
-                group = [_informed(job, parents, fates, now).job for job in group]
+                results = dict(result for parent in parents for result in self._past(parent))
+                group = [_informed(job, parents, results, now).job for job in group]
                 self._note(group[0], parents)
             admitted += group
         return admitted
 
-    def consequences(self, changes: Sequence[Change], now: float) -> list[Change]:
+    def consequences(self, changes: Sequence[JobChange], now: float) -> list[JobChange]:
         """Return what these changes, which are yet to be made, do to the jobs that wait."""
         leaving = [job for job, _ in changes if job.finished and job.id.cluster in self._children]
         if not leaving:
             return []
-        counts, fates = Counter(job.id.cluster for job in leaving), _Fates()
+        counts, results = Counter(job.id.cluster for job in leaving), _Results()
         for job in leaving:
             cluster = job.id.cluster
-            fates[str(job.id)] = failure = _failure(job)
+            results[str(job.id)] = failure = _failure(job)
             if failure or counts[cluster] == len(self._queue.jobs_in(cluster)):
-                fates[str(cluster)] = fates.get(str(cluster)) or failure
+                results[str(cluster)] = results.get(str(cluster)) or failure
         changed = {job.id: job for job, _ in changes}
         waiting = (
             changed.get(job.id, job)
@@ -61,12 +63,13 @@ class Dependencies:
             for job in self._queue.jobs_in(child)
         )
         return [
-            _informed(job, parents, fates, now)
+            _informed(job, parents, results, now)
             for job in waiting
-            if not job.finished and not fates.keys().isdisjoint(parents := _awaited(job))
+            if not job.finished and not results.keys().isdisjoint(parents := _awaited(job))
         ]
 
     def forget(self, left: Sequence[JobId]) -> None:
+        """Stop tracking the clusters of these jobs that now have none in the queue."""
         for cluster in {job.cluster for job in left} & self._children.keys():
             if not self._queue.jobs_in(cluster):
                 del self._children[cluster]
@@ -77,7 +80,7 @@ class Dependencies:
                 self._children[cluster].add(job.id.cluster)
 
     def _past(self, parent: str) -> Iterator[tuple[str, str | None]]:
-        """Yield the fate of a parent, unless that is still open."""
+        """Yield a parent with its result, as in `_Results`, unless that is still open."""
         cluster = int(parent.partition(".")[0])
         past, _ = self._queue.history(None, MAX_JOBS_PER_SUBMISSION, [cluster])
         gone, queued = (
@@ -120,12 +123,15 @@ def _failure(parent: Job) -> str | None:
     return f"Job {parent.id}, which it waits for, failed: it {ending}"
 
 
-def _informed(job: Job, parents: Sequence[str], fates: _Fates, now: float) -> Change:
-    """Once released, a job that was held waits only for its other parents."""
+def _informed(job: Job, parents: Sequence[str], results: _Results, now: float) -> JobChange:
+    """Strike the parents that have left from `WaitingFor`, and hold the job if one failed.
+
+    Once released, a job that was held waits only for its other parents.
+    """
     own = {name: text for name, text in job.own.items() if name != attr.spelling(attr.WAITING_FOR)}
-    if still := [parent for parent in parents if parent not in fates]:
+    if still := [parent for parent in parents if parent not in results]:
         own[attr.spelling(attr.WAITING_FOR)] = literal(",".join(still))
     job = job._replace(own=own)
-    if failure := next(filter(None, map(fates.get, parents)), None):
+    if failure := next(filter(None, map(results.get, parents)), None):
         return lifecycle.hold(job, Hold(failure, HoldCode.JOB_POLICY), now)
-    return Change(job)
+    return JobChange(job)

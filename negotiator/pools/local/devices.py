@@ -21,7 +21,10 @@ _OFFLINE = "offline_devices"
 
 
 class DeviceWatch:
-    """Whoever calls it holds the pool's lock."""
+    """Tracks which devices are offline, faulty or used from outside the queue.
+
+    Whoever calls it holds the pool's lock.
+    """
 
     def __init__(self, store: Store, discovered: Sequence[nvml.Properties]) -> None:
         #: The ids of the GPUs that the pool offers, whether found or declared.
@@ -34,11 +37,14 @@ class DeviceWatch:
         #: By id, what the administrator gave as the reason.
         self._offline: dict[str, str] = store.get(_OFFLINE, {})
         self._logged: dict[str, str] = {}
-        self._gauge = _Gauge(discovered)
+        self._reader = _DeviceReader(discovered)
 
     def obstacles(self) -> dict[str, str]:
-        """Look at the devices now. A process on one that a job holds is taken to be that job's."""
-        self.readings = self._gauge.read()
+        """Read the devices now, and return by id why each cannot be given to a new job.
+
+        A process on one that a job holds is taken to be that job's.
+        """
+        self.readings = self._reader.read()
         faults = self._faults(self.gpus)
         if faults != self._logged:
             for line in _sentences({k: v for k, v in faults.items() if self._logged.get(k) != v}):
@@ -52,7 +58,7 @@ class DeviceWatch:
 
     def warnings(self, gpus: Sequence[str]) -> list[str]:
         """Say which of these GPUs no job can have, however long it waits."""
-        self.readings = self._gauge.read()
+        self.readings = self._reader.read()
         return _sentences(self._faults(gpus))
 
     def _faults(self, gpus: Sequence[str]) -> dict[str, str]:
@@ -62,7 +68,10 @@ class DeviceWatch:
         return {name: each.fault for name, each in readings if each and each.fault}
 
     def set_offline(self, name: str, reason: str | None, known: Sequence[str]) -> str:
-        """With no reason, bring the device back. Return its id, of which `name` may be a part."""
+        """Take a device offline, or with no reason bring it back, and return its id.
+
+        `name` may be the start of the id, or the device's index.
+        """
         known = list(dict.fromkeys([*known, *self._offline]))
         numbered = [each["Id"] for each in self._discovered if str(each["DeviceIndex"]) == name]
         fitting = [name] if name in known else numbered or [k for k in known if k.startswith(name)]
@@ -76,8 +85,8 @@ class DeviceWatch:
         return fitting[0]
 
 
-class _Gauge:
-    """Reads the devices. A driver that is slow or hangs has one question, and holds up no job."""
+class _DeviceReader:
+    """Reads the devices, one question at a time, so that a driver that hangs holds up no job."""
 
     def __init__(self, gpus: Sequence[nvml.Properties]) -> None:
         self._gpus = gpus
@@ -108,7 +117,7 @@ class _Gauge:
 
 
 def _sentences(faults: dict[str, str]) -> list[str]:
-    """Devices that have the same fault share a sentence."""
+    """Return a sentence for each distinct fault, which names the devices that have it."""
     alike: dict[str, list[str]] = {}
     for name, fault in faults.items():
         alike.setdefault(fault, []).append(name)

@@ -23,14 +23,17 @@ _Entries = Sequence[tuple[Job, Event]]
 
 
 class EventLogs:
+    """Appends events to jobs' user logs, through a thread and a `userlog_writer` process."""
+
     def __init__(self) -> None:
         #: Events to write, a mark to set when all before it are written, or None to stop.
         self._pending: SimpleQueue[_Entries | threading.Event | None] = SimpleQueue()
-        self._scribe: subprocess.Popen[bytes] | None = None
+        self._writer: subprocess.Popen[bytes] | None = None
         self._thread = threading.Thread(target=self._work, name="event logs", daemon=True)
         self._thread.start()
 
     def write(self, entries: _Entries) -> None:
+        """Queue the events of those jobs that have a log, and return at once."""
         logged = [entry for entry in entries if _has_log(entry[0])]
         for start in range(0, len(logged), _EVENTS_PER_WRITE):
             self._pending.put(logged[start : start + _EVENTS_PER_WRITE])
@@ -42,6 +45,7 @@ class EventLogs:
         written.wait(_FLUSH_SECONDS)
 
     def close(self) -> None:
+        """Write what is queued and stop, waiting only a few seconds for that."""
         self._pending.put(None)
         self._thread.join(_FLUSH_SECONDS)
 
@@ -58,30 +62,30 @@ class EventLogs:
             for (user, path), events in texts.items():
                 if failure := self._append(*user, path, "".join(events)):
                     log.warning("Cannot write the event log %r: %s", path, failure)
-        self._dismiss_scribe()
+        self._stop_writer()
 
-    def _append(self, *order: object) -> str | None:
+    def _append(self, *arguments: object) -> str | None:
         try:
-            if self._scribe is None:
+            if self._writer is None:
                 command = [sys.executable, "-P", "-m", f"{__package__}.userlog_writer"]
                 pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
-                self._scribe = subprocess.Popen(
+                self._writer = subprocess.Popen(
                     command, stdin=pipe, stdout=pipe, stderr=nowhere, start_new_session=True
                 )
-            assert self._scribe.stdin and self._scribe.stdout
-            self._scribe.stdin.write(json.dumps(order).encode() + b"\n")
-            self._scribe.stdin.flush()
-            failure: str | None = json.loads(self._scribe.stdout.readline())
+            assert self._writer.stdin and self._writer.stdout
+            self._writer.stdin.write(json.dumps(arguments).encode() + b"\n")
+            self._writer.stdin.flush()
+            failure: str | None = json.loads(self._writer.stdout.readline())
         except (OSError, ValueError):
-            self._dismiss_scribe()
+            self._stop_writer()
             return "the process that writes logs has ended"
         return failure
 
-    def _dismiss_scribe(self) -> None:
-        if self._scribe:
+    def _stop_writer(self) -> None:
+        if self._writer:
             with suppress(OSError):
-                self._scribe.communicate()
-            self._scribe = None
+                self._writer.communicate()
+            self._writer = None
 
 
 def _has_log(job: Job) -> bool:
@@ -89,6 +93,7 @@ def _has_log(job: Job) -> bool:
 
 
 def log_path(job: Job) -> str | None:
+    """Return the path of a job's user log, if it has one."""
     if not _has_log(job):
         return None
     ad = job.ad()

@@ -12,28 +12,36 @@ _ADDRESS = "<127.0.0.1:0>"
 
 
 class Event(NamedTuple):
+    """One entry of a user log: HTCondor's number for its kind, its time and its lines."""
+
     code: int
     time: float
     lines: tuple[str, ...]
 
     def text(self, job: JobId) -> str:
+        """Return the entry as it is written in this job's log."""
         moment = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(self.time))
         body = "\n\t".join(self.lines)
         return f"{self.code:03} ({job.cluster:03}.{job.proc:03}.000) {moment} {body}\n...\n"
 
 
 def submitted(now: float) -> Event:
+    """Return the event of a job that has entered the queue."""
     return Event(0, now, (f"Job submitted from host: {_ADDRESS}",))
 
 
 def executing(lease: Lease) -> Event:
+    """Return the event of a job that starts, with its slot and resources."""
     amounts = [f"{name} = {lease.total(name)}" for name in sorted(lease.shares[0].portion.amounts)]
     slot = f"SlotName: {lease.shares[0].slot_name}"
     return Event(1, lease.start, (f"Job executing on host: {_ADDRESS}", slot, *amounts))
 
 
 def evicted(report: Report, now: float) -> Event:
-    """With an exit status in the report, the job ended and its policy put it back in the queue."""
+    """Return the event of a run after which the job is idle again.
+
+    With an exit status in the report, the job ended and its policy put it back in the queue.
+    """
     kind = "(0) CPU times" if report.status is None else "(0) Job terminated and was requeued"
     ending = () if report.status is None else _ending(report.status)
     usage = _usage("Run", report.user_cpu, report.system_cpu)
@@ -41,6 +49,7 @@ def evicted(report: Report, now: float) -> Event:
 
 
 def terminated(report: Report, total_cpu: tuple[float, float], now: float) -> Event:
+    """Return the event of a job that has completed. `total_cpu` is user and system, of all runs."""
     assert report.status is not None
     usage = (*_usage("Run", report.user_cpu, report.system_cpu), *_usage("Total", *total_cpu))
     transfers = (*_bytes("Run"), *_bytes("Total"))
@@ -48,15 +57,18 @@ def terminated(report: Report, total_cpu: tuple[float, float], now: float) -> Ev
 
 
 def aborted(reason: str, now: float) -> Event:
+    """Return the event of a job that is removed."""
     return Event(9, now, ("Job was aborted.", _one_line(reason)))
 
 
 def held(hold: Hold, now: float) -> Event:
+    """Return the event of a job that is put on hold, with the reason and its codes."""
     codes = f"Code {hold.code:d} Subcode {hold.subcode:d}"
     return Event(12, now, ("Job was held.", _one_line(hold.reason), codes))
 
 
 def released(reason: str, now: float) -> Event:
+    """Return the event of a job that is released from a hold."""
     return Event(13, now, ("Job was released.", _one_line(reason)))
 
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 
 def user_name(uid: int) -> str:
-    """A user with no entry in the password database, as in many containers, goes by its number."""
+    """Return a user's name, or its number if it has none, as in many containers."""
     try:
         return pwd.getpwuid(uid).pw_name
     except KeyError:
@@ -15,12 +15,13 @@ def user_name(uid: int) -> str:
 
 
 def groups_of(uid: int, gid: int) -> list[int]:
+    """Return the ids of all the Unix groups of a user, `gid` among them."""
     return os.getgrouplist(user_name(uid), gid)
 
 
 @contextmanager
 def acting_as(uid: int, gid: int) -> Iterator[None]:
-    """Reach files with a user's rights alone. This changes the whole process, threads and all."""
+    """Take on a user's rights to files for a while, in the whole process, threads and all."""
     own_uid, own_gid, own_groups = os.geteuid(), os.getegid(), os.getgroups()
     if uid == own_uid:
         yield

@@ -26,6 +26,8 @@ _STATUS_ATTRIBUTES = {status: Attribute.of("JobStatus", int(status)) for status 
 
 @dataclass(frozen=True, eq=False)
 class QueuedCluster:
+    """What the jobs of one cluster share: their Unix user, and their common attributes."""
+
     id: int
     #: Whom its jobs run as.
     uid: int
@@ -34,10 +36,12 @@ class QueuedCluster:
 
     @cached_property
     def ad(self) -> ClassAd:
+        """The common attributes, as an ad."""
         return ad_of(self.texts)
 
     @property
     def attached(self) -> bool:
+        """Whether its job lives only as long as a client is attached to it."""
         return self.ad.flag(ATTACHED)
 
     @property
@@ -52,7 +56,7 @@ class QueuedCluster:
         return self.ad.string("owner"), self.ad.string("user")
 
 
-class Run(NamedTuple):
+class RunAttempt(NamedTuple):
     """One attempt at a job, from its match until its last process is gone."""
 
     #: Never used twice. It names the run's files, and marks its processes.
@@ -61,7 +65,7 @@ class Run(NamedTuple):
 
 
 class Job(NamedTuple):
-    """Never changed, `own` included: a change makes a new job."""
+    """A job of the queue or the history. A change makes a new one, and leaves even `own` alone."""
 
     id: JobId
     status: JobStatus
@@ -69,10 +73,11 @@ class Job(NamedTuple):
     own: Texts
     cluster: QueuedCluster
     #: A job that was held, removed or preempted keeps its run while its processes end.
-    run: Run | None = None
+    run: RunAttempt | None = None
 
     @property
     def wants_slot(self) -> bool:
+        """Whether it is idle, has no processes left, and waits for no other job."""
         return (
             self.status == JobStatus.IDLE
             and self.run is None
@@ -81,6 +86,7 @@ class Job(NamedTuple):
 
     @property
     def finished(self) -> bool:
+        """Whether it is completed or removed and its processes are gone, so that it can leave."""
         return self.status in (JobStatus.COMPLETED, JobStatus.REMOVED) and self.run is None
 
     def extents(self) -> list[tuple[int, Extent, Extent]] | None:
@@ -91,6 +97,7 @@ class Job(NamedTuple):
         return [(number, Extent(*output), Extent(*error)) for number, output, error in runs]
 
     def ad(self) -> ClassAd:
+        """Build the job's whole ad: its cluster's, with its own attributes, status and id."""
         attributes = self.cluster.ad.attributes.copy()
         for name, text in self.own.items():
             attributes[name.lower()] = Attribute(name, text)

@@ -15,6 +15,7 @@ from negotiator.pools.local import supervisor
 
 
 def main(open_files: int) -> None:
+    """Fork a supervisor for each channel that the service sends, until the service hangs up."""
     os.chdir("/")
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (open_files, most))

@@ -15,7 +15,7 @@ from negotiator.expr.values import as_number, is_true
 from negotiator.model import attributes as attr
 from negotiator.model.jobs import JobStatus
 from negotiator.pools.local import events
-from negotiator.pools.local.jobs import EXTENTS, Job, Run
+from negotiator.pools.local.jobs import EXTENTS, Job, RunAttempt
 from negotiator.pools.local.runfiles import Hold, HoldCode, Report
 from negotiator.submit.submission import literal
 
@@ -53,7 +53,9 @@ SET_BY_THE_SERVICE = (
 )
 
 
-class Change(NamedTuple):
+class JobChange(NamedTuple):
+    """A job as it is to be, and the event for its user log, if there is one."""
+
     job: Job
     event: events.Event | None = None
 
@@ -77,7 +79,8 @@ def _counter(job: Job, name: str) -> float:
     return int(text) if text.isdecimal() else float(text)
 
 
-def start(job: Job, run: Run) -> Change:
+def start(job: Job, run: RunAttempt) -> JobChange:
+    """Make a job running, and note in its ad where it runs and what it was given."""
     lease = run.lease
     values: dict[str, str | float] = {
         "NumJobStarts": _counter(job, "NumJobStarts") + 1,
@@ -93,7 +96,7 @@ def start(job: Job, run: Run) -> Change:
     if EXTENTS not in job.own:
         values[EXTENTS] = "[]"
     running = _entering(_with(job, values), JobStatus.RUNNING, lease.start)
-    return Change(running._replace(run=run), events.executing(lease))
+    return JobChange(running._replace(run=run), events.executing(lease))
 
 
 def shifted(job: Job, seconds: float) -> Job:
@@ -106,34 +109,41 @@ def shifted(job: Job, seconds: float) -> Job:
     return moved._replace(run=job.run._replace(lease=lease))
 
 
-def vacate(job: Job, now: float) -> Change:
-    """The job waits for its processes to end before it wants a slot, and is logged only then."""
-    return Change(_entering(job, JobStatus.IDLE, now) if job.status == JobStatus.RUNNING else job)
+def vacate(job: Job, now: float) -> JobChange:
+    """Make a running job idle. It wants a slot, and is logged, only once its processes end."""
+    return JobChange(
+        _entering(job, JobStatus.IDLE, now) if job.status == JobStatus.RUNNING else job
+    )
 
 
 def with_hold(job: Job, hold: Hold) -> Job:
+    """Return the job with a hold's reason and codes in its ad, but its status as it was."""
     codes = {"HoldReasonCode": int(hold.code), "HoldReasonSubCode": hold.subcode}
     holds = _counter(job, "NumHolds") + 1
     return _with(job, {"HoldReason": hold.reason, **codes, "NumHolds": holds})
 
 
-def hold(job: Job, why: Hold, now: float) -> Change:
-    return Change(_entering(with_hold(job, why), JobStatus.HELD, now), events.held(why, now))
+def hold(job: Job, why: Hold, now: float) -> JobChange:
+    """Put a job on hold."""
+    return JobChange(_entering(with_hold(job, why), JobStatus.HELD, now), events.held(why, now))
 
 
-def release(job: Job, reason: str, now: float) -> Change:
+def release(job: Job, reason: str, now: float) -> JobChange:
+    """Make a held job idle, and keep the reason of the hold as `LastHoldReason`."""
     past = job._replace(own=job.own | {"LastHoldReason": job.own["HoldReason"]})
     idle = _entering(_with(past, {"ReleaseReason": reason}, _OF_A_HOLD), JobStatus.IDLE, now)
-    return Change(idle, events.released(reason, now))
+    return JobChange(idle, events.released(reason, now))
 
 
-def remove(job: Job, reason: str, now: float) -> Change:
+def remove(job: Job, reason: str, now: float) -> JobChange:
+    """Mark a job as removed. It leaves the queue once its processes are gone."""
     removed = _entering(_with(job, {"RemoveReason": reason}), JobStatus.REMOVED, now)
-    return Change(removed, events.aborted(reason, now))
+    return JobChange(removed, events.aborted(reason, now))
 
 
-def reprioritize(job: Job, priority: int) -> Change:
-    return Change(_with(job, {"JobPrio": priority}))
+def reprioritize(job: Job, priority: int) -> JobChange:
+    """Set a job's `JobPrio`."""
+    return JobChange(_with(job, {"JobPrio": priority}))
 
 
 def with_usage(job: Job, report: Report) -> Job:
@@ -159,14 +169,14 @@ def with_wall_time(job: Job, now: float) -> Job:
     return _with(job, {"RemoteWallClockTime": round(total, 3)})
 
 
-def conclude(job: Job, report: Report, now: float) -> Change:
+def conclude(job: Job, report: Report, now: float) -> JobChange:
     """Decide what becomes of a job whose processes are all gone.
 
     One that ended of its own accord just as it was being held or preempted has still completed.
     """
     job = _without_run(job, report, now)
     if job.status == JobStatus.REMOVED:
-        return Change(job)
+        return JobChange(job)
     if report.status is not None:
         job = _with_exit(job, report.status)
         if report.hold:  # Its outputs could not be brought back.
@@ -177,13 +187,13 @@ def conclude(job: Job, report: Report, now: float) -> Change:
         held = job.ad().string("holdreason") or (report.hold and report.hold.reason)
         return remove(job, held or "It was preempted, or its pool was stopped", now)
     if job.status == JobStatus.HELD:
-        return Change(job)
+        return JobChange(job)
     if report.hold:
         return hold(job, report.hold, now)
-    return Change(_entering(job, JobStatus.IDLE, now), events.evicted(report, now))
+    return JobChange(_entering(job, JobStatus.IDLE, now), events.evicted(report, now))
 
 
-def _on_exit(job: Job, report: Report, now: float) -> Change | None:
+def _on_exit(job: Job, report: Report, now: float) -> JobChange | None:
     """Apply the job's `on_exit_*` expressions. With None, it is to run again."""
     ad, evaluator = job.ad(), Evaluator.brief(STEPS_PER_RUN, STEPS_PER_RUN)
     if _fires("OnExitHold", ad, evaluator):
@@ -217,13 +227,13 @@ def _with_exit(job: Job, status: int) -> Job:
     return _with(job, values, _OF_AN_EXIT)
 
 
-def _complete(job: Job, report: Report, now: float) -> Change:
+def _complete(job: Job, report: Report, now: float) -> JobChange:
     done = _entering(_with(job, {"CompletionDate": int(now)}, _OF_A_HOLD), JobStatus.COMPLETED, now)
     cpu = _counter(job, "CumulativeRemoteUserCpu"), _counter(job, "CumulativeRemoteSysCpu")
-    return Change(done, events.terminated(report, cpu, now))
+    return JobChange(done, events.terminated(report, cpu, now))
 
 
-def review(job: Job, ad: ClassAd, now: float) -> Change | None:
+def review(job: Job, ad: ClassAd, now: float) -> JobChange | None:
     """Apply the job's periodic expressions, in HTCondor's order. `ad` has its usage so far."""
     evaluator = Evaluator(now)
     if job.status == JobStatus.REMOVED:

@@ -23,6 +23,8 @@ GPUS = "GPUs"
 
 @dataclass(frozen=True, slots=True)
 class Machine:
+    """The hardware that the service found when it started."""
+
     name: str
     cpus: int
     #: MiB.
@@ -35,6 +37,7 @@ class Machine:
 
     @classmethod
     def detect(cls, folder: Path) -> Self:
+        """Measure this machine. Its disk is what is free on the file system of `folder`."""
         gpus, gpu_faults = nvml.discover()
         return cls(
             name=socket.gethostname(),
@@ -52,9 +55,11 @@ class Machine:
         return configuration.for_gpus() if has_gpus else configuration
 
     def domain(self, configuration: Configuration) -> str:
+        """Return the domain of the pool's users: the configured one, or else the host's name."""
         return configuration.service.domain or self.name
 
     def host_ads(self, configuration: Configuration) -> list[ClassAd]:
+        """Return the ad of a partitionable slot for each host that the configuration offers."""
         settings = configuration.machine
         domain = self.domain(configuration)
         common = {"Start": settings.start, "Rank": settings.rank, **settings.attributes}
@@ -66,6 +71,7 @@ class Machine:
         return [host_ad(host, attributes, devices) for host, devices in self._hosts(configuration)]
 
     def warnings(self, configuration: Configuration) -> list[str]:
+        """Say what went wrong in finding GPUs, and where more is offered than there is."""
         hosts = [host for host, _ in self._hosts(configuration)]
         offers = (
             ("cores", sum(host.cpus for host in hosts), self.cpus),
@@ -89,7 +95,7 @@ class Machine:
         return [str(gpu["Id"]) for listed in lists for gpu in listed]
 
     def _hosts(self, configuration: Configuration) -> list[tuple[Host, Devices]]:
-        """Declared hosts are dealt the machine's GPUs in order."""
+        """Return each host with its devices. Declared hosts get the machine's GPUs in order."""
         if not configuration.policy.hosts:
             return [self._whole(configuration.machine)]
         gpus = self._gpus_in_order()
@@ -130,5 +136,5 @@ class Machine:
         return named[0] if len(named) == 1 else {"Id": index if index.isdecimal() else name}
 
     def _gpus_in_order(self) -> Iterator[nvml.Properties]:
-        """Those that NVML does not know go by the numbers that CUDA would give them."""
+        """Yield the GPUs that were found, and then endless others, numbered as CUDA would."""
         return chain(self.gpus, ({"Id": str(index)} for index in count(len(self.gpus))))

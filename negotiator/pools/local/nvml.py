@@ -140,7 +140,7 @@ def _read(device: Properties) -> Reading:
 
 
 def _is_partitioned(handle: object) -> bool:
-    """A model or a driver from before MIG does not know the question."""
+    """Return whether a device is in MIG mode. A model or driver from before MIG is not."""
     mode = _if_known(lambda: pynvml.nvmlDeviceGetMigMode(handle), _NOT_SUPPORTED)
     return bool(mode and mode[0])
 
@@ -160,7 +160,10 @@ def _holders(handle: object) -> list[str] | None:
 
 
 def _unnamed_holders(handle: object) -> list[str]:
-    """The bindings lack the oldest drivers' call. Given no room for a list, it says if any runs."""
+    """Return ["a process"] if any uses the device, for the oldest drivers.
+
+    The bindings lack their call. Given no room for a list, it says only whether one runs.
+    """
     count = ctypes.c_uint(0)
     code = pynvml.nvmlLib.nvmlDeviceGetComputeRunningProcesses(handle, ctypes.byref(count), None)
     if code not in (0, _INSUFFICIENT_SIZE):
@@ -169,7 +172,10 @@ def _unnamed_holders(handle: object) -> list[str]:
 
 
 def _holder(found: Any) -> str:
-    """NVML gives the host's process ids, which mean nothing inside a container."""
+    """Describe a process that NVML lists, with its name and user if they can be had.
+
+    NVML gives the host's process ids, which mean nothing inside a container.
+    """
     try:
         process = psutil.Process(found.pid)
         return f"process {found.pid} ({process.name()}) of {process.username()}"
@@ -191,7 +197,7 @@ def _if_known(ask: Callable[[], T], *harmless: int) -> T | None:
 
 
 def _if_told(ask: Callable[[], Any]) -> Any:
-    """Not every model answers every question."""
+    """Return NVML's answer, or None for any failure. Not every model answers every question."""
     try:
         return ask()
     except Exception:

@@ -10,7 +10,7 @@ from negotiator.errors import NegotiatorError
 from negotiator.model.jobs import JobId
 from negotiator.pools.local import lifecycle
 from negotiator.pools.local.jobs import Job, alike
-from negotiator.pools.local.lifecycle import PERIODIC_EXPRESSIONS, Change
+from negotiator.pools.local.lifecycle import PERIODIC_EXPRESSIONS, JobChange
 from negotiator.pools.local.queue import JobQueue
 
 log = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ class PeriodicReview:
         lock: AbstractContextManager[object],
         clock: Callable[[], float],
         with_usage: Callable[[Job], Job],
-        apply: Callable[[Sequence[Change]], None],
+        apply: Callable[[Sequence[JobChange]], None],
     ) -> None:
         """`lock` is held to read the queue, and to call the pool's `with_usage` and `apply`."""
         self._queue, self._lock, self._clock = queue, lock, clock
@@ -92,7 +92,7 @@ class PeriodicReview:
         with self._lock:
             self._apply([new for job, new in changes if new and queue.get(job.id) is job])
 
-    def _change_to(self, job: Job, seen: Job, now: float) -> Change | None:
+    def _change_to(self, job: Job, seen: Job, now: float) -> JobChange | None:
         owner, moment = job.cluster.uid, time.monotonic()
         pause_ends = max(moment, self._pauses.get(owner, 0))
         if pause_ends > moment + _PAUSE_EXCUSED:

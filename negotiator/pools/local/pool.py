@@ -1,4 +1,4 @@
-"""The `Pool` of one machine: it joins the queue, the inventory and the supervisors."""
+"""The pool of one machine: it joins the queue, the inventory and the supervisors."""
 
 import logging
 import secrets
@@ -23,9 +23,9 @@ from negotiator.pools.local.classify import significance_for
 from negotiator.pools.local.dependencies import Dependencies
 from negotiator.pools.local.devices import DeviceWatch
 from negotiator.pools.local.event_logs import EventLogs
-from negotiator.pools.local.jobs import Job, Run
+from negotiator.pools.local.jobs import Job, RunAttempt
 from negotiator.pools.local.launch import Places, launch_of, node_list
-from negotiator.pools.local.lifecycle import Change
+from negotiator.pools.local.lifecycle import JobChange
 from negotiator.pools.local.lost import last_report
 from negotiator.pools.local.machine import Machine
 from negotiator.pools.local.periodic import PeriodicReview
@@ -45,7 +45,10 @@ _LOOK_SECONDS = 1.0
 
 
 class LocalPool:
-    """Whoever calls it, or reads its queue or inventory, holds `lock`."""
+    """The queue, slots and running jobs of one machine.
+
+    Whoever calls it, or reads its queue or inventory, holds `lock`.
+    """
 
     def __init__(
         self,
@@ -98,6 +101,7 @@ class LocalPool:
         ]
 
     def open(self) -> None:
+        """Start the threads that watch runs and apply periodic expressions."""
         for thread in self._threads:
             thread.start()
 
@@ -114,6 +118,7 @@ class LocalPool:
         self._scratch.close()
 
     def snapshot(self, policy: Policy, now: float) -> Snapshot:
+        """Return the slots, claims and idle jobs as they are, after a look at the devices."""
         self.look_at_devices()
         # A job that is on its way in cannot be preempted in turn.
         promised = {slot.name: 0 for claim in self._waiting.values() for slot in claim.slots}
@@ -121,14 +126,17 @@ class LocalPool:
         return Snapshot(self.inventory.slots(), self.inventory.claims(), submitters, promised)
 
     def look_at_devices(self) -> None:
+        """Withhold the devices that no job can have now, and ask for a cycle if that is news."""
         self._next_look = time.monotonic() + _LOOK_SECONDS
         if self.inventory.withhold(self.devices.obstacles() | self._configured_offline):
             self.on_change()
 
     def claims(self) -> Sequence[Claim]:
+        """Return the live claims, and those that have ended since the last cycle."""
         return self.inventory.claims()
 
     def prepare(self, configuration: Configuration) -> Callable[[], None]:
+        """Check a new configuration against this machine, and return what adopts it."""
         hosts = self.machine.host_ads(configuration)
         significance = significance_for(list(map(Slot.of, hosts)), configuration.policy)
 
@@ -179,6 +187,7 @@ class LocalPool:
         self._grace = configuration.service.kill_grace
 
     def carry_out(self, outcome: Outcome) -> None:
+        """Store a cycle's matches, end the jobs that they preempt, and start the new ones."""
         self.inventory.forget_ended()
         if self.draining or not outcome.matches or not self._try_to_conclude():
             return
@@ -188,7 +197,9 @@ class LocalPool:
         starts = [
             lifecycle.start(
                 self.queue[match.job],
-                Run(f"{match.job}-{secrets.token_hex(8)}", self.inventory.lease_for(match, now)),
+                RunAttempt(
+                    f"{match.job}-{secrets.token_hex(8)}", self.inventory.lease_for(match, now)
+                ),
             )
             for match in outcome.matches
         ]
@@ -207,13 +218,14 @@ class LocalPool:
         self._launch_waiting()
 
     def submit(self, jobs: Sequence[Job], now: float) -> None:
+        """Add admitted jobs to the queue, log their submission, and ask for a cycle."""
         jobs = self._dependencies.admitted(jobs, now)
         self.queue.add(jobs)
         event = events.submitted(now)
         self.event_logs.write([(job, event) for job in jobs])
         self.on_change()
 
-    def apply(self, changes: Sequence[Change]) -> None:
+    def apply(self, changes: Sequence[JobChange]) -> None:
         """Make all of the changes or none, and end the processes of jobs that no longer run."""
         if changes:
             self._commit(changes, durable=True)
@@ -227,7 +239,11 @@ class LocalPool:
         return lifecycle.with_usage(job, self.runner.report(job.run.name)) if job.run else job
 
     def _commit(
-        self, changes: Sequence[Change], ended: Sequence[tuple[float, Lease]] = (), *, durable: bool
+        self,
+        changes: Sequence[JobChange],
+        ended: Sequence[tuple[float, Lease]] = (),
+        *,
+        durable: bool,
     ) -> None:
         changes = [*changes, *self._dependencies.consequences(changes, self.clock())]
         latest = {job.id: job for job, _ in changes}
@@ -290,7 +306,10 @@ class LocalPool:
             self._note_over(name, self._scratch.mentioned_in(report, job))
 
     def _note_over(self, name: str, report: Report) -> None:
-        """End the claim at once, so that a store with no room for the news costs nobody."""
+        """Note a run's last report, and end its claim at once.
+
+        So nobody is charged for the time in which the store has no room for the news.
+        """
         start = self._run(name)[1].start
         seconds = (
             max(0, (report.end or start) - start) if report.elapsed is None else report.elapsed

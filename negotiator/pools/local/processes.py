@@ -91,10 +91,12 @@ def failing(what: str, code: HoldCode) -> Iterator[None]:
 
 
 def descendants() -> list[psutil.Process]:
+    """Return all the processes below this one."""
     return psutil.Process().children(recursive=True)
 
 
 def send(processes: Iterable[psutil.Process], *signals: int) -> None:
+    """Send the signals to each process, in order. One that is gone is passed over."""
     for process in processes:
         with suppress(psutil.Error):
             for number in signals:
@@ -111,6 +113,7 @@ def memory_of(processes: Iterable[psutil.Process], *, exact: bool) -> int:
 
 
 def cpu_of(processes: Iterable[psutil.Process]) -> tuple[float, float]:
+    """Return the user and system seconds of the processes, and of the children they waited for."""
     user = system = 0.0
     for process in processes:
         with suppress(psutil.Error):

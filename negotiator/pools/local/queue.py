@@ -10,13 +10,16 @@ from negotiator.model.jobs import JobId, JobStatus
 from negotiator.pools.backlog import Backlog
 from negotiator.pools.inventory import Lease
 from negotiator.pools.local.classify import add_to_backlog
-from negotiator.pools.local.jobs import Job, QueuedCluster, Run
+from negotiator.pools.local.jobs import Job, QueuedCluster, RunAttempt
 from negotiator.store.database import MALFORMED
 from negotiator.store.jobs import ClusterRow, JobRow, JobTables, Texts
 
 
 class JobQueue:
-    """A change that the store refuses is not made in memory either."""
+    """The jobs by cluster, kept in step with the store and the backlog.
+
+    A change that the store refuses is not made in memory either.
+    """
 
     def __init__(self, tables: JobTables, significance: Significance, history_limit: int) -> None:
         self.history_limit = history_limit
@@ -32,6 +35,7 @@ class JobQueue:
         self.reclassify(significance)
 
     def get(self, job: JobId) -> Job | None:
+        """Return the job that has this id, or None if it is not in the queue."""
         return self._clusters.get(job.cluster, {}).get(job.proc)
 
     def __getitem__(self, job: JobId) -> Job:
@@ -41,9 +45,11 @@ class JobQueue:
         return chain.from_iterable(map(self.jobs_in, self.cluster_ids()))
 
     def cluster_ids(self) -> list[int]:
+        """Return the clusters that have jobs in the queue, in ascending order."""
         return sorted(self._clusters)
 
     def jobs_in(self, cluster: int) -> Collection[Job]:
+        """Return the jobs that a cluster still has in the queue, which may be none."""
         return self._clusters.get(cluster, {}).values()
 
     def history(
@@ -55,19 +61,23 @@ class JobQueue:
         return jobs, page[-1][0] if len(page) == count else None
 
     def reserve_cluster(self) -> int:
+        """Return a cluster id above all that are used or reserved, and reserve it."""
         number = max([self.last_cluster, *self._reserved]) + 1
         self._reserved.add(number)
         return number
 
     def give_back_cluster(self, number: int) -> None:
+        """Let a reserved id that was never used be given out again."""
         self._reserved.discard(number)
 
     def reclassify(self, significance: Significance) -> None:
+        """Sort all idle jobs into autoclusters anew, by other significant attributes."""
         backlog = Backlog()
         add_to_backlog(backlog, self, significance)
         self.backlog, self._significance = backlog, significance
 
     def add(self, jobs: Sequence[Job]) -> None:
+        """Store the jobs of new clusters, and then put them in the queue and the backlog."""
         clusters = dict.fromkeys(job.cluster for job in jobs)
         with self._tables.store.transaction():
             for each in clusters:
@@ -125,7 +135,7 @@ class JobQueue:
             if id.cluster not in clusters:
                 clusters[id.cluster] = QueuedCluster(*self._tables.cluster(id.cluster))
             try:
-                present = Run(run["name"], Lease.from_json(run["lease"])) if run else None
+                present = RunAttempt(run["name"], Lease.from_json(run["lease"])) if run else None
                 job = Job(id, JobStatus(status), own, clusters[id.cluster], present)
             except MALFORMED as error:
                 raise self._tables.damaged_job(id) from error

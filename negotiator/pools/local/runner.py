@@ -21,6 +21,8 @@ _FILES = ("orders", "record", "nodes", "script")
 
 
 class _Watched(NamedTuple):
+    """The open files by which the service follows one run."""
+
     #: The writing end of the run's pipe.
     orders: int
     #: Kept open, so that the outcome is known even if the file is deleted.
@@ -30,7 +32,10 @@ class _Watched(NamedTuple):
 
 
 class Runner:
-    """Only `wait` may be called without the pool's lock."""
+    """Hands runs to supervisors, and learns when they are done.
+
+    Only `wait` may be called without the pool's lock.
+    """
 
     def __init__(self, folder: Path, stored: Collection[str]) -> None:
         """Clear away the files of all runs but the `stored` ones."""
@@ -117,6 +122,7 @@ class Runner:
         return True
 
     def end(self, name: str) -> None:
+        """Tell a run's supervisor to end the job. It does not wait for that."""
         if watched := self._watched.get(name):
             with suppress(BrokenPipeError, BlockingIOError):
                 os.write(watched.orders, b"e")
@@ -126,6 +132,7 @@ class Runner:
         self._poll.poll(seconds)
 
     def interrupt(self) -> None:
+        """Make `wait` return at once, now and from now on."""
         os.eventfd_write(self._interruption, 1)
 
     def done(self) -> dict[str, Report]:
@@ -157,6 +164,7 @@ class Runner:
             os.close(record)
 
     def forget(self, name: str) -> None:
+        """Delete a run's files."""
         for kind in _FILES:
             with suppress(OSError):
                 os.unlink(self._path(name, kind))  # noqa: PTH108

@@ -12,7 +12,10 @@ from negotiator.pools.local.runfiles import HoldCode, Report
 
 
 class ScratchFolders:
-    """A supervisor removes its job's folder, unless it holds work that would be lost."""
+    """Names the jobs' scratch folders, and removes those that supervisors leave.
+
+    A supervisor removes its job's folder itself, unless it holds work that would be lost.
+    """
 
     def __init__(self, parent: Path) -> None:
         self._parent = parent

@@ -37,7 +37,7 @@ _SHUTDOWN_SECONDS = 0.3
 #: Seconds between looks at a job's memory, and how many times longer than a look they must be.
 _SAMPLE_SECONDS = 0.5
 _UNLIMITED_SAMPLE_SECONDS = 5.0
-_SAMPLE_THRIFT = 300
+_SAMPLE_PAUSE_FACTOR = 300
 _KILL_AGAIN_SECONDS = 0.1
 
 
@@ -87,6 +87,8 @@ def serve(channel: socket.socket) -> None:
 
 
 class _Supervision:
+    """One run in its supervisor: the job's processes, its limits and what it has used."""
+
     def __init__(self, launch: Launch, orders: int, record: int, signals: _Signals) -> None:
         self._launch = launch
         self._orders = orders
@@ -198,7 +200,9 @@ class _Supervision:
                 if hold := self._sample() or self._overflow():
                     return hold
                 least = _SAMPLE_SECONDS if self._launch.memory_limit else _UNLIMITED_SAMPLE_SECONDS
-                next_sample = uptime() + max(least, _SAMPLE_THRIFT * (time.process_time() - began))
+                next_sample = uptime() + max(
+                    least, _SAMPLE_PAUSE_FACTOR * (time.process_time() - began)
+                )
 
     def _sample(self) -> Hold | None:
         tree = processes.descendants()

@@ -12,12 +12,12 @@ def in_thread(work: Callable[[], T]) -> Future[T]:
     """Start the work, and return its future. Raise `RuntimeError` if no thread can be started."""
     future = Future[T]()
 
-    def settle() -> None:
+    def run() -> None:
         if future.set_running_or_notify_cancel():
             try:
                 future.set_result(work())
             except Exception as error:
                 future.set_exception(error)
 
-    threading.Thread(target=settle, daemon=True).start()
+    threading.Thread(target=run, daemon=True).start()
     return future

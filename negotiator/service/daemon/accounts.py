@@ -43,7 +43,10 @@ _DIGESTS, _CREATED = "accountant_log_digests", "accountant_log_created"
 
 
 class LogKeeper:
-    """Any thread may call any method. Only the start refuses a bad file; later it is logged."""
+    """Keeps the accountant log current, and takes up what others write there.
+
+    Any thread may call any method. Only the start refuses a bad file; later it is logged.
+    """
 
     def __init__(self, loop: Loop, store: Store, *, under_master: bool) -> None:
         """Take up the file if someone else has written it, and bring it up to date."""
@@ -99,7 +102,7 @@ class LogKeeper:
                 self._write_edits()
 
     def _refresh_if_changed(self) -> bool:
-        """Return whether there was a change, and it is now written."""
+        """Write the file if the accounts have changed, and return whether it was written."""
         if self._written == self._content(self._loop.ledger):
             return False
         before = self._written
@@ -137,7 +140,10 @@ class LogKeeper:
         return not (ours.updated or ours.submitters or ours.groups)
 
     def _take_up(self) -> None:
-        """Afterwards the file may be overwritten, if it is ours to keep."""
+        """Adopt the file's accounts if someone else has written it.
+
+        Afterwards the file may be overwritten, if it is ours to keep.
+        """
         if not (self._is_ours and self._path.exists()):
             return
         data, known = log_bytes(self._path), self._store.get(_DIGESTS)
@@ -162,7 +168,10 @@ class LogKeeper:
             self._store.put(_CREATED, theirs and theirs.created)
 
     def _if_newer(self, data: bytes) -> AccountantLog | None:
-        """A store that has never kept the file can go only by the times."""
+        """Return the file's accounts if they are newer than ours, or another daemon's.
+
+        A store that has never kept the file can go only by the times.
+        """
         if self._is_new():
             return self._parse(data)
         updated = self._loop.ledger.updated or 0

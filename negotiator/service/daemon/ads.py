@@ -30,6 +30,8 @@ _NOT_NUMBERED = ("mytype", "lastupdate", "negotiatorname")
 
 
 class Advertiser:
+    """Makes the daemon's negotiator ad and accounting ads, and sends them to the collectors."""
+
     def __init__(self, loop: Loop, pool: HTCondorPool, address: Address) -> None:
         self._loop = loop
         self._pool = pool
@@ -38,6 +40,7 @@ class Advertiser:
         self._published_accounts: set[str] = set()
 
     def negotiator_ad(self) -> ClassAd:
+        """Return our own ad: who and where we are, and the figures of the last cycles."""
         loop = self._loop
         identity = {
             "Name": self._pool.name,
@@ -58,6 +61,7 @@ class Advertiser:
         return negotiator_ad(list(loop.cycles), identity)
 
     def accounting_ads(self) -> list[ClassAd]:
+        """Return an ad for each group and submitter, with usage charged up to now."""
         loop = self._loop
         snapshot, outcome = loop.snapshot or Snapshot((), (), ()), loop.outcome
         shares = outcome.submitters if outcome else None
@@ -87,6 +91,7 @@ class Advertiser:
         )
 
     def withdraw(self) -> None:
+        """Remove our negotiator ad from every collector."""
         self._pool.collectors.publish(
             [withdrawal(Code.WITHDRAW_NEGOTIATOR, {"Name": self._pool.name})]
         )

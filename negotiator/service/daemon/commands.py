@@ -9,10 +9,10 @@ from negotiator.accountant.ledger import Ledger
 from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd
 from negotiator.htcondor.security.access import Level
-from negotiator.htcondor.security.server import Authenticator, Caller, Effect, Gate
+from negotiator.htcondor.security.server import AuthenticatedPeer, Authenticator, Effect, Gate
 from negotiator.htcondor.wire.channel import Channel
 from negotiator.htcondor.wire.codes import Code
-from negotiator.htcondor.wire.values import Reader, UntypedAd
+from negotiator.htcondor.wire.values import MessageReader, UntypedAd
 from negotiator.model.ads import projected
 from negotiator.pools.htcondor.offers import SlotKey
 from negotiator.service.daemon.accounts import LogKeeper
@@ -26,41 +26,43 @@ _ADMINISTER = Gate((Level.ADMINISTRATOR,), Effect.CHANGES_BY_PAYLOAD)
 _COMMAND = Gate((Level.ADMINISTRATOR,), Effect.CHANGES_WITHOUT_PAYLOAD)
 
 
-class Call(NamedTuple):
+class CommandCall(NamedTuple):
+    """One admitted command, and the parts of the daemon that its handler may use."""
+
     command: Code
-    caller: Caller
+    caller: AuthenticatedPeer
     channel: Channel
     loop: Loop
     advertiser: Advertiser
     keeper: LogKeeper
 
 
-def _reschedule(call: Call) -> None:
+def _reschedule(call: CommandCall) -> None:
     call.loop.wake()
 
 
-def _reconfigure(call: Call) -> None:
+def _reconfigure(call: CommandCall) -> None:
     log.info("%s asks for a reconfig", call.caller)
     call.loop.reconfig()
 
 
-def _stop(call: Call) -> None:
+def _stop(call: CommandCall) -> None:
     log.info("%s asks us to stop", call.caller)
     call.loop.stop()
 
 
-def _config_value(call: Call) -> None:
+def _config_value(call: CommandCall) -> None:
     name = call.channel.receive().string()
     call.channel.send(call.loop.configuration.get(name) or "Not defined")
 
 
-def _priorities(call: Call) -> None:
+def _priorities(call: CommandCall) -> None:
     ads = call.advertiser.accounting_ads()
     summed = call.command is Code.GET_PRIORITIES_SUMMED
     call.channel.send(UntypedAd(numbered(with_subtree_sums(ads) if summed else ads)))
 
 
-def _slots_held(call: Call) -> None:
+def _slots_held(call: CommandCall) -> None:
     name, snapshot = call.channel.receive().string(), call.loop.snapshot
     claims = [claim for claim in (snapshot.claims if snapshot else ()) if claim.submitter == name]
     held = ClassAd()
@@ -71,7 +73,7 @@ def _slots_held(call: Call) -> None:
     call.channel.send(UntypedAd(held))
 
 
-def _query(call: Call) -> None:
+def _query(call: CommandCall) -> None:
     query, advertiser = call.channel.receive().ad(), call.advertiser
     accounts = call.command is Code.QUERY_ACCOUNTING
     ads = answering(
@@ -83,24 +85,27 @@ def _query(call: Call) -> None:
 
 
 def _edit(
-    change: Callable[..., Ledger], *readers: Callable[[Reader], object]
-) -> Callable[[Call], None]:
+    change: Callable[..., Ledger], *readers: Callable[[MessageReader], object]
+) -> Callable[[CommandCall], None]:
     """Return the handler that passes a command's payload to a function of `accountant.admin`."""
 
-    def handle(call: Call) -> None:
+    def handle(call: CommandCall) -> None:
         payload = call.channel.receive() if readers else None
         _apply(call, change, [read(payload) for read in readers] if payload else [])
 
     return handle
 
 
-def _apply(call: Call, change: Callable[..., Ledger], arguments: Sequence[object]) -> None:
+def _apply(call: CommandCall, change: Callable[..., Ledger], arguments: Sequence[object]) -> None:
     call.keeper.edit(lambda ledger: change(ledger, *arguments))
     log.info("%s: %s", call.caller, " ".join(map(str, [change.__name__, *arguments])))
 
 
-def _set_factor(call: Call) -> None:
-    """Anyone who may write is let in, so that a refusal can say why."""
+def _set_factor(call: CommandCall) -> None:
+    """Set a priority factor, for an administrator, and reply with success or the error.
+
+    Anyone who may write is let in, so that a refusal can say why.
+    """
     payload = call.channel.receive()
     name, factor = payload.string(), payload.real()
     try:
@@ -113,13 +118,13 @@ def _set_factor(call: Call) -> None:
     call.channel.send(ClassAd({"ErrorCode": 0}))
 
 
-def _refuse_lease(call: Call) -> None:
+def _refuse_lease(call: CommandCall) -> None:
     call.channel.receive()
     cause = "this negotiator cannot set a value for a time; set it without -duration"
     call.channel.send(ClassAd({"Success": False, "ErrorString": cause}))
 
 
-_COMMANDS: dict[Code, tuple[Gate, Callable[[Call], None]]] = {
+_COMMANDS: dict[Code, tuple[Gate, Callable[[CommandCall], None]]] = {
     Code.RESCHEDULE: (
         Gate((Level.DAEMON, Level.ADVERTISE_SCHEDD, Level.ADMINISTRATOR)),
         _reschedule,
@@ -132,17 +137,32 @@ _COMMANDS: dict[Code, tuple[Gate, Callable[[Call], None]]] = {
     Code.CONFIG_VALUE: (_READ, _config_value),
     Code.DAEMON_CONFIG_VALUE: (_READ, _config_value),
     Code.SET_FACTOR: (Gate((Level.WRITE,), Effect.CHANGES_BY_PAYLOAD), _set_factor),
-    Code.SET_PRIORITY: (_ADMINISTER, _edit(admin.set_priority, Reader.string, Reader.real)),
+    Code.SET_PRIORITY: (
+        _ADMINISTER,
+        _edit(admin.set_priority, MessageReader.string, MessageReader.real),
+    ),
     Code.SET_ACCUMULATED_USAGE: (
         _ADMINISTER,
-        _edit(admin.set_accumulated, Reader.string, Reader.real),
+        _edit(admin.set_accumulated, MessageReader.string, MessageReader.real),
     ),
-    Code.SET_CEILING: (_ADMINISTER, _edit(admin.set_ceiling, Reader.string, Reader.integer)),
-    Code.SET_FLOOR: (_ADMINISTER, _edit(admin.set_floor, Reader.string, Reader.integer)),
-    Code.SET_BEGIN_TIME: (_ADMINISTER, _edit(admin.set_begin_time, Reader.string, Reader.integer)),
-    Code.SET_LAST_TIME: (_ADMINISTER, _edit(admin.set_last_time, Reader.string, Reader.integer)),
-    Code.RESET_USAGE: (_ADMINISTER, _edit(admin.reset_usage, Reader.string)),
-    Code.DELETE_ACCOUNT: (_ADMINISTER, _edit(admin.delete, Reader.string)),
+    Code.SET_CEILING: (
+        _ADMINISTER,
+        _edit(admin.set_ceiling, MessageReader.string, MessageReader.integer),
+    ),
+    Code.SET_FLOOR: (
+        _ADMINISTER,
+        _edit(admin.set_floor, MessageReader.string, MessageReader.integer),
+    ),
+    Code.SET_BEGIN_TIME: (
+        _ADMINISTER,
+        _edit(admin.set_begin_time, MessageReader.string, MessageReader.integer),
+    ),
+    Code.SET_LAST_TIME: (
+        _ADMINISTER,
+        _edit(admin.set_last_time, MessageReader.string, MessageReader.integer),
+    ),
+    Code.RESET_USAGE: (_ADMINISTER, _edit(admin.reset_usage, MessageReader.string)),
+    Code.DELETE_ACCOUNT: (_ADMINISTER, _edit(admin.delete, MessageReader.string)),
     Code.LEASE_CEILING: (_ADMINISTER, _refuse_lease),
     Code.LEASE_FLOOR: (_ADMINISTER, _refuse_lease),
     Code.LEASE_FACTOR: (_ADMINISTER, _refuse_lease),
@@ -177,10 +197,11 @@ def serve_client(
     advertiser: Advertiser,
     keeper: LogKeeper,
 ) -> None:
+    """Admit one client, and carry out its command."""
     number, caller = authenticator.admit(channel)
     if number == Code.MAY_I:
         channel.send(ClassAd({"AuthorizationSucceeded": True}))
     elif number not in _LEVELS:
         command = Code(number)
         _, handle = _COMMANDS[command]
-        handle(Call(command, caller, channel, loop, advertiser, keeper))
+        handle(CommandCall(command, caller, channel, loop, advertiser, keeper))

@@ -14,6 +14,7 @@ _UNITS = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
 
 
 def start_logging(knobs: Knobs, to_terminal: bool) -> None:
+    """Send the package's log to NEGOTIATOR_LOG, or else to standard error."""
     handler = logging.StreamHandler() if to_terminal else _log_file(knobs)
     handler.setFormatter(LogFormat())
     logger = logging.getLogger("negotiator")

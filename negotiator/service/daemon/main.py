@@ -1,7 +1,7 @@
 """`negotiator-daemon`: the service loop on an HTCondor pool, with the duties of a daemon there.
 
 The loop runs in the main thread. Others serve commands, publish our ads, wait for signals and
-reassure the master, so that none of those waits for a cycle.
+send the master keep-alives, so that none of those waits for a cycle.
 """
 
 import gc
@@ -43,6 +43,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, slots=True)
 class Arguments:
+    """What the daemon's command line says."""
+
     local_name: str | None = None
     port: int = 0
     log_to_terminal: bool = False
@@ -75,7 +77,7 @@ def run_daemon(arguments: Arguments, signals: set[signal.Signals]) -> None:
         configuration = load()
         with open_store(home, arguments.local_name, configuration.knobs) as store:
             daemon = Daemon(configuration, load, store, master, arguments)
-            _in_background(partial(daemon.obey_signals, signals))
+            _in_background(partial(daemon.handle_signals, signals))
             daemon.run()
     except Exception as error:
         # Under the master, nobody sees standard error.
@@ -84,6 +86,8 @@ def run_daemon(arguments: Arguments, signals: set[signal.Signals]) -> None:
 
 
 class Daemon:
+    """The loop on an HTCondor pool, with its command socket, ads, accountant log and web pages."""
+
     def __init__(
         self,
         configuration: Configuration,
@@ -122,6 +126,7 @@ class Daemon:
         self.loop.observers += [self._notice_change, self._keeper.after_change]
 
     def run(self) -> None:
+        """Run cycles and serve clients until told to stop, and then withdraw our ad."""
         self._announce()
         serve = partial(
             serve_client,
@@ -144,7 +149,8 @@ class Daemon:
                 publisher.join()
         log.info("stopped")
 
-    def obey_signals(self, signals: set[signal.Signals]) -> None:
+    def handle_signals(self, signals: set[signal.Signals]) -> None:
+        """Wait for signals, for ever: HUP reconfigures, QUIT exits at once, and others stop."""
         while True:
             received = signal.Signals(signal.sigwait(signals))
             log.info("got %s", received.name)
@@ -196,7 +202,7 @@ class Daemon:
         self._advertiser.withdraw()
 
     def _assess_once(self) -> None:
-        """Log what `config check --pool` would say, as soon as there are slots to judge by."""
+        """Log what `config check --pool` would say, as soon as there are slots to go by."""
         snapshot = self.loop.snapshot
         if snapshot and snapshot.slots and not self._assessed:
             self._assessed = True
@@ -227,7 +233,10 @@ class Daemon:
 
 @contextmanager
 def _one_garbage_collection() -> Iterator[None]:
-    """Nearly all that a cycle makes lives to its end, and the last cycle's is garbage only then."""
+    """Hold off the garbage collector during a cycle, and run it once at the end.
+
+    Nearly all that a cycle makes lives to its end, and the last cycle's is garbage only then.
+    """
     gc.disable()
     try:
         yield

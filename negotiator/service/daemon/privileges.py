@@ -19,6 +19,8 @@ _CAP_DAC_READ_SEARCH = 1 << 2
 
 
 class Ids(NamedTuple):
+    """A Unix user and group, by number."""
+
     uid: int
     gid: int
 
@@ -39,7 +41,10 @@ def condor_ids(setting: str | None) -> Ids:
 
 
 def become(ids: Ids) -> None:
-    """Call this as root. Only this thread, and those that it starts later, keep the capability."""
+    """Change from root to this user for good, but keep the capability to read any file.
+
+    Only this thread, and those that it starts later, keep it.
+    """
     libc = ctypes.CDLL(None, use_errno=True)
     header = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION, 0)
     # Effective, permitted and inheritable; then the same again for capabilities from 32 up.

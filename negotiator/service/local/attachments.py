@@ -7,7 +7,7 @@ from negotiator.errors import NegotiatorError
 from negotiator.model.jobs import JobStatus
 from negotiator.pools.local import lifecycle
 from negotiator.pools.local.pool import LocalPool
-from negotiator.service.local.control import Session
+from negotiator.service.local.control import ClientSession
 
 log = logging.getLogger(__name__)
 
@@ -16,10 +16,12 @@ RETURN_SECONDS = 10.0
 
 
 class Attachments:
+    """Ties each attached job to its client, and removes the job when the client goes."""
+
     def __init__(self, pool: LocalPool) -> None:
         self._pool = pool
         #: By cluster; None while its client is awaited.
-        self._clients: dict[int, Session | None] = {}
+        self._clients: dict[int, ClientSession | None] = {}
         for job in [job for job in pool.queue if job.cluster.attached]:
             self._clients[job.id.cluster] = None
             if not job.run:  # By the time that it started, its terminal might be another's.
@@ -28,13 +30,14 @@ class Attachments:
         self._timer.daemon = True
         self._timer.start()
 
-    def tie(self, cluster: int, session: Session) -> None:
-        """The pool's lock must be held."""
+    def tie(self, cluster: int, session: ClientSession) -> None:
+        """Make a client the one whose leaving removes the cluster. The pool's lock must be held."""
         if self._clients.get(cluster) is not session:
             self._clients[cluster] = session
             session.cleanup.callback(self._remove, cluster, session)
 
     def close(self) -> None:
+        """Stop waiting for the clients of before a restart, so that their jobs are not removed."""
         self._timer.cancel()
 
     def _give_up(self, clusters: list[int]) -> None:
@@ -42,7 +45,7 @@ class Attachments:
             self._remove(cluster, None)
 
     def _remove(
-        self, cluster: int, client: Session | None, why: str = "Its client has gone"
+        self, cluster: int, client: ClientSession | None, why: str = "Its client has gone"
     ) -> None:
         pool = self._pool
         with pool.lock:

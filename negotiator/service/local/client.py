@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 class Client:
-    """A connection. Whatever fails, or is refused, raises a `NegotiatorError`."""
+    """A connection to the service. Whatever fails, or is refused, raises a `NegotiatorError`."""
 
     def __init__(self, connection: socket.socket, home: Home) -> None:
         self.home = home
@@ -33,7 +33,7 @@ class Client:
 
     @classmethod
     def connect(cls, folder: Path | None = None) -> Self:
-        """Reach the pool of `$NEGOTIATOR_HOME`, else the user's own, else the machine's."""
+        """Connect to the pool of `$NEGOTIATOR_HOME`, else the user's own, else the machine's."""
         homes = [Home(folder)] if folder else homes_to_try()
         for home in homes:
             connection = socket.socket(socket.AF_UNIX)
@@ -57,12 +57,14 @@ class Client:
         self.close()
 
     def close(self) -> None:
+        """Hang up. The service then removes any job that is attached to this connection."""
         with suppress(OSError):  # This ends a call that another thread is waiting in.
             self._connection.shutdown(socket.SHUT_RDWR)
         self._replies.close()
         self._connection.close()
 
     def call(self, name: str, /, **arguments: object) -> Any:
+        """Send one request, wait for its reply, and return the result."""
         request = messages.encode({"call": name, "arguments": arguments})
         if len(request) > messages.MAX_REQUEST_BYTES:
             limit = messages.MAX_REQUEST_BYTES >> 20
@@ -80,6 +82,7 @@ class Client:
         return reply["result"]
 
     def info(self) -> dict[str, Any]:
+        """Return the service's process, home, configuration and machine, and who we are to it."""
         return dict(self.call("info"))
 
     def configuration(self) -> "Configuration":
@@ -112,9 +115,11 @@ class Client:
         return warnings
 
     def own_jobs(self) -> Selection:
+        """Return the selection of all the jobs of the user who is connected."""
         return Selection(owners=frozenset([self.info()["user"]]))
 
     def jobs(self, selection: Selection = EVERY_JOB) -> list[ClassAd]:
+        """Return the ads of the selected jobs that are in the queue."""
         return [job.ad() for job in self.queued_jobs(selection)]
 
     def queued_jobs(self, selection: Selection = EVERY_JOB) -> Iterator[Job]:
@@ -133,6 +138,7 @@ class Client:
         return [job.ad() for job in islice(self.past_jobs(selection), limit)]
 
     def past_jobs(self, selection: Selection = EVERY_JOB) -> Iterator[Job]:
+        """Yield the jobs that have left the queue, the newest first, fetched a page at a time."""
         page: dict[str, Any] = {"next": None}
         while True:
             page = self.call("history", selection=selection.to_json(), before=page["next"])
@@ -141,20 +147,25 @@ class Client:
                 return
 
     def slots(self) -> list[ClassAd]:
+        """Return the ads of the pool's slots, dynamic ones included."""
         return list(map(ad_of, self.call("slots")))
 
     def submitters(self) -> list[ClassAd]:
+        """Return an ad for each submitter that has jobs in the queue."""
         return list(map(ad_of, self.call("submitters")))
 
     def accounting(self) -> list[ClassAd]:
+        """Return the ads of the groups' and submitters' accounts, charged up to now."""
         return list(map(ad_of, self.call("accounting")))
 
     def usage_history(self, seconds: float) -> "UsageHistory":
+        """Return what each account has used, and was entitled to, in the last so many seconds."""
         from negotiator.accountant.history import UsageHistory
 
         return UsageHistory.from_json(self.call("usage_history", seconds=seconds))
 
     def negotiator(self) -> ClassAd:
+        """Return the negotiator's ad, with the figures of its last cycles."""
         return ad_of(self.call("negotiator"))
 
     def act(self, action: str, selection: Selection, reason: str | None = None) -> int:
@@ -162,11 +173,12 @@ class Client:
         return int(self.call("act", action=action, selection=selection.to_json(), reason=reason))
 
     def prioritize(self, selection: Selection, priority: int, *, relative: bool = False) -> int:
+        """Set the `JobPrio` of jobs, or with `relative` add to it. Return how many there were."""
         arguments = {"priority": priority, "relative": relative}
         return int(self.call("prioritize", selection=selection.to_json(), **arguments))
 
     def set_offline(self, device: str, reason: str | None) -> str:
-        """With no reason, bring the device back. Return its whole id."""
+        """Take a device offline, or with no reason bring it back. Return its whole id."""
         return str(self.call("set_offline", device=device, reason=reason))
 
     def wait(
@@ -186,7 +198,7 @@ class Client:
         self.call("edit_ledger", action=action, arguments=arguments)
 
     def reconfig(self) -> dict[str, list[str]]:
-        """Return the `changes` and `warnings`."""
+        """Have the service read its configuration anew. Return the `changes` and `warnings`."""
         return dict(self.call("reconfig"))
 
     def reschedule(self) -> int:

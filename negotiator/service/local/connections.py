@@ -27,7 +27,7 @@ _CHUNK = 2**16
 _LOOK_SECONDS = 0.25
 
 
-class SubmitterLimit:
+class UserLimits:
     """The threads and the memory that one user's connections share."""
 
     def __init__(self) -> None:
@@ -81,8 +81,8 @@ class SubmitterLimit:
 class Connection:
     """One client's lines. An `OSError` means that it has left, or must be dropped."""
 
-    def __init__(self, client: socket.socket, allowance: SubmitterLimit) -> None:
-        self._socket, self._allowance = client, allowance
+    def __init__(self, client: socket.socket, limits: UserLimits) -> None:
+        self._socket, self._limits = client, limits
         self._received = bytearray()
         #: The bytes that have moved since the last whole chunk, and the seconds spent on them.
         self._moved, self._stalled = 0, 0.0
@@ -96,27 +96,27 @@ class Connection:
             await self._move(self._receive_chunk, sending=False)
         line, self._received = self._received, self._received[end:]
         del line[end:]
-        self._allowance.charge(self, end)
+        self._limits.charge(self, end)
         return line
 
     async def send(self, message: bytes) -> None:
         """Return when the kernel has taken all of the message."""
-        self._allowance.charge(self, len(message))
+        self._limits.charge(self, len(message))
         rest, self._stalled = memoryview(message), 0.0
         while rest:
             rest = rest[await self._move(partial(self._socket.send, rest), sending=True) :]
-        self._allowance.charge(self, 0)
+        self._limits.charge(self, 0)
 
     def close(self) -> None:
         """Give back the memory that it holds."""
         self._received.clear()
-        self._allowance.charge(self, 0)
+        self._limits.charge(self, 0)
 
     def _receive_chunk(self) -> int:
         if not (chunk := self._socket.recv(_CHUNK)):
             raise ConnectionResetError
         self._received += chunk
-        self._allowance.charge(self, len(self._received))
+        self._limits.charge(self, len(self._received))
         return len(chunk)
 
     async def _move(self, attempt: Callable[[], int], *, sending: bool) -> int:
@@ -125,7 +125,7 @@ class Connection:
         await asyncio.sleep(0)
         while True:
             if not sending and self._received:
-                await self._allowance.room_for(self)
+                await self._limits.room_for(self)
             try:
                 count = attempt()
             except BlockingIOError:
@@ -137,10 +137,10 @@ class Connection:
             return count
 
     async def _await_client(self, deadline: float, sending: bool) -> None:
-        began, is_much = time.monotonic(), self._allowance.is_much(self)
+        began, is_much = time.monotonic(), self._limits.is_much(self)
         if began >= deadline:
             raise TimeoutError
-        if is_much and self._allowance.waiting and self._stalled >= MAX_STALL_SECONDS:
+        if is_much and self._limits.waiting and self._stalled >= MAX_STALL_SECONDS:
             if sending:
                 raise TimeoutError
             limit = f"the limit of {MAX_BUFFERED_BYTES >> 20} MiB"

@@ -24,8 +24,8 @@ from negotiator.errors import NegotiatorError
 from negotiator.pools.local.admission import Caller
 from negotiator.pools.local.identity import user_name
 from negotiator.pools.local.threads import in_thread
-from negotiator.service.listener import Listener
-from negotiator.service.local.connections import Connection, SubmitterLimit
+from negotiator.service.listener import AsyncListener
+from negotiator.service.local.connections import Connection, UserLimits
 from negotiator.service.local.home import Home, is_still
 from negotiator.service.local.messages import MAX_REQUEST_BYTES, encode
 
@@ -61,7 +61,7 @@ Waiting = Generator[Pause, None, T]
 
 
 @dataclass(eq=False)
-class Session:
+class ClientSession:
     """One client's connection."""
 
     connection: socket.socket
@@ -74,6 +74,7 @@ class Session:
     afterwards: Callable[[], None] | None = None
 
     def has_left(self) -> bool:
+        """Return whether the client has hung up. It does not wait."""
         poll = select.poll()
         poll.register(self.connection, select.POLLHUP)
         return bool(poll.poll(0))
@@ -82,7 +83,7 @@ class Session:
 class _Request:
     """One request, from its line to its reply. Its methods are for a thread of their own."""
 
-    def __init__(self, line: bytearray, session: Session, control: "ControlSocket") -> None:
+    def __init__(self, line: bytearray, session: ClientSession, control: "ControlSocket") -> None:
         self._line, self.session, self._control = line, session, control
         self._name = ""
         self.waiting: Generator[Pause | bytes, None, None] | None = None
@@ -106,11 +107,13 @@ class _Request:
 
 @dataclass
 class _User:
-    allowance: SubmitterLimit = field(default_factory=SubmitterLimit)
-    #: Each of the user's clients, and the bytes that it keeps in the service.
-    sessions: dict[Session, int] = field(default_factory=dict)
+    """The clients of one Unix user, and the limits that they share."""
 
-    def keep(self, session: Session, size: int) -> None:
+    limits: UserLimits = field(default_factory=UserLimits)
+    #: Each of the user's clients, and the bytes that it keeps in the service.
+    sessions: dict[ClientSession, int] = field(default_factory=dict)
+
+    def keep(self, session: ClientSession, size: int) -> None:
         """Note what a client's handler keeps, beside its reserved clusters; or refuse it more."""
         size += len(session.clusters) * _BYTES_PER_RESERVED_CLUSTER
         before = self.sessions[session]
@@ -126,7 +129,7 @@ class ControlSocket:
     """Serves the clients of a home, so that none of one user's holds up another user's."""
 
     def __init__(
-        self, home: Home, answer: Callable[[Session, str, dict[str, Any]], object]
+        self, home: Home, answer: Callable[[ClientSession, str, dict[str, Any]], object]
     ) -> None:
         """The caller has the home's lock, so a socket that is already there is a dead one."""
         self.home, self.answer = home, answer
@@ -140,7 +143,7 @@ class ControlSocket:
         home.socket.chmod(0o666 if os.geteuid() == 0 else 0o600)
         self._file = home.socket.stat()
         listening.listen(socket.SOMAXCONN)
-        self._listener = Listener(listening, self._serve)
+        self._listener = AsyncListener(listening, self._serve)
 
     def stop_listening(self) -> None:
         """Take no more clients. A socket that another service has put in our place stays."""
@@ -149,6 +152,7 @@ class ControlSocket:
         self._listener.close()
 
     def hang_up(self) -> None:
+        """Disconnect every client."""
         with self._lock:
             for user in self._users.values():
                 for session in user.sessions:
@@ -163,13 +167,13 @@ class ControlSocket:
         if len(user.sessions) >= (most := min(MAX_CLIENTS_PER_USER, files // _SHARE_OF_FILES)):
             client.send(_refusal(f"you already have the limit of {most} clients at once"))
             return
-        session = Session(client, Caller(uid, gid, user_name(uid)))
-        connection = Connection(client, user.allowance)
+        session = ClientSession(client, Caller(uid, gid, user_name(uid)))
+        connection = Connection(client, user.limits)
         with self._lock:
             self._users[uid], user.sessions[session] = user, 0
         try:
             with suppress(OSError):
-                await self._converse(user, session, connection)
+                await self._answer_all(user, session, connection)
         finally:
             connection.close()
             await self._clean_up(user, session)
@@ -178,19 +182,23 @@ class ControlSocket:
                 if not user.sessions:
                     del self._users[uid]
 
-    async def _converse(self, user: _User, session: Session, connection: Connection) -> None:
+    async def _answer_all(
+        self, user: _User, session: ClientSession, connection: Connection
+    ) -> None:
         try:
             while True:
-                await self._exchange(user, session, connection)
+                await self._answer_one(user, session, connection)
         except (NegotiatorError, MemoryError) as error:
             cause = str(error) or "the service has too little memory for this request"
         session.connection.send(_refusal(cause))
 
-    async def _exchange(self, user: _User, session: Session, connection: Connection) -> None:
+    async def _answer_one(
+        self, user: _User, session: ClientSession, connection: Connection
+    ) -> None:
         request = _Request(await connection.receive(MAX_REQUEST_BYTES), session, self)
         try:
             while isinstance(step := await self._advance(user, request, connection), Pause):
-                await _sit_out(step, session, crowd=len(user.sessions))
+                await _wait_out(step, session, crowd=len(user.sessions))
             request.waiting = None  # It has the result, which may be far larger than its reply.
             await connection.send(step)
         finally:
@@ -203,7 +211,7 @@ class ControlSocket:
     async def _advance(
         self, user: _User, request: _Request, connection: Connection
     ) -> bytes | Pause:
-        async with user.allowance.turn(connection):
+        async with user.limits.turn(connection):
             step = await self._in_thread(request.advance)
             try:
                 user.keep(request.session, step.keeps if isinstance(step, Pause) else 0)
@@ -214,10 +222,13 @@ class ControlSocket:
                 raise
             return step
 
-    async def _clean_up(self, user: _User, session: Session) -> None:
-        """This takes the pool's lock, so it needs a thread, and waits until one can be had."""
+    async def _clean_up(self, user: _User, session: ClientSession) -> None:
+        """Undo what a client that has left still held, such as reserved cluster ids.
+
+        That takes the pool's lock, so it needs a thread, and waits until one can be had.
+        """
         while True:
-            async with user.allowance.threads:
+            async with user.limits.threads:
                 try:
                     done = self._in_thread(session.cleanup.close)
                 except NegotiatorError:
@@ -234,7 +245,7 @@ class ControlSocket:
             raise NegotiatorError(cause) from error
 
 
-async def _sit_out(pause: Pause, session: Session, crowd: int) -> None:
+async def _wait_out(pause: Pause, session: ClientSession, crowd: int) -> None:
     """Return when the pause is over. Raise an `OSError` if the client leaves."""
     news = asyncio.wrap_future(pause.until or Future[None]())
     end = time.monotonic() + pause.seconds * (1 if pause.until else max(1, crowd / _FEW_CLIENTS))
@@ -245,7 +256,7 @@ async def _sit_out(pause: Pause, session: Session, crowd: int) -> None:
 
 
 def _parsed(line: bytearray) -> tuple[str, dict[str, Any]]:
-    """The line is emptied, since its request may wait for days."""
+    """Return a request's name and arguments. The line is emptied, as the request may wait long."""
     try:
         with suppress(ValueError, RecursionError):
             match json.loads(line):

@@ -14,32 +14,38 @@ _CONFIGURATION_NAMES = ("pool.yaml", "condor_config")
 
 @dataclass(frozen=True, slots=True)
 class Home:
+    """The folder in which one pool keeps its state."""
+
     folder: Path
 
     @property
     def socket(self) -> Path:
+        """The control socket, to which clients connect."""
         return self.folder / "control.sock"
 
     @property
     def lock(self) -> Path:
-        """Locked by the service, whose process id it holds."""
+        """The file that the running service locks, and in which it writes its process id."""
         return self.folder / "negotiator.pid"
 
     @property
     def store(self) -> Path:
+        """The database of the jobs and the accounts."""
         return self.folder / "store.db"
 
     @property
     def log(self) -> Path:
+        """The service's own log."""
         return self.folder / "negotiator.log"
 
     @property
     def runs(self) -> Path:
+        """The folder of the files through which the service and the supervisors meet."""
         return self.folder / "runs"
 
     @property
     def execute(self) -> Path:
-        """Holds the jobs' scratch folders."""
+        """The folder that holds the jobs' scratch folders."""
         return self.folder / "execute"
 
     @property

@@ -4,7 +4,7 @@
     reply     {"result": ...}  or  {"error": MESSAGE}
 
 An ad is an object of expressions' texts. Jobs travel as they are kept: each cluster's ad once,
-then for each run of like jobs what they add to it, and their numbers.
+then for each run of alike jobs what they add to it, and their numbers.
 """
 
 import json
@@ -26,10 +26,12 @@ _INLINE_SCRIPT = re.compile(r"""'|^eval\(|[" ]-[a-z]*[ce]""")
 
 
 def encode(message: object) -> bytes:
+    """Return a request or a reply as one line of JSON."""
     return json.dumps(message, separators=(",", ":")).encode() + b"\n"
 
 
 def texts_of(ad: ClassAd) -> Texts:
+    """Return an ad as it travels: the text of each expression, by name."""
     return {attribute.name: attribute.text for attribute in ad.attributes.values()}
 
 
@@ -38,7 +40,10 @@ def pack_jobs(
     may_see_all: Callable[[QueuedCluster], bool],
     names: Collection[str] | None = None,
 ) -> dict[str, Any]:
-    """With `names`, in lower case, no other attribute is sent."""
+    """Return jobs as they travel, less what the caller may not see.
+
+    With `names`, in lower case, no other attribute is sent.
+    """
 
     def shown(texts: Texts, cluster: QueuedCluster) -> Texts:
         whole = may_see_all(cluster)
@@ -71,13 +76,14 @@ def _is_private(name: str, text: str) -> bool:
 
 
 def unpack_batches(packed: dict[str, Any]) -> Iterator[tuple[Job, list[int]]]:
-    """Yield the first job of each run of like ones, with the numbers of them all."""
+    """Yield the first job of each run of alike ones, with the numbers of them all."""
     clusters = {fields[0]: QueuedCluster(*fields) for fields in packed["clusters"]}
     for cluster, status, own, procs in packed["batches"]:
         yield Job(JobId(cluster, procs[0]), JobStatus(status), own, clusters[cluster]), procs
 
 
 def unpack_jobs(packed: dict[str, Any]) -> Iterator[Job]:
+    """Yield each of the jobs that `pack_jobs` packed."""
     for (first, status, own, cluster, _), procs in unpack_batches(packed):
         for proc in procs:
             yield Job(JobId(first.cluster, proc), status, own, cluster)

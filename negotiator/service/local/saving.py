@@ -18,6 +18,7 @@ _CONFIGURATIONS = ("pool.yaml", "condor_config")
 
 
 def save_running_pool(client: Client, folder: Path) -> None:
+    """Write the ads and configuration of this machine's pool, all of one moment, to a folder."""
     pool = client.call("snapshot")
     ads = {
         AdKind.SLOT: map(ad_of, pool["slots"]),
@@ -28,7 +29,10 @@ def save_running_pool(client: Client, folder: Path) -> None:
 
 
 def save_source(source: Source, folder: Path) -> None:
-    """The copy names its rules, since a saved pool may have another default than this one."""
+    """Write a source's ads and configuration to a folder.
+
+    The copy names its rules, since a saved pool may have another default than this one.
+    """
     configuration = source.configuration()
     rules = {"NEGOTIATOR_RULES": configuration.policy.rules.name}
     _save(source.ads, configuration, folder, rules)
@@ -40,7 +44,10 @@ def _save(
     folder: Path,
     added: Mapping[str, str] = {},
 ) -> None:
-    """An earlier snapshot in the folder is replaced, but not a configuration that stands alone."""
+    """Write the files of a saved pool, and move them into place when all are written.
+
+    An earlier snapshot in the folder is replaced, but not a configuration that stands alone.
+    """
     present = [name for name in _CONFIGURATIONS if (folder / name).exists()]
     if present and not (folder / "slots.ads").exists():
         cause = f"a snapshot would replace {present[0]} here; name another folder"

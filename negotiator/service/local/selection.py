@@ -14,7 +14,10 @@ _JOB_ID = re.compile(r"([0-9]{1,18})(?:\.([0-9]{1,18})?)?")
 
 @dataclass(frozen=True, slots=True)
 class Selection:
-    """A job is selected if any field names it. One that names nothing selects every job."""
+    """The clusters, jobs and owners that a command names.
+
+    A job is selected if any field names it. One that names nothing selects every job.
+    """
 
     clusters: frozenset[int] = frozenset()
     jobs: frozenset[JobId] = frozenset()
@@ -22,7 +25,7 @@ class Selection:
 
     @classmethod
     def parse(cls, words: Iterable[str]) -> Self:
-        """Each word is a cluster (`12`), a job (`12.3`) or an owner."""
+        """Read words, each of which is a cluster (`12`), a job (`12.3`) or an owner."""
         clusters, jobs, owners = set(), set(), set()
         for word in words:
             if found := _JOB_ID.fullmatch(word):
@@ -37,10 +40,12 @@ class Selection:
         return cls(frozenset(clusters), frozenset(jobs), frozenset(owners))
 
     def to_json(self) -> list[Any]:
+        """Return the selection as a request carries it."""
         return [list(self.clusters), list(self.jobs), list(self.owners)]
 
     @classmethod
     def from_json(cls, fields: list[Any]) -> Self:
+        """Return the selection that `to_json` gave these fields for."""
         clusters, jobs, owners = fields
         return cls(frozenset(clusters), frozenset(map(JobId._make, jobs)), frozenset(owners))
 
@@ -52,6 +57,7 @@ class Selection:
         return {*self.clusters, *(job.cluster for job in self.jobs)}
 
     def among(self, jobs: Iterable[Job]) -> list[Job]:
+        """Return those of the jobs that are selected, in their order."""
         if self == EVERY_JOB:
             return list(jobs)
         return [

@@ -21,7 +21,7 @@ from negotiator.service.local.configuring import (
     read_configuration,
     reconfigure,
 )
-from negotiator.service.local.control import ControlSocket, Session
+from negotiator.service.local.control import ClientSession, ControlSocket
 from negotiator.service.local.handlers import dispatch
 from negotiator.service.local.handlers.call import Call
 from negotiator.service.local.home import Home, Options, is_still
@@ -67,7 +67,7 @@ class Service:
         cleanup.callback(self.attachments.close)
         self.pool.open()
 
-    def answer(self, session: Session, name: str, arguments: dict[str, Any]) -> object:
+    def answer(self, session: ClientSession, name: str, arguments: dict[str, Any]) -> object:
         """Run the handler of one request, and return its reply."""
         call = Call(session, self._options, self.store, self.pool, self.loop, self.attachments)
         return dispatch(call, name, arguments)
@@ -141,7 +141,10 @@ def _stopping_without_home(service: Service) -> Iterator[None]:
 
 
 def _forgotten_configuration(service: Service) -> list[str]:
-    """A restart without `--config` would otherwise drop every quota unremarked."""
+    """Store the configuration's path, and warn if there was one before and is none now.
+
+    A restart without `--config` would otherwise drop every quota unremarked.
+    """
     path, last = service.loop.configuration.path, service.store.get("configuration")
     with suppress(NegotiatorError):
         service.store.put("configuration", path and str(path))

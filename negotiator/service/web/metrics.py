@@ -21,6 +21,8 @@ _GROUP_GAUGES: Mapping[str, tuple[str, Callable[[GroupFigures], float]]] = {
 
 
 class Metrics(Collector):
+    """Counts cycles and matches, and gives them and the last cycle's figures to Prometheus."""
+
     def __init__(self) -> None:
         self._last: tuple[Outcome, float] | None = None
         self._totals: Counter[str] = Counter()
@@ -33,6 +35,7 @@ class Metrics(Collector):
         self._registry.register(self)
 
     def observe(self, outcome: Outcome, seconds: float) -> None:
+        """Count a cycle that took so many seconds, and keep it as the last."""
         preempted = sum(lost.count for lost in outcome.preemptions.values())
         limited = (outcome.submitters[name] for name in outcome.submitters_share_limit)
         with self._lock:
@@ -44,10 +47,12 @@ class Metrics(Collector):
             self._by_group["share_limit_hits"].update(submitter.group for submitter in limited)
 
     def text(self) -> bytes:
+        """Return all metrics in Prometheus's text format."""
         with self._lock:
             return generate_latest(self._registry)
 
     def collect(self) -> Iterator[Metric]:
+        """Yield the metrics. The registry calls this, under the lock that `text` holds."""
         for name, meaning, value in (
             ("cycles", "Cycles run", self._totals["cycles"]),
             ("cycle_seconds", "Time spent in cycles", self._seconds),

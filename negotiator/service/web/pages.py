@@ -48,6 +48,7 @@ class Pages:
             self._metrics.observe(outcome, seconds)
 
     def answer(self, target: str) -> Response:
+        """Return the response for a request's path and query."""
         path, _, query = target.partition("?")
         match path:
             case "/":

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from negotiator.errors import NegotiatorError
 from negotiator.pools.local.threads import in_thread
-from negotiator.service.listener import Listener
+from negotiator.service.listener import AsyncListener
 from negotiator.service.web.tcp_peers import peer_of
 
 log = logging.getLogger(__name__)
@@ -31,6 +31,8 @@ _TOO_LARGE = b"HTTP/1.0 431 Request Header Fields Too Large\r\nContent-Length: 0
 
 
 class Response(NamedTuple):
+    """The answer to one HTTP request."""
+
     body: bytes
     content_type: str = "text/plain; charset=utf-8"
     status: HTTPStatus = HTTPStatus.OK
@@ -38,6 +40,8 @@ class Response(NamedTuple):
 
 @dataclass
 class _Peer:
+    """The connections of one local user or one other machine, and the threads that they share."""
+
     #: The oldest first, each with whether a thread is at work for it.
     clients: dict[asyncio.Task[Any], bool] = field(default_factory=dict)
     threads: asyncio.Semaphore = field(
@@ -46,7 +50,7 @@ class _Peer:
 
 
 class WebServer:
-    """Serves in the background. A peer with too many clients loses its own oldest."""
+    """An HTTP server in the background. A peer with too many clients loses its own oldest."""
 
     def __init__(self, address: tuple[str, int], answer: Callable[[str], Response]) -> None:
         """Listen at once, or raise. `answer` is given the target of each request."""
@@ -61,7 +65,7 @@ class WebServer:
             cause = f"cannot serve the web page on {host}:{address[1]}: {why}"
             raise NegotiatorError(cause) from error
         log.info("The web page is at http://%s:%d/", host, listening.getsockname()[1])
-        self._listener = Listener(listening, self._serve)
+        self._listener = AsyncListener(listening, self._serve)
 
     def close(self) -> None:
         """Stop listening."""
@@ -136,10 +140,12 @@ class _Handler(BaseHTTPRequestHandler):
         self.rfile, self.wfile = BytesIO(request), self._written
 
     def reply(self) -> bytes:
+        """Handle the request, and return the bytes of the response."""
         self.handle_one_request()
         return self._written.getvalue()
 
     def do_GET(self) -> None:
+        """Write the response to a GET, or only its headers for a HEAD."""
         response = self._answer(self.path)
         self.send_response(response.status)
         self.send_header("Content-Type", response.content_type)
@@ -153,7 +159,8 @@ class _Handler(BaseHTTPRequestHandler):
     do_HEAD = do_GET
 
     def version_string(self) -> str:
+        """Return the `Server` header, which tells no version."""
         return "negotiator"
 
     def log_message(self, format: str, *args: Any) -> None:
-        """Scrapes would drown the cycles in the log."""
+        """Log nothing, since scrapes would drown the cycles in the log."""

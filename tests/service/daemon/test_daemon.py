@@ -22,7 +22,7 @@ from negotiator.htcondor.wire.channel import Channel
 from negotiator.htcondor.wire.codes import Code
 from negotiator.htcondor.wire.errors import HungUpError, WireError
 from negotiator.htcondor.wire.packets import ClearPackets, frame
-from negotiator.htcondor.wire.values import Writer
+from negotiator.htcondor.wire.values import MessageWriter
 from tests.support.htcondor_ours import ANN, FAMILY, Running
 from tests.support.htcondor_peers import STARTD, eventually
 
@@ -244,7 +244,9 @@ def test_a_recorded_command_cannot_be_replayed(daemon, monkeypatch, caplog):
 
 
 def opening(**attributes):
-    return frame(Writer(False).message([Code.AUTHENTICATE, ClassAd(attributes)]), ClearPackets())
+    return frame(
+        MessageWriter(False).message([Code.AUTHENTICATE, ClassAd(attributes)]), ClearPackets()
+    )
 
 
 def test_knowing_a_sessions_id_is_not_enough(daemon):
@@ -262,7 +264,9 @@ def test_knowing_a_sessions_id_is_not_enough(daemon):
 
 def test_a_command_that_is_cut_short_does_nothing(daemon, caplog):
     with daemon.admin.open(daemon.address, Code.SET_CEILING) as channel:
-        channel.socket.sendall(channel._packets.seal(Writer(True).message([ANN, 3]), last=False))
+        channel.socket.sendall(
+            channel._packets.seal(MessageWriter(True).message([ANN, 3]), last=False)
+        )
     eventually(lambda: "hung up" in caplog.text)
     assert ANN not in daemon.accounts()
 
@@ -271,7 +275,7 @@ def test_a_command_that_is_cut_short_does_nothing(daemon, caplog):
     ("data", "logged"),
     [
         (
-            frame(Writer(False).message([Code.RESET_ALL_USAGE]), ClearPackets()),
+            frame(MessageWriter(False).message([Code.RESET_ALL_USAGE]), ClearPackets()),
             "without a security handshake",
         ),
         (opening(Command=12345), "not one that this negotiator serves"),

@@ -19,12 +19,14 @@ MAX_REASON_LENGTH = 1000
 
 
 class _Action(NamedTuple):
+    """What `rm`, `hold` or `release` does, and to the jobs of which statuses."""
+
     command: str
     applies_to: Collection[JobStatus]
-    change: Callable[[Job, str, float], lifecycle.Change]
+    change: Callable[[Job, str, float], lifecycle.JobChange]
 
 
-def _hold(job: Job, reason: str, now: float) -> lifecycle.Change:
+def _hold(job: Job, reason: str, now: float) -> lifecycle.JobChange:
     return lifecycle.hold(job, Hold(reason, HoldCode.USER_REQUEST), now)
 
 
@@ -78,7 +80,10 @@ def _own_jobs(call: Call, wanted: Selection, action: str) -> list[Job]:
 
 
 def _require_some(wanted: Selection, jobs: list[Job]) -> None:
-    """A job that has only just left is no reason to spare the others."""
+    """Refuse a selection of ids that finds no job at all.
+
+    One job that has only just left is no reason to spare the others.
+    """
     if not jobs and (wanted.clusters or wanted.jobs):
         kind, first = (
             ("job", min(wanted.jobs)) if wanted.jobs else ("cluster", min(wanted.clusters))

@@ -18,13 +18,14 @@ log = logging.getLogger(__name__)
 
 
 def edit_ledger(call: Call, action: str, arguments: list[Any]) -> None:
+    """Make the named change to an account, or to all, and store it."""
     call.require_administrator("change priorities and usage")
     call.loop.edit_ledger(ledger_edit(action, arguments, call.loop.policy, call.pool.domain))
     log.info("%s changed the ledger: %s %r", call.caller.name, action, arguments)
 
 
 def set_offline(call: Call, device: str, reason: str | None) -> str:
-    """With no reason, bring the device back. A job that has it runs on."""
+    """Take a device offline, or with no reason bring it back. A job that has it runs on."""
     call.require_administrator("take a device offline or bring it back")
     pool = call.pool
     with pool.lock:
@@ -35,6 +36,7 @@ def set_offline(call: Call, device: str, reason: str | None) -> str:
 
 
 def reconfig(call: Call) -> dict[str, list[str]]:
+    """Adopt the configuration as it now is, and return its `changes` and `warnings`."""
     call.require_administrator("reconfigure the pool")
     return reconfigure(call.pool, call.loop)
 

@@ -8,7 +8,7 @@ from negotiator.pools.local.admission import Caller
 from negotiator.pools.local.jobs import Job, QueuedCluster
 from negotiator.pools.local.pool import LocalPool
 from negotiator.service.local.attachments import Attachments
-from negotiator.service.local.control import Session
+from negotiator.service.local.control import ClientSession
 from negotiator.service.local.home import Options
 from negotiator.service.local.selection import Selection
 from negotiator.service.loop import Loop
@@ -18,7 +18,7 @@ from negotiator.store.database import Store
 class Call(NamedTuple):
     """One request's client, and the parts of the service that its handler may use."""
 
-    session: Session
+    session: ClientSession
     options: Options
     store: Store
     pool: LocalPool
@@ -27,6 +27,7 @@ class Call(NamedTuple):
 
     @property
     def caller(self) -> Caller:
+        """The Unix user who made the request."""
         return self.session.caller
 
     def controls(self, cluster: QueuedCluster) -> bool:
@@ -34,6 +35,7 @@ class Call(NamedTuple):
         return cluster.uid == self.caller.uid or self.caller.administrator
 
     def require_administrator(self, to: str) -> None:
+        """Refuse the request, unless it is an administrator's. `to` says what it would do."""
         if not self.caller.administrator:
             raise NegotiatorError(f"only an administrator (root, or the service's user) may {to}")
 

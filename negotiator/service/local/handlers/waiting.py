@@ -35,7 +35,10 @@ def wait(
 
 
 def _until_gone(call: Call, pending: set[JobId], spared: int, seconds: float) -> Waiting[bool]:
-    """This is apart from `wait`, so that nothing else of the request is kept while it lasts."""
+    """Wait until at most `spared` of the jobs are left, and return whether that came in time.
+
+    It is apart from `wait`, so that nothing else of the request is kept while it lasts.
+    """
     pool, done = call.pool, Future[None]()
 
     def left(jobs: Sequence[JobId]) -> None:
@@ -97,6 +100,7 @@ def _logging_to(path: str, jobs: Sequence[Job]) -> list[Job]:
 
 
 def reschedule(call: Call) -> Waiting[int]:
+    """Run a cycle, and answer with its number of matches once all matched jobs have started."""
     pool = call.pool
     with pool.lock:
         matched = len(call.loop.cycle().matches)
@@ -116,7 +120,7 @@ def _began(call: Call, run: str) -> bool:
 
 
 def until(call: Call, condition: Callable[[], bool], pause: float = _LOOK_SECONDS) -> Waiting[None]:
-    """Look, under the pool's lock, until the condition holds."""
+    """Pause again and again, until the condition holds. It is tested under the pool's lock."""
     while True:
         with call.pool.lock:
             if condition():
