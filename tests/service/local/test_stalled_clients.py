@@ -17,6 +17,7 @@ from negotiator.errors import NegotiatorError
 from negotiator.pools.local.identity import acting_as
 from negotiator.service.local import connections, control
 from negotiator.service.local.client import Client
+from negotiator.service.local.handlers import administration
 from negotiator.service.local.messages import encode
 from negotiator.service.local.selection import EVERY_JOB
 from negotiator.service.web import server as web_server
@@ -107,7 +108,9 @@ def test_clients_that_idle_or_wait_have_no_threads(pool, connect):
 def test_a_user_whose_requests_are_all_stuck_holds_up_nobody_else(pool, connect, monkeypatch):
     pool.start()
     stuck, released = [], threading.Event()
-    monkeypatch.setattr(pool.service, "load", lambda: stuck.append(1) or released.wait() / 0)
+    monkeypatch.setattr(
+        administration, "read_configuration", lambda *_: stuck.append(1) or released.wait() / 0
+    )
     try:
         for _ in range(12):
             connect(request("next_configuration"), uid=os.geteuid())
