@@ -9,12 +9,10 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from negotiator.accountant.concurrency import parse_limits
-from negotiator.accountant.ledger import Ledger
 from negotiator.groups.tree import GroupTree
 from negotiator.model.amounts import amount_in
 from negotiator.model.claims import Claim
 from negotiator.model.slots import Slot
-from negotiator.policy.policy import Policy
 from negotiator.policy.site import Consumers, Limit
 
 JOBS = "jobs"
@@ -26,6 +24,8 @@ ResourcesByHost = Mapping[str, Mapping[str, float]]
 
 
 class Consumer(NamedTuple):
+    """Whose job it is, as limits see that."""
+
     user: str
     queue: str | None
     project: str | None
@@ -46,32 +46,13 @@ class Counter(NamedTuple):
 
     @property
     def measure(self) -> str:
-        """What a footprint calls the thing counted. A slot, in LSF's sense, is a core."""
+        """What `ResourcesByHost` calls the thing counted. A slot, in LSF's sense, is a core."""
         return "cpus" if self.resource == SLOTS else self.resource.lower()
 
 
-class Excess(NamedTuple):
-    counter: Counter
-    used: float
-    wanted: float
-
-
-def limits_of(policy: Policy, ledger: Ledger) -> list[Limit]:
-    """Return the declared limits, and the quotas and ceilings that are written by resource."""
-    limits = list(policy.limits)
-    for group in policy.groups:
-        if group.resource_quota and not (group.accept_surplus or group.autoregroup):
-            limits.append(Limit(group.name, group.resource_quota, kind="group_quota"))
-        if group.ceiling:
-            limits.append(Limit(group.name, group.ceiling, kind="ceiling"))
-    return limits + [
-        Limit(name, account.resource_ceilings, kind="ceiling")
-        for name, account in ledger.submitters.items()
-        if account.resource_ceilings
-    ]
-
-
 class LimitCounters:
+    """How much of each counter is in use."""
+
     def __init__(self, limits: Sequence[Limit], tree: GroupTree, claims: Iterable[Claim]) -> None:
         self._limits = limits
         self._tree = tree
@@ -82,26 +63,27 @@ class LimitCounters:
         self._measures = {name.lower() for limit in limits for name in limit.caps}
         self._measures = (self._measures - {JOBS, SLOTS}) | {"cpus"}
         self.used: dict[Counter, float] = defaultdict(float)
-        for holder, slots, tokens in _jobs_of(claims) if limits else ():
+        for holder, slots, shared in _jobs_of(claims) if limits else ():
             consumer = self.consumer(holder.submitter, holder.queue, holder.project)
-            self.charge(consumer, self.resources_by_host(slots, tokens))
+            self.charge(consumer, self.resources_in(slots, shared))
 
     def consumer(self, submitter: str, queue: str | None, project: str | None) -> Consumer:
-        """Limits go by the accounting user: the submitter's name less its domain and its group.
+        """Return the consumer of a submitter's job.
 
-        The group may be an undeclared one, so `other.ann` is `ann` too if some limit names her.
+        Limits go by the accounting user: the submitter's name less its domain and its group. The
+        group may be an undeclared one, so `other.ann` is `ann` too if some limit names her.
         """
         user = self._tree.user_of(submitter).rsplit("@", 1)[0]
         last = user.rpartition(".")[2]
         known = user in self._named_users or last not in self._named_users
         return Consumer(user if known else last, queue, project, submitter)
 
-    def resources_by_host(self, slots: Iterable[Slot], tokens: str = "") -> ResourcesByHost:
+    def resources_in(self, slots: Iterable[Slot], shared: str = "") -> ResourcesByHost:
         """Return what a job has in these slots. Shared resources count on its first host."""
-        held = ((slot.host, self.amounts_in(slot)) for slot in slots)
-        return by_host(held, tokens)
+        held = ((slot.host, self._amounts_in(slot)) for slot in slots)
+        return by_host(held, shared)
 
-    def amounts_in(self, slot: Slot) -> dict[str, float]:
+    def _amounts_in(self, slot: Slot) -> dict[str, float]:
         return {name: amount_in(slot.ad, name) or int(name == "cpus") for name in self._measures}
 
     def counters(self, consumer: Consumer, hosts: Collection[str]) -> dict[Counter, list[str]]:
@@ -117,33 +99,22 @@ class LimitCounters:
         return found
 
     def depends_on_hosts(self, consumer: Consumer) -> bool:
+        """Return whether some limit on the consumer counts only some hosts, or each by itself."""
         return any(not _is_everyone(limit.hosts) for limit, _ in self._limits_on(consumer))
 
-    def excesses(
-        self,
-        consumer: Consumer,
-        resources_by_host: ResourcesByHost,
-        freed: Mapping[Counter, float] | None = None,
-    ) -> list[Excess]:
-        """Return each counter that the job would take past its cap, net of what a victim frees."""
-        return [
-            Excess(counter, self.used.get(counter, 0), wanted)
-            for counter, wanted in self.draws(consumer, resources_by_host).items()
-            if (net := wanted - (freed or {}).get(counter, 0)) > 0
-            and self.used.get(counter, 0) + net > counter.allowed
-        ]
-
-    def draws(self, consumer: Consumer, resources_by_host: ResourcesByHost) -> dict[Counter, float]:
+    def amounts(self, consumer: Consumer, resources: ResourcesByHost) -> dict[Counter, float]:
+        """Return what a job with these resources adds to each counter."""
         return {
             counter: 1
             if counter.resource == JOBS
-            else sum(resources_by_host[host].get(counter.measure, 0) for host in hosts)
-            for counter, hosts in self.counters(consumer, resources_by_host).items()
+            else sum(resources[host].get(counter.measure, 0) for host in hosts)
+            for counter, hosts in self.counters(consumer, resources).items()
         }
 
-    def charge(self, consumer: Consumer, resources_by_host: ResourcesByHost, sign: int = 1) -> None:
-        for counter, amount in self.draws(consumer, resources_by_host).items():
-            self.used[counter] += sign * amount
+    def charge(self, consumer: Consumer, resources: ResourcesByHost) -> None:
+        """Count a job that starts."""
+        for counter, amount in self.amounts(consumer, resources).items():
+            self.used[counter] += amount
 
     def _limits_on(self, consumer: Consumer) -> Sequence[tuple[Limit, list[Counter]]]:
         if consumer not in self._covering:
@@ -161,6 +132,7 @@ class LimitCounters:
 
 
 def counters_of(limit: Limit, consumer: Consumer | None = None) -> list[Counter]:
+    """Return a limit's counters for one consumer, a counter for each resource."""
     rows = (limit.users, limit.queues, limit.projects)
     user, queue, project = (
         name if row.each else None for row, name in zip(rows, consumer or [None] * 3, strict=False)
@@ -171,15 +143,14 @@ def counters_of(limit: Limit, consumer: Consumer | None = None) -> list[Counter]
     ]
 
 
-def by_host(held: Iterable[tuple[str, Mapping[str, float]]], tokens: str = "") -> ResourcesByHost:
-    resources_by_host: dict[str, dict[str, float]] = {}
+def by_host(held: Iterable[tuple[str, Mapping[str, float]]], shared: str = "") -> ResourcesByHost:
+    """Sum what is held on each host. The concurrency limits `shared` count on the first."""
+    resources: dict[str, dict[str, float]] = {}
     for host, amounts in held:
-        totals = resources_by_host.setdefault(
-            host, {} if resources_by_host else dict(parse_limits(tokens))
-        )
+        totals = resources.setdefault(host, {} if resources else dict(parse_limits(shared)))
         for name, amount in amounts.items():
             totals[name] = totals.get(name, 0) + amount
-    return resources_by_host
+    return resources
 
 
 def _covers_host(row: Consumers, host: str) -> bool:
@@ -197,5 +168,5 @@ def _jobs_of(claims: Iterable[Claim]) -> Iterator[tuple[Claim, list[Slot], str]]
         if claim.end is None:
             by_job[(claim.submitter, claim.job) if claim.job else claim].append(claim)
     for own in by_job.values():
-        tokens = ",".join(claim.concurrency_limits for claim in own)
-        yield own[0], [slot for claim in own for slot in claim.slots], tokens
+        shared = ",".join(claim.concurrency_limits for claim in own)
+        yield own[0], [slot for claim in own for slot in claim.slots], shared

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from negotiator.accountant.concurrency import ConcurrencyLimits
-from negotiator.accountant.ledger import Ledger
-from negotiator.accountant.limits import Counter, LimitCounters, counters_of, limits_of
+from negotiator.accountant.limits import Counter, LimitCounters, counters_of
 from negotiator.groups.tree import GroupTree
 from negotiator.model.portions import whole_if_possible
 from negotiator.model.snapshot import Snapshot
@@ -29,10 +28,10 @@ class LimitRow(NamedTuple):
     hosts: str | None = None
 
 
-def limit_rows(policy: Policy, snapshot: Snapshot, ledger: Ledger) -> list[LimitRow]:
+def limit_rows(limits: Sequence[Limit], policy: Policy, snapshot: Snapshot) -> list[LimitRow]:
     """Return a row for each counter: those of limits by resource, then concurrency limits."""
     return [
-        *_resource_limit_rows(limits_of(policy, ledger), GroupTree(policy), snapshot),
+        *_resource_limit_rows(limits, GroupTree(policy), snapshot),
         *_concurrency_limit_rows(policy, snapshot),
     ]
 

@@ -6,15 +6,15 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from negotiator.accountant.ledger import Ledger
-from negotiator.accountant.weights import SlotWeights
 from negotiator.config.configuration import Configuration
 from negotiator.config.knobs import Knobs
 from negotiator.expr import ClassAd
-from negotiator.groups.tree import Group
 from negotiator.htcondor.security.access import Level
 from negotiator.htcondor.security.methods import Method
 from negotiator.htcondor.security.settings import Need, Security, Terms
+from negotiator.matchmaker.explain.idle import Explainer
 from negotiator.matchmaker.inputs import prepare_cycle
+from negotiator.matchmaker.outcome import Reason
 from negotiator.model.ads import number, string
 from negotiator.model.figures import shown
 from negotiator.model.snapshot import Snapshot
@@ -51,6 +51,8 @@ _SUBMITTER_FEATURES: dict[str, _Test] = {
 
 
 class Readiness(NamedTuple):
+    """The verdict of `config check --pool`."""
+
     #: What the pool relies on and we lack.
     lacking: list[str]
     #: The groups that could start none of some jobs under `strict`.
@@ -58,6 +60,7 @@ class Readiness(NamedTuple):
     safe: bool
 
     def lines(self) -> list[str]:
+        """Return the findings and the verdict as text."""
         verdict = "Switching is safe." if self.safe else "Switching is not safe."
         return [
             *(f"Lacking: {text}" for text in self.lacking),
@@ -69,6 +72,7 @@ class Readiness(NamedTuple):
 def assess(
     configuration: Configuration, snapshot: Snapshot, submitter_ads: Sequence[ClassAd], now: float
 ) -> Readiness:
+    """Return whether this pool can switch to us, and what stands in the way."""
     policy = configuration.policy
     lacking = [
         *_lacking_settings(configuration.knobs),
@@ -78,7 +82,7 @@ def assess(
     ]
     blocked = list(_blocked_groups(replace(policy, rules=STRICT), snapshot, now))
     return Readiness(
-        lacking, blocked, safe=not lacking and not (blocked and policy.rules.hard_caps)
+        lacking, blocked, safe=not lacking and not (blocked and policy.rules is STRICT)
     )
 
 
@@ -115,24 +119,19 @@ def _features_in(ads: Sequence[ClassAd], features: dict[str, _Test], noun: str) 
 
 
 def _blocked_groups(policy: Policy, snapshot: Snapshot, now: float) -> Iterator[str]:
-    """A hard quota blocks any job that is larger than it, and one below 1 blocks all."""
+    """Name the groups whose hard quota can never admit some of their idle jobs, or any job."""
     inputs = prepare_cycle(policy, snapshot, Ledger(), now)
-    tree, quotas, weights = inputs.tree, inputs.quotas, SlotWeights(policy, inputs.evaluator)
-    too_large: defaultdict[Group, list[tuple[float, int]]] = defaultdict(list)
-    for submitter in snapshot.submitters:
-        own = tree.group_of(submitter.name)
-        for request in () if own.policy.autoregroup else submitter.requests:
-            weight = weights.guess(request.ad)
-            for group in own.path:
-                if weight > quotas[group].subtree:
-                    too_large[group].append((weight, len(request.jobs)))
-    for group in tree.groups:
-        if group.policy.accept_surplus:
-            continue
-        quota = f"group {group.name} has a hard quota of {shown(quotas[group].subtree)}"
-        if jobs := too_large[group]:
-            count, least = sum(count for _, count in jobs), min(jobs)[0]
-            blocked = f"{counted(count, 'idle job')} of weight {shown(least)} or more"
-            yield f"{quota}, which blocks {blocked}"
-        elif snapshot.slots and quotas[group].subtree < 1 and not group.policy.autoregroup:
+    blocked: defaultdict[str | None, list[tuple[Reason, int]]] = defaultdict(list)
+    for refusal in Explainer.before_matching(inputs).over_quota_for_good():
+        for reason in refusal.reasons:
+            blocked[reason.name].append((reason, len(refusal.jobs)))
+    for group in inputs.tree.groups:
+        size = inputs.quotas[group].subtree
+        quota = f"group {group.name} has a hard quota of {shown(size)}"
+        is_hard = not (group.policy.accept_surplus or group.policy.autoregroup)
+        if jobs := blocked[group.name]:
+            idle = counted(sum(count for _, count in jobs), "idle job")
+            least = min(reason.wanted or 0 for reason, _ in jobs)
+            yield f"{quota}, which blocks {idle} of weight {shown(least)} or more"
+        elif snapshot.slots and is_hard and size < 1:
             yield f"{quota}, too little for any job"

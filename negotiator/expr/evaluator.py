@@ -56,8 +56,9 @@ class Evaluator:
 
         Each evaluation may take `steps`, and all of them together `credit`.
         """
-        evaluator = Evaluator(time.time())
-        evaluator._run.parent = _CLOCK.get()
+        clock = _CLOCK.get()
+        evaluator = Evaluator(time.time() if clock is None else 0)
+        evaluator._run.parent = clock
         evaluator._run.allow(steps, credit)
         evaluator._run.pattern_credit = ORDINARY_PATTERN_STEPS
         return evaluator

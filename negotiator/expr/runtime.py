@@ -94,6 +94,10 @@ class EvaluationRun:
         self._rng = self._rng or Random(self._seed)
         return self._rng
 
+    def reseed(self) -> None:
+        """Make the random numbers begin again."""
+        self._rng = None
+
     @property
     def work(self) -> float:
         """What the last evaluation took, with its time in regular expressions counted as steps."""

@@ -7,9 +7,9 @@ slots and the jobs refer to.
 from collections.abc import Iterable
 
 from negotiator.accountant.ledger import Ledger
-from negotiator.accountant.limits import limits_of
 from negotiator.expr.nodes import Node
 from negotiator.lazy_ads.ads import LazyAds
+from negotiator.matchmaker.caps import limits_of
 from negotiator.model import attributes as attr
 from negotiator.model.attributes import Use
 from negotiator.model.jobs import Submitter

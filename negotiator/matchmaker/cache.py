@@ -2,7 +2,7 @@
 
 Slots, claims and requests never change, and a pool hands the same objects to one cycle after
 another. So what follows from one of them and the policy alone is still true in the next cycle.
-What read the clock or the dice is worked out again.
+What read the clock or a random number is worked out again.
 """
 
 from collections.abc import Callable, Hashable, Sequence
@@ -20,60 +20,60 @@ _Value = TypeVar("_Value")
 SPARE_ANSWERS = 4000
 
 
-class Memo(NamedTuple):
-    """Answers that are kept from cycle to cycle, as one cycle sees them."""
-
-    known: dict[Hashable, Any]
-    evaluator: Evaluator
-
-    def recall(self, key: Hashable, work_out: Callable[..., _Value], *arguments: object) -> _Value:
-        """Return `work_out(*arguments)`, which is never None, and the same for equal keys."""
-        value: _Value | None = self.known.get(key)
-        if value is None:
-            volatile_reads = self.evaluator.volatile_reads
-            value = work_out(*arguments)
-            if len(self.known) >= SPARE_ANSWERS:
-                self.known.clear()
-            if self.evaluator.volatile_reads == volatile_reads:
-                self.known[key] = value
-        return value
-
-
 class Cache:
-    """Serves one cycle at a time."""
+    """Holds the work of past cycles for as long as the policy stays. It serves one thread."""
 
     def __init__(self) -> None:
         self.clear()
 
     def clear(self) -> None:
-        """Forget everything."""
-        #: The last market's own business.
-        self.kept: object = None
+        """Forget everything. A cycle that is under way keeps what it has."""
         self._policy: Policy | None = None
         self._parts: dict[str, Any] = {}
 
-    def part(self, name: str, policy: Policy, make: Callable[[], _Value]) -> _Value:
-        """Return what `make` gave under this name, for as long as the policy stays."""
+    def for_cycle(self, policy: Policy, evaluator: Evaluator) -> "CycleCache":
+        """Return what is known under this policy."""
         if policy is not self._policy:
             self._policy, self._parts = policy, {}
-        if name not in self._parts:
-            self._parts[name] = make()
-        part: _Value = self._parts[name]
+        return CycleCache(self._parts, evaluator, is_kept=True)
+
+
+class CycleCache(NamedTuple):
+    """The cache as one cycle uses it. Each of its parts has a name."""
+
+    parts: dict[str, Any]
+    evaluator: Evaluator
+    #: Whether later cycles will have it too.
+    is_kept: bool = False
+
+    def part(self, name: str, make: Callable[[], _Value]) -> _Value:
+        """Return the part of this name, which `make` gives the first time."""
+        if name not in self.parts:
+            self.parts[name] = make()
+        part: _Value = self.parts[name]
         return part
 
-    def memo(self, name: str, policy: Policy, evaluator: Evaluator) -> Memo:
-        return Memo(self.part(name, policy, dict), evaluator)
+    def recall(
+        self, name: str, key: Hashable, work_out: Callable[..., _Value], *arguments: object
+    ) -> _Value:
+        """Return `work_out(*arguments)`, which is never None, and the same for equal keys."""
+        known: dict[Hashable, _Value] = self.part(name, dict)
+        value = known.get(key)
+        if value is None:
+            volatile_reads = self.evaluator.volatile_reads
+            value = work_out(*arguments)
+            if len(known) >= SPARE_ANSWERS:
+                known.clear()
+            if self.evaluator.volatile_reads == volatile_reads:
+                known[key] = value
+        return value
 
     def each(
-        self,
-        name: str,
-        policy: Policy,
-        keys: Sequence[_Key],
-        work_out: Callable[[_Key], _Value],
-        evaluator: Evaluator,
+        self, name: str, keys: Sequence[_Key], work_out: Callable[[_Key], _Value]
     ) -> list[_Value]:
-        """Return `work_out` of each key, which evaluates with `evaluator` and is never false."""
-        known: dict[_Key, Any] = self.part(name, policy, dict)
+        """Return `work_out` of each key, which must never be false."""
+        known: dict[_Key, Any] = self.part(name, dict)
+        evaluator = self.evaluator
         if len(known) > len(keys) + SPARE_ANSWERS:
             for stale in known.keys() - keys:
                 del known[stale]

@@ -1,30 +1,20 @@
 """One negotiation cycle. It reads no file, clock or global, and changes none of its arguments."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
-from itertools import chain, repeat
+from collections.abc import Callable, Mapping
 
 from negotiator.accountant.ledger import Ledger
-from negotiator.matchmaker.backfill.reserved_jobs import serve_reserved
+from negotiator.matchmaker.backfill.reserved_jobs import start_reserved_jobs
 from negotiator.matchmaker.cache import Cache
+from negotiator.matchmaker.explain.idle import Explainer
 from negotiator.matchmaker.fairshare.fill_idle import fill_idle
 from negotiator.matchmaker.fairshare.pie import Pie, serve
 from negotiator.matchmaker.fairshare.rounds import negotiate_groups
-from negotiator.matchmaker.index.match_cache import MOST_ROWS, CatalogueMarket
-from negotiator.matchmaker.index.slot_index import ColumnMarket
+from negotiator.matchmaker.figures import outcome_of
 from negotiator.matchmaker.inputs import CycleInputs, prepare_cycle
-from negotiator.matchmaker.market import Market, OpenMarket
-from negotiator.matchmaker.matching.matcher import Matcher
 from negotiator.matchmaker.outcome import Outcome, Phase
-from negotiator.matchmaker.state import CycleState
-from negotiator.matchmaker.summary import sum_up
-from negotiator.model.slots import Slot
+from negotiator.matchmaker.services import begin_cycle, unobserved
 from negotiator.model.snapshot import Snapshot
 from negotiator.policy.policy import Policy
-
-
-def _unobserved(phase: int) -> None:
-    pass
 
 
 def run_cycle(
@@ -34,7 +24,7 @@ def run_cycle(
     now: float,
     *,
     cache: Cache | None = None,
-    on_phase: Callable[[int], None] = _unobserved,
+    on_phase: Callable[[int], None] = unobserved,
 ) -> Outcome:
     """Decide who gets which slot.
 
@@ -45,32 +35,20 @@ def run_cycle(
     while True:
         on_phase(Phase.ACCOUNTING)
         inputs = prepare_cycle(policy, snapshot, ledger, now, cache, faults)
-        # Explanations open further markets, and a cache serves one.
-        markets = partial(_market, chain([cache], repeat(None)))
-        outcome = inputs.evaluator.keep_time(negotiate, inputs, markets, on_phase)
+        outcome = inputs.evaluator.keep_time(_negotiate, inputs, on_phase)
         if len(inputs.evaluator.slot_faults) == len(faults):
             return outcome
         # Some slots proved too costly to match, so the cycle begins again without them.
         faults, cache = inputs.evaluator.slot_faults, None
 
 
-def _market(caches: Iterator[Cache | None], slots: Sequence[Slot], matcher: Matcher) -> Market:
-    cache = next(caches)
-    columns = ColumnMarket(slots, matcher, cache)
-    if cache is None or len(slots) > MOST_ROWS:
-        return columns
-    return CatalogueMarket(slots, matcher, cache, columns)
-
-
-def negotiate(
-    inputs: CycleInputs, open_market: OpenMarket, on_phase: Callable[[int], None] = _unobserved
-) -> Outcome:
-    exchange = CycleState(inputs, open_market, on_phase)
-    serve_reserved(exchange)
+def _negotiate(inputs: CycleInputs, on_phase: Callable[[int], None]) -> Outcome:
+    state, services = begin_cycle(inputs, on_phase)
+    start_reserved_jobs(inputs, state, services)
     if inputs.policy.groups:
-        negotiate_groups(exchange)
+        negotiate_groups(inputs, state, services)
     else:
-        serve(exchange, Pie(inputs.tree.root, inputs.pool_slots.size), inputs.active_submitters())
-    if inputs.policy.rules.fill_idle:
-        fill_idle(exchange)
-    return sum_up(exchange)
+        whole_pool = Pie(inputs.tree.root, inputs.slots.size)
+        serve(whole_pool, inputs.active_submitters(), state, services)
+    fill_idle(inputs, state, services)
+    return outcome_of(inputs, state, services, Explainer(inputs, state, services))

@@ -1,4 +1,4 @@
-"""How things stand when a cycle opens. None of it changes while matches are made."""
+"""Preparing a cycle: measure the pool, assign quotas, charge for past usage, list the demand."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from negotiator.accountant.priorities import enrol
 from negotiator.groups.quotas import Quota, assign_quotas
 from negotiator.groups.tree import Group, GroupTree
 from negotiator.matchmaker.budgets.meter import Meter
-from negotiator.matchmaker.cache import Cache, Memo
+from negotiator.matchmaker.cache import Cache, CycleCache
 from negotiator.matchmaker.slots import PoolSlots, measure_slots
 from negotiator.matchmaker.submitters import SubmitterState, gather_submitters
 from negotiator.model.claims import Claim
@@ -23,11 +23,14 @@ from negotiator.policy.policy import Policy
 
 @dataclass(frozen=True, slots=True)
 class CycleInputs:
+    """How things stand before the first match. Only the submitters' queues move on from here."""
+
     policy: Policy
     snapshot: Snapshot
     evaluator: Meter
+    cache: CycleCache
     tree: GroupTree
-    pool_slots: PoolSlots
+    slots: PoolSlots
     quotas: Mapping[Group, Quota]
     #: The claims that are charged for, and the sums of all claims by submitter.
     claims: Sequence[Claim]
@@ -35,8 +38,6 @@ class CycleInputs:
     #: Charged up to the moment of the cycle.
     ledger: Ledger
     submitters: Sequence[SubmitterState]
-    #: For the later steps of the cycle. A key begins with a word for what is asked.
-    memo: Memo
 
     def demand(self) -> dict[Group, float]:
         """Return the idle and running jobs of each group's own submitters, matchable or not."""
@@ -51,28 +52,7 @@ class CycleInputs:
 
     def active_submitters(self) -> list[SubmitterState]:
         """Return those that hold a share of a pie: all but the ones whose jobs are set aside."""
-        return [
-            submitter
-            for submitter in self.submitters
-            if submitter.idle.count or submitter.running.count
-        ]
-
-
-def _divide(policy: Policy, size: float) -> tuple[GroupTree, Mapping[Group, Quota]]:
-    tree = GroupTree(policy)
-    return tree, assign_quotas(tree, size, policy.oversubscribes)
-
-
-def _measure(
-    policy: Policy, snapshot: Snapshot, evaluator: Meter, cache: Cache | None
-) -> tuple[Policy, PoolSlots]:
-    """Return the policy with its weights spelt out for this pool, and the pool_slots under it."""
-    weighing = with_dominant_weights(policy, snapshot.slots)
-    pool_slots = measure_slots(snapshot, weighing, evaluator, cache, evaluator.slot_faults)
-    if policy.dominant_weights and pool_slots.faults:
-        weighing = with_dominant_weights(policy, filterfalse(pool_slots.faults.get, snapshot.slots))
-        pool_slots = measure_slots(snapshot, weighing, evaluator, cache, evaluator.slot_faults)
-    return weighing, pool_slots
+        return [each for each in self.submitters if each.idle.count or each.running.count]
 
 
 def prepare_cycle(
@@ -83,47 +63,54 @@ def prepare_cycle(
     cache: Cache | None = None,
     slot_faults: Mapping[str, str] | None = None,
 ) -> CycleInputs:
-    """`slot_faults` are those that an earlier try at this cycle has found, by the slot's name."""
+    """Return the inputs of a cycle at this moment.
+
+    `slot_faults` are those that an earlier try at this cycle has found, by the slot's name.
+    """
     meter = Meter(now, snapshot.slots, ledger.spending, slot_faults or {}, cache)
-    return meter.keep_time(_open, policy, snapshot, ledger, meter, cache)
+    return meter.keep_time(_prepare, policy, snapshot, ledger, meter, cache)
 
 
-def _open(
-    policy: Policy, snapshot: Snapshot, ledger: Ledger, evaluator: Meter, cache: Cache | None
+def _prepare(
+    policy: Policy, snapshot: Snapshot, ledger: Ledger, evaluator: Meter, kept: Cache | None
 ) -> CycleInputs:
     # Measure the pool, and divide it among the groups.
-    policy, pool_slots = _measure(policy, snapshot, evaluator, cache)
-    cache = cache or Cache()
-    memo, size = cache.memo("memo", policy, evaluator), pool_slots.size_for_quotas
+    policy, cache, slots = _measure(policy, snapshot, evaluator, kept)
+    size = slots.size_for_quotas
     if any(group.resource_quota for group in policy.groups):
-        tree, quotas = _divide(with_quotas_in_weight(policy, pool_slots.slots, size), size)
+        tree, quotas = _divide(with_quotas_in_weight(policy, slots.sound, size), size)
     else:
         # Only the last is kept: a tree is large, and some pools change size in every cycle.
-        divide = cache.part("quotas", policy, lambda: lru_cache(1)(partial(_divide, policy)))
-        tree, quotas = divide(size)
+        tree, quotas = cache.part("quotas", lambda: lru_cache(1)(partial(_divide, policy)))(size)
 
     # Charge for the time that has passed, and see who wants what.
     timed = ledger.updated is not None
-    holdings = cache.part(
-        f"holdings {timed}", policy, lambda: ClaimTotals(policy, with_resources=timed)
-    )
-    claim_totals = holdings.weigh(snapshot.claims, evaluator)
-    ledger = charge_claims(ledger, claim_totals, policy, tree, evaluator.now)
-    submitters = gather_submitters(
-        snapshot, pool_slots, claim_totals, policy, tree, ledger, evaluator, cache
-    )
+    totals = cache.part(f"claims {timed}", lambda: ClaimTotals(policy, with_resources=timed))
+    held = totals.weigh(snapshot.claims, evaluator)
+    ledger = charge_claims(ledger, held, policy, tree, evaluator.now)
+    submitters = gather_submitters(snapshot, slots, held, policy, tree, ledger, evaluator, cache)
     ledger = enrol(ledger, [submitter.name for submitter in submitters], policy, tree)
-    claims = holdings.charged(snapshot.claims)
+    claims = totals.charged(snapshot.claims)
     return CycleInputs(
-        policy,
-        snapshot,
-        evaluator,
-        tree,
-        pool_slots,
-        quotas,
-        claims,
-        claim_totals,
-        ledger,
-        submitters,
-        memo,
+        policy, snapshot, evaluator, cache, tree, slots, quotas, claims, held, ledger, submitters
     )
+
+
+def _measure(
+    policy: Policy, snapshot: Snapshot, evaluator: Meter, kept: Cache | None
+) -> tuple[Policy, CycleCache, PoolSlots]:
+    """Return the policy with its weights spelt out for this pool, its cache, and the slots."""
+
+    def under(weighing: Policy) -> tuple[Policy, CycleCache, PoolSlots]:
+        cache = kept.for_cycle(weighing, evaluator) if kept else CycleCache({}, evaluator)
+        return weighing, cache, measure_slots(snapshot, weighing, cache, evaluator.slot_faults)
+
+    *_, slots = measured = under(with_dominant_weights(policy, snapshot.slots))
+    if policy.dominant_weights and slots.faults:
+        return under(with_dominant_weights(policy, filterfalse(slots.faults.get, snapshot.slots)))
+    return measured
+
+
+def _divide(policy: Policy, size: float) -> tuple[GroupTree, Mapping[Group, Quota]]:
+    tree = GroupTree(policy)
+    return tree, assign_quotas(tree, size, policy.oversubscribes)

@@ -22,6 +22,8 @@ class Phase(IntEnum):
 
 
 class Preemption(StrEnum):
+    """The ground on which a job displaces another."""
+
     RANK = "rank"
     PRIORITY = "priority"
 
@@ -41,6 +43,8 @@ class Grant(NamedTuple):
 
 
 class Match(NamedTuple):
+    """A job that starts, with what it is given."""
+
     job: JobId
     request: Request
     submitter: Submitter
@@ -55,11 +59,14 @@ class Match(NamedTuple):
 
     @property
     def cost(self) -> float:
+        """The weight that the job is charged."""
         grants = self.grants
         return grants[0].cost if len(grants) == 1 else sum([grant.cost for grant in grants])
 
 
 class Obstacle(StrEnum):
+    """The kinds of thing that keep a job idle."""
+
     JOB_REQUIREMENTS = "job_requirements"
     SLOT_REQUIREMENTS = "slot_requirements"
     POOL_FULL = "pool_full"
@@ -75,6 +82,8 @@ class Obstacle(StrEnum):
 
 
 class Reason(NamedTuple):
+    """One thing that stands in a job's way, in words and in numbers."""
+
     kind: Obstacle
     message: str
     #: The group, submitter or limit concerned.
@@ -108,6 +117,8 @@ class Refusal:
 
 
 class Skip(StrEnum):
+    """Why a group had no turn."""
+
     ZERO_ALLOCATION = "zero_allocation"
     AT_QUOTA = "at_quota"
     NO_SUBMITTERS = "no_submitters"
@@ -115,7 +126,7 @@ class Skip(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class GroupFigures:
-    """All but `subtree_quota` are of the group's own submitters, without its subgroups."""
+    """What a cycle did for a group. All but `subtree_quota` leave out its subgroups."""
 
     name: str
     parent: str | None
@@ -135,6 +146,8 @@ class GroupFigures:
 
 @dataclass(frozen=True, slots=True)
 class SubmitterFigures:
+    """What a cycle did for a submitter, over all its schedds."""
+
     name: str
     group: str
     effective_priority: float
@@ -164,33 +177,46 @@ class Statistics:
     pie_spins: int
 
 
-class Aftermath(Protocol):
-    """Works out, from a finished cycle, what only some callers want."""
+class LazyFigures(Protocol):
+    """Works out, from a finished cycle, the fields of `Outcome` that only some callers want."""
 
-    def preemptions(self) -> Mapping[str, Tally]: ...
+    def preemptions(self) -> Mapping[str, Tally]:
+        """Return what each holder of a claim loses."""
 
-    def groups(self) -> Mapping[str, GroupFigures]: ...
+    def groups(self) -> Mapping[str, GroupFigures]:
+        """Return the figures of each group."""
 
-    def submitters(self) -> Mapping[str, SubmitterFigures]: ...
+    def submitters(self) -> Mapping[str, SubmitterFigures]:
+        """Return the figures of each submitter."""
 
-    def statistics(self) -> Statistics: ...
+    def statistics(self) -> Statistics:
+        """Return the counts for the negotiator ad."""
 
-    def warnings(self) -> Sequence[str]: ...
+    def warnings(self) -> Sequence[str]:
+        """Return what was amiss in the cycle's input."""
 
 
 class Explanations(Protocol):
-    def refusals(self) -> Sequence[Refusal]: ...
+    """Works out why jobs stayed idle. `explain/idle.py` has the one implementation."""
 
-    def rejections(self) -> Sequence[Refusal]: ...
+    def refusals(self) -> Sequence[Refusal]:
+        """Return why each request that has idle jobs does."""
 
-    def in_detail(self, request: Request) -> tuple[Reason, ...]: ...
+    def rejections(self) -> Sequence[Refusal]:
+        """Return the same in less depth."""
+
+    def in_detail(self, request: Request) -> tuple[Reason, ...]:
+        """Return why one request has idle jobs, in full."""
 
     @property
-    def bookings(self) -> Sequence[Reservation]: ...
+    def reservations(self) -> Sequence[Reservation]:
+        """The reservations that the cycle ends with."""
 
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
+    """All that one cycle decided. Some of it is worked out on first use, and none of it changes."""
+
     #: The name of the set of rules.
     rules: str
     now: float
@@ -202,31 +228,33 @@ class Outcome:
     groups_quota_limit: Sequence[str]
     #: The ledger for the next cycle.
     ledger: Ledger
-    _aftermath: Aftermath = field(repr=False)
+    _figures: LazyFigures = field(repr=False)
     _explanations: Explanations = field(repr=False)
 
     @cached_property
     def preemptions(self) -> Mapping[str, Tally]:
         """Every holder of a claim, with the slots that it loses."""
-        return self._aftermath.preemptions()
+        return self._figures.preemptions()
 
     @cached_property
     def groups(self) -> Mapping[str, GroupFigures]:
-        """Parents before their children, the root first. Empty if no group is declared."""
-        return self._aftermath.groups()
+        """The groups by name, parents before their children. Empty if none is declared."""
+        return self._figures.groups()
 
     @cached_property
     def submitters(self) -> Mapping[str, SubmitterFigures]:
-        return self._aftermath.submitters()
+        """The submitters with idle or running jobs, by name."""
+        return self._figures.submitters()
 
     @cached_property
     def statistics(self) -> Statistics:
-        return self._aftermath.statistics()
+        """The counts for the negotiator ad."""
+        return self._figures.statistics()
 
     @cached_property
     def warnings(self) -> Sequence[str]:
         """Slots and jobs that were set aside or put off, and limits that nothing sets."""
-        return self._aftermath.warnings()
+        return self._figures.warnings()
 
     @cached_property
     def refusals(self) -> Sequence[Refusal]:
@@ -239,7 +267,8 @@ class Outcome:
 
     @property
     def reservations(self) -> Sequence[Reservation]:
-        return self._explanations.bookings
+        """The jobs for which hosts are kept."""
+        return self._explanations.reservations
 
     def why(self, request: Request) -> tuple[Reason, ...]:
         """Return the reasons of one refusal, with its requirements taken clause by clause."""
@@ -247,4 +276,5 @@ class Outcome:
 
     @property
     def total(self) -> Tally:
+        """The number and weight of the matches."""
         return Tally(len(self.matches), sum(match.cost for match in self.matches))

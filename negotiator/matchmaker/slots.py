@@ -1,135 +1,117 @@
 """Measuring the pool, and trimming its slots to those on offer."""
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from math import inf
 from operator import attrgetter
-from typing import NamedTuple
 
 from negotiator.accountant.holdings import is_visible
 from negotiator.accountant.weights import SlotWeights
 from negotiator.expr import ClassAd
 from negotiator.expr.evaluator import Evaluator
 from negotiator.expr.values import is_true
-from negotiator.matchmaker.cache import Cache
-from negotiator.matchmaker.index.classes import UNIQUE, SlotClasses
-from negotiator.matchmaker.matching.preemption import allows_by_priority, might_prefer_a_job
-from negotiator.matchmaker.validation import SCREENED_IN_A_SLOT, own_fault, slot_fault, stock_fault
+from negotiator.matchmaker.cache import CycleCache
+from negotiator.matchmaker.matching import preemption
+from negotiator.matchmaker.validation import internal_fault, resource_fault, slot_fault
 from negotiator.model import attributes as attr
 from negotiator.model.drained import parent_name
 from negotiator.model.slots import Slot
 from negotiator.model.snapshot import Snapshot
 from negotiator.policy.policy import Policy
 
-#: In a larger pool, too few slots are alike to be worth sorting into kinds.
-MOST_SLOTS_BY_KIND = 4096
-#: What `_verdict` reads by name.
-_READ = (
-    *(*SCREENED_IN_A_SLOT, "cpus"),
-    *("negotiatorrequirements", "preemptingrank", "wantmatching", "workingcm"),
-    *("retirementtimeremaining", "mycurrenttime", "daemonshutdown", "daemonshutdownfast"),
-)
 
+@dataclass(slots=True)
+class _Measured:
+    """One slot's part in the pool. Each slot here is None if it is not on that list."""
 
-class _Verdict(NamedTuple):
-    """What the pool_slots makes of a slot, and of any that is like it."""
-
-    sound: bool = False
-    on_offer: bool = False
-    within_reach: bool = False
+    fault: str = ""
+    sound: Slot | None = None
+    on_offer: Slot | None = None
+    matchable: Slot | None = None
+    #: The name of the slot that it was carved from, empty if none; None if it is partitionable.
+    parent: str | None = ""
     weight: float = inf
     #: What it adds to the pool's two sizes, if it counts.
     counts: bool = False
     size: float = 0.0
     size_for_quotas: float = 0.0
-    fault: str = ""
-
-
-_Survey = Callable[[Slot], _Verdict]
-
-
-@dataclass(slots=True)
-class _Entry:
-    """One slot's part in the pool_slots. Each slot here is None if it is not on that list."""
-
-    verdict: _Verdict
-    size: float
-    sound: Slot | None
-    on_offer: Slot | None
-    within_reach: Slot | None
-    #: The name of the slot that it was carved from, empty if none; None if it is partitionable.
-    parent: str | None
 
 
 class PoolSlots:
-    """Few cycles need all of it, so most is worked out when it is first asked for."""
+    """The slots of a snapshot, sorted into the lists that a cycle needs, and the pool's size."""
 
-    def __init__(self, snapshot: Snapshot, entries: Sequence[_Entry], weighted: bool) -> None:
-        self._snapshot, self._entries = snapshot, entries
+    def __init__(self, snapshot: Snapshot, measured: Sequence[_Measured], weighted: bool) -> None:
+        self._snapshot, self._measured = snapshot, measured
         #: What submitters share, and what groups do. They differ only with slot weights off, when
         #: quotas count a partitionable slot as its free cores.
-        self.size = self.size_for_quotas = sum([each.size for each in entries], 0.0)
+        self.size = self.size_for_quotas = sum([each.size for each in measured], 0.0)
         if not weighted:
-            self.size_for_quotas = sum([each.verdict.size_for_quotas for each in entries], 0.0)
-        #: Those on offer that some job might be given. A slot's place here is its market row.
-        self.within_reach = self._deliverable([e.within_reach for e in entries if e.within_reach])
+            self.size_for_quotas = sum([each.size_for_quotas for each in measured], 0.0)
+        #: Those on offer, less the claimed ones that no job could preempt.
+        self.matchable = self._deliverable([each.matchable for each in measured if each.matchable])
 
     @cached_property
-    def slots(self) -> Sequence[Slot]:
+    def sound(self) -> Sequence[Slot]:
         """Every sound slot that the policy lets the cycle see, claimed or not, willing or not."""
-        return [each.sound for each in self._entries if each.sound]
+        return [each.sound for each in self._measured if each.sound]
 
     @cached_property
     def on_offer(self) -> Sequence[Slot]:
-        return self._deliverable([each.on_offer for each in self._entries if each.on_offer])
+        """The slots that HTCondor calls trimmed."""
+        return self._deliverable([each.on_offer for each in self._measured if each.on_offer])
 
     @property
-    def occupied_within_reach(self) -> Iterator[Slot]:
-        return filter(attrgetter("occupant"), self.within_reach)
+    def preemptable(self) -> Iterator[Slot]:
+        """The matchable slots that have an occupant."""
+        return filter(attrgetter("occupant"), self.matchable)
 
     @property
     def counted(self) -> int:
         """How many slots count towards the pool's size."""
-        return sum(each.verdict.counts for each in self._entries)
+        return sum(each.counts for each in self._measured)
 
-    @property
+    @cached_property
     def least_weight(self) -> float:
-        return min([each.verdict.weight for each in self._entries if each.sound], default=0.0)
+        """The weight of the lightest sound slot."""
+        return min([each.weight for each in self._measured if each.sound], default=0.0)
 
     @cached_property
     def faults(self) -> dict[Slot, str]:
         """The slots that are set aside, and why."""
-        pairs = zip(self._snapshot.slots, self._entries, strict=True)
-        return {slot: each.verdict.fault for slot, each in pairs if each.verdict.fault}
+        pairs = zip(self._snapshot.slots, self._measured, strict=True)
+        return {slot: each.fault for slot, each in pairs if each.fault}
 
     @property
     def warnings(self) -> list[str]:
+        """A sentence for each slot that is set aside."""
         return [f"slot {slot.name} is set aside: {fault}" for slot, fault in self.faults.items()]
 
     @cached_property
     def samples(self) -> list[Slot]:
         """The first and the last sound slot, so that no one slot speaks for the pool."""
-        ends = (self._entries, reversed(self._entries))
+        ends = (self._measured, reversed(self._measured))
         found = (next((each.sound for each in end if each.sound), None) for end in ends)
         return list(filter(None, found))
 
-    def partitionable(self) -> list[Slot]:
-        return [each.sound for each in self._entries if each.parent is None and each.sound]
+    @cached_property
+    def partitionable(self) -> Sequence[Slot]:
+        """The sound slots that are partitionable."""
+        return [each.sound for each in self._measured if each.parent is None and each.sound]
 
     def all_but_children_of(self, parents: Container[str]) -> list[Slot]:
         """Return the slots that are neither partitionable nor carved from one of these."""
         return [
             each.sound
-            for each in self._entries
+            for each in self._measured
             if each.parent is not None and each.parent not in parents and each.sound
         ]
 
     def children(self) -> dict[str, list[Slot]]:
         """Return the slots that are not partitionable, by the name of the one they came from."""
         children = defaultdict(list)
-        for each in self._entries:
+        for each in self._measured:
             if each.parent and each.sound:
                 children[each.parent].append(each.sound)
         return children
@@ -140,107 +122,79 @@ class PoolSlots:
 
 
 def measure_slots(
-    snapshot: Snapshot,
-    policy: Policy,
-    evaluator: Evaluator,
-    cache: Cache | None = None,
-    faults: Mapping[str, str] | None = None,
+    snapshot: Snapshot, policy: Policy, cache: CycleCache, faults: Mapping[str, str] | None = None
 ) -> PoolSlots:
-    """`faults` are those that matching has found, by the name of the slot."""
-    survey: _Survey = partial(_verdict, policy, evaluator, SlotWeights(policy, evaluator))
-    if cache and len(snapshot.slots) <= MOST_SLOTS_BY_KIND:
-        survey = _by_kind(survey, policy, evaluator, cache)
+    """Check, weigh and trim each slot. `faults` are those that matching has found, by name."""
+    evaluator = cache.evaluator
+    weights = SlotWeights(policy, evaluator)
 
-    def enter(slot: Slot) -> _Entry:
+    def measure(slot: Slot) -> _Measured:
         try:
-            if (fault := stock_fault(slot)) and is_visible(slot, policy, evaluator):
-                return _entry(slot, _Verdict(fault=fault))
-            return _entry(slot, survey(slot))
+            return _measure(slot, policy, evaluator, weights)
         except Exception as error:
-            return _entry(slot, _Verdict(fault=own_fault(error)))
+            return _Measured(internal_fault(error))
 
-    entries = (cache or Cache()).each("census", policy, snapshot.slots, enter, evaluator)
-    if faults:
-        for index, slot in enumerate(snapshot.slots):
-            if slot.name in faults and entries[index].sound:
-                entries[index] = _entry(slot, _Verdict(fault=faults[slot.name]))
-    return PoolSlots(snapshot, entries, policy.use_slot_weights)
-
-
-def _by_kind(survey: _Survey, policy: Policy, evaluator: Evaluator, cache: Cache) -> _Survey:
-    """Each new job brings new dynamic slots, which are mostly like those of earlier jobs."""
-    expressions = policy.slot_weight, policy.slot_constraint, policy.poolsize_constraint
-    likeness = cache.part("likeness of slots", policy, lambda: SlotClasses(_READ, expressions))
-    memo = cache.memo("verdicts", policy, evaluator)
-
-    def recall(slot: Slot) -> _Verdict:
-        kind = likeness.kind(slot.ad, (slot.claimed, slot.partitionable, bool(slot.occupant)))
-        verdict = survey(slot) if kind == UNIQUE else memo.recall(kind, survey, slot)
-        return survey(slot) if verdict.fault else verdict  # It spells names as this slot does.
-
-    return recall
+    measured = cache.each("slots", snapshot.slots, measure)
+    for index, slot in enumerate(snapshot.slots) if faults else ():
+        if faults and slot.name in faults and measured[index].sound:
+            measured[index] = _Measured(faults[slot.name])
+    return PoolSlots(snapshot, measured, policy.use_slot_weights)
 
 
-def _entry(slot: Slot, verdict: _Verdict) -> _Entry:
-    offered = _as_matched(slot) if verdict.on_offer else None
-    reachable = offered if verdict.within_reach else None
-    parent = None if slot.partitionable else parent_name(slot) or ""
-    sound = slot if verdict.sound else None
-    return _Entry(verdict, verdict.size, sound, offered, reachable, parent)
-
-
-def _verdict(policy: Policy, evaluator: Evaluator, weights: SlotWeights, slot: Slot) -> _Verdict:
+def _measure(slot: Slot, policy: Policy, evaluator: Evaluator, weights: SlotWeights) -> _Measured:
     if not is_visible(slot, policy, evaluator):
-        return _Verdict()
-    offered = reachable = _is_on_offer(slot, policy, evaluator)
-    if offered:
-        ad = _as_matched(slot).ad
-        if fault := slot_fault(ad):
-            return _Verdict(fault=fault)
-        if slot.occupant and policy.consider_preemption:
-            reachable = allows_by_priority(policy) or might_prefer_a_job(ad)
+        return _Measured()
+    offered = matchable = as_matched(slot) if _is_on_offer(slot, policy, evaluator) else None
+    if fault := resource_fault(slot) or (offered and slot_fault(offered.ad)):
+        return _Measured(fault)
+    if offered and preemption.is_out_of_reach(offered, policy):
+        matchable = None
+    parent = None if slot.partitionable else parent_name(slot) or ""
     weight, constraint = weights.weigh(slot.ad), policy.poolsize_constraint
-    if constraint and not is_true(evaluator.evaluate(constraint, slot.ad)):
-        return _Verdict(True, offered, reachable, weight)
+    measured = _Measured("", slot, offered, matchable, parent, weight)
+    if constraint is None or is_true(evaluator.evaluate(constraint, slot.ad)):
+        measured.counts = True
+        measured.size, measured.size_for_quotas = _sizes(slot, weight, policy)
+    return measured
+
+
+def _sizes(slot: Slot, weight: float, policy: Policy) -> tuple[float, float]:
+    """Return what the slot adds to the pool that submitters share, and to the one for quotas."""
     if not policy.use_slot_weights:
-        return _Verdict(True, offered, reachable, weight, True, weight, _unweighted_size(slot))
+        return weight, float(slot.ad.number(attr.CPUS, 1)) if slot.partitionable else 1.0
     # Dominant weights add up to more or less as the mix of jobs changes, and the pool must not.
     size = slot.ad.number(attr.CPUS, 0) if policy.dominant_weights else weight
-    return _Verdict(True, offered, reachable, weight, True, size, size)
-
-
-def _unweighted_size(slot: Slot) -> float:
-    return float(slot.ad.number(attr.CPUS, 1)) if slot.partitionable else 1.0
+    return size, size
 
 
 def _is_on_offer(slot: Slot, policy: Policy, evaluator: Evaluator) -> bool:
-    """Slots that are drained or kept by their owner stay on offer: they refuse jobs themselves."""
+    """Return whether the slot survives trimming.
+
+    Slots that are drained or kept by their owner stay on offer: they refuse jobs themselves.
+    """
     ad = slot.ad
     if policy.trim_shutdown_threshold > 0 and _shuts_down_soon(ad, policy, evaluator):
         return False
     if slot.claimed and slot.partitionable:
         elsewhere = ad.string(attr.WORKING_CM) and not policy.match_working_cm_slots
         return ad.flag(attr.WANT_MATCHING, True) and not elsewhere
-    if not policy.consider_preemption:
-        return not slot.claimed
-    return policy.consider_early_preemption or ad.number(attr.RETIREMENT_LEFT, 0) <= 0
+    return not preemption.is_spared(slot, policy)
 
 
 def _shuts_down_soon(ad: ClassAd, policy: Policy, evaluator: Evaluator) -> bool:
-    soon = Evaluator(
-        ad.number(attr.MY_CURRENT_TIME, evaluator.read_clock()) + policy.trim_shutdown_threshold
-    )
-    return any(soon.keep_time(ad.flag, key) for key in ("daemonshutdown", "daemonshutdownfast"))
+    now = ad.number(attr.MY_CURRENT_TIME, evaluator.read_clock())
+    soon = Evaluator(now + policy.trim_shutdown_threshold)
+    return any(soon.keep_time(ad.flag, key) for key in (attr.SHUTDOWN, attr.FAST_SHUTDOWN))
 
 
-def _as_matched(slot: Slot) -> Slot:
-    """Put in place the two attributes that stand in for others during matching."""
+def as_matched(slot: Slot) -> Slot:
+    """Return the slot with the two attributes in place that stand in for others in matching."""
     attributes = slot.ad.attributes
     if attr.NEGOTIATOR_REQUIREMENTS not in attributes and attr.PREEMPTING_RANK not in attributes:
         return slot
     stand_ins = {
-        "requirements": attributes.get(attr.NEGOTIATOR_REQUIREMENTS),
-        "currentrank": attributes.get(attr.PREEMPTING_RANK),
+        attr.REQUIREMENTS: attributes.get(attr.NEGOTIATOR_REQUIREMENTS),
+        attr.CURRENT_RANK: attributes.get(attr.PREEMPTING_RANK),
     }
     changes = {key: attribute for key, attribute in stand_ins.items() if attribute}
     return replace(slot, ad=ClassAd.wrap({**attributes, **changes}))

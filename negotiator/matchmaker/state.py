@@ -1,165 +1,132 @@
-"""What changes during a cycle: the slots left, the usage, and the matches made.
+"""What changes during a cycle: the slots left, the usage, the matches, and the statistics."""
 
-Everything is checked before `CycleState.grant`, the only place where any of it changes.
-"""
-
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from functools import cached_property
-from math import inf
-from weakref import proxy
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 
 from negotiator.accountant.concurrency import ConcurrencyLimits
-from negotiator.accountant.limits import limits_of
 from negotiator.accountant.usage import Usage
 from negotiator.groups.tree import Group
-from negotiator.matchmaker.backfill.reservations import Reservations
-from negotiator.matchmaker.caps import Caps
+from negotiator.matchmaker.caps import Cap, limits_of
+from negotiator.matchmaker.charges import LimitUsage, charge_for
+from negotiator.matchmaker.index.slot_index import SlotIndex
 from negotiator.matchmaker.inputs import CycleInputs
-from negotiator.matchmaker.limits import Charge, Limits, stake_in
-from negotiator.matchmaker.market import OpenMarket
-from negotiator.matchmaker.matching.matcher import MatchCost, Matcher
-from negotiator.matchmaker.matching.negotiator_attributes import NegotiatorAttributes
-from negotiator.matchmaker.outcome import Grant, Match, Obstacle, Reason
-from negotiator.matchmaker.placement.nodes import Nodes
-from negotiator.matchmaker.record import CycleStats
+from negotiator.matchmaker.matching import preemption
+from negotiator.matchmaker.outcome import Grant, Match, Obstacle, Skip
 from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
-from negotiator.model import attributes as attr
 from negotiator.model.portions import remainder
 from negotiator.model.slots import Slot
-from negotiator.policy.rules import STRICT
+
+
+@dataclass(slots=True)
+class CycleStats:
+    """What the negotiator ad, the reports and the next cycle will be told of a cycle's course."""
+
+    rounds: int = 0
+    pies: int = 0
+    pie_spins: int = 0
+    jobs_considered: int = 0
+    rejections: int = 0
+
+    #: By name, the first submitter to have a turn, and the schedds of all that had one.
+    active: dict[str, SubmitterState] = field(default_factory=dict)
+    schedds: set[str] = field(default_factory=set)
+    #: Each submitter's fraction of its first pie, and that fraction in weight.
+    shares: dict[str, tuple[float, float]] = field(default_factory=dict)
+    #: Who was stopped by a share or a quota. A name stays, even if it later gets all it wants.
+    at_share: set[str] = field(default_factory=set)
+    at_quota: set[Group] = field(default_factory=set)
+
+    #: Each group's allocation and sort key in the first round, and its latest limit.
+    allocations: dict[Group, float] = field(default_factory=dict)
+    sort_keys: dict[Group, float] = field(default_factory=dict)
+    limits: dict[Group, float] = field(default_factory=dict)
+    #: None once a group has been negotiated, and until then the first reason to skip it.
+    skips: dict[Group, Skip | None] = field(default_factory=dict)
+    #: The groups that have had their turn at the remainders, or want none.
+    served: set[Group] = field(default_factory=set)
+
+    def note_turn(self, submitter: SubmitterState) -> None:
+        """Count the submitter and its schedd as active."""
+        self.active.setdefault(submitter.name, submitter)
+        self.schedds.add(submitter.origin.schedd)
 
 
 class CycleState:
-    def __init__(
-        self, inputs: CycleInputs, open_market: OpenMarket, on_phase: Callable[[int], None]
-    ) -> None:
-        self.inputs = inputs
-        self.policy = inputs.policy
-        self.tree = inputs.tree
-        self.open_market = open_market
-        self.on_phase = on_phase
+    """All that matches change. Every check comes first, and then `commit` changes it."""
 
-        self.usage = Usage(self.tree, inputs.claim_totals)
-        self.tokens = ConcurrencyLimits(self.policy, inputs.claims)
-        self.standings = NegotiatorAttributes(inputs, self.usage)
-        self.caps = Caps(inputs, self.usage, self.tokens, self.standings.priority)
-        self.matcher = Matcher(self.policy, inputs.evaluator, self.standings.of_occupant)
-        self.market = open_market(inputs.pool_slots.within_reach, self.matcher)
-        #: After a pie's first spin, a submitter with less than this to spend has no turn.
-        self.least_cost = _least_cost(inputs)
-
+    def __init__(self, inputs: CycleInputs, usage: Usage, slots_left: SlotIndex) -> None:
+        self._inputs = inputs
+        self.usage = usage
+        self.slots_left = slots_left
+        self.concurrency = ConcurrencyLimits(inputs.policy, inputs.claims)
+        limits = limits_of(inputs.policy, inputs.ledger)
+        self.limit_usage = LimitUsage(limits, inputs.tree, inputs.claims) if limits else None
         self.matches: list[Match] = []
-        self.record = CycleStats()
-        #: By row, what is left of each carved slot that is still on offer.
+        self.stats = CycleStats()
+        #: By position in the index, what is left of each carved slot that is still on offer.
         self.remainders: dict[int, Slot] = {}
-        self._matches_by_row: defaultdict[int, int] = defaultdict(int)
-        self._withdrawn = 0
-
-        limits = limits_of(self.policy, inputs.ledger)
-        self.limits = Limits(limits, inputs) if limits else None
-        # With no ring of references, a finished cycle is freed without the garbage collector.
-        self.reservations = Reservations(proxy(self)) if self.policy.backfill.reservations else None
-        #: Whether there can be `objections` to a match.
-        self.is_restricted = bool(self.limits or self.reservations)
+        self._matches_at: Counter[int] = Counter()
 
     @property
     def has_slots(self) -> bool:
-        pool_slots = self.inputs.pool_slots
-        return self._withdrawn < len(pool_slots.within_reach) or self._withdrawn < len(
-            pool_slots.on_offer
-        )
+        """Whether any slot is still on offer. As in HTCondor, it need not be matchable."""
+        slots = self._inputs.slots
+        return len(self.slots_left) > 0 or len(slots.on_offer) > len(slots.matchable)
 
-    def tokens_for(self, pending: PendingRequest, slot: Slot) -> str:
-        """Return the concurrency limits that the job would count against on this slot."""
-        if pending.tokens is not None:
-            return pending.tokens
-        limits = self.inputs.evaluator.lookup(attr.CONCURRENCY_LIMITS, pending.request.ad, slot.ad)
-        return limits if isinstance(limits, str) else ""
+    def is_within(self, caps: Iterable[Cap], submitter: SubmitterState) -> bool:
+        """Return whether a match exceeds none of its caps. A quota that stops it is noted."""
+        for cap in caps:
+            if cap.is_exceeded():
+                if cap.kind is Obstacle.GROUP_QUOTA:
+                    self.stats.at_quota.add(submitter.group)
+                return False
+        return True
 
-    @cached_property
-    def nodes(self) -> Nodes:
-        return Nodes(self.inputs.pool_slots, self.matches)
-
-    @cached_property
-    def carving_judge(self) -> Matcher:
-        """Asks what a job would take of a partitionable slot, under either set of rules."""
-        policy = replace(self.policy, rules=STRICT)
-        return Matcher(policy, self.inputs.evaluator, self.standings.of_occupant)
-
-    def within_caps(self, submitter: SubmitterState, terms: MatchCost) -> bool:
-        """Whether the rules let a match through, as far as ceilings and quotas go."""
-        if not self.policy.rules.hard_caps:
-            return True
-        reason = next(self.caps.on_weight(submitter, terms), None)
-        if reason and reason.kind is Obstacle.GROUP_QUOTA:
-            self.record.at_quota.add(submitter.group)
-        return reason is None
-
-    def objections(self, stake: Charge, grants: Sequence[Grant]) -> Iterator[Reason]:
-        """Yield the limits that a match would pass, and the reservations that it would spoil."""
-        for reason in self.limits.on(stake) if self.limits else ():
-            if reason.kind is Obstacle.GROUP_QUOTA:
-                self.record.at_quota.add(stake.submitter.group)
-            yield reason
-        if self.reservations:
-            yield from self.reservations.objections(stake, grants)
-
-    def grant(
+    def commit(
         self,
         submitter: SubmitterState,
         pending: PendingRequest,
         negotiating: Group,
-        by_row: Sequence[tuple[int, Grant]],
-        tokens: str,
+        by_position: Sequence[tuple[int, Grant]],
+        concurrency_limits: str,
     ) -> None:
-        """Give slots of the market to the request's next job, and charge for them at once."""
-        grants = tuple([grant for _, grant in by_row])
-        groups = submitter.group.name, negotiating.name
+        """Give slots of the index to the request's next job, and charge for them at once."""
+        grants = tuple([grant for _, grant in by_position])
         self.matches.append(
             Match(
                 pending.take_job(),
                 pending.request,
                 submitter.origin,
                 grants,
-                *groups,
-                tokens.lower(),
+                submitter.group.name,
+                negotiating.name,
+                concurrency_limits.lower(),
                 pending.time_limit,
             )
         )
-        if tokens:
-            self.tokens.take(tokens)
-        if self.limits:
-            self.limits.charge(stake_in(grants, submitter, pending, tokens))
-        for row, grant in by_row:
+        if concurrency_limits:
+            self.concurrency.take(concurrency_limits)
+        if self.limit_usage:
+            self.limit_usage.add(charge_for(grants, submitter, pending, concurrency_limits))
+        for position, grant in by_position:
             self.usage.add(submitter.name, grant.cost)
-            if grant.preemption and grant.slot.claimed and grant.slot.holder:
-                self.usage.add(grant.slot.holder, -grant.cost, slots=-1)
-            self._restock(row, grant, submitter)
+            if grant.preemption and (victim := preemption.loses_usage(grant)):
+                self.usage.add(victim, -grant.cost, slots=-1)
+            self._leave_remainder(position, grant, submitter)
 
-    def _restock(self, row: int, grant: Grant, submitter: SubmitterState) -> None:
-        """Put what is left of the slot back on the market, if the pool could deliver it."""
-        slot, snapshot = grant.slot, self.inputs.snapshot
-        self._matches_by_row[row] += 1
-        exhausted = self._matches_by_row[row] == snapshot.deliverable.get(slot.name)
-        if grant.portion is None or exhausted:
-            self._withdrawn += 1
-            self.remainders.pop(row, None)
-            self.market.replace(row, None)
+    def _leave_remainder(self, position: int, grant: Grant, submitter: SubmitterState) -> None:
+        """Put what is left of the slot in its place, if the pool could deliver it."""
+        slot, portion, snapshot = grant.slot, grant.portion, self._inputs.snapshot
+        name = self.slots_left.name_at(position)
+        self._matches_at[position] += 1
+        if portion is None or self._matches_at[position] == snapshot.deliverable.get(slot.name):
+            self.remainders.pop(position, None)
+            self.slots_left.remove(name)
             return
-        portion = grant.portion
-        key = ("remainder", slot, *portion.amounts.items(), *portion.devices.items())
-        left = self.inputs.memo.recall(key, remainder, slot, portion)
+        key = (slot, *portion.amounts.items(), *portion.devices.items())
+        left = self._inputs.cache.recall("remainders", key, remainder, slot, portion)
         if slot.name in snapshot.single_submitter_slots:
             left = replace(left, only_schedd=submitter.origin.schedd, only_submitter=submitter.name)
-        self.remainders[row] = left
-        self.market.replace(row, left)
-
-
-def _least_cost(inputs: CycleInputs) -> float:
-    """HTCondor takes the lightest slot, even where the slots are carved."""
-    if not (inputs.policy.rules.carve_slots and inputs.policy.use_slot_weights):
-        return inputs.pool_slots.least_weight
-    backlogs = [submitter.backlog() for submitter in inputs.submitters if submitter.requests]
-    return min([each.weight for backlog in backlogs for each in backlog], default=inf)
+        self.remainders[position] = left
+        self.slots_left.put(name, left)

@@ -1,4 +1,4 @@
-"""Submitters as they take part in one cycle: their standing, and the jobs still to be matched."""
+"""Submitters as they take part in one cycle: their priority, and the jobs still to be matched."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,16 +14,19 @@ from negotiator.accountant.priorities import effective_priority
 from negotiator.accountant.weights import SlotWeights
 from negotiator.errors import did_you_mean
 from negotiator.expr import ClassAd
+from negotiator.expr.evaluator import Evaluator
+from negotiator.expr.nodes import Node
 from negotiator.expr.values import is_true
 from negotiator.groups.tree import Group, GroupTree
 from negotiator.matchmaker.budgets.budget import Setback, key_of, payer_of
 from negotiator.matchmaker.budgets.meter import Meter, Stopped
-from negotiator.matchmaker.cache import Cache
+from negotiator.matchmaker.cache import CycleCache
 from negotiator.matchmaker.slots import PoolSlots
-from negotiator.matchmaker.validation import account_fault, job_fault, own_fault
+from negotiator.matchmaker.validation import account_fault, internal_fault, job_fault
 from negotiator.model import attributes as attr
 from negotiator.model.jobs import JobId, Request, Submitter, time_limit
 from negotiator.model.layouts import Layout, layouts_of
+from negotiator.model.slots import Slot
 from negotiator.model.snapshot import Snapshot
 from negotiator.model.tally import Tally
 from negotiator.policy.policy import Policy
@@ -37,7 +40,7 @@ class PendingRequest:
     #: What one job is expected to cost, before a slot is chosen.
     weight: float
     #: The job's concurrency limits, or None if they depend on the slot.
-    tokens: str | None
+    concurrency_limits: str | None
     #: Why the request is set aside, if it is.
     fault: str | None
     #: Empty for an ordinary job.
@@ -46,18 +49,31 @@ class PendingRequest:
     matched: int = 0
     #: Whether the fault is only that it must wait for its owner's budget.
     is_put_off: bool = False
+    #: The constraint of the policy that is the cause of the fault, if one is.
+    left_out_by: Node | None = None
 
     @property
     def left(self) -> int:
+        """How many of its jobs are still idle."""
         return len(self.request.jobs) - self.matched
 
     def take_job(self) -> JobId:
+        """Return the next job, and count it as matched."""
         self.matched += 1
         return self.request.jobs[self.matched - 1]
+
+    def concurrency_limits_on(self, slot: Slot, evaluator: Evaluator) -> str:
+        """Return the concurrency limits that the job would count against on this slot."""
+        if self.concurrency_limits is not None:
+            return self.concurrency_limits
+        limits = evaluator.lookup(attr.CONCURRENCY_LIMITS, self.request.ad, slot.ad)
+        return limits if isinstance(limits, str) else ""
 
 
 @dataclass(slots=True, eq=False)
 class SubmitterState:
+    """One submitter at one schedd, as the cycle serves it."""
+
     origin: Submitter
     name: str
     group: Group
@@ -71,7 +87,10 @@ class SubmitterState:
 
     @property
     def past_service(self) -> tuple[int, int]:
-        """Breaks ties. Light users all decay to the best priority, and must still take turns."""
+        """When and how much it was last served, which breaks ties.
+
+        Light users all decay to the best priority, and must still take turns.
+        """
         return int(self.account.last_usage_time or 0), int(self.account.weighted_accumulated_usage)
 
     def backlog(self) -> Iterator[PendingRequest]:
@@ -81,23 +100,23 @@ class SubmitterState:
 
 def gather_submitters(
     snapshot: Snapshot,
-    pool_slots: PoolSlots,
+    slots: PoolSlots,
     claim_totals: Mapping[str, SubmitterClaims],
     policy: Policy,
     tree: GroupTree,
     ledger: Ledger,
     evaluator: Meter,
-    cache: Cache,
+    cache: CycleCache,
 ) -> list[SubmitterState]:
-    """Return a submitter for each submitter with idle or running jobs that the policy lets in."""
-    queued = iter(_pendings(snapshot, pool_slots, policy, evaluator, cache))
+    """Return the state of each submitter with idle or running jobs that the policy lets in."""
+    queued = iter(_pending_requests(snapshot, slots, policy, evaluator, cache))
     running = {name: totals.jobs for name, totals in claim_totals.items() if totals.live}
     origins = list(snapshot.submitters)
     if all(origin.running is None for origin in origins):
         listed = {origin.name for origin in origins}
         origins += [_without_jobs(name) for name in running if name not in listed]
     constrained = policy.job_constraint or policy.submitter_constraint
-    heaviest = pool_slots.size if policy.rules.possible_demand and policy.use_slot_weights else inf
+    heaviest = slots.size if policy.rules.possible_demand and policy.use_slot_weights else inf
 
     submitters = []
     for origin in origins:
@@ -130,40 +149,40 @@ _NO_JOBS = Tally()
 _without_jobs = lru_cache(maxsize=4096)(Submitter)
 
 
-class _Appraisal(NamedTuple):
+class _JobFacts(NamedTuple):
     """The fields of a `PendingRequest` that follow from its job."""
 
     weight: float
-    tokens: str | None
+    concurrency_limits: str | None
     fault: str | None
     layouts: Sequence[Layout] = ()
     time_limit: float | None = None
 
 
-def _pendings(
-    snapshot: Snapshot, pool_slots: PoolSlots, policy: Policy, meter: Meter, cache: Cache
+def _pending_requests(
+    snapshot: Snapshot, slots: PoolSlots, policy: Policy, meter: Meter, cache: CycleCache
 ) -> list[PendingRequest]:
+    """Return all the requests of the snapshot, checked and weighed, in order."""
     weights = SlotWeights(policy, meter)
 
-    def appraise(request: Request) -> _Appraisal:
+    def facts_of(request: Request) -> _JobFacts:
         job = request.ad
-        if fault := job_fault(job, pool_slots.samples, meter):
-            return _Appraisal(0.0, "", fault)
-        tokens = (
-            job.string(attr.CONCURRENCY_LIMITS) if attr.CONCURRENCY_LIMITS in job.attributes else ""
-        )
-        return _Appraisal(weights.guess(job), tokens, None, layouts_of(job), time_limit(job))
+        if fault := job_fault(job, slots.samples, meter):
+            return _JobFacts(0.0, "", fault)
+        has_limits = attr.CONCURRENCY_LIMITS in job.attributes
+        limits = job.string(attr.CONCURRENCY_LIMITS) if has_limits else ""
+        return _JobFacts(weights.guess(job), limits, None, layouts_of(job), time_limit(job))
 
-    def recall(request: Request) -> _Appraisal:
-        """A pool makes a new request when a job joins or leaves one, but with the same ad."""
+    def recall(request: Request) -> _JobFacts:
+        """Return the facts, by ad: a pool makes a new request whenever a job joins or leaves."""
         if request in known_costly:
             meter.read_clock()
-            return _Appraisal(0.0, "", None)
+            return _JobFacts(0.0, "", None)
         key = id(request.ad), request.autocluster  # The answer holds the ad, and so its id.
         try:
-            return memo.recall(key, lambda: (appraise(request), request.ad))[0]
+            return cache.recall("jobs", key, lambda: (facts_of(request), request.ad))[0]
         except Exception as error:
-            return _Appraisal(0.0, "", own_fault(error))
+            return _JobFacts(0.0, "", internal_fault(error))
 
     known_costly: dict[Request, Setback] = {}
     for submitter in snapshot.submitters if meter.budgets else ():
@@ -171,11 +190,10 @@ def _pendings(
             budget = meter.budgets.get(payer_of(submitter, request))
             if budget and (setback := budget.review(key_of(submitter, request))):
                 known_costly[request] = setback
-    memo = cache.memo("appraisals", policy, meter)
     requests = [request for submitter in snapshot.submitters for request in submitter.requests]
-    appraisals = cache.each("requests", policy, requests, recall, meter)
+    facts = cache.each("requests", requests, recall)
     pendings = [
-        PendingRequest(request, *each) for request, each in zip(requests, appraisals, strict=True)
+        PendingRequest(request, *each) for request, each in zip(requests, facts, strict=True)
     ]
     for pending in pendings if known_costly else ():
         if setback := known_costly.get(pending.request):
@@ -184,7 +202,7 @@ def _pendings(
 
 
 def _idle_jobs(requests: list[PendingRequest], advertised: Tally | None, heaviest: float) -> Tally:
-    """A schedd's own figures count every job, so they serve only if every job is to count."""
+    """Count the idle jobs. The schedd's own figures serve only if every job is to count."""
     count, weight = 0, 0.0
     for pending in requests:
         if pending.fault:
@@ -205,6 +223,7 @@ def _constrained(submitter: SubmitterState, policy: Policy, evaluator: Meter) ->
             try:
                 if not is_true(evaluator.work_for(submitter.origin, request, ask, request.ad)):
                     pending.fault = "NEGOTIATOR_JOB_CONSTRAINT leaves it out"
+                    pending.left_out_by = constraint
             except Stopped as stop:
                 pending.fault, pending.is_put_off = stop.setback
     if constraint := policy.submitter_constraint:
@@ -218,6 +237,7 @@ def _constrained(submitter: SubmitterState, policy: Policy, evaluator: Meter) ->
         if not is_true(evaluator.evaluate(constraint, ClassAd().overlay(ad))):
             for pending in submitter.backlog():
                 pending.fault = "NEGOTIATOR_SUBMITTER_CONSTRAINT leaves its submitter out"
+                pending.left_out_by = constraint
             return replace(submitter, idle=Tally(), running=Tally())
     return submitter
 
@@ -235,7 +255,9 @@ def warnings_about(submitters: Sequence[SubmitterState], policy: Policy) -> Iter
                 jobs = pending.request.jobs[pending.matched :]
                 others = f", with {len(jobs) - 1} like it" if len(jobs) > 1 else ""
                 yield f"job {jobs[0]} is set aside{others}: {pending.fault}"
-            for name in parse_limits(pending.tokens) if pending.tokens else ():
+            for name in (
+                parse_limits(pending.concurrency_limits) if pending.concurrency_limits else ()
+            ):
                 if configured_limit(name, policy) is None:
                     unknown.setdefault(name, pending.request.jobs[0])
     for name, job in unknown.items():

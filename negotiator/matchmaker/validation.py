@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import filterfalse
 from math import inf, isnan
 
 from negotiator.accountant.concurrency import parse_limits
@@ -12,18 +11,18 @@ from negotiator.expr import ClassAd, ClassAdException, Value
 from negotiator.expr.attribute import Attribute
 from negotiator.expr.evaluator import Evaluator
 from negotiator.expr.limits import ORDINARY_STEPS
-from negotiator.expr.nodes import Node
 from negotiator.expr.values import NUMBERS, Result
 from negotiator.model import attributes as attr
 from negotiator.model.amounts import most_of
 from negotiator.model.layouts import layouts_of
+from negotiator.model.references import closure_in
 from negotiator.model.slots import Slot
 
 MAX_CONCURRENCY_LIMITS = 100
-_JOB_ROOTS = ("requirements", "rank", "concurrencylimits")
-_JOB_AMOUNTS = ("requestcpus", "requestmemory", "requestdisk", "requestgpus")
-SCREENED_IN_A_SLOT = ("requirements", "rank", "currentrank", "slotweight")
-_SLOT_AMOUNTS = ("cpus", "memory", "disk", "gpus")
+_CHECKED_IN_A_JOB = (attr.REQUIREMENTS, attr.RANK, attr.CONCURRENCY_LIMITS)
+_CHECKED_IN_A_SLOT = (attr.REQUIREMENTS, attr.RANK, attr.CURRENT_RANK, attr.SLOT_WEIGHT)
+_SLOT_AMOUNTS = (attr.CPUS, attr.MEMORY, attr.DISK, attr.GPUS)
+_JOB_AMOUNTS = tuple(attr.REQUEST[name] for name in _SLOT_AMOUNTS)
 _LONGEST_QUOTE = 80
 
 
@@ -33,8 +32,8 @@ def job_fault(job: ClassAd, samples: Sequence[Slot], clock: Evaluator) -> str | 
     This is done for every job, so it gets little work. Costly `Requirements` show in matching.
     """
     evaluator = Evaluator.brief(credit=ORDINARY_STEPS)
-    for key in sorted(filter(_is_screened, job.attributes), key=_JOB_ROOTS.__contains__):
-        attribute, is_request = job.attributes[key], key.startswith("request")
+    for key in sorted(filter(_is_checked, job.attributes), key=_CHECKED_IN_A_JOB.__contains__):
+        attribute, is_request = job.attributes[key], key.startswith(attr.REQUEST.prefix)
         if fault := _syntax_fault(attribute):
             return fault
         value = evaluator.lookup(key, job)
@@ -61,14 +60,14 @@ def job_fault(job: ClassAd, samples: Sequence[Slot], clock: Evaluator) -> str | 
 
 
 def _in_view_of(slot: Slot, key: str, job: ClassAd) -> Result:
-    """Where the evaluation fails it may be the slot's doing, so nothing is known."""
+    """Return a job's attribute with the slot as TARGET. Undefined stands for a failure."""
     value = (evaluator := Evaluator.brief()).lookup(key, job, slot.ad)
     return Value.Undefined if evaluator.failure else value
 
 
 @lru_cache(maxsize=4096)
-def _is_screened(key: str) -> bool:
-    return key.startswith("request") or key in _JOB_ROOTS
+def _is_checked(key: str) -> bool:
+    return key.startswith(attr.REQUEST.prefix) or key in _CHECKED_IN_A_JOB
 
 
 def _layouts_fault(job: ClassAd) -> str | None:
@@ -96,7 +95,7 @@ def _amount_fault(attribute: Attribute, value: Result, is_numeric: bool = True) 
     return f"{attribute.name} = {text} {cause}"
 
 
-def stock_fault(slot: Slot) -> str | None:
+def resource_fault(slot: Slot) -> str | None:
     """Say what is wrong with the amounts that a slot has, whether or not it is on offer."""
     attributes = slot.ad.attributes
     for key, most in _bounds(slot.resources if slot.partitionable else ()):
@@ -115,20 +114,14 @@ def _bounds(resources: tuple[str, ...]) -> list[tuple[str, int]]:
 
 def slot_fault(slot: ClassAd) -> str | None:
     """Say what is wrong with a slot, if an attribute that matching reads is malformed."""
-    attributes, keys, seen = slot.attributes, [*SCREENED_IN_A_SLOT], set(SCREENED_IN_A_SLOT)
-    for key in keys:
-        attribute = attributes.get(key)
-        if attribute is None or attribute.constant is not None:
-            continue
-        if not attribute.formula and (fault := _syntax_fault(attribute)):
+    for attribute in map(slot.attributes.get, closure_in(slot, _CHECKED_IN_A_SLOT).names):
+        is_unparsed = attribute and attribute.constant is None and not attribute.formula
+        if attribute and is_unparsed and (fault := _syntax_fault(attribute)):
             return fault
-        if attribute.formula:
-            keys += filterfalse(seen.__contains__, names := _names_in(attribute.formula))
-            seen.update(names)
     return None
 
 
-def own_fault(error: Exception) -> str:
+def internal_fault(error: Exception) -> str:
     """Say that the work on one job or slot failed in a way that no check here foresaw."""
     return f"it met a fault in the negotiator: {error!r}"
 
@@ -146,11 +139,6 @@ def account_fault(account: Account) -> str | None:
     if account.last_usage_time and not -inf < account.last_usage_time < inf:
         return f"the time of its last usage is {account.last_usage_time:g}"
     return None
-
-
-@lru_cache(maxsize=4096)
-def _names_in(node: Node) -> list[str]:
-    return sorted({name for _, name in node.references})
 
 
 def _syntax_fault(attribute: Attribute) -> str | None:

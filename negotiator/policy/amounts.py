@@ -32,4 +32,5 @@ def read_amounts(text: str) -> dict[str, float]:
 
 
 def write_amounts(amounts: Mapping[str, float]) -> str:
+    """Return amounts as `read_amounts` takes them."""
     return ", ".join(f"{resource}={amount:.15g}" for resource, amount in amounts.items())

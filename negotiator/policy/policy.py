@@ -163,6 +163,11 @@ class Policy:
         names = [name for name, place in _EXPRESSIONS.items() if place & where]
         return [node for name in names if (node := getattr(self, name)) is not None]
 
+    def constraints(self) -> dict[str, Node]:
+        """Return the expressions that limit what a cycle sees, by field, if they are set."""
+        names = [name for name in _EXPRESSIONS if name.endswith("_constraint")]
+        return {name: node for name in names if (node := getattr(self, name)) is not None}
+
     def with_weights_of(self, other: "Policy") -> "Policy":
         """Return this policy with the other's settings for what a claimed slot counts for."""
         names = [each.name for each in fields(self) if each.metadata.get("weighs")]

@@ -10,8 +10,10 @@ class Rules:
     name: str
     #: No match takes usage past a ceiling, or the quota of a group that refuses surplus.
     hard_caps: bool
-    #: When the shares are spent, what is still free is dealt out a match at a time.
+    #: When the shares are spent, what is still free is given out a match at a time.
     fill_idle: bool
+    #: The jobs that had a reservation in the last cycle go first.
+    reserved_first: bool
     #: A partitionable slot is charged what the job takes, and the rest is offered again.
     carve_slots: bool
     #: A group at its allocation is skipped unless preemption can really happen.
@@ -26,8 +28,12 @@ class Rules:
     live_factors: bool
     #: A job that is heavier than the whole pool adds no weight to its group's demand.
     possible_demand: bool
+    #: Fractions of a concurrency limit that add up to it fit, however floats round the sum.
+    tolerant_limits: bool
+    #: A submitter that waits for another's job to retire is already charged for the slot.
+    charge_preempting: bool
 
 
-STRICT = Rules("strict", *[True] * 9)
-HTCONDOR = Rules("htcondor", *[False] * 9)
+STRICT = Rules("strict", *[True] * 12)
+HTCONDOR = Rules("htcondor", *[False] * 12)
 RULES = {rules.name: rules for rules in (STRICT, HTCONDOR)}

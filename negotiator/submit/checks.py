@@ -5,18 +5,13 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from negotiator.accountant.concurrency import configured_limit, parse_limits
+from negotiator.accountant.ledger import Ledger
 from negotiator.errors import NegotiatorError, did_you_mean
 from negotiator.expr import ClassAd
-from negotiator.expr.evaluator import Evaluator
-from negotiator.expr.nodes import Node, conjuncts
-from negotiator.expr.unparse import unparse
-from negotiator.expr.values import is_true
 from negotiator.groups.tree import GroupTree
-from negotiator.model.devices import gpus_wanted
-from negotiator.model.jobs import NICE_GROUP, JobId, Request, Submitter
-from negotiator.model.layouts import layouts_of
+from negotiator.matchmaker.outcome import Obstacle
+from negotiator.model.jobs import NICE_GROUP, JobId, Request, Submitter, submitter_name
 from negotiator.model.slots import Slot
-from negotiator.model.snapshot import Snapshot
 from negotiator.policy.policy import Policy
 from negotiator.submit.file_transfer import remaps
 from negotiator.submit.plain_commands import PLAIN_COMMANDS, Support
@@ -27,6 +22,7 @@ from negotiator.submit.submission import Cluster, ad_of
 #: How many different jobs of a cluster are looked at for warnings.
 MAX_KINDS_CHECKED = 20
 
+_OF_SLOTS = (Obstacle.JOB_REQUIREMENTS, Obstacle.SLOT_REQUIREMENTS, Obstacle.PLACEMENT)
 _RUNNABLE = (UNIVERSES["vanilla"], UNIVERSES["local"], UNIVERSES["scheduler"])
 _URL = re.compile(r"\b[A-Za-z][\w+.-]{0,30}://[^,;\s\"]*")
 _MAY_HOLD_URLS = ("TransferInput", "TransferOutputRemaps", "In", "Out", "Err")
@@ -40,14 +36,17 @@ class Settings:
         self._spellings = {name.lower(): name for name in set[str]().union(*self._ads)}
 
     def texts(self, attribute: str) -> list[str]:
+        """Return the attribute's text in each ad that has it."""
         name = self._spellings.get(attribute.lower())
         return [ad[name] for ad in self._ads if name in ad] if name else []
 
     def has(self, attribute: str) -> bool:
+        """Return whether some job sets the attribute to more than nothing."""
         return any(text not in ("false", "undefined", '""') for text in self.texts(attribute))
 
 
 def refuse_unsupported(cluster: Cluster) -> None:
+    """Raise an error if this pool cannot run the cluster."""
     if obstacle := next(obstacles(cluster), None):
         raise NegotiatorError(obstacle)
 
@@ -76,14 +75,16 @@ def obstacles(cluster: Cluster) -> Iterator[str]:
             yield f"this pool cannot transfer the URL {url[0]}; fetch it in the job"
 
 
-def warnings_for(cluster: Cluster, policy: Policy, slots: Sequence[ClassAd]) -> list[str]:
-    """Return the unknown groups and limits, and the jobs that fit none of the idle pool's slots."""
+def warnings_for(
+    cluster: Cluster, policy: Policy, slots: Sequence[Slot], ledger: Ledger, now: float
+) -> list[str]:
+    """Return the unknown groups and limits, and the jobs that could never start on these slots."""
     warnings = []
     for proc in islice(_first_of_each_kind(cluster), MAX_KINDS_CHECKED):
         job = cluster.job_ad(proc)
         warnings += [*_unknown_group(job, policy), *_unknown_limits(job, policy)]
-        if slots and (reason := _why_never(job, slots)):
-            warnings.append(f"no slot could ever match job {cluster.id}.{proc}: {reason}")
+        if slots:
+            warnings += _never_starts(job, JobId(cluster.id, proc), policy, slots, ledger, now)
     return list(dict.fromkeys(warnings))
 
 
@@ -124,44 +125,15 @@ def _unknown_limits(job: ClassAd, policy: Policy) -> Iterator[str]:
             yield f"unknown limit {name}{hint}; only CONCURRENCY_LIMIT_DEFAULT applies to it"
 
 
-def _why_never(job: ClassAd, slots: Sequence[ClassAd]) -> str | None:
-    if layouts_of(job):
-        return None if _can_be_placed(job, slots) else "the pool has no hosts for all its parts"
-    if "requirements" not in job:
-        return None
+def _never_starts(
+    job: ClassAd, number: JobId, policy: Policy, slots: Sequence[Slot], ledger: Ledger, now: float
+) -> Iterator[str]:
+    """Yield the reasons for which `why` would say of the job that waiting will not help."""
+    from negotiator.matchmaker.explain.alone import why_never
+
     # The service gives a job the domain of its slots.
-    job = job.overlay({"FileSystemDomain": slots[0].string("filesystemdomain")})
-    evaluator, fitting = Evaluator.brief(), list(slots)
-    for clause in conjuncts(job.attributes["requirements"].node):
-        if clause.timed or clause.random:
-            continue
-        kept = [slot for slot in fitting if is_true(evaluator.evaluate(clause, job, slot))]
-        if evaluator.too_costly:
-            return None  # The cycle finds out, within the owner's budget.
-        if evaluator.failure:
-            return f"its Requirements cannot be evaluated: {evaluator.failure}"
-        if not kept:
-            return f"none satisfies {unparse(clause, old=True)}{_figures(clause, job, fitting)}"
-        fitting = kept
-    return None
-
-
-def _figures(clause: Node, job: ClassAd, slots: Sequence[ClassAd]) -> str:
-    """Show the numbers that a clause compares."""
-    figures = [of_gpus] if (of_gpus := gpus_wanted(clause, job)) else []
-    for name in sorted({name for _, name in clause.references}, key=job.__contains__, reverse=True):
-        if (wanted := job.number(name)) is not None:
-            figures.append(f"{job.attributes[name].name} is {wanted:.15g}")
-        elif offered := [number for slot in slots if (number := slot.number(name)) is not None]:
-            figures.append(f"the most on offer is {max(offered):.15g}")
-    return f" ({', '.join(figures)})" if figures else ""
-
-
-def _can_be_placed(job: ClassAd, slots: Sequence[ClassAd]) -> bool:
-    """Ask a cycle, in which the job has the pool to itself."""
-    from negotiator.accountant.ledger import Ledger
-    from negotiator.matchmaker.cycle import run_cycle
-
-    alone = Submitter("alone", [Request(job, [JobId(0, 0)], autocluster=0)])
-    snapshot = Snapshot(list(map(Slot.of, slots)), claims=(), submitters=[alone])
-    return bool(run_cycle(Policy(), snapshot, Ledger(), 0).matches)
+    job = job.overlay({"FileSystemDomain": slots[0].ad.string("filesystemdomain")})
+    alone = Submitter(submitter_name(job), [Request(job, [number], autocluster=0)])
+    for reason in why_never(alone, policy, slots, ledger, now):
+        lead = "no slot could ever match job" if reason.kind in _OF_SLOTS else "job"
+        yield f"{lead} {number}: {reason.message}"

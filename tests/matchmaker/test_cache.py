@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from negotiator.analysis.simulation import simulate as play
+from negotiator.analysis.simulation import simulate as simulator
 from negotiator.matchmaker.cycle import run_cycle
 from tests.support.simulations import Job, hosts, simulate
 
@@ -36,7 +36,7 @@ def test_each_cycle_is_the_same_without_the_cache(tmp_path, monkeypatch, seed):
         compared.append(cache)
         return outcome
 
-    monkeypatch.setattr(play, "run_cycle", both)
+    monkeypatch.setattr(simulator, "run_cycle", both)
     chance = random.Random(seed)
     jobs = [
         Job(n * 6, chance.randint(1, 90), chance.choice([1, 1, 2, 4, 6]), 90, n % 5, n % 2)

@@ -9,6 +9,8 @@ import pytest
 
 from negotiator import SavedPool
 from negotiator.accountant.ledger import Account
+from negotiator.analysis.accounts import measure_accounts
+from negotiator.analysis.summary import summarize
 from negotiator.expr.forms import format_long
 from negotiator.matchmaker.cache import Cache
 from negotiator.matchmaker.cycle import run_cycle
@@ -19,7 +21,6 @@ from negotiator.reports.cycle_json import cycle_json, reason_json
 from negotiator.reports.cycle_text import cycle_lines
 from negotiator.reports.html.cycle import cycle_page
 from negotiator.reports.negotiator_ad import negotiator_ad
-from negotiator.reports.summary import summarize
 from negotiator.service.web.metrics import Metrics
 from tests.matchmaker.extremes import NOW, OF_A_JOB, OF_A_SLOT, OF_AN_ACCOUNT, Draw
 
@@ -43,7 +44,9 @@ def report_in_every_way(state, outcome):
     documents = [cycle_json(outcome, snapshot, refusals=True), record, *map(reason_json, reasons)]
     json.dumps(documents, allow_nan=False)
     "".join([*cycle_lines(summary, everything=True), cycle_page(summary)]).encode()
-    format_long([negotiator_ad([record], {}), *accounting_ads(*state, outcome.submitters)])
+    format_long(
+        [negotiator_ad([record], {}), *accounting_ads(measure_accounts(*state), outcome.submitters)]
+    )
     (metrics := Metrics()).observe(outcome, 1.0)
     assert not {b"NaN", b"+Inf", b"-Inf"} & set(metrics.text().split())
 

@@ -3,10 +3,8 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from negotiator.matchmaker.cycle import negotiate
-from negotiator.matchmaker.inputs import prepare_cycle
-from tests.matchmaker.index.reference import PlainMarket
-from tests.support.builder import NOW, Pool
+from tests.matchmaker.index.reference import plain_searches
+from tests.support.builder import Pool
 
 GROUPS = ["a", "b", "a.x", "a.y", "b.z", "a.x.k"]
 SETTINGS = st.fixed_dictionaries(
@@ -74,11 +72,12 @@ def test_strict_keeps_its_promises_cycle_after_cycle(pool):
 
 @settings(max_examples=60)
 @given(pools(st.sampled_from(["strict", "htcondor"])))
-def test_the_cycle_is_the_same_on_the_plain_market(pool):
+def test_the_cycle_is_the_same_slot_by_slot(pool):
     def decisions(outcome):
         matches = [(m.job, m.grants[0].slot.name, m.cost) for m in outcome.matches]
         refusals = [(each.jobs, each.reasons) for each in outcome.refusals]
         return matches, refusals, outcome.groups, outcome.statistics, outcome.ledger
 
-    plain = negotiate(prepare_cycle(pool.policy, pool.snapshot(), pool.ledger, NOW), PlainMarket)
-    assert decisions(pool.cycle()) == decisions(plain)
+    with plain_searches():
+        plain = decisions(pool.cycle())
+    assert decisions(pool.cycle()) == plain

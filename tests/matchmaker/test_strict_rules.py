@@ -193,3 +193,10 @@ def test_each_job_gets_devices_of_the_model_that_it_requires():
         "2.0": ("old",),
     }
     assert [reason.kind for reason in reasons(outcome, "a")] == ["pool_full"]
+
+
+@pytest.mark.parametrize(("rules", "admitted"), [("strict", 3), ("htcondor", 2)])
+def test_only_strict_lets_tenths_fill_a_concurrency_limit(rules, admitted):
+    outcome = Pool(rules, DB_LIMIT=0.3).slots(5).jobs("u", 5, ConcurrencyLimits='"db:0.1"').cycle()
+    assert won(outcome) == {"u": admitted}
+    assert ("as HTCondor rounds" in reasons(outcome, "u")[0].message) == (rules == "htcondor")

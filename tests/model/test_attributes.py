@@ -14,7 +14,7 @@ from negotiator.model import attributes as attr
 from negotiator.model.attributes import Use
 
 SOURCE = Path(negotiator.__file__).parent
-CHECKED = ("model", "accountant", "lazy_ads", "pools/saved", "pools/inventory.py")
+CHECKED = ("model", "accountant", "matchmaker", "lazy_ads", "pools/saved", "pools/inventory.py")
 #: By file, the functions, classes and variables whose ads are neither slots nor jobs.
 OTHER_ADS = {
     "model/layouts.py": {"_layouts_in", "_read_part"},  # the records inside `Layouts`

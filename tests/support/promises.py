@@ -6,7 +6,9 @@ from negotiator.accountant.concurrency import configured_limit, parse_limits
 from negotiator.accountant.holdings import is_visible
 from negotiator.expr.evaluator import Evaluator
 from negotiator.groups.tree import GroupTree
-from negotiator.matchmaker.matching.matcher import Matcher, MatchRequest
+from negotiator.matchmaker.cache import CycleCache
+from negotiator.matchmaker.matching.matcher import Matcher
+from negotiator.matchmaker.matching.offers import MatchRequest
 from negotiator.matchmaker.slots import measure_slots
 from negotiator.model.portions import remainder
 
@@ -35,12 +37,14 @@ class Books:
         self.tree = GroupTree(policy)
         evaluator = Evaluator(outcome.now)
         self.matcher = Matcher(policy, evaluator, lambda occupant: {})
-        self.slots = {s.name: s for s in measure_slots(snapshot, policy, evaluator).on_offer}
-        self.usage, self.tokens = Counter(), Counter()
+        self.slots = {
+            s.name: s for s in measure_slots(snapshot, policy, CycleCache({}, evaluator)).on_offer
+        }
+        self.usage, self.limits_used = Counter(), Counter()
         for claim in snapshot.claims:
             if seen := [slot for slot in claim.slots if is_visible(slot, policy, evaluator)]:
                 self.usage[claim.submitter] += sum(self.matcher.weights.weigh(s.ad) for s in seen)
-                self.tokens.update(parse_limits(claim.concurrency_limits))
+                self.limits_used.update(parse_limits(claim.concurrency_limits))
 
     def replay(self, match):
         name, limits = match.submitter.name, match.concurrency_limits
@@ -53,17 +57,17 @@ class Books:
             assert not self.broken_caps(name, grant.cost, limits, victim, grant.preemption)
             self.usage.update({name: grant.cost})
             self.usage.subtract({victim: grant.cost} if victim else {})
-        self.tokens.update(parse_limits(limits))
+        self.limits_used.update(parse_limits(limits))
 
     def usable_slots(self, refusal):
         name, job = refusal.submitter.name, refusal.request.ad
         request = MatchRequest(job, name, refusal.submitter.schedd)
-        offers = (self.matcher.offer(0, slot, request) for slot in self.slots.values())
+        offers = (self.matcher.match(0, slot, request) for slot in self.slots.values())
         return [
             offer.slot.name
             for offer in offers
-            if offer and not offer.terms.preemption
-            if not self.broken_caps(name, offer.terms.cost, self.limits_on(job, offer.slot))
+            if offer and not offer.cost.preemption
+            if not self.broken_caps(name, offer.cost.weight, self.limits_on(job, offer.slot))
         ]
 
     def limits_on(self, job, slot):
@@ -87,8 +91,8 @@ class Books:
             if cost and victim not in members
             if sum(self.usage[member] for member in members) + cost > most + SLACK
         ]
-        for token, wanted in parse_limits(limits).items():
-            most = configured_limit(token, self.policy)
+        for limit, wanted in parse_limits(limits).items():
+            most = configured_limit(limit, self.policy)
             most = self.policy.default_concurrency_limit if most is None else most
-            broken += [token] * (self.tokens[token] + wanted > most)
+            broken += [limit] * (self.limits_used[limit] + wanted > most + SLACK)
         return broken

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
-from negotiator.expr.nodes import Node
+from negotiator.model import attributes as attr
 from negotiator.model.columns import Columns
 from negotiator.model.references import MyAd, ReferenceFinder, References
 from negotiator.model.slots import Slot
@@ -14,25 +15,13 @@ def around_the_clock(policy: Policy, slots: Sequence[Slot]) -> tuple[Policy, lis
     """Return both without the conditions that read the clock, or None if they have none."""
     finder = ReferenceFinder(Columns(slot.ad for slot in slots))
 
-    def untimed(constraint: Node | None) -> Node | None:
-        return None if constraint and finder.find(constraint, MyAd.SLOT).timed else constraint
-
-    constraints = (
-        policy.slot_constraint,
-        policy.poolsize_constraint,
-        policy.submitter_constraint,
-        policy.job_constraint,
-    )
-    on_slots, on_size, on_submitters, on_jobs = kept = tuple(map(untimed, constraints))
-    if finder.follow(References(frozenset({"requirements"}))).timed:
-        slots = [replace(slot, ad=slot.ad.overlay({"Requirements": True})) for slot in slots]
-    elif kept == constraints:
+    timed = [
+        name for name, node in policy.constraints().items() if finder.find(node, MyAd.SLOT).timed
+    ]
+    if finder.follow(References(frozenset({attr.REQUIREMENTS}))).timed:
+        willing = {attr.spelling(attr.REQUIREMENTS): True}
+        slots = [slot.with_ad(slot.ad.overlay(willing)) for slot in slots]
+    elif not timed:
         return None
-    lenient = replace(
-        policy,
-        slot_constraint=on_slots,
-        poolsize_constraint=on_size,
-        submitter_constraint=on_submitters,
-        job_constraint=on_jobs,
-    )
-    return lenient, list(slots)
+    without: dict[str, Any] = dict.fromkeys(timed)
+    return replace(policy, **without), list(slots)

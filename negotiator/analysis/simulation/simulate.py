@@ -19,7 +19,9 @@ from negotiator.config.configuration import Configuration
 from negotiator.expr import ClassAd
 from negotiator.matchmaker.cache import Cache
 from negotiator.matchmaker.cycle import run_cycle
-from negotiator.matchmaker.matching.preemption import preemption_is_possible
+from negotiator.matchmaker.explain.alone import why_never
+from negotiator.matchmaker.fairshare.fill_idle import is_work_conserving
+from negotiator.matchmaker.matching import preemption
 from negotiator.matchmaker.outcome import Outcome, Reason
 from negotiator.model.jobs import JobId, Request, Submitter
 from negotiator.model.snapshot import Snapshot
@@ -63,7 +65,7 @@ class _Simulator:
         self._ledger, self._cache = Ledger(last_quotas={}), Cache()
         self._cache_when_alone = Cache()
         slots = self._pool.inventory.whole_slots()
-        self._preempts = preemption_is_possible(policy, slots)
+        self._preempts = preemption.is_possible(policy, slots)
         lenient = around_the_clock(policy, slots)
         self._reads_clock = lenient is not None
         self._lenient_policy, self._lenient_slots = lenient or (policy, slots)
@@ -89,7 +91,7 @@ class _Simulator:
                 elif self._next_arrival == pool.next_end == inf:
                     self._give_up(outcome)
             progress(len(pool.runs))
-        empty = self._alone([])
+        empty = run_cycle(self._lenient_policy, Snapshot(self._lenient_slots, (), ()), Ledger(), 0)
         cores = sum(slot.ad.number("cpus") for slot in pool.inventory.whole_slots())
         gpus = sum(slot.ad.number("gpus", 0) for slot in pool.inventory.whole_slots())
         left_out, waits = self._failed.left_out, self._waits.longest
@@ -112,17 +114,11 @@ class _Simulator:
             self._pool.submit(JobId(number, 0), simulated)
 
     def _why_never(self, simulated: SimulatedJob) -> str | None:
-        """Such a job would otherwise burden every cycle to the end."""
+        """Return why a job can never start. It would otherwise burden every cycle to the end."""
         job = simulated.representative
-        request = Request(job.ad, [JobId(0, 0)], job.autocluster)
-        outcome = self._alone([Submitter(job.submitter, [request])])
-        lasting = [reason for reason in outcome.why(request) if reason.lasting]
-        return _explained(lasting) or None
-
-    def _alone(self, submitters: Sequence[Submitter]) -> Outcome:
-        """Return a cycle on the empty pool, at the most welcoming of times."""
-        snapshot = Snapshot(self._lenient_slots, (), submitters)
-        return run_cycle(self._lenient_policy, snapshot, Ledger(), 0, cache=self._cache_when_alone)
+        alone = Submitter(job.submitter, [Request(job.ad, [JobId(0, 0)], job.autocluster)])
+        pool = self._lenient_policy, self._lenient_slots, Ledger()
+        return _explained(why_never(alone, *pool, 0, self._cache_when_alone)) or None
 
     def _cycle(self, now: float) -> Outcome:
         pool = self._pool
@@ -145,7 +141,7 @@ class _Simulator:
             return True
         if self._preempts:  # Priorities drift.
             return self._pool.next_end < inf
-        return bool(outcome.matches) and not self._policy.rules.fill_idle
+        return bool(outcome.matches) and not is_work_conserving(self._policy)
 
     def _give_up(self, outcome: Outcome) -> None:
         for refusal in outcome.refusals:

@@ -22,10 +22,11 @@ def command(source: Source, as_json: bool) -> None:
       negotiator limits --from saved-pool/
     """
     from negotiator.analysis.limits import limit_rows
+    from negotiator.matchmaker.caps import limits_of
     from negotiator.reports.limits import limit_lines
 
     state = source.state()
-    rows = limit_rows(state.policy, state.snapshot, state.ledger)
+    rows = limit_rows(limits_of(state.policy, state.ledger), state.policy, state.snapshot)
     if as_json:
         print_json([row._asdict() for row in rows])
     else:

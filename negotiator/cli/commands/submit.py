@@ -159,7 +159,9 @@ def _submit(build: Build) -> list[Cluster]:
 
 
 def _dry_run(build: Build, config: Path | None, allow_commands: bool, as_json: bool) -> None:
+    from negotiator.accountant.ledger import Ledger
     from negotiator.expr.forms import to_json
+    from negotiator.model.slots import Slot
     from negotiator.pools.hosts import host_ad
     from negotiator.reports.ad_text import long_text
 
@@ -167,11 +169,11 @@ def _dry_run(build: Build, config: Path | None, allow_commands: bool, as_json: b
     context = SubmitContext(own_name(), policy=configuration.policy)
     domain = configuration.service.domain or socket.gethostname()
     clusters, warnings = build(context)
-    slots = [host_ad(host, {"FileSystemDomain": domain}) for host in context.policy.hosts]
+    slots = [Slot.of(host_ad(host, {"FileSystemDomain": domain})) for host in context.policy.hosts]
     for cluster in clusters:
         warnings += [*checks.obstacles(cluster), *caveats(cluster)]
         if configuration.path:
-            warnings += checks.warnings_for(cluster, context.policy, slots)
+            warnings += checks.warnings_for(cluster, context.policy, slots, Ledger(), context.now)
     warn(dict.fromkeys(warnings))
     ads = (ad for cluster in clusters for ad in cluster.as_queued(context, domain))
     if as_json:

@@ -6,17 +6,17 @@ narrow jobs falls, and they would win the hosts back just before the wide job fi
 
 from negotiator.accountant.ledger import ReservedJob
 from negotiator.matchmaker.fairshare.turn import Turn
-from negotiator.matchmaker.matching.preemption import preemption_is_possible
-from negotiator.matchmaker.matching.submitter_limit import SubmitterLimit
+from negotiator.matchmaker.inputs import CycleInputs
+from negotiator.matchmaker.matching import preemption
+from negotiator.matchmaker.services import Services
 from negotiator.matchmaker.state import CycleState
 from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
 from negotiator.model import attributes as attr
 
 
-def serve_reserved(exchange: CycleState) -> None:
-    """Start each such job, or renew its reservation. It is outside the shares, as leftovers are."""
-    inputs = exchange.inputs
-    if not (inputs.ledger.reserved and _applies(exchange)):
+def start_reserved_jobs(inputs: CycleInputs, state: CycleState, services: Services) -> None:
+    """Start each such job, or renew its reservation, whatever its submitter's share."""
+    if not (inputs.ledger.reserved and services.reservations and _go_first(inputs)):
         return
     waiting = {
         ReservedJob(submitter.name, pending.request.jobs[0]): (submitter, pending)
@@ -24,30 +24,26 @@ def serve_reserved(exchange: CycleState) -> None:
         for pending in submitter.backlog()
     }
     smallest = min((pending.weight for _, pending in waiting.values()), default=0)
-    for submitter, pending in (waiting[each] for each in inputs.ledger.reserved if each in waiting):
-        if pending.weight > smallest and not _yields_to_its_own(submitter, pending):
-            turn = Turn(exchange, submitter, SubmitterLimit(), submitter.group, may_preempt=False)
-            if turn.match(pending):
-                exchange.record.jobs_considered += 1
-                exchange.record.note_turn(submitter)
+    for submitter, pending in (waiting[job] for job in inputs.ledger.reserved if job in waiting):
+        if pending.weight > smallest and not _has_more_urgent_job(submitter, pending):
+            Turn.outside_shares(state, services, submitter).match_one(pending)
 
 
-def reserved_now(exchange: CycleState) -> tuple[ReservedJob, ...]:
-    bookings = exchange.reservations.close() if exchange.reservations and _applies(exchange) else ()
-    return tuple(ReservedJob(booking.submitter.name, booking.job) for booking in bookings)
+def jobs_to_go_first(inputs: CycleInputs, services: Services) -> tuple[ReservedJob, ...]:
+    """Return the jobs that the next cycle starts with, once this one has made all its matches."""
+    made = services.reservations.close() if services.reservations and _go_first(inputs) else ()
+    return tuple(ReservedJob(each.submitter.name, each.job) for each in made)
 
 
-def _applies(exchange: CycleState) -> bool:
-    """A job that may preempt needs its ordinary turn, which a reservation would take from it."""
-    policy, slots = exchange.policy, exchange.inputs.pool_slots.occupied_within_reach
-    return bool(
-        exchange.reservations
-        and policy.rules.fill_idle
-        and not preemption_is_possible(policy, slots)
+def _go_first(inputs: CycleInputs) -> bool:
+    """Return whether reserved jobs go first. One that may preempt needs its ordinary turn."""
+    policy = inputs.policy
+    return policy.rules.reserved_first and not preemption.is_possible(
+        policy, inputs.slots.preemptable
     )
 
 
-def _yields_to_its_own(submitter: SubmitterState, pending: PendingRequest) -> bool:
+def _has_more_urgent_job(submitter: SubmitterState, pending: PendingRequest) -> bool:
     first: float = next(submitter.backlog()).request.ad.number(attr.JOB_PRIO, 0)
     own: float = pending.request.ad.number(attr.JOB_PRIO, 0)
     return first > own

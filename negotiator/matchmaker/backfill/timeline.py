@@ -9,6 +9,7 @@ reservation that waits for one has no date, but what it needs still drains.
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import accumulate
 from math import inf, nextafter
@@ -41,6 +42,8 @@ class RunningJob(NamedTuple):
 
 @dataclass(eq=False)
 class PlannedStart:
+    """When and where a reserved job is to run."""
+
     start: float
     end: float
     #: The fewest cores that the job can do with.
@@ -53,20 +56,23 @@ class PlannedStart:
 
     @property
     def expected_start(self) -> float | None:
+        """The start, or None if it waits for jobs that have no time limit."""
         return self.start if self.start < _UNDATED else None
 
 
 class Timeline:
+    """What is free on each node, now and as the running jobs end."""
+
     def __init__(
-        self, now: float, nodes: Sequence[NodeResources], holds: Iterable[RunningJob]
+        self, now: float, nodes: Sequence[NodeResources], running: Iterable[RunningJob]
     ) -> None:
-        """`nodes` have the room that is free now, and `holds` are what will come back to them."""
+        """`nodes` have the room that is free now, and `running` are what will come back to them."""
         self._now = now
         self._free = list(nodes)
         self._undated = 0
         self._releases = [
-            (self._end(hold.start, hold.time_limit), hold.taken)
-            for hold in sorted(holds, key=lambda hold: hold.start)
+            (self._end(job.start, job.time_limit), job.taken)
+            for job in sorted(running, key=lambda job: job.start)
         ]
         self.reservations: list[PlannedStart] = []
 
@@ -80,6 +86,7 @@ class Timeline:
         return None
 
     def reserve(self, reservation: PlannedStart) -> None:
+        """Keep the room of a start that `plan` has found."""
         self.reservations.append(reservation)
         self._recount()
 
@@ -94,6 +101,16 @@ class Timeline:
                 return reservation
         # Making way for one may have used what another had to spare.
         return next((each for each in overlapped if not _holds(each.spare, taken)), None)
+
+    @contextmanager
+    def restored(self) -> Iterator[None]:
+        """Move every reserved job back to its hosts at the end of the block."""
+        before = [(each, each.taken, each.spare, each.spare_cores) for each in self.reservations]
+        try:
+            yield
+        finally:
+            for each, taken, spare, cores in before:
+                each.taken, each.spare, each.spare_cores = taken, spare, cores
 
     def lacking(self, cores: float, time_limit: float | None) -> PlannedStart | None:
         """Return a reservation that any job of this size would delay, wherever it ran."""
@@ -153,7 +170,7 @@ class Timeline:
     def _room_during(
         self, start: float, end: float, without: PlannedStart | None = None
     ) -> list[NodeResources]:
-        """Room shrinks only when a reserved job starts, so only those moments need a look."""
+        """Return the least room in a period. It shrinks only when a reserved job starts."""
         others = [each for each in self.reservations if each is not without]
         times = {start, *(each.start for each in others if start < each.start < end)}
         return _least([self._room_at(time, others) for time in times])

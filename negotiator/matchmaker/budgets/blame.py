@@ -23,11 +23,11 @@ _FREE_READINGS = 4
 #: A number, or a string that is too short and too plain to make a regular expression slow.
 _HARMLESS = re.compile(r'[\w.+-]{1,32}|"[\w.@-]{0,16}"', re.ASCII)
 #: Their clauses are evaluated one by one, and in any slot that is alike in what a clause reads.
-_TAKEN_APART = ("requirements", "negotiatorrequirements")
+_TAKEN_APART = (attr.REQUIREMENTS, attr.NEGOTIATOR_REQUIREMENTS)
 
 
 class Blame:
-    """Serves one snapshot."""
+    """Splits the work of an evaluation between job and slot, for one snapshot."""
 
     def __init__(self, slots: Sequence[Slot], trial: Evaluator, faults: dict[str, str]) -> None:
         """Slots that are too costly are added to `faults`, by name and with the cause."""
@@ -35,7 +35,7 @@ class Blame:
         self._trial = trial
         self._faults = faults
         #: Every ad that is made from a slot's shares its `Name` attribute, and no job's does.
-        self._names = {id(s.ad.attributes[attr.NAME]): s.name for s in slots if "name" in s.ad}
+        self._names = {id(s.ad.attributes[attr.NAME]): s.name for s in slots if attr.NAME in s.ad}
         self._parts: dict[tuple[Node | str, bool, str], float] = {}
         #: The last job that was met, and its plain copy.
         self._plain: tuple[ClassAd | None, ClassAd] = None, ClassAd()
@@ -95,14 +95,17 @@ class Blame:
     def _too_costly(
         self, slots: Sequence[ClassAd], names: Sequence[str], job: ClassAd
     ) -> Iterator[tuple[str, str]]:
-        """Look at all slots now, or the cycle would begin again for each that is like this one."""
-        likeness, known = SlotClasses(names), dict[int, str]()
+        """Yield each slot that is too costly, with the cause.
+
+        All are looked at now, or the cycle would begin again for each that is like this one.
+        """
+        classes, known = SlotClasses(names), dict[int, str]()
         for slot in slots:
-            if (kind := likeness.kind(slot)) == UNIQUE or kind not in known:
-                known[kind] = self._first_too_costly(names, slot, job)
-            if known[kind] and (name := self._name_of(slot)):
+            if (number := classes.of_ad(slot)) == UNIQUE or number not in known:
+                known[number] = self._first_too_costly(names, slot, job)
+            if known[number] and (name := self._name_of(slot)):
                 cause = f"cannot be evaluated within a slot's limit of {MAX_SLOT_STEPS:,} steps"
-                yield name, f"{slot.attributes[known[kind]].name} {cause}"
+                yield name, f"{slot.attributes[known[number]].name} {cause}"
 
 
 def _plain_copy(job: ClassAd | None) -> ClassAd:

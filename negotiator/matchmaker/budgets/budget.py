@@ -32,7 +32,7 @@ class Setback(NamedTuple):
 
 
 class Budget:
-    """One user's, as a cycle draws on it."""
+    """One user's budget, as a cycle draws on it."""
 
     def __init__(self, name: str, size: int, past: Spending | None, now: float) -> None:
         self._size = size

@@ -20,7 +20,7 @@ from negotiator.expr.values import ERROR, Result
 from negotiator.matchmaker.budgets.blame import Blame
 from negotiator.matchmaker.budgets.budget import Budget, Setback, budget_for, key_of, payer_of
 from negotiator.matchmaker.cache import Cache
-from negotiator.matchmaker.validation import own_fault
+from negotiator.matchmaker.validation import internal_fault
 from negotiator.model.jobs import Request, Submitter
 from negotiator.model.slots import Slot
 
@@ -40,7 +40,7 @@ class Stopped(Exception):
 
 
 class Meter(Evaluator):
-    """Serves one cycle, and then its explanations."""
+    """The evaluator of one cycle, and then of its explanations."""
 
     def __init__(
         self,
@@ -62,9 +62,10 @@ class Meter(Evaluator):
         #: By name, the slots that are too costly to match, and why.
         self.slot_faults = dict(slot_faults)
 
-    def renew_budgets(self, size: int | None = None) -> None:
-        """Give everyone a new budget of this size, or of the usual one."""
+    def begin_question(self, size: int | None = None) -> None:
+        """Give everyone a new budget of this size, or the usual one, and restart `random()`."""
         self.budgets, self._size = {}, size or budget_for(len(self._slots))
+        self._run.reseed()
 
     def work_for(
         self, submitter: Submitter, request: Request, work: Callable[[_A], _T], argument: _A
@@ -84,7 +85,7 @@ class Meter(Evaluator):
             raise
         except Exception as error:
             self._distrust_cache()
-            raise Stopped(Setback(own_fault(error))) from error
+            raise Stopped(Setback(internal_fault(error))) from error
         finally:
             self._working_for, run.credit = outer, credit
             if not run.allowance:
@@ -147,6 +148,6 @@ class Meter(Evaluator):
         return self.budgets[name]
 
     def _distrust_cache(self) -> None:
-        """What has been filed may rest on a value that was never worked out."""
+        """Clear the cache, where something may rest on a value that was never worked out."""
         if self._cache:
             self._cache.clear()

@@ -1,6 +1,6 @@
 """Why no slot will have a job, clause by clause.
 
-Slots are judged as if empty, so that being busy is not taken for being unsuitable. The clauses
+Slots are taken as empty, so that being busy is not taken for being unsuitable. The clauses
 reported are those that fail on the slots where the fewest do: mend them all, and those slots match.
 """
 
@@ -13,9 +13,11 @@ from negotiator.expr.evaluator import Evaluator
 from negotiator.expr.nodes import Binary, Literal, Node, Reference, Scope, bare, conjuncts
 from negotiator.expr.unparse import unparse, unparse_value
 from negotiator.expr.values import as_number, is_true
-from negotiator.matchmaker.matching import partitionable as carving
+from negotiator.matchmaker.index.classes import SlotClasses
+from negotiator.matchmaker.matching import partitionable
 from negotiator.matchmaker.matching.matcher import Matcher
 from negotiator.matchmaker.outcome import Obstacle, Reason
+from negotiator.matchmaker.placement.empty_pool import EmptyPool
 from negotiator.matchmaker.placement.nodes import Nodes
 from negotiator.matchmaker.placement.solver.problem import CORES
 from negotiator.model import attributes as attr
@@ -23,33 +25,39 @@ from negotiator.model.devices import gpus_wanted
 from negotiator.model.figures import shown
 from negotiator.model.slots import Slot
 
+REQUIREMENTS: Node = Reference(Scope.MY, attr.REQUIREMENTS, attr.spelling(attr.REQUIREMENTS))
 _COMPARISONS = ("<", "<=", ">", ">=", "==", "=?=")
 _LONGEST_CLAUSE = 200
 _UNITS = {"memory": " MB", "disk": " KB"}
 
 
 class _Fault(NamedTuple):
+    """One thing that keeps a slot from taking the job."""
+
     kind: Obstacle
     #: The clause that fails or, with none, the resource that is short.
     clause: Node | None
     resource: str = ""
 
 
-def mismatches(job: ClassAd, nodes: Nodes, matcher: Matcher) -> list[Reason]:
-    kinds = nodes.kinds(job)
-    if not kinds:
-        return [Reason(Obstacle.POOL_FULL, "the pool has no slots")]
-    faults = [list(dict.fromkeys(_faults(job, kind.vacant, matcher))) for kind in kinds]
+def failing_clauses(job: ClassAd, empty: EmptyPool) -> list[Reason]:
+    """Return a reason for each clause that fails on the slots that come nearest to the job."""
+    nodes, matcher = empty.nodes, empty.matcher
+    classes = SlotClasses([attr.REQUIREMENTS]).partition(nodes.drained, job)
+    if not classes:
+        return []
+    samples = [nodes.drained[members[0]] for members in classes]
+    faults = [list(dict.fromkeys(_faults(job, slot, matcher))) for slot in samples]
 
     def distance(index: int) -> tuple[int, bool]:
-        busy = not any(nodes.free[node].room.get(CORES) for node in kinds[index].nodes)
+        busy = not any(nodes.free[node].room.get(CORES) for node in classes[index])
         return len(faults[index]), busy
 
-    fewest = faults[min(range(len(kinds)), key=distance)]
-    closest = [kind.vacant for kind, own in zip(kinds, faults, strict=True) if own == fewest]
+    fewest = faults[min(range(len(classes)), key=distance)]
+    closest = [slot for slot, own in zip(samples, faults, strict=True) if own == fewest]
     reasons = []
     for fault in fewest:
-        count = sum(len(k.nodes) for k, own in zip(kinds, faults, strict=True) if fault in own)
+        count = sum(len(each) for each, own in zip(classes, faults, strict=True) if fault in own)
         tally = f"{count:,} of {len(nodes.slots):,} slots"
         reasons.append(_reason(fault, tally, job, closest, matcher.evaluator))
     return reasons
@@ -76,7 +84,7 @@ def lack_of_room(job: ClassAd, suitable: Sequence[int], nodes: Nodes, backfills:
     best = min(suitable, key=distance)
     taken = f"the {len(suitable):,} slots that could run it are"
     taken = "the one slot that could run it is" if len(suitable) == 1 else taken
-    causes = filter(None, (slot.ad.string(attr.UNAVAILABLE) for slot in nodes.tenants(best)))
+    causes = filter(None, (slot.ad.string(attr.UNAVAILABLE) for slot in nodes.dynamic_slots(best)))
     withheld = "".join(f"; {cause}" for cause in causes)
     if not (short := lacking(best)):
         return Reason(Obstacle.POOL_FULL, f"{taken} too busy for its requirements{withheld}")
@@ -87,7 +95,7 @@ def lack_of_room(job: ClassAd, suitable: Sequence[int], nodes: Nodes, backfills:
     message = f"{taken} taken: at best, on {nodes.free[best].host}, it needs {needs}"
     message += withheld if set(short) - {CORES, "memory", "disk"} else ""
     name = short[0]
-    smaller = (slot.ad.number(name, 0) for node in suitable for slot in nodes.tenants(node))
+    smaller = (slot.ad.number(name, 0) for node in suitable for slot in nodes.dynamic_slots(node))
     if not backfills and any(0 < amount < wanted[name] for amount in smaller):
         what = "cores" if name == CORES else name
         message += f"; smaller jobs keep taking the {what}, which a backfill reservation would keep"
@@ -106,7 +114,7 @@ def _faults(job: ClassAd, slot: Slot, matcher: Matcher) -> Iterator[_Fault]:
     tested = {name for clause in failing for _, name in clause.references}
     modest: dict[str, object] = {}
     for resource in slot.resources:
-        wanted = carving.amount_of(resource, slot, job, evaluator)
+        wanted = partitionable.amount_of(resource, slot, job, evaluator)
         if (has := slot.ad.number(resource, 0)) < (wanted or 0) or wanted is None:
             named = attr.REQUEST[resource] in tested
             if named or slot.partitionable:
@@ -117,20 +125,18 @@ def _faults(job: ClassAd, slot: Slot, matcher: Matcher) -> Iterator[_Fault]:
     for clause in _failing(slot.ad, job, evaluator):
         yield _Fault(Obstacle.SLOT_REQUIREMENTS, clause)
     if slot.partitionable and not failing and matcher.portion(slot, job) is None:
-        wishes = [each for name, each in job.attributes.items() if name.startswith("require")]
-        for wish in wishes:
-            if wish.name.lower() != "requirements":
-                yield _Fault(Obstacle.JOB_REQUIREMENTS, wish.node)
+        for resource in attr.REQUIRE.resources_in(job.attributes):
+            yield _Fault(Obstacle.JOB_REQUIREMENTS, job.attributes[attr.REQUIRE[resource]].node)
 
 
 def _failing(my: ClassAd, target: ClassAd, evaluator: Evaluator) -> Iterator[Node]:
     """Yield the clauses of `Requirements` that are not true, looking inside those that name one."""
-    clauses: list[Node] = [Reference(Scope.MY, "requirements", "Requirements")]
+    clauses: list[Node] = [REQUIREMENTS]
     opened: set[str] = set()
     for clause in clauses:
         if is_true(evaluator.evaluate(clause, my, target)):
             continue
-        inner = _definition(clause, my)
+        inner = definition_of(clause, my)
         if (
             isinstance(clause, Reference)
             and inner
@@ -144,14 +150,15 @@ def _failing(my: ClassAd, target: ClassAd, evaluator: Evaluator) -> Iterator[Nod
 
 
 def _plainly(failing: Node) -> Node:
-    """`x =!= false` fails only where `x` is false, so `x` is the clause to show."""
+    """Return the clause to show. `x =!= false` fails only where `x` is false, so that is `x`."""
     match failing:
         case Binary(operator="=!=", right=Literal(value=False)):
             return bare(failing.left)
     return failing
 
 
-def _definition(clause: Node, my: ClassAd) -> Node | None:
+def definition_of(clause: Node, my: ClassAd) -> Node | None:
+    """Return the expression of the ad's own attribute, if the clause is just its name."""
     if not isinstance(clause, Reference) or clause.scope is Scope.TARGET:
         return None
     try:
@@ -165,7 +172,7 @@ def _reason(
 ) -> Reason:
     if fault.clause is None:
         name = attr.REQUEST.spelling(fault.resource)
-        wanted = carving.amount_of(fault.resource, slots[0], job, evaluator)
+        wanted = partitionable.amount_of(fault.resource, slots[0], job, evaluator)
         most = max(slot.ad.number(fault.resource, 0) for slot in slots)
         asked = name if wanted is None else f"{name} = {shown(wanted)}"
         message = f"{asked} is too much for {tally}; the nearest that would pass is {shown(most)}"

@@ -1,25 +1,37 @@
-"""Why jobs stayed idle: everything that stands in their way when the cycle is over."""
+"""Why a job waits: everything that stands in its way when the cycle is over.
 
-from collections.abc import Hashable, Iterator
-from dataclasses import replace
+The reasons come from the checks that decide, asked of the state that the cycle left:
+
+    1. the slot index: does any slot that is left suit it, and if not, would one in an empty pool?
+    2. `Caps`: which ceilings, quotas and limits would its cheapest match exceed?
+    3. `Reservations`: which reserved job would it delay?
+    4. if none of those, its submitter's or its group's share ran out.
+
+A reason is *lasting* only if `never.py` finds that no emptier pool would start the job either.
+"""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from enum import Enum, auto
 from functools import cached_property, partial
 
 from negotiator.groups.tree import Group
 from negotiator.matchmaker.budgets.meter import Stopped
-from negotiator.matchmaker.explain.clauses import lack_of_room, mismatches
-from negotiator.matchmaker.explain.placement import Obstacles
-from negotiator.matchmaker.limits import Charge, least_stake, stake_in
-from negotiator.matchmaker.market import Market
-from negotiator.matchmaker.matching.matcher import MatchCost, MatchRequest
+from negotiator.matchmaker.caps import Cap
+from negotiator.matchmaker.charges import Charge, charge_for, least_charge
+from negotiator.matchmaker.explain.clauses import failing_clauses, lack_of_room
+from negotiator.matchmaker.explain.never import Never
+from negotiator.matchmaker.explain.placement import PlacementObstacles
+from negotiator.matchmaker.explain.steady import is_steady
+from negotiator.matchmaker.index.slot_index import Candidates, SlotIndex, by_name
+from negotiator.matchmaker.inputs import CycleInputs
+from negotiator.matchmaker.matching.offers import MatchCost, MatchRequest
 from negotiator.matchmaker.outcome import Obstacle, Reason, Refusal, Reservation
+from negotiator.matchmaker.services import Services, begin_cycle
 from negotiator.matchmaker.state import CycleState
 from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
 from negotiator.model import attributes as attr
-from negotiator.model.drained import as_drained
 from negotiator.model.figures import shown
 from negotiator.model.jobs import Request
-from negotiator.model.slots import Slot
 
 #: A list of reasons is made often, so each user has this small budget for it. After so many of
 #: its requests have passed that, the rest are not looked into.
@@ -33,7 +45,7 @@ _UNEXPLAINED = (
 class _Depth(Enum):
     """How far to go into why a job has no slot. Each step costs several times the last."""
 
-    #: That none of those left suits it. It needs only the market that the cycle has used.
+    #: That none of those left suits it. It needs only the index that the cycle has used.
     SLOTS_LEFT = auto()
     #: Whether some slot would, if no job were running.
     EMPTY_POOL = auto()
@@ -42,52 +54,87 @@ class _Depth(Enum):
 
 
 class Explainer:
-    def __init__(self, exchange: CycleState) -> None:
-        self._exchange = exchange
-        self._meter = exchange.inputs.evaluator
+    """Answers questions about one cycle. No answer depends on what was asked before it."""
+
+    def __init__(self, inputs: CycleInputs, state: CycleState, services: Services) -> None:
+        self._inputs, self._state, self._services = inputs, state, services
+        self._meter, self._caps, self._empty = inputs.evaluator, services.caps, services.empty_pool
+        self._never = Never(inputs, services)
+        self._known_never: dict[PendingRequest, bool] = {}
+
+    @classmethod
+    def before_matching(cls, inputs: CycleInputs) -> "Explainer":
+        """Return the explainer of a cycle that has made no match. It knows what is lasting."""
+        return cls(inputs, *inputs.evaluator.keep_time(begin_cycle, inputs))
 
     @cached_property
-    def bookings(self) -> list[Reservation]:
-        reservations = self._exchange.reservations
-        self._meter.renew_budgets(_BUDGET_FOR_A_LIST)
+    def reservations(self) -> list[Reservation]:
+        """The reservations that the cycle ends with."""
+        reservations = self._services.reservations
+        self._meter.begin_question(_BUDGET_FOR_A_LIST)
         return self._meter.keep_time(reservations.close) if reservations else []
 
     def refusals(self) -> list[Refusal]:
-        return self._refusals(_Depth.EMPTY_POOL)
+        """Return why each request that has idle jobs does."""
+        return self._refusals(partial(self._reasons, depth=_Depth.EMPTY_POOL)) + self._left_out
 
     def rejections(self) -> list[Refusal]:
-        return self._refusals(_Depth.SLOTS_LEFT)
+        """Return the refusals, without asking whether a slot that is taken would have served."""
+        return self._refusals(partial(self._reasons, depth=_Depth.SLOTS_LEFT))
 
-    def _refusals(self, depth: _Depth) -> list[Refusal]:
+    def over_quota_for_good(self) -> list[Refusal]:
+        """Return the requests that a group's quota can never admit, with those reasons only."""
+
+        def reasons(submitter: SubmitterState, pending: PendingRequest) -> tuple[Reason, ...]:
+            if pending.fault or not self._never.has_small_quota(submitter, pending):
+                return ()
+            found = self._reasons(submitter, pending, _Depth.EMPTY_POOL)
+            return tuple(r for r in found if r.lasting and r.kind is Obstacle.GROUP_QUOTA)
+
+        return [refusal for refusal in self._refusals(reasons) if refusal.reasons]
+
+    def in_detail(self, request: Request) -> tuple[Reason, ...]:
+        """Return why one request has idle jobs, with its requirements taken clause by clause."""
+        self._begin_question(None)
+        return self._in_detail(request)
+
+    def lasting(self, request: Request) -> list[Reason]:
+        """Return the lasting reasons of `in_detail`, as far as a small budget finds them."""
+        self._begin_question(_BUDGET_FOR_A_LIST)
+        return [reason for reason in self._in_detail(request) if reason.lasting]
+
+    def _in_detail(self, request: Request) -> tuple[Reason, ...]:
+        for submitter in self._inputs.submitters:
+            for pending in submitter.requests:
+                if pending.request is request and pending.left:
+                    return self._reasons(submitter, pending, _Depth.CLAUSES)
+        return next((each.reasons for each in self._left_out if each.request is request), ())
+
+    def _begin_question(self, budget: int | None) -> None:
+        _ = self.reservations  # They come first, since they have a budget of their own.
+        self._meter.begin_question(budget)
+        self._known_never.clear()
+
+    def _refusals(
+        self, reasons: Callable[[SubmitterState, PendingRequest], tuple[Reason, ...]]
+    ) -> list[Refusal]:
+        """Return a refusal for each request with idle jobs. An autocluster is explained once."""
         refusals = []
-        self._prepare(_BUDGET_FOR_A_LIST)
-        for submitter in self._exchange.inputs.submitters:
+        self._begin_question(_BUDGET_FOR_A_LIST)
+        for submitter in self._inputs.submitters:
             known: dict[Hashable, tuple[Reason, ...]] = {}
             costly = 0
             for pending in submitter.requests:
                 if pending.left:
                     request = pending.request
-                    apart = pending.fault or self._reservation(pending)
-                    if (kind := pending if apart else request.autocluster) not in known:
+                    apart = pending.fault or self._own_reservation(pending)
+                    if (key := pending if apart else request.autocluster) not in known:
                         if pending.fault or costly < _MOST_COSTLY_IN_A_LIST:
-                            known[kind] = self._reasons(submitter, pending, depth)
-                        costly += known.setdefault(kind, _UNEXPLAINED) is _UNEXPLAINED
+                            known[key] = reasons(submitter, pending)
+                        costly += known.setdefault(key, _UNEXPLAINED) is _UNEXPLAINED
                     idle = request.jobs[pending.matched :]
-                    refusals.append(Refusal(submitter.origin, request, idle, known[kind]))
+                    refusals.append(Refusal(submitter.origin, request, idle, known[key]))
         return refusals
-
-    def in_detail(self, request: Request) -> tuple[Reason, ...]:
-        self._prepare(None)
-        for submitter in self._exchange.inputs.submitters:
-            for pending in submitter.requests:
-                if pending.request is request and pending.left:
-                    return self._reasons(submitter, pending, _Depth.CLAUSES)
-        return ()
-
-    def _prepare(self, budget: int | None) -> None:
-        """The bookings come first, since they have a budget of their own."""
-        _ = self.bookings
-        self._meter.renew_budgets(budget)
 
     def _reasons(
         self, submitter: SubmitterState, pending: PendingRequest, depth: _Depth
@@ -102,164 +149,193 @@ class Explainer:
                 if stop.setback.is_put_off:
                     return _UNEXPLAINED
                 fault = stop.setback.cause
-        return (Reason(Obstacle.JOB_REQUIREMENTS, f"set aside: {fault}", lasting=True),)
+        lasting = pending.left_out_by is None or is_steady(pending.left_out_by, pending.request.ad)
+        return (Reason(Obstacle.JOB_REQUIREMENTS, f"set aside: {fault}", lasting=lasting),)
 
     def _obstacles(
         self, submitter: SubmitterState, pending: PendingRequest, depth: _Depth
     ) -> tuple[Reason, ...]:
-        reservation = self._reservation(pending)
         if pending.layouts:
-            reasons = Obstacles(
-                self._exchange, submitter, pending, depth is _Depth.CLAUSES
-            ).reasons()
+            job = self._state, self._services, self._never, submitter, pending
+            reasons = PlacementObstacles(*job, detail=depth is _Depth.CLAUSES).reasons()
         else:
             reasons = list(self._against_ordinary(submitter, pending, depth))
-        if reservation and reservation not in reasons:
+        if (reservation := self._own_reservation(pending)) and reservation not in reasons:
             reasons.append(reservation)
         return tuple(reasons or self._lack_of_share(submitter, pending))
 
-    def _reservation(self, pending: PendingRequest) -> Reason | None:
-        reservations = self._exchange.reservations
-        return reservations.held_by(pending) if reservations and self.bookings else None
+    def _own_reservation(self, pending: PendingRequest) -> Reason | None:
+        reservations = self._services.reservations
+        return reservations.held_by(pending) if reservations else None
 
     def _against_ordinary(
         self, submitter: SubmitterState, pending: PendingRequest, depth: _Depth
     ) -> Iterator[Reason]:
-        exchange, detail = self._exchange, depth is _Depth.CLAUSES
-        request = exchange.standings.request(submitter, pending, submitter.group, rank_only=False)
-        within_reach = [
-            terms
-            for terms in exchange.market.search(request).terms()
-            if exchange.caps.is_fair(submitter, terms) or not exchange.policy.rules.fair_preemption
+        """Yield what stands in the way of a job that takes one slot."""
+        services, caps = self._services, self._caps
+        request = services.attributes.request(submitter, pending, submitter.group)
+        never = partial(self._never_starts, submitter, pending, request)
+
+        def reason(cap: Cap) -> Reason:
+            return cap.reason(lasting=cap.is_too_small and never())
+
+        offered = self._state.slots_left.search(request).costs()
+        costs = [
+            c for c in offered if services.fairness.allows(submitter.group, submitter.priority, c)
         ]
-        if within_reach:
-            terms = self._likely_terms(request, pending, within_reach)
-        elif depth is _Depth.SLOTS_LEFT:
+        if not costs and depth is _Depth.SLOTS_LEFT:
             yield self._none_left
-            terms = MatchCost(pending.weight)
+            cost = MatchCost(pending.weight)
         else:
-            yield from self._lack_of_slots(request, detail)
-            terms = self._likely_terms(request, pending, [])
-        caps = list(exchange.caps.on_weight(submitter, terms))
-        yield from self._with_own_quota(caps, submitter.group, terms.cost) if detail else caps
-        tokens = self._likely_tokens(request, pending)
-        yield from exchange.caps.on_tokens(tokens)
-        if exchange.is_restricted:
-            yield from self._objections(
-                least_stake(submitter, pending, tokens), request, within_reach
-            )
+            yield from () if costs else self._lack_of_slots(request, never, depth)
+            cost = self._cheapest(request, pending, costs)
+        # A soft cap with some room left has stopped a job only if there was a slot for it.
+        on_weight = caps.on_weight(submitter, cost)
+        reasons = [
+            reason(c) for c in on_weight if (c.is_exceeded() if costs else c.stops_next_match)
+        ]
+        if depth is _Depth.CLAUSES:
+            reasons = self._with_own_quota(reasons, submitter.group, cost.weight)
+        yield from reasons
+        limits = self._concurrency_limits(request, pending)
+        yield from map(reason, filter(Cap.is_exceeded, caps.on_concurrency(limits)))
+        if caps.count_resources or services.reservations:
+            least = least_charge(submitter, pending, limits)
+            exceeded, objections = self._against_best_slot(least, request, costs)
+            yield from (*map(reason, exceeded), *objections)
 
-    def _with_own_quota(self, caps: list[Reason], own: Group, cost: float) -> list[Reason]:
+    def _never_starts(
+        self, submitter: SubmitterState, pending: PendingRequest, request: MatchRequest
+    ) -> bool:
+        if pending not in self._known_never:
+            self._known_never[pending] = self._never.starts(submitter, pending, request)
+        return self._known_never[pending]
+
+    def _with_own_quota(self, reasons: list[Reason], own: Group, weight: float) -> list[Reason]:
         """Where an ancestor's quota keeps the job's own group from borrowing, say so there."""
-        used, quota = self._exchange.usage.subtree[own], self._exchange.inputs.quotas[own].subtree
-        first = next((each for each in caps if each.kind is Obstacle.GROUP_QUOTA), None)
-        if first is None or first.name == own.name or used + cost <= quota:
-            return caps
+        used, quota = self._state.usage.subtree[own], self._inputs.quotas[own].subtree
+        first = next((each for each in reasons if each.kind is Obstacle.GROUP_QUOTA), None)
+        if first is None or first.name == own.name or used + weight <= quota:
+            return reasons
         note = f"; {own.name} must borrow, as it holds {shown(used)} of its {shown(quota)}"
-        return [r._replace(message=r.message + note) if r is first else r for r in caps]
+        return [r._replace(message=r.message + note) if r is first else r for r in reasons]
 
-    def _lack_of_slots(self, request: MatchRequest, detail: bool) -> list[Reason]:
-        exchange = self._exchange
-        suitable = self._vacant_market.search(request)
-        if suitable.terms():
+    def _lack_of_slots(
+        self, request: MatchRequest, never: Callable[[], bool], depth: _Depth
+    ) -> list[Reason]:
+        """Return why no slot that is left suits the job."""
+        empty, detail = self._empty, depth is _Depth.CLAUSES
+        if not empty.nodes.slots:
+            return [Reason(Obstacle.POOL_FULL, "the pool has no slots")]
+        suitable = empty.index.search(request)
+        if suitable.costs():
+            if not_offered := self._not_on_offer(suitable):
+                return [not_offered]
             if not detail:
                 return [Reason(Obstacle.POOL_FULL, "every slot that could run it is taken")]
-            nodes = [
-                exchange.nodes.index[each.slot.name] for each in suitable.best_first(lambda _: True)
-            ]
-            return [lack_of_room(request.ad, nodes, exchange.nodes, bool(exchange.reservations))]
-        if detail and (clauses := mismatches(request.ad, exchange.nodes, exchange.carving_judge)):
-            return clauses
-        if self._willing_market.search(request).terms():
+            nodes = [offer.position for offer in suitable.best_first(lambda _: True)]
+            backfills = self._services.reservations is not None
+            return [lack_of_room(request.ad, nodes, empty.nodes, backfills)]
+        if detail and (clauses := failing_clauses(request.ad, empty)):
+            return [each._replace(lasting=each.lasting and never()) for each in clauses]
+        if self._willing_slots.search(request).costs():
             message = "the slots that would suit it refuse it, by their own Requirements"
-            return [Reason(Obstacle.SLOT_REQUIREMENTS, message, lasting=True)]
+            return [Reason(Obstacle.SLOT_REQUIREMENTS, message, lasting=never())]
         message = "no slot meets its Requirements and requests, even in an empty pool"
-        return [Reason(Obstacle.JOB_REQUIREMENTS, message, lasting=True)]
+        return [Reason(Obstacle.JOB_REQUIREMENTS, message, lasting=never())]
 
-    def _objections(
-        self, least: Charge, request: MatchRequest, within_reach: list[MatchCost]
-    ) -> list[Reason]:
-        """Return the limits and reservations against the job's best slot, if each slot has some."""
-        exchange, limits = self._exchange, self._exchange.limits
-        anywhere = list(limits.on(least)) if limits else []
-        if not (within_reach or limits):
-            return []
-        market = exchange.market if within_reach else self._vacant_market
-        best: list[Reason] = []
-        for offer in market.search(request).best_first(
-            lambda t: not within_reach or t in within_reach
+    def _not_on_offer(self, suitable: Candidates) -> Reason | None:
+        """Return a reason if the pool can deliver no match for any of these drained slots."""
+        most, slots = self._inputs.snapshot.deliverable, self._empty.nodes.slots
+        if not self._has_withheld or any(
+            most.get(slots[n].name) != 0 for n in suitable.positions()
         ):
-            grants = [offer.as_grant()]
-            stake = stake_in(grants, least.submitter, least.pending, least.tokens)
-            if within_reach or not limits:
-                found = list(exchange.objections(stake, grants))
-            else:  # a reservation is about slots that are free now
-                found = list(limits.on(stake))
-            if len(found) <= len(anywhere):
-                return found
-            best = min(best or found, found, key=len)
-        return best or anywhere
+            return None
+        message = "every slot that could run it is offline, or can take no match just now"
+        return Reason(Obstacle.POOL_FULL, message)
 
-    def _likely_terms(
-        self, request: MatchRequest, pending: PendingRequest, within_reach: list[MatchCost]
+    def _against_best_slot(
+        self, least: Charge, request: MatchRequest, costs: Sequence[MatchCost]
+    ) -> tuple[list[Cap], list[Reason]]:
+        """Return the caps on resources and the reservations, of the slot that has the fewest."""
+        caps, reservations = self._caps, self._services.reservations if costs else None
+        anywhere = list(filter(Cap.is_exceeded, caps.on_resources(least)))
+        if not (costs or caps.count_resources):
+            return [], []
+        index = self._state.slots_left if costs else self._empty.index
+        best: tuple[int, list[Cap], list[Reason]] | None = None
+        for offer in index.search(request).best_first(lambda cost: not costs or cost in costs):
+            grants = [offer.as_grant()]
+            charge = charge_for(grants, least.submitter, least.pending, least.concurrency_limits)
+            exceeded = list(filter(Cap.is_exceeded, caps.on_resources(charge)))
+            objections = reservations.objections(charge, grants) if reservations else []
+            if (count := len(exceeded) + len(objections)) <= len(anywhere):
+                return exceeded, objections
+            if best is None or count < best[0]:
+                best = count, exceeded, objections
+        return best[1:] if best else (anywhere, [])
+
+    def _cheapest(
+        self, request: MatchRequest, pending: PendingRequest, costs: Sequence[MatchCost]
     ) -> MatchCost:
         """Return the job's cheapest way to start: a free slot if it has one."""
         # HTCondor would charge for a whole partitionable slot, which says little about the job.
-        exact = within_reach if self._exchange.policy.rules.carve_slots else []
+        exact = costs if self._services.matcher.partitioning.weighs_portions else ()
         return min(
-            exact or self._vacant_market.search(request).terms(),
-            key=lambda terms: (terms.preemption is not None, terms.cost, terms.occupant or ""),
+            exact or self._empty.index.search(request).costs(),
+            key=lambda cost: (cost.preemption is not None, cost.weight, cost.occupant or ""),
             default=MatchCost(pending.weight),
         )
 
-    def _likely_tokens(self, request: MatchRequest, pending: PendingRequest) -> str:
-        if pending.tokens is not None:
-            return pending.tokens
-        best = next(self._exchange.market.search(request).best_first(lambda _: True), None)
-        return self._exchange.tokens_for(pending, best.slot) if best else ""
+    def _concurrency_limits(self, request: MatchRequest, pending: PendingRequest) -> str:
+        """Return the job's concurrency limits: on its best slot, if they depend on that."""
+        if pending.concurrency_limits is not None:
+            return pending.concurrency_limits
+        best = next(self._state.slots_left.search(request).best_first(lambda _: True), None)
+        return pending.concurrency_limits_on(best.slot, self._meter) if best else ""
 
-    def _lack_of_share(
-        self, submitter: SubmitterState, pending: PendingRequest
-    ) -> Iterator[Reason]:
-        """A slot would have had the job and no cap forbade it, so a share ran out."""
-        exchange, group, wanted = self._exchange, submitter.group, pending.weight
-        used, limit = exchange.usage.own[group], exchange.record.limits.get(group)
-        if limit is not None and (
-            used + wanted > limit or submitter.name not in exchange.record.shares
-        ):
+    def _lack_of_share(self, submitter: SubmitterState, pending: PendingRequest) -> list[Reason]:
+        """Return what ended the turn of a job that had a slot, and that no cap forbade."""
+        if ceilings := self._caps.ceilings_against_a_turn(submitter):
+            note = " to be given a turn, as that is what the lightest slot weighs"
+            return [(r := cap.reason())._replace(message=r.message + note) for cap in ceilings]
+        usage, stats = self._state.usage, self._state.stats
+        name, group, wanted = submitter.name, submitter.group, pending.weight
+        used, limit = usage.own[group], stats.limits.get(group)
+        if limit is not None and (used + wanted > limit or name not in stats.shares):
             message = f"group {group.name} has {shown(used)} in use of the {shown(limit)} allocated"
-            yield Reason(Obstacle.GROUP_QUOTA, message, group.name, used, wanted, limit)
-            return
-        used = exchange.usage.submitters[submitter.name]
-        _, share = exchange.record.shares.get(submitter.name, (0.0, 0.0))
-        message = f"{submitter.name} has {shown(used)} in use, and a fair share of {shown(share)}"
-        yield Reason(Obstacle.FAIR_SHARE, message, submitter.name, used, wanted, share)
+            return [Reason(Obstacle.GROUP_QUOTA, message, group.name, used, wanted, limit)]
+        used, (_, share) = usage.submitters[name], stats.shares.get(name, (0.0, 0.0))
+        message = f"{name} has {shown(used)} in use, and a fair share of {shown(share)}"
+        return [Reason(Obstacle.FAIR_SHARE, message, name, used, wanted, share)]
+
+    @cached_property
+    def _has_withheld(self) -> bool:
+        return 0 in self._inputs.snapshot.deliverable.values()
+
+    @cached_property
+    def _left_out(self) -> list[Refusal]:
+        """The refusals of the jobs that the pool has kept out of the cycle."""
+        return [
+            Refusal(each, request, request.jobs, (reason,))
+            for each in self._inputs.snapshot.left_out
+            for reason in [Reason(Obstacle.JOB_REQUIREMENTS, f"set aside: {each.fault}")]
+            for request in each.requests
+        ]
 
     @cached_property
     def _none_left(self) -> Reason:
-        exchange = self._exchange
-        slots = exchange.inputs.pool_slots.slots
-        given = {grant.slot.name for match in exchange.matches for grant in match.grants}
+        state, slots = self._state, self._inputs.slots.sound
+        given = {grant.slot.name for match in state.matches for grant in match.grants}
         left = {slot.name: slot for slot in slots if not (slot.claimed or slot.name in given)}
-        left |= {slot.name: slot for slot in exchange.remainders.values()}
+        left |= {slot.name: slot for slot in state.remainders.values()}
         taken = len(slots) - sum(slot.ad.number(attr.CPUS, 1) > 0 for slot in left.values())
         message = f"no slot is left that suits it: {taken:,} of {len(slots):,} slots are taken"
         return Reason(Obstacle.POOL_FULL, message, used=taken, allowed=len(slots))
 
     @cached_property
-    def _vacant_slots(self) -> list[Slot]:
-        return as_drained(self._exchange.inputs.pool_slots.slots)
-
-    @cached_property
-    def _vacant_market(self) -> Market:
-        return self._carving_market(self._vacant_slots)
-
-    @cached_property
-    def _willing_market(self) -> Market:
+    def _willing_slots(self) -> SlotIndex:
         """The empty pool, with slots that have no conditions of their own."""
-        willing = {"Requirements": True}
-        slots = [replace(slot, ad=slot.ad.overlay(willing)) for slot in self._vacant_slots]
-        return self._carving_market(slots)
-
-    def _carving_market(self, slots: list[Slot]) -> Market:
-        return self._exchange.open_market(slots, self._exchange.carving_judge)
+        willing = {attr.spelling(attr.REQUIREMENTS): True}
+        slots = [slot.with_ad(slot.ad.overlay(willing)) for slot in self._empty.nodes.drained]
+        return SlotIndex(by_name(slots), self._empty.matcher)

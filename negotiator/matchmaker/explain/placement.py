@@ -1,80 +1,83 @@
 """Why a job of several parts has no hosts: not now, never, or the search gave up."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from functools import cached_property
 
-from negotiator.accountant.limits import by_host
-from negotiator.matchmaker.explain.clauses import mismatches
-from negotiator.matchmaker.limits import Charge, least_stake, stake_in
-from negotiator.matchmaker.matching.matcher import MatchCost, MatchRequest
+from negotiator.accountant.limits import ANYWHERE, by_host
+from negotiator.matchmaker.caps import Cap
+from negotiator.matchmaker.charges import Charge, charge_for, least_charge
+from negotiator.matchmaker.explain.clauses import failing_clauses
+from negotiator.matchmaker.explain.never import Never
+from negotiator.matchmaker.matching.offers import MatchCost, MatchRequest
 from negotiator.matchmaker.outcome import Obstacle, Reason
-from negotiator.matchmaker.placement.empty_pool import Prospects
-from negotiator.matchmaker.placement.layouts import LayoutProblem, part_ad, tokens_of, with_unused
+from negotiator.matchmaker.placement.layouts import LayoutProblem, limits_for, part_ad, with_unused
 from negotiator.matchmaker.placement.placer import Placer
 from negotiator.matchmaker.placement.solver.problem import CORES, HOSTS, GaveUp, Placed, Shortfall
+from negotiator.matchmaker.services import Services
 from negotiator.matchmaker.state import CycleState
 from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
 from negotiator.model.figures import shown
 from negotiator.model.layouts import UNUSED, Layout
+from negotiator.model.portions import Portion
 
 _NOUNS = {CORES: "slot", HOSTS: "host"}
 _UNITS = {"memory": "MB of memory", "disk": "KB of disk"}
 _PARTS_NAMED = 5
 
 
-class Obstacles:
+class PlacementObstacles:
+    """Finds what stands in the way of one job of several parts."""
+
     def __init__(
         self,
-        exchange: CycleState,
+        state: CycleState,
+        services: Services,
+        never: Never,
         submitter: SubmitterState,
         pending: PendingRequest,
         detail: bool,
     ) -> None:
-        self._exchange = exchange
-        self._submitter = submitter
-        self._pending = pending
-        self._detail = detail
-        self._placer = Placer(exchange, submitter, pending, submitter.group)
+        self._services, self._never, self._concurrency = services, never, state.concurrency
+        self._submitter, self._pending, self._detail = submitter, pending, detail
+        self._placer = Placer(state, services, submitter, pending, submitter.group)
         #: The job as it would be with every shared resource free.
-        self._job = with_unused(self._placer.job, exchange.policy, None)
-        self._request = MatchRequest(self._job, submitter.name, submitter.origin.schedd)
+        job = with_unused(self._placer.job, services.policy, None)
+        self._request = MatchRequest(job, submitter.name, submitter.origin.schedd)
 
     def reasons(self) -> list[Reason]:
         """Return what stops each alternative, or nothing if one of them is stopped by nothing."""
         found = [list(self._against(layout)) for layout in self._pending.layouts]
         if len(found) == 1 or not all(found):
             return min(found, key=len)
-        lasting = all(any(reason.lasting for reason in reasons) for reasons in found)
         return [
-            reason._replace(
-                message=f"alternative {number}: {reason.message}",
-                lasting=lasting and reason.lasting,
-            )
+            reason._replace(message=f"alternative {number}: {reason.message}")
             for number, reasons in enumerate(found, start=1)
             for reason in reasons
         ]
 
     def _against(self, layout: Layout) -> Iterator[Reason]:
-        exchange, nodes, placer = self._exchange, self._exchange.nodes, self._placer
-        problem, headrooms = placer.build_problem(layout), placer.headrooms(layout)
+        nodes, placer, reservations = (
+            self._services.nodes,
+            self._placer,
+            self._services.reservations,
+        )
+        problem, headrooms = placer.problem(layout), placer.headrooms(layout)
         room = placer.room(nodes.free)
         now = problem.place(room)
         if isinstance(now, Placed):
-            # If every placement passes a limit, the best one shows which.
+            # If every placement exceeds a limit, the best one shows which.
             within = problem.place(room, headrooms)
-            proposal = placer.proposal(problem, within if isinstance(within, Placed) else now)
-            grants = [grant for _, grant in proposal.grants]
-            stake = stake_in(grants, self._submitter, self._pending, proposal.tokens)
-            yield from self._caps(stake)
-            yield from exchange.objections(stake, grants)
+            placement = placer.placement(problem, within if isinstance(within, Placed) else now)
+            grants, limits = placement.grants, placement.concurrency_limits
+            charge = charge_for(grants, self._submitter, self._pending, limits)
+            yield from map(self._reason, filter(Cap.is_exceeded, self._services.caps.on(charge)))
+            yield from reservations.objections(charge, grants) if reservations else ()
             return
-        vacant = Prospects(nodes, exchange.carving_judge, self._request, self._job).build_problem(
-            layout
-        )
-        ever = vacant.place(nodes.whole)
+        empty = self._services.empty_pool.problem(layout, self._request)
+        ever = empty.place(nodes.whole)
         if isinstance(ever, Shortfall):
-            yield _shortfall(ever, layout, lasting=True)
-            yield from self._mismatches(vacant)
+            yield _shortfall(ever, layout, in_whole_pool=True, lasting=self._never_starts)
+            yield from self._failing_clauses(empty)
         elif isinstance(now, GaveUp):
             message = (
                 f"the search for hosts gave up after {now.steps:,} steps, so it may or may not fit;"
@@ -82,61 +85,91 @@ class Obstacles:
             )
             yield Reason(Obstacle.PLACEMENT, message)
         else:
-            yield from self._selected_shared(vacant)
-            yield _shortfall(now, layout, lasting=False)
+            yield from self._selected_shared(empty)
+            yield _shortfall(now, layout)
         if isinstance(ever, Placed):
-            within = vacant.place(nodes.whole, headrooms)
-            stake = self._stake(vacant, within if isinstance(within, Placed) else ever)
+            within = empty.place(nodes.whole, headrooms)
+            charge = self._charge(empty, within if isinstance(within, Placed) else ever)
         else:
-            tokens = tokens_of(layout, self._pending.tokens or "")
-            stake = least_stake(self._submitter, self._pending, tokens)
-        yield from self._caps(stake)
-        yield from exchange.limits.on(stake) if exchange.limits else ()
+            limits = limits_for(layout, self._pending.concurrency_limits or "")
+            charge = least_charge(self._submitter, self._pending, limits)
+        yield from (self._reason(c) for c in self._services.caps.on(charge) if c.stops_next_match)
 
-    def _caps(self, stake: Charge) -> Iterator[Reason]:
-        yield from self._exchange.caps.on_weight(self._submitter, MatchCost(stake.cost))
-        yield from self._exchange.caps.on_tokens(stake.tokens)
+    def _reason(self, cap: Cap) -> Reason:
+        return cap.reason(lasting=cap.is_too_small and self._never_starts)
 
-    def _stake(self, problem: LayoutProblem, placed: Placed) -> Charge:
-        pending, nodes = self._pending, self._exchange.nodes.whole
-        tokens = tokens_of(problem.layout, pending.tokens or "", list(map(len, placed.units)))
-        held = [(nodes[index].host, amounts) for index, amounts in problem.taken(placed).items()]
-        return Charge(self._submitter, pending, pending.weight, tokens, by_host(held, tokens))
+    @cached_property
+    def _never_starts(self) -> bool:
+        """Whether no alternative can be placed within the caps, even in the emptiest pool."""
+        return all(map(self._is_never_placed, self._pending.layouts))
 
-    def _mismatches(self, vacant: LayoutProblem) -> Iterator[Reason]:
+    def _is_never_placed(self, layout: Layout) -> bool:
+        problem = self._never.problem(layout, self._request)
+        headrooms = self._placer.headrooms(layout, when_empty=problem.nodes.whole)
+        placed = problem.place(problem.nodes.whole, headrooms)
+        if not isinstance(placed, Placed):
+            return isinstance(placed, Shortfall)
+        # Another placement may cost less, so only the least that any costs is tested.
+        limits = limits_for(layout, self._pending.concurrency_limits or "")
+        weight = min(self._pending.weight, self._weight(problem, placed))
+        cost = MatchCost(weight if self._services.policy.use_slot_weights else 1.0)
+        amounts = {name.lower(): amount for name, amount in layout.least().items()}
+        resources = by_host([(ANYWHERE, amounts)], limits)
+        return self._never.admits(Charge(self._submitter, self._pending, cost, limits, resources))
+
+    def _weight(self, problem: LayoutProblem, placed: Placed) -> float:
+        """Return what the job would be charged for a placement."""
+        weigh, total = self._services.empty_pool.matcher.weight, 0.0
+        for index, taken in problem.taken(placed).items():
+            slot = problem.nodes.drained[index]
+            portion = Portion({name: taken.get(name.lower(), 0) for name in slot.resources})
+            total += weigh(slot, portion if slot.partitionable else None)
+        return total
+
+    def _charge(self, problem: LayoutProblem, placed: Placed) -> Charge:
+        pending, hosts = self._pending, list(map(len, placed.units))
+        limits = limits_for(problem.layout, pending.concurrency_limits or "", hosts)
+        resources = by_host(problem.nodes.by_host(problem.taken(placed)), limits)
+        return Charge(self._submitter, pending, MatchCost(pending.weight), limits, resources)
+
+    def _failing_clauses(self, empty: LayoutProblem) -> Iterator[Reason]:
         """Say what is wrong with each part that no host at all would have."""
-        exchange, parts = self._exchange, vacant.layout.parts
-        for part, chunk in zip(parts, vacant.chunks, strict=True):
+        parts = empty.layout.parts
+        for part, chunk in zip(parts, empty.chunks, strict=True):
             if self._detail and not chunk.nodes:
                 label = f"part {part.index}: " if len(parts) > 1 else ""
-                request = replace(self._request, ad=part_ad(self._job, part))
-                for reason in mismatches(request.ad, exchange.nodes, exchange.carving_judge):
-                    yield reason._replace(message=label + reason.message)
+                unit = part_ad(self._request.ad, part)
+                for reason in failing_clauses(unit, self._services.empty_pool):
+                    lasting = reason.lasting and self._never_starts
+                    yield reason._replace(message=label + reason.message, lasting=lasting)
 
-    def _selected_shared(self, vacant: LayoutProblem) -> Iterator[Reason]:
+    def _selected_shared(self, empty: LayoutProblem) -> Iterator[Reason]:
         """Name the shared resources in use that keep hosts from passing the job's selection."""
-        exchange, layout = self._exchange, vacant.layout
-        texts = " ".join(part.requirements for part in layout.parts).lower()
+        texts = " ".join(part.requirements for part in empty.layout.parts).lower()
         if UNUSED.lower() not in texts:
             return
-        present = Prospects(exchange.nodes, exchange.carving_judge, self._request, self._placer.job)
-        if present.build_problem(layout).chunks != vacant.chunks:
-            for name in (resource.name.lower() for resource in exchange.policy.resources):
-                used, allowed = exchange.tokens.used.get(name, 0), exchange.tokens.allowed(name)
+        as_now = self._request.with_ad(self._placer.job)
+        if self._services.empty_pool.problem(empty.layout, as_now).chunks != empty.chunks:
+            for name in (resource.name.lower() for resource in self._services.policy.resources):
+                used, allowed = self._concurrency.used.get(name, 0), self._concurrency.allowed(name)
                 if used and f"{UNUSED.lower()}{name}" in texts:
                     message = f"it selects on {name}: {shown(used)} of {shown(allowed)} in use"
                     yield Reason(Obstacle.CONCURRENCY_LIMIT, message, name, used, None, allowed)
 
 
-def _shortfall(shortfall: Shortfall, layout: Layout, lasting: bool) -> Reason:
-    terms = sorted({layout.parts[index].index for index in shortfall.chunks})
-    named = ", ".join(map(str, terms[:_PARTS_NAMED])) + ", ..." * (len(terms) > _PARTS_NAMED)
-    name = f"part {named}" if len(terms) == 1 else f"parts {named}"
-    needs = f"{name} needs" if len(terms) == 1 else f"{name} together need"
+def _shortfall(
+    shortfall: Shortfall, layout: Layout, in_whole_pool: bool = False, lasting: bool = False
+) -> Reason:
+    """Say what the job's parts are short of: in what is free, or in the whole pool."""
+    numbers = sorted({layout.parts[index].index for index in shortfall.chunks})
+    named = ", ".join(map(str, numbers[:_PARTS_NAMED])) + ", ..." * (len(numbers) > _PARTS_NAMED)
+    name = f"part {named}" if len(numbers) == 1 else f"parts {named}"
+    needs = f"{name} needs" if len(numbers) == 1 else f"{name} together need"
     if len({part.index for part in layout.parts}) == 1:
         needs = "it needs"
     alike = " on like hosts" if layout.same or any(part.same for part in layout.parts) else ""
-    pool = "the whole pool, so it can never start" if lasting else "what is free now"
+    pool = "the whole pool" if in_whole_pool else "what is free now"
+    pool += ", so it can never start" if lasting else ""
     if shortfall.resource is None:
         message = f"no arrangement of its parts{alike} fits into {pool}"
         return Reason(Obstacle.PLACEMENT, message, name, lasting=lasting)
@@ -146,5 +179,5 @@ def _shortfall(shortfall: Shortfall, layout: Layout, lasting: bool) -> Reason:
         unit = _NOUNS[shortfall.resource] + "s" * (wanted != 1)
     suitable = f"{shown(available)} that would do {'is' if available == 1 else 'are'}"
     message = f"{needs} {shown(wanted)} {unit}{alike}, and {suitable} "
-    message += f"in {pool}" if lasting else "free"
+    message += f"in {pool}" if in_whole_pool else "free"
     return Reason(Obstacle.PLACEMENT, message, name, None, wanted, available, lasting)

@@ -18,14 +18,18 @@ from negotiator.groups.tree import Group
 from negotiator.matchmaker.fairshare.turn import Turn
 from negotiator.matchmaker.matching.submitter_limit import SubmitterLimit
 from negotiator.matchmaker.outcome import Phase
+from negotiator.matchmaker.services import Services
 from negotiator.matchmaker.state import CycleState
 from negotiator.matchmaker.submitters import SubmitterState
 
+#: HTCondor orders equal submitters by when it last heard from them, modulo this, so that they vary.
 _TIE_MODULUS = 1009
 
 
 @dataclass(frozen=True, slots=True)
 class Pie:
+    """An amount of weight for submitters to share."""
+
     #: The group that is negotiating: the root in a pool without groups.
     group: Group
     size: float
@@ -33,45 +37,51 @@ class Pie:
     group_limit: float = inf
 
 
-def serve(exchange: CycleState, pie: Pie, listed: list[SubmitterState]) -> None:
-    """Serve those below their floor first. Whoever finishes is removed from `listed`."""
-    exchange.on_phase(Phase.MATCHING)
-    usage = exchange.usage.submitters
-    if below_floor := [b for b in listed if 0 < b.account.floor > usage[b.name]]:
-        exchange.record.pies += 1
-        _Spin(exchange, pie, below_floor, is_first=True, for_floors=True).run()
+def serve(pie: Pie, listed: list[SubmitterState], state: CycleState, services: Services) -> None:
+    """Share a pie among the submitters, first those below their floor.
 
-    exchange.record.pies += 1
-    progress = _Spin(exchange, pie, listed, is_first=True).run()
-    while progress and listed and exchange.has_slots:
-        progress = _Spin(exchange, pie, listed, is_first=False).run()
-    exchange.on_phase(Phase.ACCOUNTING)
+    Whoever finishes is removed from `listed`.
+    """
+    services.on_phase(Phase.MATCHING)
+    usage = state.usage.submitters
+    if below_floor := [each for each in listed if 0 < each.account.floor > usage[each.name]]:
+        state.stats.pies += 1
+        _Spin(state, services, pie, below_floor, is_first=True, for_floors=True).run()
+
+    state.stats.pies += 1
+    progress = _Spin(state, services, pie, listed, is_first=True).run()
+    while progress and listed and state.has_slots:
+        progress = _Spin(state, services, pie, listed, is_first=False).run()
+    services.on_phase(Phase.ACCOUNTING)
 
 
 class _Spin:
+    """One pass over the submitters of a pie."""
+
     def __init__(
         self,
-        exchange: CycleState,
+        state: CycleState,
+        services: Services,
         pie: Pie,
         listed: list[SubmitterState],
         is_first: bool,
         for_floors: bool = False,
     ) -> None:
-        self._exchange = exchange
-        self._policy = exchange.policy
+        self._state, self._services = state, services
+        self._policy = services.policy
         self._pie = pie
         self._listed = listed
         self._is_first = is_first
         self._for_floors = for_floors
         #: So that a slot's `Rank` can be heard, nobody is stopped by a limit in the first spin.
         self._ignores_limits = is_first and self._policy.consider_preemption
-        self._group_room = max(0.0, pie.group_limit - exchange.usage.own[pie.group])
+        self._group_room = max(0.0, pie.group_limit - state.usage.own[pie.group])
         self._shares: dict[str, float] = {}
         self._left = 0.0
 
     def run(self) -> bool:
         """Give each submitter a turn, and return whether any weight or submitter went."""
-        self._exchange.record.pie_spins += 1
+        self._state.stats.pie_spins += 1
         if self._group_is_full():
             return False
         if not self._policy.consider_preemption:
@@ -84,60 +94,60 @@ class _Spin:
         if at_start <= 0 and not self._policy.consider_preemption:
             return False
         if self._is_first:
-            self._exchange.on_phase(Phase.SORTING)
-            self._listed.sort(key=lambda submitter: self._place(submitter, limits[submitter]))
-            self._exchange.on_phase(Phase.MATCHING)
+            self._services.on_phase(Phase.SORTING)
+            self._listed.sort(key=lambda submitter: self._sort_key(submitter, limits[submitter]))
+            self._services.on_phase(Phase.MATCHING)
 
         finished = set()
         for submitter in self._listed:
             if self._group_is_full():
                 break
             if self._take_turn(submitter):
-                self._exchange.record.at_share.add(submitter.name)
+                self._state.stats.at_share.add(submitter.name)
             else:
                 finished.add(submitter)
         self._listed[:] = [submitter for submitter in self._listed if submitter not in finished]
         return self._left < at_start or bool(finished)
 
     def _dismiss_all(self) -> bool:
-        """Where nobody has an idle job, neither the order nor the allowances matter."""
+        """Note the shares of submitters that have no idle job, for whom order does not matter."""
         while self._listed:
             self._take_turn(self._listed.pop())
         return False
 
     def _take_turn(self, submitter: SubmitterState) -> bool:
-        """Return whether the submitter is left waiting for another spin."""
-        exchange, record = self._exchange, self._exchange.record
+        """Give a submitter its turn, and return whether it is left waiting for another spin."""
+        stats = self._state.stats
         if not self._for_floors:
             share = self._shares[submitter.name]
-            record.shares.setdefault(submitter.name, (share, share * self._pie.size))
+            stats.shares.setdefault(submitter.name, (share, share * self._pie.size))
         if not submitter.idle.count:
             return False
-        allowance = self._allowance(submitter)
-        if not self._is_first and allowance.limit < exchange.least_cost:
+        limit = self._submitter_limit(submitter)
+        if not self._is_first and limit.limit < self._services.least_cost:
             return True
-        if allowance.headroom <= 0 or allowance.headroom < exchange.least_cost:
+        if limit.ceiling_left <= 0:
             return False
-        record.note_turn(submitter)
-        waiting = Turn(exchange, submitter, allowance, self._pie.group).play()
-        self._left -= allowance.used
+        stats.note_turn(submitter)
+        waiting = Turn(self._state, self._services, submitter, limit, self._pie.group).run()
+        self._left -= limit.used
         return waiting
 
     def _limits(self, submitter: SubmitterState) -> tuple[float, float]:
         """Return the submitter's limit, and its idle cap."""
-        usage = self._exchange.usage.submitters[submitter.name]
+        usage = self._state.usage.submitters[submitter.name]
         limit = max(0.0, self._shares[submitter.name] * self._pie.size - usage)
         if self._policy.ignore_user_priorities:
             limit = sys.float_info.max
         idle_cap = min(limit, self._group_room)
         return limit if self._policy.consider_preemption else idle_cap, idle_cap
 
-    def _allowance(self, submitter: SubmitterState) -> SubmitterLimit:
+    def _submitter_limit(self, submitter: SubmitterState) -> SubmitterLimit:
         limit, idle_cap = self._limits(submitter)
         return SubmitterLimit(
             limit=min(limit, self._floor_cap(submitter), self._left),
             idle_cap=idle_cap,
-            headroom=self._exchange.caps.headroom(submitter),
+            ceiling_left=self._services.caps.ceiling_left(submitter),
             outlasts_limit=self._ignores_limits,
         )
 
@@ -145,14 +155,14 @@ class _Spin:
         if not self._for_floors:
             return inf
         if self._policy.rules.exact_floors:
-            return submitter.account.floor - self._exchange.usage.submitters[submitter.name]
+            return submitter.account.floor - self._state.usage.submitters[submitter.name]
         return submitter.account.floor
 
-    def _place(
+    def _sort_key(
         self, submitter: SubmitterState, limit: float
     ) -> tuple[float, float, int, tuple[int, int], str, str]:
-        """The better priority goes first, then the smaller part of its share in use."""
-        usage = self._exchange.usage.submitters[submitter.name]
+        """Put the better priority first, then the smaller part of its share in use."""
+        usage = self._state.usage.submitters[submitter.name]
         entitled = usage + limit
         return (
             submitter.priority,
@@ -164,12 +174,12 @@ class _Spin:
         )
 
     def _group_is_full(self) -> bool:
-        usage = self._exchange.usage.own[self._pie.group]
+        usage = self._state.usage.own[self._pie.group]
         return usage >= self._pie.group_limit and not self._ignores_limits
 
 
 def _shares(listed: list[SubmitterState]) -> dict[str, float]:
-    """A name counts once, however many schedds have it. The rounding is HTCondor's."""
+    """Return each name's fraction of the pie, rounded as HTCondor's. Its schedds count once."""
     priorities = {submitter.name: submitter.priority for submitter in listed}
     worst = max(priorities.values(), default=0.0)
     total = sum_left_to_right([worst / priority for priority in priorities.values()])

@@ -8,8 +8,10 @@ from negotiator.groups.order import sort_key
 from negotiator.groups.quotas import Quota, sum_left_to_right
 from negotiator.groups.tree import Group
 from negotiator.matchmaker.fairshare.pie import Pie, serve
-from negotiator.matchmaker.matching.preemption import preemption_is_possible
+from negotiator.matchmaker.inputs import CycleInputs
+from negotiator.matchmaker.matching import preemption
 from negotiator.matchmaker.outcome import Skip
+from negotiator.matchmaker.services import Services
 from negotiator.matchmaker.state import CycleState
 from negotiator.matchmaker.submitters import SubmitterState
 
@@ -17,21 +19,23 @@ from negotiator.matchmaker.submitters import SubmitterState
 MAX_PASSES = 100_000
 
 
-def negotiate_groups(exchange: CycleState) -> None:
-    _Rounds(exchange).run()
+def negotiate_groups(inputs: CycleInputs, state: CycleState, services: Services) -> None:
+    """Allocate the pool to the groups, and have each group's submitters share what it gets."""
+    _Rounds(inputs, state, services).run()
 
 
 class _Rounds:
-    def __init__(self, exchange: CycleState) -> None:
-        inputs = exchange.inputs
-        self._exchange = exchange
-        self._record = exchange.record
+    """The rounds of allocation of one cycle."""
+
+    def __init__(self, inputs: CycleInputs, state: CycleState, services: Services) -> None:
+        self._inputs, self._state, self._services = inputs, state, services
+        self._usage, self._stats = state.usage, state.stats
         self._policy = policy = inputs.policy
         self._tree = tree = inputs.tree
         self._quotas = dict(inputs.quotas)
         self._skips_full_groups = not policy.consider_preemption or (
             policy.rules.skip_futile_groups
-            and not preemption_is_possible(policy, inputs.pool_slots.occupied_within_reach)
+            and not preemption.is_possible(policy, inputs.slots.preemptable)
         )
         self._listed: dict[Group, list[SubmitterState]] = {group: [] for group in tree.groups}
         for submitter in inputs.active_submitters():
@@ -40,18 +44,21 @@ class _Rounds:
                 self._listed[tree.root].append(submitter)
 
     def run(self) -> None:
-        """A group that falls short of its allocation has its demand cut to what it could use."""
-        demand = self._exchange.inputs.demand()
-        while self._record.rounds < self._policy.allocation_rounds:
-            self._record.rounds += 1
+        """Allocate and negotiate until all that is allocated is used, or the rounds are over.
+
+        A group that falls short of its allocation has its demand cut to what it could use.
+        """
+        demand = self._inputs.demand()
+        while self._stats.rounds < self._policy.allocation_rounds:
+            self._stats.rounds += 1
             allocation = self._allocate(demand)
             self._negotiate(allocation.granted)
-            granted, usage = allocation.granted, self._exchange.usage.own
+            granted, usage = allocation.granted, self._usage.own
             demand = {
                 group: usage[group] if usage[group] < amount else allocation.unmet[group] + amount
                 for group, amount in granted.items()
             }
-            self._record.served = {g for g in demand if g in allocation.served or demand[g] <= 0}
+            self._stats.served = {g for g in demand if g in allocation.served or demand[g] <= 0}
             used = [min(usage[group], amount) for group, amount in granted.items()]
             if sum_left_to_right(used) >= sum_left_to_right(list(granted.values())):
                 break
@@ -59,7 +66,7 @@ class _Rounds:
     def _allocate(self, demand: Mapping[Group, float]) -> Allocation:
         allocation = allocate(self._tree, self._quotas, demand)
         if not self._policy.use_slot_weights:
-            last_served = self._exchange.inputs.ledger.last_served
+            last_served = self._inputs.ledger.last_served
             allocation = in_whole_slots(allocation, self._tree, self._quotas, last_served)
         if self._tree.autoregroup:
             # The root may use the whole pool. As in HTCondor, later rounds take that for surplus.
@@ -68,13 +75,13 @@ class _Rounds:
             self._quotas[root] = Quota(subtree=size, own=size)
             granted = {**allocation.granted, root: size}
             allocation = Allocation(granted, allocation.unmet, allocation.served)
-        if self._record.rounds == 1:
-            self._record.allocations = dict(allocation.granted)
+        if self._stats.rounds == 1:
+            self._stats.allocations = dict(allocation.granted)
         return allocation
 
     def _negotiate(self, granted: Mapping[Group, float]) -> None:
         """Raise every group's limit in step, by GROUP_QUOTA_ROUND_ROBIN_RATE a pass."""
-        usage = {group: self._exchange.usage.own[group] for group in granted}
+        usage = {group: self._usage.own[group] for group in granted}
         own_quota = {group: quota.own for group, quota in self._quotas.items()}
         goals = granted if self._tree.accepts_surplus else own_quota
         distance = max(0.0, *(goals[group] - usage[group] for group in granted))
@@ -83,13 +90,14 @@ class _Rounds:
             for group in order:
                 target = max(granted[group], own_quota[group])
                 limit = self._limit(group, usage[group], target, progress)
-                self._record.limits[group] = limit
+                self._stats.limits[group] = limit
                 if skip := self._reason_to_skip(group, usage[group], granted[group]):
-                    self._record.skips.setdefault(group, skip)
+                    self._stats.skips.setdefault(group, skip)
                 else:
-                    self._record.skips[group] = None
-                    serve(self._exchange, self._pie(group, limit), self._listed[group])
-        if self._record.rounds == 1:
+                    self._stats.skips[group] = None
+                    pie = self._pie(group, limit)
+                    serve(pie, self._listed[group], self._state, self._services)
+        if self._stats.rounds == 1:
             self._note_groups_at_quota()
 
     def _order(self, granted: Mapping[Group, float], usage: Mapping[Group, float]) -> list[Group]:
@@ -97,19 +105,24 @@ class _Rounds:
             group: sort_key(
                 group,
                 self._policy.group_sort,
-                self._exchange.inputs.evaluator,
+                self._inputs.evaluator,
                 quota=self._quotas[group].own,
                 usage=usage[group],
                 allocation=granted[group],
             )
             for group in granted
         }
-        if self._record.rounds == 1:
-            self._record.sort_keys = keys
+        if self._stats.rounds == 1:
+            self._stats.sort_keys = keys
         last = self._tree.root if self._tree.autoregroup else None
         return sorted(keys, key=lambda group: (group is last, keys[group]))
 
     def _reason_to_skip(self, group: Group, usage: float, allocation: float) -> Skip | None:
+        """Return why the group has no turn in this pass, if it has none.
+
+        A group at its allocation is skipped, unless its jobs might preempt. HTCondor assumes that
+        they might whenever NEGOTIATOR_CONSIDER_PREEMPTION is set, and `strict` finds out.
+        """
         if allocation <= 0:
             return Skip.ZERO_ALLOCATION
         if usage >= allocation and self._skips_full_groups:
@@ -136,20 +149,20 @@ class _Rounds:
 
     def _room(self, group: Group) -> float:
         cap = group.policy.quota if group.policy.static else self._quotas[group].subtree
-        return max(0.0, cap - self._exchange.usage.subtree[group])
+        return max(0.0, cap - self._usage.subtree[group])
 
     def _pie(self, group: Group, limit: float) -> Pie:
-        size = min(self._exchange.inputs.pool_slots.size, limit)
+        size = min(self._inputs.slots.size, limit)
         regrouping = self._tree.autoregroup and group is self._tree.root
         return Pie(group, size) if regrouping else Pie(group, size, group_limit=limit)
 
     def _note_groups_at_quota(self) -> None:
-        """Only the first round counts: in later ones a limit may be a demand that was cut."""
-        usage = self._exchange.usage.own
-        self._record.at_quota.update(
+        """Note who met a limit in the first round. In later ones a limit may be a cut demand."""
+        usage = self._usage.own
+        self._stats.at_quota.update(
             group
-            for group, limit in self._record.limits.items()
-            if self._record.skips[group] or usage[group] >= limit
+            for group, limit in self._stats.limits.items()
+            if self._stats.skips[group] or usage[group] >= limit
         )
 
 

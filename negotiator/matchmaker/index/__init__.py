@@ -1,14 +1,23 @@
-"""The market that matches on columns: each clause is judged once per distinct input, not per slot.
+"""The slot index, which changes only speed: it answers as `Matcher.match` would for every slot.
 
-market     slots are sorted into sections, and a search merges what the sections find
-sections   free, occupied and carved slots: which rows a request may have, and on what terms
-plans      the tests and ranking keys for a request, remembered by the job's text that they read
-sieves     tests of many rows, each clause put only to the rows that the others leave
-clauses    the slots' own Requirements, split into clauses
-bounds     clauses that compare an attribute of the slot with a number of the job
-verdicts   clauses that tell few kinds of row apart
-formulas   an expression's value for many rows at once
-lots       the best of some rows first, with no more work than the offers drawn call for
-table      the columns themselves
-bitsets    sets of rows as integers
+slot_index      the one entry: put, remove and search
+
+A small pool that has cycle after cycle looks its offers up:
+
+classes         slots and jobs that matching cannot tell apart
+match_cache     the matcher's answer for each pair of classes
+
+Any other search works on columns, and evaluates each clause once for each distinct input:
+
+tables          which table holds each slot, as slots come and go
+slot_table      free, claimed and partitionable slots: which rows a job may have, at what cost
+planner         the filters and ranking keys for a job
+filters         tests of many rows, each clause put only to the rows that the others leave
+clauses         the slots' own Requirements, split into clauses
+bounds          clauses that compare an attribute of the slot with a number of the job
+clause_results  clauses that tell few groups of rows apart
+formulas        an expression's value for many rows at once
+clause_cache    all those results, by the job's text that they read
+ranking         the best rows first, with no more work than the offers drawn call for
+table, bitsets  the columns themselves, and sets of rows as integers
 """

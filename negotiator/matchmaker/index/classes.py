@@ -1,59 +1,86 @@
-"""Telling ads apart by only the attributes that some piece of work can read.
+"""Sorting ads into classes, by only the attributes that some piece of work can read.
 
 The work begins at some names and expressions. Every name that those mention is added, in whichever
 ad it may be found, and so on through the attributes of the ads that are met. Equal text means equal
 meaning, so two ads with the same text under all these names give the work the same answer, at any
-one moment. An ad that throws dice, or reads names that its text does not show, is like no other.
-So is one whose names there is no more room for.
+one moment. An ad that calls `random()`, or reads names that its text does not show, is in no class.
+Nor is one whose names there is no more room for.
 """
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from itertools import count
 
 from negotiator.expr import ClassAd
 from negotiator.expr.nodes import Node
-from negotiator.model.references import SCOPES, expression_of, hides_scopes
+from negotiator.model import attributes as attr
+from negotiator.model.attributes import Use
+from negotiator.model.references import SCOPES, closure_in, hides_scopes
+from negotiator.model.slots import Slot
 
-_REMEMBERED_KINDS = 4000
-#: Each name lengthens the key of every kind, and any job can bring new ones.
+_REMEMBERED_CLASSES = 4000
+#: Each name lengthens the key of every class, and any job can bring new ones.
 MOST_NAMES = 512
-#: The kind of an ad that is like no other.
+#: Stands for the class of an ad that is like no other.
 UNIQUE = 0
 
 
 class SlotClasses:
-    def __init__(self, names: Iterable[str], expressions: Iterable[Node | None] = ()) -> None:
-        #: It only grows. Kinds given before it last grew say nothing of the newer names.
-        self.names: list[str] = [*SCOPES]
-        self._kinds: dict[Hashable, int] = {}
-        self._numbers = count(UNIQUE + 1)
-        self._is_plain = self.watch(names) and self._follow(expressions)
+    """Numbers the classes of slots, and of the jobs that are put to them."""
 
-    def watch(self, names: Iterable[str]) -> bool:
+    def __init__(self, names: Iterable[str], expressions: Iterable[Node] = ()) -> None:
+        #: It only grows. Classes given before it last grew say nothing of the newer names.
+        self.names: list[str] = [*SCOPES]
+        self._classes: dict[Hashable, int] = {}
+        self._numbers = count(UNIQUE + 1)
+        self._resources: set[tuple[str, ...]] = set()
+        self._is_plain = self._watch_closure(ClassAd(), names, expressions)
+
+    def of_ad(self, ad: ClassAd, facts: Hashable = None) -> int:
+        """Return a number that only like ads with equal `facts` have, or else `UNIQUE`."""
+        get = ad.attributes.get
+        texts = tuple([each.text if (each := get(name)) else None for name in self.names])
+        if (number := self._classes.get((facts, texts))) is not None:
+            return number
+        is_plain = self._watch_closure(ad, self.names) and not hides_scopes(ad.attributes)
+        if len(self.names) > len(texts):
+            return self.of_ad(ad, facts)
+        if len(self._classes) >= _REMEMBERED_CLASSES:
+            self._classes.clear()
+        number = next(self._numbers) if is_plain and self._is_plain else UNIQUE
+        self._classes[facts, texts] = number
+        return number
+
+    def of_slot(self, slot: Slot) -> int:
+        """Return the class of a slot for matching, which also reads its resources."""
+        if (slot.occupant, slot.only_schedd, slot.only_submitter) != (None, None, None):
+            return UNIQUE
+        if (resources := slot.resources) not in self._resources:
+            if not self._watch(attr.names_for(resources, Use.MATCH | Use.SIGNIFICANT)):
+                return UNIQUE
+            self._resources.add(resources)
+        return self.of_ad(slot.ad, (resources, slot.partitionable, slot.consumption_policy))
+
+    def partition(self, slots: Sequence[Slot], job: ClassAd) -> list[list[int]]:
+        """Return the indexes of the slots, in lists that this job cannot tell apart."""
+        watched, own, numbers = 0, UNIQUE, list[int]()
+        while watched < len(self.names):
+            watched = len(self.names)
+            own, numbers = self.of_ad(job), list(map(self.of_slot, slots))
+        members: dict[int, list[int]] = {}
+        for index, number in enumerate(numbers):
+            members.setdefault(-index if UNIQUE in (own, number) else number, []).append(index)
+        return list(members.values())
+
+    def _watch_closure(self, ad: ClassAd, names: Iterable[str], nodes: Iterable[Node] = ()) -> bool:
+        """Watch all that these lead to in the ad, and return whether that tells all they read."""
+        found = closure_in(ad, names, nodes)
+        return self._watch(found.names) and not (found.opaque or found.random)
+
+    def _watch(self, names: Iterable[str]) -> bool:
         """Add all of these names or, if there is no room, none. Return whether there was."""
         if new := set(names).difference(self.names):
             if len(self.names) + len(new) > MOST_NAMES:
                 return False
             self.names += sorted(new)
-            self._kinds.clear()
+            self._classes.clear()
         return True
-
-    def kind(self, ad: ClassAd, facts: Hashable = None) -> int:
-        """Return a number that only like ads with equal `facts` have, or else `UNIQUE`."""
-        get = ad.attributes.get
-        key = facts, tuple([each.text if (each := get(name)) else None for name in self.names])
-        if (kind := self._kinds.get(key)) is not None:
-            return kind
-        found = list(map(get, self.names))
-        is_plain = self._follow(map(expression_of, found)) and not hides_scopes(ad.attributes)
-        if len(self.names) > len(found):
-            return self.kind(ad, facts)
-        if len(self._kinds) >= _REMEMBERED_KINDS:
-            self._kinds.clear()
-        kind = self._kinds[key] = next(self._numbers) if is_plain and self._is_plain else UNIQUE
-        return kind
-
-    def _follow(self, expressions: Iterable[Node | None]) -> bool:
-        nodes = list(filter(None, expressions))
-        watched = self.watch([name for node in nodes for _, name in node.references])
-        return watched and not any(node.opaque or node.random for node in nodes)

@@ -1,146 +1,130 @@
-"""The market itself: slots are sorted into sections, and a search merges what those find."""
+"""The slots on offer, by name, and the search for those that would take a job.
 
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
-from heapq import merge
+A search answers exactly as if it put the job to `Matcher.match` for every slot. It knows nothing of
+shares or quotas, which reach it only as a test of an offer's cost.
+"""
 
-from negotiator.matchmaker.cache import Cache
-from negotiator.matchmaker.index.ranking import RankedCandidates
-from negotiator.matchmaker.index.slot_tables import (
-    ClaimedSlots,
-    FallbackSlots,
-    Found,
-    FreeSlots,
-    PartitionableSlots,
-)
-from negotiator.matchmaker.matching.matcher import MatchCost, Matcher, MatchRequest, Offer
-from negotiator.model.references import hides_scopes
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from copy import copy
+from itertools import count
+from operator import attrgetter
+from typing import Protocol
+
+from negotiator.matchmaker.cache import CycleCache
+from negotiator.matchmaker.index.match_cache import MOST_SLOTS, MatchCache
+from negotiator.matchmaker.index.tables import SlotTables
+from negotiator.matchmaker.matching.matcher import Matcher
+from negotiator.matchmaker.matching.offers import MatchCost, MatchRequest, Offer
 from negotiator.model.slots import Slot
 
-#: Columns remember the text that rows once had, so after this many changes a row they start anew.
-_CHANGES_PER_ROW = 16
-#: Every name that a job has read stays as a column, so they also start anew past this many.
-_MOST_COLUMNS = 256
 
+class Candidates(Protocol):
+    """The offers that a job drew, as they stood at the moment of the search."""
 
-class ColumnCandidates:
-    def __init__(self, found: Found) -> None:
-        self._lots, self._judged = found
+    def costs(self) -> Collection[MatchCost]:
+        """Return the distinct costs among all the offers, those already yielded included."""
 
-    def terms(self) -> Collection[MatchCost]:
-        judged = {offer.terms for offer in self._judged}
-        return judged.union(*[candidates.terms() for candidates in self._lots])
+    def positions(self) -> Collection[int]:
+        """Return the position of every offer, without ranking them. No slot may have changed."""
 
     def best_first(self, admit: Callable[[MatchCost], bool]) -> Iterator[Offer]:
-        """Once some terms are refused, all that are still to come are asked about together."""
-        streams = [RankedCandidates(candidates) for candidates in self._lots]
-        sources: list[Iterable[Offer]] = [*streams]
-        if self._judged:
-            sources.append(sorted(self._judged, key=_merit, reverse=True))
-        refused: set[MatchCost] = set()
+        """Yield the offers whose cost `admit` accepts at the moment that their turn comes.
 
-        def admits(terms: MatchCost) -> bool:
-            if terms in refused or not admit(terms):
-                refused.add(terms)
-                return False
-            return True
-
-        for offer in sources[0] if len(sources) == 1 else merge(*sources, key=_merit, reverse=True):
-            if offer.terms in refused:
-                continue
-            if admits(offer.terms):
-                yield offer
-            else:
-                for stream in streams:
-                    stream.keep_only(admits)
+        A cost that `admit` has refused once stays refused, so other offers of that cost may be
+        passed over unasked. By the end, `admit` has been asked about just those in `costs()`.
+        While the iterator is in use, only slots that it has yielded may change.
+        """
 
 
-def _merit(offer: Offer) -> tuple[tuple[float, ...], int]:
-    return offer.rank, -offer.row
+class SlotIndex:
+    """Slots by name. Each name has a *position*, and of equal offers the earlier is the better."""
+
+    def __init__(self, slots: Mapping[str, Slot], matcher: Matcher, is_kept: bool = False) -> None:
+        """An index that `is_kept` for later cycles also remembers its answers by class."""
+        self.matcher = matcher
+        self._slots = dict(slots)
+        self._names = list(slots)
+        self._positions = dict(zip(self._names, count()))
+        self._tables = SlotTables()
+        self._match_cache = MatchCache(matcher.policy) if is_kept else None
+
+    def __len__(self) -> int:
+        return len(self._slots)
+
+    def name_at(self, position: int) -> str:
+        """Return the name under which the slot of an offer is held."""
+        return self._names[position]
+
+    def put(self, name: str, slot: Slot) -> None:
+        """Add a slot, or replace the one of that name. A new name takes the last position."""
+        if name not in self._positions:
+            self._positions[name] = len(self._names)
+            self._names.append(name)
+        self._slots[name] = slot
+        self._note_change(name)
+
+    def remove(self, name: str) -> None:
+        """Take a slot out. If it is put back, it has its position again."""
+        del self._slots[name]
+        self._note_change(name)
+
+    def search(self, request: MatchRequest) -> Candidates:
+        """Return the offers of all the slots that would take the job."""
+        found = None
+        if self._match_cache and len(self._names) <= MOST_SLOTS:
+            found = self._match_cache.search(request, self._slots, self._names, self.matcher)
+        return found or self._tables.search(request, self._slots, self._positions, self.matcher)
+
+    def for_next_cycle(self, slots: Mapping[str, Slot], matcher: Matcher) -> "SlotIndex":
+        """Return an index of these slots, in this order, for a matcher of the same policy.
+
+        It takes over all that this one has worked out. This one keeps its slots, and so its
+        answers, and would work them out again.
+        """
+        following = copy(self)
+        self._tables, self._match_cache = SlotTables(), None
+        following.matcher, following._slots = matcher, self._slots.copy()
+        if (names := list(slots)) != self._names:
+            following._positions = dict(zip(names, count()))
+            for name in self._slots.keys() - slots.keys():
+                following.remove(name)
+        following._names = names
+        had = self._slots.get
+        for name in [name for name, slot in slots.items() if had(name) is not slot]:
+            following.put(name, slots[name])
+        self._positions = self._positions.copy()
+        following._tables.begin_cycle(len(names))
+        if following._match_cache:
+            following._match_cache.note_change()
+        return following
+
+    def _note_change(self, name: str) -> None:
+        self._tables.note_change(name)
+        if self._match_cache:
+            self._match_cache.note_change()
 
 
-class ColumnMarket:
-    """Answers as if every request were put to `Matcher.offer` for every slot."""
-
-    def __init__(self, slots: Sequence[Slot], matcher: Matcher, cache: Cache | None = None) -> None:
-        self._slots = slots
-        self._matcher = matcher
-        self._cache = cache or Cache()
-        self._hall: _Hall | None = None
-
-    def search(self, request: MatchRequest) -> ColumnCandidates:
-        found = Found([], [])
-        for section in (self._hall or self._open()).sections:
-            if not request.rank_only or isinstance(section, ClaimedSlots | FallbackSlots):
-                section.search(request, found)
-        return ColumnCandidates(found)
-
-    def replace(self, row: int, slot: Slot | None) -> None:
-        (self._hall or self._open()).replace(row, slot)
-
-    def _open(self) -> "_Hall":
-        hall = self._cache.kept
-        if not (isinstance(hall, _Hall) and hall.reopen(self._slots, self._matcher)):
-            hall = self._cache.kept = _Hall(self._slots, self._matcher)
-        self._hall = hall
-        return hall
+def kept_index(cache: CycleCache, part: str, slots: Sequence[Slot], matcher: Matcher) -> SlotIndex:
+    """Return an index of the slots, which follows on from the last one that was made as `part`."""
+    last: SlotIndex | None = cache.parts.get(part)
+    named = by_name(slots)
+    index = (
+        SlotIndex(named, matcher, cache.is_kept)
+        if last is None
+        else last.for_next_cycle(named, matcher)
+    )
+    cache.parts[part] = index
+    return index
 
 
-class _Hall:
-    """The sections of a market, which the next cycle can take over if little has changed."""
-
-    def __init__(self, slots: Sequence[Slot], matcher: Matcher) -> None:
-        self._slots = list(slots)
-        self._policy = matcher.policy
-        self._kinds = [_kind(slot, matcher) for slot in slots]
-        self._changes = 0
-        positions: dict[tuple[type[FreeSlots], Hashable], list[int]] = {}
-        self._rows = []
-        for position, kind in enumerate(self._kinds):
-            members = positions.setdefault(kind, [])
-            self._rows.append(len(members))
-            members.append(position)
-        self._sections = {
-            kind: kind[0]([slots[position] for position in members], members, matcher)
-            for kind, members in positions.items()
-        }
-        self.sections = list(self._sections.values())
-
-    def replace(self, position: int, slot: Slot | None) -> None:
-        self._sections[self._kinds[position]].replace(self._rows[position], slot)
-        if slot is not None:
-            self._slots[position] = slot
-            self._changes += 1
-
-    def reopen(self, slots: Sequence[Slot], matcher: Matcher) -> bool:
-        """Take on the slots of another cycle, if they can stand in the same sections."""
-        if (
-            matcher.policy is not self._policy
-            or len(slots) != len(self._slots)
-            or self._changes > _CHANGES_PER_ROW * len(slots)
-            or any(isinstance(section, ClaimedSlots) for section in self.sections)
-            or any(section.column_count > _MOST_COLUMNS for section in self.sections)
-        ):
-            return False
-        changed = [n for n, slot in enumerate(slots) if slot is not self._slots[n]]
-        if len(changed) > 8 + len(slots) // 4:
-            return False
-        if any(_kind(slots[position], matcher) != self._kinds[position] for position in changed):
-            return False
-        for section in self.sections:
-            section.reopen(matcher)
-        for position in changed:
-            self.replace(position, slots[position])
-        return True
-
-
-def _kind(slot: Slot, matcher: Matcher) -> tuple[type[FreeSlots], Hashable]:
-    occupied, carved = matcher.occupant(slot) is not None, matcher.carves(slot)
-    if hides_scopes(slot.ad.attributes) or (carved and (occupied or not slot.resources)):
-        return FallbackSlots, None
-    if carved:
-        return PartitionableSlots, (
-            slot.resources,
-            slot.consumption_policy,
-            matcher.assigns_devices(slot),
-        )
-    return (ClaimedSlots if occupied else FreeSlots), None
+def by_name(slots: Sequence[Slot]) -> dict[str, Slot]:
+    """Return the slots by name, in order. Two startds may use one name, so repeats get a number."""
+    named = dict(zip(map(attrgetter("name"), slots), slots, strict=True))
+    if len(named) == len(slots):
+        return named
+    named, seen = {}, Counter[str]()
+    for slot in slots:
+        named[f"{seen[slot.name]} {slot.name}"] = slot
+        seen[slot.name] += 1
+    return named

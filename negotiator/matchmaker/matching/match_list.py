@@ -1,6 +1,6 @@
 """The offers for one request, in the order in which its jobs take them.
 
-The market is searched once. A slot that a job has carved is judged again and put back among the
+The index is searched once. A slot that a job has carved is matched again and put back among the
 others, so the next job may take more of it.
 """
 
@@ -8,7 +8,7 @@ from bisect import insort
 from collections import deque
 from collections.abc import Callable, Iterator
 
-from negotiator.matchmaker.matching.matcher import MatchCost, Offer
+from negotiator.matchmaker.matching.offers import MatchCost, Offer
 
 
 class MatchList:
@@ -21,27 +21,29 @@ class MatchList:
         self._carved: deque[Offer] = deque()
 
     def pop(self) -> Offer | None:
-        """Remove and return the first offer whose terms are admitted now."""
+        """Remove and return the first offer whose cost is admitted now."""
         while offer := self.peek():
             if offer is self._best_untouched:
                 self._best_untouched = None
             else:
                 self._carved.popleft()
-            if self._admit(offer.terms):
+            if self._admit(offer.cost):
                 return offer
         return None
 
     def peek(self) -> Offer | None:
+        """Return the first offer, and leave it on the list."""
         untouched = self._peek_untouched()
         if self._carved and (untouched is None or self._goes_first(self._carved[0], untouched)):
             return self._carved[0]
         return untouched
 
     def put_back(self, offer: Offer) -> None:
-        insort(self._carved, offer, key=_place)
+        """Add the offer of what is left of a carved slot."""
+        insort(self._carved, offer, key=_sort_key)
 
     def _goes_first(self, carved: Offer, untouched: Offer) -> bool:
-        return _place(carved) < _place(untouched)
+        return _sort_key(carved) < _sort_key(untouched)
 
     def _peek_untouched(self) -> Offer | None:
         if self._best_untouched is None:
@@ -59,6 +61,7 @@ class HTCondorMatchList(MatchList):
     _stays_first: Offer | None = None
 
     def put_back(self, offer: Offer) -> None:
+        """Add the offer before the first that is at least as good."""
         untouched = self._peek_untouched()
         if untouched is not None and offer.rank <= untouched.rank:
             self._stays_first = offer
@@ -71,5 +74,5 @@ class HTCondorMatchList(MatchList):
         return carved is self._stays_first
 
 
-def _place(offer: Offer) -> tuple[float, ...]:
-    return (*(-key for key in offer.rank), offer.row)
+def _sort_key(offer: Offer) -> tuple[float, ...]:
+    return (*(-key for key in offer.rank), offer.position)

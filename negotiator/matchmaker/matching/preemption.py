@@ -1,26 +1,93 @@
-"""Whether a policy and a pool leave any way for a job to displace another."""
+"""All of preemption: which job may displace which, and what that counts for.
 
-from collections.abc import Iterable
+A job takes a claimed slot whose `Requirements` and its own hold, for one of two reasons:
+
+    rank      the slot's Rank for it is above CurrentRank
+    priority  Rank is no lower, PREEMPTION_REQUIREMENTS holds, and the slot is another submitter's
+
+Under `strict` a preemption by priority must also be fair. One by rank is exempt from the
+submitter's share and from quotas, but not from its ceiling or from limits. So that ranks can be
+heard, the first spin of a pie gives every submitter a turn (`fairshare/pie.py`).
+"""
+
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from functools import lru_cache
 
+from negotiator.accountant.usage import Usage
 from negotiator.expr import ClassAd
 from negotiator.expr.evaluator import Evaluator
 from negotiator.expr.nodes import Node, conjuncts
+from negotiator.expr.parser import parse
 from negotiator.expr.references import find_references
+from negotiator.expr.values import as_number
+from negotiator.groups.quotas import Quota
+from negotiator.groups.tree import Group, GroupTree
+from negotiator.matchmaker.matching.offers import MatchCost, MatchRequest, Offer
+from negotiator.matchmaker.outcome import Grant, Preemption
 from negotiator.model import attributes as attr
+from negotiator.model.claims import Claim
+from negotiator.model.figures import TOLERANCE
 from negotiator.model.slots import Slot
 from negotiator.policy.policy import Policy
 
+#: A ranking key: other things being equal, a free slot is best, and then one won by rank.
+KIND_RANK = {None: 2, Preemption.RANK: 1, Preemption.PRIORITY: 0}
+#: Conditions have the slot as MY, and hold only if they are the boolean true.
+RANK_CONDITION = parse("MY.Rank > MY.CurrentRank")
+_RANK_IS_NO_LOWER = parse("MY.Rank >= MY.CurrentRank")
 
-def preemption_is_possible(policy: Policy, slots: Iterable[Slot]) -> bool:
-    """`slots` are those that have an occupant, or might come to."""
+
+# Which slots can be preempted at all.
+
+
+def is_spared(slot: Slot, policy: Policy) -> bool:
+    """Return whether a slot is kept off offer for the sake of the job that runs there.
+
+    A job with retirement time left is spared, unless NEGOTIATOR_CONSIDER_EARLY_PREEMPTION.
+    """
+    if not policy.consider_preemption:
+        return slot.claimed
+    return not policy.consider_early_preemption and slot.ad.number(attr.RETIREMENT_LEFT, 0) > 0
+
+
+def occupant_of(slot: Slot, policy: Policy) -> str | None:
+    """Return the submitter whom a match with this slot would displace."""
+    return slot.occupant if policy.consider_preemption else None
+
+
+def is_out_of_reach(slot: Slot, policy: Policy) -> bool:
+    """Return whether the slot has an occupant whom no job could displace."""
+    if not occupant_of(slot, policy) or _allows_by_priority(policy):
+        return False
+    rank, current = slot.ad.attributes.get(attr.RANK), slot.ad.attributes.get(attr.CURRENT_RANK)
+    if rank is None or current is None:
+        return True
+    ours, theirs = rank.literal(), current.literal()
+    return isinstance(ours, int | float) and isinstance(theirs, int | float) and ours <= theirs
+
+
+def is_possible(policy: Policy, slots: Iterable[Slot]) -> bool:
+    """Return whether any job could preempt. `slots` have an occupant, or might come to."""
     return policy.consider_preemption and (
-        allows_by_priority(policy) or any(map(_ranks_jobs, slots))
+        _allows_by_priority(policy) or any(map(ranks_jobs, slots))
     )
 
 
+def ranks_jobs(slot: Slot) -> bool:
+    """Return whether the slot's `Rank` can tell one job from another."""
+    rank = slot.ad.attributes.get(attr.RANK)
+    if rank is None or not (rank.node.references or rank.node.opaque):
+        return False
+    return rank.node.opaque or bool(find_references(rank.node, slot.ad.attributes).external)
+
+
+def might_win_by_rank(slot: Slot, job: ClassAd, evaluator: Evaluator) -> bool:
+    """Return whether the slot prefers this job to one that its `Rank` gives 0."""
+    return (as_number(evaluator.lookup(attr.RANK, slot.ad, job)) or 0) > 0
+
+
 @lru_cache(maxsize=8)
-def allows_by_priority(policy: Policy) -> bool:
+def _allows_by_priority(policy: Policy) -> bool:
     requirements = policy.preemption_requirements
     return requirements is None or not any(map(_is_never_true, conjuncts(requirements)))
 
@@ -31,16 +98,115 @@ def _is_never_true(clause: Node) -> bool:
     return not Evaluator(now=0).evaluate(clause, ClassAd())
 
 
-def _ranks_jobs(slot: Slot) -> bool:
-    rank = slot.ad.attributes.get(attr.RANK)
-    if rank is None or not (rank.node.references or rank.node.opaque):
-        return False
-    return rank.node.opaque or bool(find_references(rank.node, slot.ad.attributes).external)
+# Whether one job may displace another.
 
 
-def might_prefer_a_job(ad: ClassAd) -> bool:
-    rank, current = ad.attributes.get(attr.RANK), ad.attributes.get(attr.CURRENT_RANK)
-    if rank is None or current is None:
+def priority_conditions(policy: Policy) -> list[Node]:
+    """Return what must all hold for a preemption by priority.
+
+    As in HTCondor, priorities themselves are not compared: PREEMPTION_REQUIREMENTS must do that.
+    """
+    return list(filter(None, (policy.preemption_requirements, _RANK_IS_NO_LOWER)))
+
+
+def reason_for(
+    slot: ClassAd, occupant: str, request: MatchRequest, policy: Policy, evaluator: Evaluator
+) -> Preemption | None:
+    """Return on what ground the job may displace the slot's occupant, if on any."""
+
+    def holds(condition: Node) -> bool:
+        return evaluator.evaluate(condition, slot, request.ad) is True
+
+    if holds(RANK_CONDITION):
+        return Preemption.RANK
+    if request.rank_only or occupant == request.submitter:
+        return None
+    return Preemption.PRIORITY if all(map(holds, priority_conditions(policy))) else None
+
+
+class Fairness:
+    """The test by which `strict` keeps preemption by priority from going round in circles."""
+
+    def __init__(
+        self,
+        policy: Policy,
+        tree: GroupTree,
+        quotas: Mapping[Group, Quota],
+        usage: Usage,
+        priority_of: Callable[[str], float],
+    ) -> None:
+        self._is_required = policy.rules.fair_preemption
+        self._tree, self._quotas, self._usage = tree, quotas, usage
+        self._priority_of = priority_of
+
+    def allows(self, group: Group, priority: float, cost: MatchCost) -> bool:
+        """Return whether a submitter of this group and effective priority may make the match.
+
+        Within a group, its priority must be better than the victim's. Between groups, its own must
+        stay within its quota, and the victim's must be over.
+        """
+        if cost.preemption is not Preemption.PRIORITY or not (self._is_required and cost.occupant):
+            return True
+        theirs = self._tree.group_of(cost.occupant)
+        if group is theirs:
+            return priority < self._priority_of(cost.occupant)
+        usage, quotas = self._usage.own, self._quotas
+        fits = cost.weight <= 0 or usage[group] + cost.weight <= quotas[group].own + TOLERANCE
+        return fits and usage[theirs] > quotas[theirs].own + TOLERANCE
+
+
+def is_stable(policy: Policy) -> bool:
+    """Return whether the policy says that a match changes nothing that its expressions read."""
+    return policy.preemption_requirements_stable and policy.preemption_rank_stable
+
+
+def has_changed(
+    offer: Offer | None, again: Callable[[Offer], Offer | None], policy: Policy
+) -> bool:
+    """Return whether unstable expressions have spoilt a match list, judging by its next offer."""
+    if offer is None:
+        return not policy.preemption_requirements_stable
+    if offer.cost.preemption is None:
         return False
-    ours, theirs = rank.literal(), current.literal()
-    return not (isinstance(ours, int | float) and isinstance(theirs, int | float)) or ours > theirs
+    if (now := again(offer)) is None:
+        by_priority = offer.cost.preemption is Preemption.PRIORITY
+        return by_priority and not policy.preemption_requirements_stable
+    return now.rank != offer.rank and not policy.preemption_rank_stable
+
+
+# What a preemption counts for.
+
+
+def is_exempt(cost: MatchCost) -> bool:
+    """Return whether the match may be made whatever the submitter's share and its quotas."""
+    return cost.preemption is Preemption.RANK
+
+
+def stays_among(cost: MatchCost, accounts: Container[str]) -> bool:
+    """Return whether the match only moves usage from one of these accounts to another."""
+    return cost.occupant is not None and cost.occupant in accounts
+
+
+def groups_that_gain(cost: MatchCost, group: Group, tree: GroupTree) -> Sequence[Group]:
+    """Return those of a group and its ancestors whose quotas the match counts against.
+
+    A group that has the victim too gains nothing. Autoregroup lifts the quotas for free slots only.
+    """
+    if cost.preemption is None:
+        return () if group.policy.autoregroup else group.path
+    if is_exempt(cost):
+        return ()
+    relieved = tree.group_of(cost.occupant).path if cost.occupant else ()
+    return [each for each in group.path if each not in relieved]
+
+
+def loses_usage(grant: Grant) -> str | None:
+    """Return the submitter who is no longer charged for a slot that has been preempted."""
+    return grant.slot.holder if grant.slot.claimed else None
+
+
+def claims_ended_by_slot(claims: Iterable[Claim]) -> dict[str, Claim]:
+    """Return the claim that the loss of each slot would end. One slot of several ends none."""
+    return {
+        each.slots[0].name: each for each in claims if each.end is None and len(each.slots) == 1
+    }

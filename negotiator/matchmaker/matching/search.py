@@ -1,109 +1,115 @@
-"""The search for slots for the like jobs of one submitter, during one turn."""
+"""The search for slots for the jobs of one autocluster, during one turn of their submitter."""
 
 from negotiator.groups.tree import Group
-from negotiator.matchmaker.limits import least_stake, stake_in
-from negotiator.matchmaker.matching.match_list import HTCondorMatchList, MatchList
-from negotiator.matchmaker.matching.matcher import MatchCost, MatchRequest, Offer
+from negotiator.matchmaker.charges import charge_for, least_charge
+from negotiator.matchmaker.matching import preemption
+from negotiator.matchmaker.matching.offers import MatchCost, MatchRequest, Offer
 from negotiator.matchmaker.matching.submitter_limit import SubmitterLimit
-from negotiator.matchmaker.outcome import Grant, Preemption
+from negotiator.matchmaker.outcome import Grant
+from negotiator.matchmaker.services import Services
 from negotiator.matchmaker.state import CycleState
 from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
 
 
-class _Gate:
-    """Says which terms a search may take."""
+class _CostCheck:
+    """Says which costs a search may take, and remembers whether the share refused one."""
 
     def __init__(
         self,
-        exchange: CycleState,
+        state: CycleState,
+        services: Services,
         submitter: SubmitterState,
-        allowance: SubmitterLimit,
+        limit: SubmitterLimit,
         may_preempt: bool,
     ) -> None:
-        self._exchange = exchange
+        self._state, self._caps, self._fairness = state, services.caps, services.fairness
         self._submitter = submitter
-        self._allowance = allowance
+        self._limit = limit
         self._may_preempt = may_preempt
-        self.allowance_at_start = allowance.copy()
+        self.limit_at_start = limit.copy()
         self.may_take_free_slots = True
         self.has_matched = False
         self.met_limit = False
 
-    def admits(self, terms: MatchCost) -> bool:
-        return self.lists(terms, as_spent=self.has_matched)
+    def admits(self, cost: MatchCost) -> bool:
+        """Return whether the next job may be matched at this cost."""
+        return self.lists(cost, as_spent=self.has_matched)
 
-    def lists(self, terms: MatchCost, as_spent: bool = False) -> bool:
-        exchange = self._exchange
-        if not (self._may_preempt if terms.preemption else self.may_take_free_slots):
+    def lists(self, cost: MatchCost, as_spent: bool = False) -> bool:
+        """Return whether the cost was affordable as the search began, or `as_spent` still is."""
+        submitter = self._submitter
+        if not (self._may_preempt if cost.preemption else self.may_take_free_slots):
             return False
-        if not self.allowance_at_start.affords(terms) or (
-            as_spent and not self._allowance.still_affords(terms)
+        if not self.limit_at_start.affords(cost) or (
+            as_spent and not self._limit.still_affords(cost)
         ):
             self.met_limit = True
             return False
-        if exchange.policy.rules.fair_preemption and not exchange.caps.is_fair(
-            self._submitter, terms
-        ):
+        if cost.preemption and not self._fairness.allows(submitter.group, submitter.priority, cost):
             return False
-        return exchange.within_caps(self._submitter, terms)
+        return self._state.is_within(self._caps.hard_on_weight(submitter, cost), submitter)
 
 
 class Search:
+    """Searches the index once, and gives one job after another the best slot that is left."""
+
     def __init__(
         self,
-        exchange: CycleState,
+        state: CycleState,
+        services: Services,
         submitter: SubmitterState,
         pending: PendingRequest,
-        allowance: SubmitterLimit,
+        limit: SubmitterLimit,
         negotiating: Group,
         may_preempt: bool,
     ) -> None:
-        self._exchange = exchange
+        self._state, self._services = state, services
         self._submitter = submitter
         self._pending = pending
-        self._allowance = allowance
+        self._limit = limit
         self._negotiating = negotiating
-        self._gate = gate = _Gate(exchange, submitter, allowance, may_preempt)
-        self._request = self._current_bid()
-        self._candidates = exchange.market.search(self._request)
-        policy = exchange.policy
-        kind = MatchList if policy.rules.carve_slots else HTCondorMatchList
-        self._is_stable = policy.preemption_requirements_stable and policy.preemption_rank_stable
+        self._check = check = _CostCheck(state, services, submitter, limit, may_preempt)
+        self._request = self._current_request()
+        self._candidates = state.slots_left.search(self._request)
+        self._is_stable = preemption.is_stable(services.policy)
         # Whether an unstable list still serves depends on its next offer, affordable or not.
-        offers = self._candidates.best_first(gate.admits if self._is_stable else gate.lists)
-        self._shortlist = kind(offers, gate.admits)
-        self._matches_seen = len(exchange.matches)
-        #: The last offer taken, until what is left of its slot has been judged.
+        offers = self._candidates.best_first(check.admits if self._is_stable else check.lists)
+        self._match_list = services.matcher.partitioning.match_list(offers, check.admits)
+        self._matches_seen = len(state.matches)
+        #: The last offer taken, until what is left of its slot has been matched again.
         self._taken: Offer | None = None
         self._exhausted = False
 
     def serves(self, pending: PendingRequest) -> bool:
-        """Whether this search is still good for the next job."""
+        """Return whether this search is still good for the request's next job."""
         return (
-            self._exchange.policy.matchlist_caching
+            self._services.policy.matchlist_caching
             and pending.request.autocluster == self._pending.request.autocluster
-            and self._request.rank_only == self._allowance.at_limit
-            and self._matches_seen == len(self._exchange.matches)
+            and self._request.rank_only == self._limit.is_reached
+            and self._matches_seen == len(self._state.matches)
             and (self._is_stable or not self._preemption_has_changed())
         )
 
     def match(self, pending: PendingRequest) -> bool:
         """Give the request's next job the best slot that it can have, if there is one."""
-        exchange = self._exchange
-        self._offer_again()
-        while offer := self._shortlist.pop():
-            tokens = exchange.tokens_for(pending, offer.slot)
-            if pending.tokens is None and any(exchange.caps.on_tokens(tokens)):
-                continue
+        state, services, submitter = self._state, self._services, self._submitter
+        caps = services.caps
+        self._offer_remainder()
+        while offer := self._match_list.pop():
+            limits = pending.concurrency_limits
+            if limits is None:
+                limits = pending.concurrency_limits_on(offer.slot, services.evaluator)
+                if not state.is_within(caps.on_concurrency(limits), submitter):
+                    continue
             grant = offer.as_grant()
-            if exchange.is_restricted and self._is_opposed(pending, grant, tokens):
+            if (caps.count_resources or services.reservations) and self._is_barred(
+                pending, grant, limits
+            ):
                 continue
-            exchange.grant(
-                self._submitter, pending, self._negotiating, [(offer.row, grant)], tokens
-            )
-            self._allowance.spend(offer.terms)
+            state.commit(submitter, pending, self._negotiating, [(offer.position, grant)], limits)
+            self._limit.spend(offer.cost)
             self._matches_seen += 1
-            self._gate.has_matched = True
+            self._check.has_matched = True
             self._taken = offer
             return True
         self._exhausted = True
@@ -113,48 +119,51 @@ class Search:
     def met_limit(self) -> bool:
         """Whether the submitter could not afford a slot that would have had its job."""
         if self._exhausted:
-            return self._gate.met_limit
-        return not all(map(self._gate.allowance_at_start.affords, self._candidates.terms()))
+            return self._check.met_limit
+        return not all(map(self._check.limit_at_start.affords, self._candidates.costs()))
 
-    def _is_opposed(self, pending: PendingRequest, grant: Grant, tokens: str) -> bool:
-        """Whether a limit or a reservation is against the grant, or even against any free slot."""
-        exchange, limits = self._exchange, self._exchange.limits
-        if not any(
-            exchange.objections(stake_in([grant], self._submitter, pending, tokens), [grant])
+    def _is_barred(self, pending: PendingRequest, grant: Grant, limits: str) -> bool:
+        """Return whether a cap on resources or a reservation is against the grant.
+
+        If one would be against any free slot, the search passes over all the others.
+        """
+        submitter, caps, reservations = (
+            self._submitter,
+            self._services.caps,
+            self._services.reservations,
+        )
+        charge = charge_for([grant], submitter, pending, limits)
+        if self._state.is_within(caps.on_resources(charge), submitter) and (
+            reservations is None or reservations.make_way_for(charge, [grant])
         ):
             return False
-        least = least_stake(self._submitter, pending, pending.tokens or "")
-        if (limits and any(limits.on(least))) or (
-            exchange.reservations and exchange.reservations.leave_no_room(pending, least.cores)
+        least = least_charge(submitter, pending, pending.concurrency_limits or "")
+        if any(cap.is_exceeded() for cap in caps.on_resources(least)) or (
+            reservations and reservations.leave_no_room(pending, least.cores)
         ):
-            self._gate.may_take_free_slots = False
+            self._check.may_take_free_slots = False
         return True
 
-    def _offer_again(self) -> None:
-        """This waits for the next job, since often there is none."""
+    def _offer_remainder(self) -> None:
+        """Put what the last job left of its slot back on the list, if the next job suits it.
+
+        It is not done at the time of the match, since often no job follows.
+        """
         taken, self._taken = self._taken, None
-        if taken is None:
+        if taken is None or (left := self._state.remainders.get(taken.position)) is None:
             return
-        matcher, left = self._exchange.matcher, self._exchange.remainders.get(taken.row)
-        if left and (offer := matcher.offer(taken.row, left, self._request, taken.portion)):
-            self._shortlist.put_back(offer)
+        match = self._services.matcher.match
+        if offer := match(taken.position, left, self._request, taken.portion):
+            self._match_list.put_back(offer)
 
     def _preemption_has_changed(self) -> bool:
-        """Where the policy says that its expressions are unstable, matcher the next offer again."""
-        policy = self._exchange.policy
-        self._offer_again()
-        offer = self._shortlist.peek()
-        if offer is None:
-            return not policy.preemption_requirements_stable
-        if offer.terms.preemption is None:
-            return False
-        again = self._exchange.matcher.offer(offer.row, offer.slot, self._current_bid())
-        if again is None:
-            by_priority = offer.terms.preemption is Preemption.PRIORITY
-            return by_priority and not policy.preemption_requirements_stable
-        return again.rank != offer.rank and not policy.preemption_rank_stable
+        def again(offer: Offer) -> Offer | None:
+            return self._services.matcher.match(offer.position, offer.slot, self._current_request())
 
-    def _current_bid(self) -> MatchRequest:
-        return self._exchange.standings.request(
-            self._submitter, self._pending, self._negotiating, rank_only=self._allowance.at_limit
+        self._offer_remainder()
+        return preemption.has_changed(self._match_list.peek(), again, self._services.policy)
+
+    def _current_request(self) -> MatchRequest:
+        return self._services.attributes.request(
+            self._submitter, self._pending, self._negotiating, rank_only=self._limit.is_reached
         )

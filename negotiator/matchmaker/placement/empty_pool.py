@@ -1,10 +1,13 @@
 """Where a job could run if the jobs that are there now were gone."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from functools import cached_property
 from math import ceil
 
-from negotiator.expr import ClassAd
-from negotiator.matchmaker.matching.matcher import Matcher, MatchRequest, Offer
+from negotiator.matchmaker.cache import CycleCache
+from negotiator.matchmaker.index.slot_index import SlotIndex, kept_index
+from negotiator.matchmaker.matching.matcher import Matcher
+from negotiator.matchmaker.matching.offers import MatchRequest
 from negotiator.matchmaker.placement.layouts import LayoutProblem, build_problem, part_ad
 from negotiator.matchmaker.placement.nodes import Nodes
 from negotiator.matchmaker.placement.solver.problem import CORES
@@ -12,38 +15,36 @@ from negotiator.model import attributes as attr
 from negotiator.model.layouts import CPUS, Layout, Part
 
 
-class Prospects:
-    def __init__(self, nodes: Nodes, matcher: Matcher, request: MatchRequest, job: ClassAd) -> None:
-        self._nodes = nodes
-        self._matcher = matcher
-        self._request = request
-        self._job = job
+class EmptyPool:
+    """The nodes with no job running. Reservations and explanations both ask it."""
 
-    def build_problem(self, layout: Layout) -> LayoutProblem:
-        return build_problem(
-            layout, self._job, self._nodes, self._matcher.evaluator, self._suitable
-        )
+    def __init__(self, nodes: Nodes, matcher: Matcher, cache: CycleCache) -> None:
+        self.nodes, self.matcher, self._cache = nodes, matcher, cache
 
-    def ordinary_layout(self) -> list[Layout]:
-        """Return an ordinary job as one unit of one part; nothing if no slot would ever have it."""
-        offers = [offer for offer, _ in self._offers(self._job)]
-        portions = [offer.portion.amounts for offer in offers if offer.portion]
-        each = {name: ceil(amount) for name, amount in portions[0].items()} if portions else {}
-        each = {CPUS if name.lower() == CORES else name: amount for name, amount in each.items()}
+    @cached_property
+    def index(self) -> SlotIndex:
+        """The drained slots. A slot's position here is its node's index."""
+        return kept_index(self._cache, "empty index", self.nodes.drained, self.matcher)
+
+    def problem(self, layout: Layout, request: MatchRequest) -> LayoutProblem:
+        """Return the layout with the nodes that would suit each part."""
+
+        def suitable(part: Part) -> Sequence[int]:
+            is_ordinary = attr.LAYOUTS not in request.ad.attributes
+            unit = request if is_ordinary else request.with_ad(part_ad(request.ad, part))
+            # The busiest come first, so that a reservation leaves alone what is free now.
+            free, found = self.nodes.free, self.index.search(unit).positions()
+            return sorted(found, key=lambda index: (free[index].room.get(CORES, 0), index))
+
+        return build_problem(layout, request.ad, self.nodes, self.matcher.evaluator, suitable)
+
+    def ordinary_layout(self, request: MatchRequest) -> list[Layout]:
+        """Return an ordinary job as one unit of one part, or nothing if no node would have it."""
+        if not (found := self.index.search(request).positions()):
+            return []
+        slot = self.nodes.drained[min(found)]  # Partitionable slots come first.
+        portion = self.matcher.portion(slot, request.ad) if slot.partitionable else None
+        amounts = portion.amounts if portion else {}
+        each = {CPUS if name.lower() == CORES else name: ceil(n) for name, n in amounts.items()}
         each[CPUS] = max(1, each.get(CPUS, 1))
-        return [Layout((Part(0, 1, each),))] if offers else []
-
-    def _suitable(self, part: Part) -> list[int]:
-        """The busiest nodes come first, so that a reservation leaves alone what is free now."""
-        ad = part_ad(self._job, part) if attr.LAYOUTS in self._job.attributes else self._job
-        free = self._nodes.free
-        found = [index for _, nodes in self._offers(ad) for index in nodes]
-        return sorted(found, key=lambda index: (free[index].room.get(CORES, 0), index))
-
-    def _offers(self, job: ClassAd) -> list[tuple[Offer, list[int]]]:
-        request = replace(self._request, ad=job)
-        return [
-            (offer, nodes)
-            for vacant, nodes in self._nodes.kinds(job)
-            if (offer := self._matcher.offer(0, vacant, request))
-        ]
+        return [Layout((Part(0, 1, each),))]

@@ -35,7 +35,7 @@ def part_ad(job: ClassAd, part: Part) -> ClassAd:
     """Return the ad of a job that is one unit of the part."""
     attributes = dict(job.attributes)
     for key, attribute in job.attributes.items():
-        if key.startswith("request") and not isinstance(attribute.literal(), str | bool):
+        if key.startswith(attr.REQUEST.prefix) and not isinstance(attribute.literal(), str | bool):
             attributes[key] = Attribute(attribute.name, "0")
     for name in {**part.each, **part.per_host}:
         amount = part.each.get(name, 0) + part.per_host.get(name, 0)
@@ -43,20 +43,20 @@ def part_ad(job: ClassAd, part: Part) -> ClassAd:
     if part.requirements != "true":
         own = attributes.get(attr.REQUIREMENTS)
         text = f"({own.text}) && ({part.requirements})" if own else part.requirements
-        attributes[attr.REQUIREMENTS] = Attribute("Requirements", text)
+        attributes[attr.REQUIREMENTS] = Attribute(attr.spelling(attr.REQUIREMENTS), text)
     return ClassAd.wrap(attributes)
 
 
-def with_unused(job: ClassAd, policy: Policy, tokens: ConcurrencyLimits | None) -> ClassAd:
-    """Tell the job how much of each shared resource is free: with no `tokens`, all of it."""
+def with_unused(job: ClassAd, policy: Policy, limits: ConcurrencyLimits | None) -> ClassAd:
+    """Tell the job how much of each shared resource is free: with no `limits`, all of it."""
     unused = {
-        f"{UNUSED}{each.name}": tokens.unused(each.name.lower()) if tokens else each.total
+        f"{UNUSED}{each.name}": limits.unused(each.name.lower()) if limits else each.total
         for each in policy.resources
     }
     return job.overlay(unused) if unused else job
 
 
-def tokens_of(layout: Layout, own: str, hosts: Sequence[int] | None = None) -> str:
+def limits_for(layout: Layout, own: str, hosts: Sequence[int] | None = None) -> str:
     """Return a job's concurrency limits, with so many hosts for each part or else the fewest."""
     hosts = hosts or [1 if part.apart is None else part.count for part in layout.parts]
     shared = list(layout.shared.items())
@@ -67,6 +67,7 @@ def tokens_of(layout: Layout, own: str, hosts: Sequence[int] | None = None) -> s
 
 
 def chunk_of(part: Part, nodes: Sequence[int]) -> Chunk:
+    """Return a part as the solver takes it, with the nodes that suit it."""
     each, per_host, shared = map(_lowered, (part.each, part.per_host, part.shared_per_host))
     return Chunk(part.count, each, nodes, per_host, shared, part.apart)
 
@@ -84,6 +85,7 @@ class LayoutProblem(NamedTuple):
     constraints: Sequence[SameConstraint]
 
     def place(self, room: Sequence[NodeResources], headrooms: Sequence[Headroom] = ()) -> Answer:
+        """Place the layout on nodes that have this much room, within the headrooms."""
         chunks = self.chunks
         if self.layout.exclusive:
             chunks = [replace(chunk, nodes=self._empty(chunk.nodes, room)) for chunk in chunks]
@@ -126,6 +128,7 @@ def build_problem(
     evaluator: Evaluator,
     suitable: Callable[[Part], Sequence[int]],
 ) -> LayoutProblem:
+    """Return the layout with the nodes that `suitable` gives for each part, and its `same[]`."""
     chunks = [chunk_of(part, suitable(part)) for part in layout.parts]
 
     def constraint(expressions: Sequence[str], members: Sequence[int]) -> SameConstraint:

@@ -1,12 +1,10 @@
-"""The pool as placement sees it: static and partitionable slots, each with its room."""
+"""The pool as placement sees it. A *node* is a static or partitionable slot, with its resources."""
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
-from functools import cached_property, lru_cache
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from operator import attrgetter
-from typing import NamedTuple
 
-from negotiator.expr import ClassAd, ClassAdException
-from negotiator.expr.attribute import Attribute
+from negotiator.matchmaker.cache import CycleCache
 from negotiator.matchmaker.outcome import Grant, Match
 from negotiator.matchmaker.placement.solver.problem import (
     CORES,
@@ -15,43 +13,16 @@ from negotiator.matchmaker.placement.solver.problem import (
     minus,
     plus,
 )
-from negotiator.matchmaker.slots import PoolSlots
-from negotiator.model import attributes as attr
+from negotiator.matchmaker.slots import PoolSlots, as_matched
 from negotiator.model.amounts import amount_in
 from negotiator.model.drained import as_drained
 from negotiator.model.slots import Slot
 
 
-class Kind(NamedTuple):
-    """Sites that, once empty, a job cannot tell apart."""
-
-    #: One of them, as it would be with no job on it.
-    vacant: Slot
-    nodes: list[int]
-
-
-@lru_cache(maxsize=4096)
 def resources_of(slot: Slot) -> NodeResources:
+    """Return what a slot has. One that says nothing of cores has one."""
     room = {name.lower(): amount_in(slot.ad, name) for name in slot.resources}
     return NodeResources(slot.host, {CORES: 1, **room})
-
-
-@lru_cache(maxsize=4096)
-def _rejoined(parent: Slot, *children: Slot) -> NodeResources:
-    host, room = resources_of(parent)
-    for child in children:
-        room = plus(room, resources_of(child).room)
-    return NodeResources(host, room)
-
-
-def _room_on_offer(slots: Sequence[Slot], within_reach: Sequence[Slot]) -> list[NodeResources]:
-    if slots == within_reach and not any(map(attrgetter("claimed"), slots)):
-        return list(map(resources_of, slots))
-    offered = {slot.name for slot in within_reach if slot.partitionable or not slot.claimed}
-    return [
-        resources_of(slot) if slot.name in offered else NodeResources(slot.host, {})
-        for slot in slots
-    ]
 
 
 def amounts_of(grant: Grant) -> Amounts:
@@ -62,78 +33,102 @@ def amounts_of(grant: Grant) -> Amounts:
 
 
 class Nodes:
-    def __init__(self, pool_slots: PoolSlots, matches: Sequence[Match]) -> None:
+    """The nodes of a pool, each known by its index in `slots`. All is worked out on first use."""
+
+    def __init__(self, pool: PoolSlots, matches: Sequence[Match], cache: CycleCache) -> None:
         """`matches` is the cycle's own list, which goes on growing."""
-        self._matches = matches
+        self._pool, self._matches, self._cache = pool, matches, cache
         self._matches_seen = 0
-        self._census = pool_slots
-        self.slots = pool_slots.partitionable()
-        #: By the name of a node's slot.
-        self.index = self._parents = {slot.name: index for index, slot in enumerate(self.slots)}
-        if apart := pool_slots.all_but_children_of(self._parents):
-            self.slots += apart
-            self.index = {slot.name: index for index, slot in enumerate(self.slots)}
-        #: The room that was free when the cycle began.
-        self.at_start = _room_on_offer(self.slots, pool_slots.within_reach)
-        self._free = list(self.at_start)
-        self._free_cores = sum([node.room.get(CORES, 0) for node in self._free])
-        self._columns: dict[str, list[str | None]] = {}
-        self._kinds: dict[frozenset[str] | None, list[Kind]] = {}
-        self._vacant: dict[int, Slot] = {}
-        self._distinct: dict[str, list[Attribute]] = {}
+        self._cores_taken: float = 0
+
+    @cached_property
+    def slots(self) -> Sequence[Slot]:
+        """The partitionable slots, and then those that were not carved from any of them."""
+        return [*self._pool.partitionable, *self._pool.all_but_children_of(self._parents)]
+
+    @cached_property
+    def at_start(self) -> Sequence[NodeResources]:
+        """What was free when the cycle began."""
+        slots, matchable = self.slots, self._pool.matchable
+        nodes = self._cache.each("node resources", slots, resources_of)
+        if slots == matchable and not any(map(attrgetter("claimed"), slots)):
+            return nodes
+        offered = {slot.name for slot in matchable if slot.partitionable or not slot.claimed}
+        pairs = zip(slots, nodes, strict=True)
+        return [n if slot.name in offered else NodeResources(n.host, {}) for slot, n in pairs]
 
     @property
     def free(self) -> Sequence[NodeResources]:
-        """The room that is free now, after the matches made so far."""
+        """What is free now, after the matches made so far."""
         self._catch_up()
         return self._free
 
     @property
     def free_cores(self) -> float:
+        """The cores that are free now, on all nodes together."""
         self._catch_up()
-        return self._free_cores
+        return self._cores_at_start - self._cores_taken
 
     @cached_property
-    def _children(self) -> dict[int, list[Slot]]:
-        children = self._census.children().items()
-        return {self._parents[name]: own for name, own in children if name in self._parents}
-
-    @cached_property
-    def _index_of_any(self) -> dict[str, int]:
-        """By the name of a slot, dynamic ones too."""
-        children = self._children.items()
-        return self.index | {child.name: index for index, own in children for child in own}
+    def drained(self) -> Sequence[Slot]:
+        """Each node's slot as it would be with no job running."""
+        children = self._children.get
+        families = [(slot, *children(index, ())) for index, slot in enumerate(self.slots)]
+        return self._cache.each("drained", families, lambda own: as_matched(as_drained(own)[0]))
 
     @cached_property
     def whole(self) -> Sequence[NodeResources]:
-        """The room that there would be with no job running."""
-        children = self._children.get
-        return [_rejoined(slot, *children(index, ())) for index, slot in enumerate(self.slots)]
+        """What would be free with no job running."""
+        return self._cache.each("whole nodes", self.drained, resources_of)
 
     def locate(self, slot: Slot) -> int:
         """Return the node that a slot is, or was carved from."""
-        return (self.index if slot.name in self.index else self._index_of_any)[slot.name]
+        return (self._index if slot.name in self._index else self._index_of_any)[slot.name]
 
-    def tenants(self, index: int) -> Sequence[Slot]:
+    def dynamic_slots(self, index: int) -> Sequence[Slot]:
         """Return the dynamic slots that the node had when the cycle began."""
         return self._children.get(index, ())
 
     def taken_by(self, held: Iterable[tuple[Slot, Amounts]]) -> dict[int, Amounts]:
+        """Return amounts that are held in slots, summed by node."""
         taken: dict[int, Amounts] = {}
         for slot, amounts in held:
             if (index := self._index_of_any.get(slot.name)) is not None:
                 taken[index] = plus(taken[index], amounts) if index in taken else amounts
         return taken
 
-    def kinds(self, job: ClassAd) -> list[Kind]:
-        """Sort the nodes by all that matching them with the job can read."""
-        names = self._names_read(job)
-        if names not in self._kinds:
-            members: dict[Hashable, list[int]] = {}
-            for index, key in enumerate(self._keys(names)):
-                members.setdefault(key, []).append(index)
-            self._kinds[names] = [Kind(self._vacated(own[0]), own) for own in members.values()]
-        return self._kinds[names]
+    def by_host(self, taken: Mapping[int, Amounts]) -> list[tuple[str, Amounts]]:
+        """Return amounts that are given by node, each with its node's host."""
+        return [(self.at_start[index].host, amounts) for index, amounts in taken.items()]
+
+    @cached_property
+    def _parents(self) -> dict[str, int]:
+        return {slot.name: index for index, slot in enumerate(self._pool.partitionable)}
+
+    @cached_property
+    def _index(self) -> dict[str, int]:
+        if len(self.slots) == len(self._parents):
+            return self._parents
+        return {slot.name: index for index, slot in enumerate(self.slots)}
+
+    @cached_property
+    def _children(self) -> dict[int, list[Slot]]:
+        children, parents = self._pool.children().items(), self._parents
+        return {parents[name]: own for name, own in children if name in parents}
+
+    @cached_property
+    def _index_of_any(self) -> dict[str, int]:
+        """The node of each slot by its name, dynamic ones too."""
+        children = self._children.items()
+        return self._index | {child.name: index for index, own in children for child in own}
+
+    @cached_property
+    def _free(self) -> list[NodeResources]:
+        return list(self.at_start)
+
+    @cached_property
+    def _cores_at_start(self) -> float:
+        return sum([node.room.get(CORES, 0) for node in self.at_start])
 
     def _catch_up(self) -> None:
         if self._matches_seen == len(self._matches):
@@ -144,55 +139,5 @@ class Nodes:
                     index, amounts = self.locate(grant.slot), amounts_of(grant)
                     host, room = self._free[index]
                     self._free[index] = NodeResources(host, minus(room, amounts))
-                    self._free_cores -= amounts.get(CORES, 0)
+                    self._cores_taken += amounts.get(CORES, 0)
         self._matches_seen = len(self._matches)
-
-    def _vacated(self, index: int) -> Slot:
-        if index not in self._vacant:
-            (self._vacant[index],) = as_drained([self.slots[index], *self.tenants(index)])
-        return self._vacant[index]
-
-    def _keys(self, names: frozenset[str] | None) -> Iterable[Hashable]:
-        if names is None:
-            return range(len(self.slots))
-        rooms = [tuple(node.room.items()) for node in self.whole]
-        resources = {name for room in set(rooms) for name, _ in room}
-        columns = [
-            column for name in names - resources if len(set(column := self._column(name))) > 1
-        ]
-        return zip(rooms, [slot.partitionable for slot in self.slots], *columns, strict=True)
-
-    def _column(self, name: str) -> list[str | None]:
-        if name not in self._columns:
-            found = [slot.ad.attributes.get(name) for slot in self.slots]
-            self._columns[name] = [each.text if each else None for each in found]
-        return self._columns[name]
-
-    def _names_read(self, job: ClassAd) -> frozenset[str] | None:
-        """Follow every reference in both ads. Return None if nodes must be judged one by one."""
-        names = {name for name in job.attributes if name.startswith(("request", "require"))}
-        if any(name.startswith("require") and name != "requirements" for name in names):
-            return None  # devices differ, even where their number does not
-        resources = {name for node in self.whole[:1] for name in node.room}
-        names |= {"requirements", *(attr.CONSUMPTION[name] for name in resources)}
-        pending = list(names)
-        for name in pending:
-            for attribute in self._definitions(name, job):
-                try:
-                    node = attribute.node
-                except ClassAdException:
-                    continue
-                if node.opaque or node.random:
-                    return None
-                reached = {each for _, each in node.references} - names
-                names |= reached
-                pending += reached
-        return frozenset(names)
-
-    def _definitions(self, name: str, job: ClassAd) -> Iterator[Attribute]:
-        if name in job.attributes:
-            yield job.attributes[name]
-        if name not in self._distinct:
-            texts = set(self._column(name))
-            self._distinct[name] = [Attribute(name, t) for t in texts if t and not t.isdigit()]
-        yield from self._distinct[name]

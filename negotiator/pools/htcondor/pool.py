@@ -17,6 +17,7 @@ from negotiator.htcondor.security.keys import Session
 from negotiator.htcondor.site import Site
 from negotiator.htcondor.wire.codes import Code
 from negotiator.htcondor.wire.values import without_secrets
+from negotiator.matchmaker.matching.partitionable import partitioning_of
 from negotiator.matchmaker.outcome import Outcome
 from negotiator.model.ads import number, string
 from negotiator.model.claims import Claim
@@ -36,7 +37,6 @@ from negotiator.pools.htcondor.offers import (
     claim_ids_in,
     offers_for,
 )
-from negotiator.pools.htcondor.rules import PoolRules
 from negotiator.pools.htcondor.slot_ads import SlotAds, collector_projection
 from negotiator.pools.htcondor.snapshot import SnapshotBuilder
 from negotiator.pools.htcondor.stops import Stops
@@ -212,7 +212,7 @@ class HTCondorPool:
         configuration, slot_ads, stops = self._cycle.site.configuration, self._cycle.slot_ads, None
         if (
             offers
-            and PoolRules.of(configuration.policy).carves_slots
+            and partitioning_of(configuration.policy).grants_leftovers
             and configuration.htcondor.bound_leftovers
         ):
             policy = with_dominant_weights(configuration.policy, slot_ads.slots)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from negotiator.expr import ClassAd
 from negotiator.expr.evaluator import Evaluator
 from negotiator.expr.values import is_true
+from negotiator.matchmaker.matching.partitionable import partitioning_of
 from negotiator.model import attributes as attr
 from negotiator.model.ads import number, string
 from negotiator.model.claims import Claim, claims_on
@@ -18,7 +19,6 @@ from negotiator.model.snapshot import Snapshot
 from negotiator.model.tally import Tally
 from negotiator.policy.policy import Policy
 from negotiator.pools.htcondor.in_flight import preempting_claims
-from negotiator.pools.htcondor.rules import PoolRules
 from negotiator.pools.htcondor.stops import in_whole_cores
 
 
@@ -42,9 +42,9 @@ class SnapshotBuilder:
         self, policy: Policy, slots: Sequence[Slot], now: float, in_flight: Iterable[Claim] = ()
     ) -> None:
         """`in_flight` are the claims of matches that were sent, and that no slot shows yet."""
-        self._slots, self._rules = slots, PoolRules.of(policy)
+        self._slots, self._grants_leftovers = slots, partitioning_of(policy).grants_leftovers
         self._constraint, self._evaluator = policy.submitter_constraint, Evaluator(now)
-        preempting = preempting_claims(slots, now) if self._rules.counts_preempting_claims else []
+        preempting = preempting_claims(slots, now) if policy.rules.charge_preempting else []
         self.claims = [*claims_on(slots), *in_flight, *preempting]
 
     def takes_part(self, submitter_ad: ClassAd) -> bool:
@@ -69,7 +69,7 @@ class SnapshotBuilder:
 
         `requests` is None if they could not be had. It then claims no share for its idle jobs.
         """
-        if requests and self._rules.carves_slots:
+        if requests and self._grants_leftovers:
             requests = list(map(in_whole_cores, requests))
         return Submitter(
             name=string(ad, "name"),
@@ -91,7 +91,7 @@ class SnapshotBuilder:
         deliverable, single = {}, set()
         for slot in self._slots:
             ids = 0 if slot.ad.flag(attr.OFFLINE) else claim_ids(slot)
-            if ids == 1 and slot.partitionable and self._rules.carves_slots:
+            if ids == 1 and slot.partitionable and self._grants_leftovers:
                 single.add(slot.name)
             elif ids == 0 or slot.partitionable or attr.WANT_AD_REEVALUATE in slot.ad.attributes:
                 deliverable[slot.name] = ids

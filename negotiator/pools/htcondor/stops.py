@@ -15,13 +15,14 @@ from functools import cache
 from itertools import count, islice
 
 from negotiator.accountant.ledger import Ledger
-from negotiator.accountant.limits import JOBS, SLOTS, limits_of
+from negotiator.accountant.limits import JOBS, SLOTS
 from negotiator.accountant.weights import SlotWeights
 from negotiator.expr import ClassAd, quote
 from negotiator.expr.attribute import Attribute, Attributes
 from negotiator.expr.evaluator import Evaluator
 from negotiator.expr.lexer import simple_literal
 from negotiator.expr.values import as_number
+from negotiator.matchmaker.caps import limits_of
 from negotiator.matchmaker.matching.partitionable import amount_of
 from negotiator.matchmaker.outcome import Grant, Match
 from negotiator.model import attributes as attr

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from negotiator.accountant.ledger import Spending
+from negotiator.accountant.ledger import ReservedJob, Spending
 from negotiator.config.configuration import Configuration
 from negotiator.model.jobs import JobId
 from negotiator.model.snapshot import Snapshot
@@ -32,5 +32,6 @@ def pool_state(client: Client, configuration: Configuration | None = None) -> Po
     slots, claims = inventory.slots(), inventory.claims()
     snapshot = Snapshot(slots, claims, backlog.submitters(), state["deliverable"])
     spending = {name: Spending(*each) for name, each in state["spending"].items()}
-    ledger = replace(ledger_from_json(state["ledger"]), spending=spending)
+    reserved = tuple(ReservedJob(name, JobId(*job)) for name, job in state["reserved"])
+    ledger = replace(ledger_from_json(state["ledger"]), spending=spending, reserved=reserved)
     return PoolState(policy, snapshot, ledger, state["now"])

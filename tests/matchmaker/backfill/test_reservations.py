@@ -5,7 +5,7 @@ from collections import defaultdict
 
 import pytest
 
-from negotiator.analysis.simulation import simulate as play
+from negotiator.analysis.simulation import simulate as simulator
 from negotiator.matchmaker.cycle import run_cycle
 from tests.support.simulations import Job, hosts, simulate
 
@@ -24,7 +24,7 @@ def outcomes(monkeypatch):
         seen.extend([outcome] if options else [])
         return outcome
 
-    monkeypatch.setattr(play, "run_cycle", watched)
+    monkeypatch.setattr(simulator, "run_cycle", watched)
     return seen
 
 
@@ -47,7 +47,7 @@ def test_without_a_reservation_it_waits_and_is_told_that_smaller_jobs_take_the_c
         messages.update(reason.message for each in wide for reason in outcome.why(each.request))
         return outcome
 
-    monkeypatch.setattr(play, "run_cycle", watched)
+    monkeypatch.setattr(simulator, "run_cycle", watched)
     _, runs = simulate(tmp_path, [*NARROW, WIDE], hosts=hosts(1, 8))
     assert runs["61"].start == max(runs[str(n)].end for n in range(1, 61))
     assert any("smaller jobs" in message for message in messages), messages

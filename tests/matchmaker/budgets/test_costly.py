@@ -8,7 +8,7 @@ import pytest
 from negotiator.expr import runtime
 from negotiator.expr.functions import pcre
 from negotiator.matchmaker import slots as pool_slots
-from negotiator.matchmaker import submitters as submitters
+from negotiator.matchmaker import submitters
 from negotiator.matchmaker.budgets import blame
 from negotiator.matchmaker.budgets import budget as budgets
 from negotiator.matchmaker.cache import Cache
@@ -33,7 +33,7 @@ def small_limits(monkeypatch):
 @pytest.fixture
 def steps(monkeypatch):
     """Give a function that returns how many steps have been taken since it was last called."""
-    taken, evaluate = [0], runtime.Run.evaluate
+    taken, evaluate = [0], runtime.EvaluationRun.evaluate
 
     def counting(run, node, *ads):
         taken[0] += node.size
@@ -43,7 +43,7 @@ def steps(monkeypatch):
         count, taken[0] = taken[0], 0
         return count
 
-    monkeypatch.setattr(runtime.Run, "evaluate", counting)
+    monkeypatch.setattr(runtime.EvaluationRun, "evaluate", counting)
     return since
 
 

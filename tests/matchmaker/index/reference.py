@@ -1,29 +1,48 @@
-"""The plain market, which puts every request to every slot. The column market must agree with
-it."""
+"""The plain slot index, which puts each job to every slot. The real one must agree with it."""
+
+from contextlib import contextmanager
+from unittest.mock import patch
+
+from negotiator.matchmaker.index.slot_index import SlotIndex
 
 
 class PlainCandidates:
     def __init__(self, offers):
-        self.offers = sorted(offers, key=lambda offer: (offer.rank, -offer.row), reverse=True)
+        self.offers = sorted(offers, key=lambda offer: (offer.rank, -offer.position), reverse=True)
 
-    def terms(self):
-        return {offer.terms for offer in self.offers}
+    def costs(self):
+        return {offer.cost for offer in self.offers}
+
+    def positions(self):
+        return [offer.position for offer in self.offers]
 
     def best_first(self, admit):
-        return (offer for offer in self.offers if admit(offer.terms))
+        return (offer for offer in self.offers if admit(offer.cost))
 
 
-class PlainMarket:
+class PlainIndex:
     def __init__(self, slots, matcher):
-        self.slots = dict(enumerate(slots))
-        self.matcher = matcher
+        self.slots, self.matcher = dict(slots), matcher
+
+    def put(self, name, slot):
+        self.slots[name] = slot
+
+    def remove(self, name):
+        self.slots[name] = None
 
     def search(self, request):
-        offers = (self.matcher.offer(row, slot, request) for row, slot in self.slots.items())
+        slots = enumerate(self.slots.values())
+        offers = (self.matcher.match(position, slot, request) for position, slot in slots if slot)
         return PlainCandidates(filter(None, offers))
 
-    def replace(self, row, slot):
-        if slot is None:
-            del self.slots[row]
-        else:
-            self.slots[row] = slot
+
+@contextmanager
+def plain_searches():
+    """Have every index search slot by slot."""
+
+    def search(index, request):
+        slots = {name: index._slots.get(name) for name in index._names}
+        return PlainIndex(slots, index.matcher).search(request)
+
+    with patch.object(SlotIndex, "search", search):
+        yield

@@ -9,12 +9,9 @@ from negotiator.accountant.priorities import factor
 from negotiator.groups.tree import GroupTree
 from negotiator.matchmaker import cycle
 from negotiator.matchmaker.cache import Cache
-from negotiator.matchmaker.index import classes as likeness
-from negotiator.matchmaker.index import match_cache as catalogue
-from negotiator.matchmaker.index import slot_index as market
+from negotiator.matchmaker.index import classes, match_cache, slot_index, slot_table
 from negotiator.matchmaker.inputs import prepare_cycle
-from negotiator.model import autoclusters
-from negotiator.model import references as reach
+from negotiator.model import autoclusters, references
 from negotiator.model.autoclusters import Significance
 from tests.support.builder import NOW, Pool, ad, quotas, won
 
@@ -42,6 +39,10 @@ def test_asking_for_a_factor_does_not_keep_the_tree():
     assert alive([reference]) == 0
 
 
+def index_in(cache):
+    return cache._parts["index"]
+
+
 def cycles(pool, cache, requirements):
     """Run a cycle for each job in turn, and return how many of them started."""
     started = 0
@@ -53,14 +54,14 @@ def cycles(pool, cache, requirements):
 
 
 def test_names_past_the_bound_are_not_watched_and_still_tell_slots_apart(monkeypatch):
-    monkeypatch.setattr(likeness, "MOST_NAMES", 40)
+    monkeypatch.setattr(classes, "MOST_NAMES", 40)
     pool, cache = Pool().slots(2).slots(1, Has59=1).slots(2), Cache()
     assert cycles(pool, cache, [f"TARGET.Has{n} >= 1" for n in range(60)]) == 1
-    assert len(cache.part("catalogue", pool.policy, None).likeness.names) == 40
+    assert len(index_in(cache)._match_cache.classes.names) == 40
 
 
 def test_a_resource_whose_names_find_no_room_still_counts(monkeypatch):
-    monkeypatch.setattr(likeness, "MOST_NAMES", 24)
+    monkeypatch.setattr(classes, "MOST_NAMES", 24)
     pool = Pool(NEGOTIATOR_PRE_JOB_RANK=0, NEGOTIATOR_POST_JOB_RANK=0)
     for count in (0, 1, 0):
         pool.machine(1, MachineResources='"Cpus Memory Disk A B"', B=count)
@@ -69,25 +70,26 @@ def test_a_resource_whose_names_find_no_room_still_counts(monkeypatch):
     assert [match.grants[0].slot.name for match in outcome.matches] == ["slot1@n2"]
 
 
-def test_kinds_of_job_that_meet_no_slot_are_forgotten(monkeypatch):
-    monkeypatch.setattr(catalogue, "_REMEMBERED_OFFERS", 10)
+def test_classes_of_job_that_meet_no_slot_are_forgotten(monkeypatch):
+    monkeypatch.setattr(match_cache, "_REMEMBERED_OFFERS", 10)
     pool, cache = Pool().slots(2, holder="ben"), Cache()
     cycles(pool, cache, [f"TARGET.Cpus >= {n}" for n in range(30)])
-    assert 0 < len(cache.part("catalogue", pool.policy, None)._offers) <= 11
+    assert 0 < len(index_in(cache)._match_cache._offers) <= 11
 
 
 def test_columns_that_jobs_asked_for_are_let_go(monkeypatch):
-    monkeypatch.setattr(cycle, "MOST_ROWS", 0)
-    monkeypatch.setattr(market, "_MOST_COLUMNS", 10)
+    monkeypatch.setattr(slot_index, "MOST_SLOTS", 0)
+    monkeypatch.setattr(slot_table, "_MOST_COLUMNS", 10)
     pool, cache = Pool().slots(5), Cache()
     cycles(pool, cache, [f"TARGET.Has{n} >= 1" for n in range(30)])
-    assert 0 < cache.kept.sections[0].column_count <= 11
+    ((table,),) = index_in(cache)._tables._tables.values()
+    assert 0 < len(table._table.columns) <= 11
 
 
 @pytest.mark.parametrize(
     ("module", "bound", "kept"),
     [
-        (reach, "_REMEMBERED_EXPRESSIONS", lambda significance: significance._finder._known),
+        (references, "_REMEMBERED_EXPRESSIONS", lambda significance: significance._finder._known),
         (autoclusters, "_REMEMBERED_NAME_LISTS", lambda significance: significance._roots),
     ],
 )

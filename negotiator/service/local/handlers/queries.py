@@ -28,6 +28,7 @@ _HISTORY_PAGE = 2000
 
 
 def info(call: Call) -> dict[str, object]:
+    """Return what the service is, and who it takes the caller for."""
     path = call.loop.configuration.path
     return {
         "pid": os.getpid(),
@@ -45,10 +46,12 @@ def info(call: Call) -> dict[str, object]:
 
 
 def configuration(call: Call) -> dict[str, Any]:
+    """Return the configuration in force."""
     return call.loop.configuration.to_json()
 
 
 def jobs(call: Call, selection: list[Any], attributes: list[str] | None = None) -> dict[str, Any]:
+    """Return the selected jobs of the queue: whole, or with only these attributes."""
     with call.pool.lock:
         chosen = call.selected(Selection.from_json(selection))
         chosen = [call.pool.with_usage(job) if job.run else job for job in chosen]
@@ -57,6 +60,7 @@ def jobs(call: Call, selection: list[Any], attributes: list[str] | None = None) 
 
 
 def history(call: Call, selection: list[Any], before: int | None) -> dict[str, Any]:
+    """Return one page of the selected jobs that have left the queue, the newest first."""
     wanted = Selection.from_json(selection)
     with call.pool.lock:
         page, following = call.pool.queue.history(before, _HISTORY_PAGE, wanted.within)
@@ -66,6 +70,7 @@ def history(call: Call, selection: list[Any], before: int | None) -> dict[str, A
 
 
 def slots(call: Call) -> list[Texts]:
+    """Return the ads of the slots, as `condor_status` would show them."""
     with call.pool.lock:
         call.pool.look_at_devices()
         readings = call.pool.devices.readings
@@ -93,6 +98,7 @@ def pending_reasons(call: Call) -> Sequence[PendingReason]:
 
 
 def submitters(call: Call) -> list[Texts]:
+    """Return an ad for each submitter with jobs in the queue."""
     with call.pool.lock:
         queue = list(call.pool.queue)
     runs = (
@@ -103,6 +109,7 @@ def submitters(call: Call) -> list[Texts]:
 
 
 def accounting(call: Call) -> list[Texts]:
+    """Return the accounting ads, with usage charged up to now."""
     loop = call.loop
     with call.pool.lock:
         now, policy, outcome = loop.clock(), loop.policy, loop.outcome
@@ -112,10 +119,12 @@ def accounting(call: Call) -> list[Texts]:
 
 
 def usage_history(call: Call, seconds: float) -> object:
+    """Return what each group and user has used in the last so many seconds."""
     return call.loop.usage().history(seconds).to_json()
 
 
 def negotiator(call: Call) -> Texts:
+    """Return the negotiator ad, with the statistics of the last cycles."""
     loop, machine = call.loop, call.pool.machine.name
     with call.pool.lock:
         cycles = loop.cycles[: loop.policy.stats_length]
@@ -155,6 +164,7 @@ def state(call: Call) -> dict[str, Any]:
             "with_runs": list(pool.runs.values()),
             "deliverable": pool.snapshot(loop.policy, now).deliverable,
             "withheld": pool.inventory.obstacles,
+            "reserved": loop.ledger.reserved,
             "spending": loop.ledger.spending,
             "ledger": ledger_to_json(loop.charged_ledger(now)),
         }

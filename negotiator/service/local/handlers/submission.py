@@ -14,6 +14,7 @@ log = logging.getLogger(__name__)
 
 
 def new_cluster(call: Call) -> int:
+    """Reserve the next cluster id for this client, until it submits or hangs up."""
     pool, reserved = call.pool, call.session.clusters
     check_room_for_cluster(len(reserved))
 
@@ -30,6 +31,7 @@ def new_cluster(call: Call) -> int:
 
 
 def submit(call: Call, clusters: list[Any], umask: int) -> list[str]:
+    """Queue all of the clusters or none, and return warnings about them."""
     pool, policy, now = call.pool, call.loop.policy, call.pool.clock()
     sent = list(map(_cluster, clusters))
     numbers = {cluster.id for cluster in sent}
@@ -38,11 +40,12 @@ def submit(call: Call, clusters: list[Any], umask: int) -> list[str]:
     admission = Admission(call.caller, policy, pool.machine.name, pool.domain, now, umask & 0o777)
     jobs = admission.jobs(sent)
     with pool.lock:
-        hosts = [slot.ad for slot in pool.inventory.whole_slots()]
+        hosts = pool.inventory.whole_slots()
     stamped = {job.cluster.id: job.cluster.texts for job in jobs}
     warnings = sorted(admission.warnings)
     for cluster in sent:
-        warnings += warnings_for(replace(cluster, ad=stamped[cluster.id]), policy, hosts)
+        as_admitted = replace(cluster, ad=stamped[cluster.id])
+        warnings += warnings_for(as_admitted, policy, hosts, call.loop.ledger, now)
     with pool.lock:
         pool.submit(jobs, now)
         call.session.clusters -= numbers

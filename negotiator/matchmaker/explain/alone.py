@@ -1,0 +1,27 @@
+"""Whether a job that is not yet in the queue could ever start."""
+
+from collections.abc import Sequence
+
+from negotiator.accountant.ledger import Ledger
+from negotiator.matchmaker.cache import Cache
+from negotiator.matchmaker.explain.idle import Explainer
+from negotiator.matchmaker.inputs import prepare_cycle
+from negotiator.matchmaker.outcome import Reason
+from negotiator.model.jobs import Submitter
+from negotiator.model.slots import Slot
+from negotiator.model.snapshot import Snapshot
+from negotiator.policy.policy import Policy
+
+
+def why_never(
+    submitter: Submitter,
+    policy: Policy,
+    slots: Sequence[Slot],
+    ledger: Ledger,
+    now: float,
+    cache: Cache | None = None,
+) -> list[Reason]:
+    """Return the lasting reasons that `why` would give for the submitter's one request."""
+    accounts = Ledger(submitters=ledger.submitters)  # No time passes in it.
+    inputs = prepare_cycle(policy, Snapshot(slots, (), [submitter]), accounts, now, cache)
+    return Explainer.before_matching(inputs).lasting(submitter.requests[0])
