@@ -13,7 +13,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from negotiator.accountant.holdings import SubmitterClaims, WeighedClaim, claims_by_submitter
+from negotiator.accountant.claim_totals import SubmitterClaims, WeighedClaim, claims_by_submitter
 from negotiator.accountant.ledger import BEST_PRIORITY, Account, Ledger
 from negotiator.groups.tree import Group, GroupTree
 from negotiator.model.claims import Claim

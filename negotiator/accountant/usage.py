@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
-from negotiator.accountant.holdings import SubmitterClaims
+from negotiator.accountant.claim_totals import SubmitterClaims
 from negotiator.groups.tree import Group, GroupTree
 
 

@@ -34,7 +34,7 @@ class SlotWeights:
             weight = as_number(self._evaluator.evaluate(self._policy.slot_weight, slot))
         return weight if weight is not None and 0 <= weight <= MAX_WEIGHT else 1.0
 
-    def guess(self, job: ClassAd) -> float:
+    def estimate(self, job: ClassAd) -> float:
         """Return the weight of a slot that has just what the job asks for, as a schedd would."""
         cpus = amount_in(job, attr.REQUEST[attr.CPUS], 1)
         size: Mapping[str, float] = {"Cpus": cpus, "Memory": cpus * 1024, "Disk": cpus * 1024}

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import filterfalse
 
+from negotiator.accountant.claim_totals import ClaimTotals, SubmitterClaims
 from negotiator.accountant.decay import charge_claims
 from negotiator.accountant.dominant import with_dominant_weights, with_quotas_in_weight
-from negotiator.accountant.holdings import ClaimTotals, SubmitterClaims
 from negotiator.accountant.ledger import Ledger
 from negotiator.accountant.priorities import enrol
 from negotiator.groups.quotas import Quota, assign_quotas

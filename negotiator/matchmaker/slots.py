@@ -7,7 +7,7 @@ from functools import cached_property
 from math import inf
 from operator import attrgetter
 
-from negotiator.accountant.holdings import is_visible
+from negotiator.accountant.claim_totals import is_visible
 from negotiator.accountant.weights import SlotWeights
 from negotiator.expr import ClassAd
 from negotiator.expr.evaluator import Evaluator

@@ -7,8 +7,8 @@ from itertools import islice
 from math import inf
 from typing import NamedTuple
 
+from negotiator.accountant.claim_totals import SubmitterClaims
 from negotiator.accountant.concurrency import configured_limit, parse_limits
-from negotiator.accountant.holdings import SubmitterClaims
 from negotiator.accountant.ledger import Account, Ledger
 from negotiator.accountant.priorities import effective_priority
 from negotiator.accountant.weights import SlotWeights
@@ -171,7 +171,7 @@ def _pending_requests(
             return _JobFacts(0.0, "", fault)
         has_limits = attr.CONCURRENCY_LIMITS in job.attributes
         limits = job.string(attr.CONCURRENCY_LIMITS) if has_limits else ""
-        return _JobFacts(weights.guess(job), limits, None, layouts_of(job), time_limit(job))
+        return _JobFacts(weights.estimate(job), limits, None, layouts_of(job), time_limit(job))
 
     def recall(request: Request) -> _JobFacts:
         """Return the facts, by ad: a pool makes a new request whenever a job joins or leaves."""

@@ -20,9 +20,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from negotiator.accountant import priorities
+from negotiator.accountant.claim_totals import SubmitterClaims, claims_by_submitter
 from negotiator.accountant.decay import charge_claims
 from negotiator.accountant.history import AccountUsage, UsageHistory, UsageSeries
-from negotiator.accountant.holdings import SubmitterClaims, claims_by_submitter
 from negotiator.accountant.ledger import Ledger
 from negotiator.accountant.priorities import steady_share
 from negotiator.groups.tree import GroupTree

@@ -2,8 +2,8 @@
 
 from collections import Counter
 
+from negotiator.accountant.claim_totals import is_visible
 from negotiator.accountant.concurrency import configured_limit, parse_limits
-from negotiator.accountant.holdings import is_visible
 from negotiator.expr.evaluator import Evaluator
 from negotiator.groups.tree import GroupTree
 from negotiator.matchmaker.cache import CycleCache

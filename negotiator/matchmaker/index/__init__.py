@@ -10,7 +10,8 @@ match_cache     the matcher's answer for each pair of classes
 Any other search works on columns, and evaluates each clause once for each distinct input:
 
 tables          which table holds each slot, as slots come and go
-slot_table      free, claimed and partitionable slots: which rows a job may have, at what cost
+free_slots, claimed_slots, partitionable_slots
+                the tables: which rows a job may have, and at what cost
 planner         the filters and ranking keys for a job
 filters         tests of many rows, each clause put only to the rows that the others leave
 clauses         the slots' own Requirements, split into clauses

@@ -38,7 +38,7 @@ class Bound(NamedTuple):
     def test(self, cache: ClauseCache, job: JobSignature) -> Formula | None:
         """Return the clause's truth for this job, if its limit is a plain number."""
         clause, side, name, column, holds, _ = self
-        references = job.widen(cache.finder.find(self.limit, side))
+        references = job.with_job_references(cache.finder.find(self.limit, side))
         if references.slot or references.opaque or references.random:
             return None
         limit = plain_number(cache.evaluate(self.limit, side, job.ad, 0))

@@ -43,11 +43,11 @@ class JobSignature(dict[str, Hashable]):
         self[name] = text
         return text
 
-    def lead(self, name: str) -> References:
+    def references_of(self, name: str) -> References:
         """Return all that the job's attribute of this name reads."""
         return self._references[name] if type(self[name]) is tuple else References()
 
-    def widen(self, references: References) -> References:
+    def with_job_references(self, references: References) -> References:
         """Add all that the job's attributes lead to."""
         further = [self._references[name] for name in references.job if type(self[name]) is tuple]
         return joined([references, *further]) if further else references
@@ -75,12 +75,12 @@ class CachedQuery(Generic[_T]):
         """Return the result for this job, computing it unless a like job's is cached."""
         answer = self._answers.get(key := self._key_of(job))
         if answer is None:
-            references = job.widen(self._start)
+            references = job.with_job_references(self._start)
             self._cache.met_opaque |= references.opaque
             answer = self._compute(job, references)
             if not (references.opaque or references.random):
                 self._answers[key] = answer
-                self._cache.note_filed(self._answers, key, references.timed)
+                self._cache.note_answer(self._answers, key, references.timed)
         return answer
 
 
@@ -122,22 +122,22 @@ class ClauseCache:
             self._entries += 1
         return result
 
-    def note_filed(self, answers: dict[Hashable, Any], key: Hashable, timed: bool) -> None:
+    def note_answer(self, answers: dict[Hashable, Any], key: Hashable, timed: bool) -> None:
         """Count a new entry of a query. A `timed` one goes when the clock moves."""
         self._entries += 1
         if timed:
             self._timed.append((answers, key))
 
-    def hold(self, size: int) -> None:
+    def count_bytes(self, size: int) -> None:
         """Count bytes that a cached result has taken."""
         self._bytes += size
 
-    def tidy(self) -> None:
+    def trim(self) -> None:
         """Empty the cache if it has grown past either bound."""
         if self._entries > MOST_ENTRIES or self._bytes > MOST_BYTES:
             self.forget()
 
-    def reopen(self, evaluator: Evaluator) -> None:
+    def begin_cycle(self, evaluator: Evaluator) -> None:
         """Take the evaluator of a new cycle, and drop the results that read another time."""
         if evaluator.now != self._evaluator.now:
             self._entries -= len(self._timed)
@@ -146,7 +146,7 @@ class ClauseCache:
                 answers.pop(key, None)
         self._evaluator = evaluator
 
-    def notice(self, changes: Mapping[str, Attribute | None]) -> None:
+    def note_change(self, changes: Mapping[str, Attribute | None]) -> None:
         """Empty the cache if these changes to some rows could make a result wrong.
 
         Call it before the table is told of them.

@@ -88,7 +88,7 @@ class Tabulated:
         extra = max(len(self._grouping) - len(self._known), len(self._known) // 2)
         self._values = np.concatenate([self._values, np.zeros(extra)])
         self._known = np.concatenate([self._known, np.zeros(extra, np.bool_)])
-        self._cache.hold(9 * extra)
+        self._cache.count_bytes(9 * extra)
 
 
 class Formula(NamedTuple):
@@ -167,7 +167,7 @@ class _TermBuilder:
 
     def find(self, node: Node) -> References:
         """Return the expression's references, followed through the job's attributes."""
-        return self._job.widen(self._cache.finder.find(node, self._side))
+        return self._job.with_job_references(self._cache.finder.find(node, self._side))
 
     def evaluate(self, node: Node, row: int) -> Result:
         """Evaluate the expression between the job and one row's slot."""
@@ -208,7 +208,7 @@ class _TermBuilder:
             and not term.costly
         ):
             column = np.broadcast_to(term.values(self._table.every_row), len(self._table.ads))
-            self._cache.hold(column.nbytes)
+            self._cache.count_bytes(column.nbytes)
             return term._replace(values=column.__getitem__)
         return term
 

@@ -46,7 +46,7 @@ class Planner:
         self._clauses: SlotClauses | None = None
         self._in_long_ones: set[Node] = set()
 
-    def notice(self, changed: Iterable[str]) -> None:
+    def note_change(self, changed: Iterable[str]) -> None:
         """Drop the slots' clauses and the clause cache, if a changed name can alter those."""
         if self._clauses and not self._clauses.names.isdisjoint(changed):
             self._clauses = None
@@ -71,7 +71,7 @@ class Planner:
         """Return the ranking keys, less the kind of match."""
         return self._cache.fact(self._keys, preempting).answer(self._cache.signature(job))
 
-    def settle(self, filter_: Filter, among: Bits) -> Bits:
+    def passing(self, filter_: Filter, among: Bits) -> Bits:
         """Return those rows `among` these that pass the filter and its deferred filters."""
         passing = among & filter_.rows
         for test in filter_.deferred:
@@ -92,7 +92,7 @@ class Planner:
             return self._tests(node, MyAd.JOB) + of_slots
 
         def work_out(job: JobSignature, _: References) -> Conjunction:
-            cache.hold(len(self._table.ads) // 4)
+            cache.count_bytes(len(self._table.ads) // 4)
             return Conjunction(cache.fact(with_clauses_of, self._expanded(REQUIREMENTS, job)))
 
         both = frozenset({"requirements"})
@@ -127,7 +127,7 @@ class Planner:
     def _expanded(self, name: tree.Reference, job: JobSignature) -> Node:
         """Return the job's expression of that name, unless it could come round to read itself."""
         node = expression_of(job.ad.attributes.get(name.name))
-        return node if node and name.name not in job.lead(name.name).job else name
+        return node if node and name.name not in job.references_of(name.name).job else name
 
     def _tests(self, node: Node, side: MyAd) -> list[Conjunct]:
         """Return a conjunct for each clause of the expression."""
@@ -158,7 +158,7 @@ class Planner:
             if test and self._is_worth_keeping(test, references):
                 return Filter(self._filter(test, references).rows | ~held)
             if groups := few_groups(cache, references):
-                cache.hold(len(self._table.ads) // 4)
+                cache.count_bytes(len(self._table.ads) // 4)
                 return ClauseResults(partial(cache.evaluate, node, side, job.ad), groups, held)
             test = test or formula(cache, node, side, job, references, _truth)
             return self._filter(test if holders is None else _only_for(holders, test), references)
@@ -190,7 +190,7 @@ class Planner:
         """Apply a test to every row now if that is worth it, and else defer it."""
         if not self._is_worth_keeping(test, references):
             return Filter(deferred=(test,))
-        self._cache.hold(len(self._table.ads) // 8)
+        self._cache.count_bytes(len(self._table.ads) // 8)
         return Filter(bits_of(test.values(self._table.every_row).astype(np.bool_, copy=False)))
 
     def _key(self, node: Node, side: MyAd) -> CachedQuery[Key]:
@@ -203,7 +203,7 @@ class Planner:
             if not self._is_worth_keeping(rank, references):
                 return rank.values
             column = rank.values(self._table.every_row)
-            self._cache.hold(column.nbytes)
+            self._cache.count_bytes(column.nbytes)
             return column.__getitem__
 
         return self._query(node, side, work_out)

@@ -9,15 +9,10 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from heapq import merge
 
+from negotiator.matchmaker.index.claimed_slots import ClaimedSlots
+from negotiator.matchmaker.index.free_slots import FallbackSlots, Found, FreeSlots, few_among
+from negotiator.matchmaker.index.partitionable_slots import PartitionableSlots
 from negotiator.matchmaker.index.ranking import RankedCandidates
-from negotiator.matchmaker.index.slot_table import (
-    ClaimedSlots,
-    FallbackSlots,
-    Found,
-    FreeSlots,
-    PartitionableSlots,
-    few_among,
-)
 from negotiator.matchmaker.matching import preemption
 from negotiator.matchmaker.matching.matcher import Matcher
 from negotiator.matchmaker.matching.offers import MatchCost, MatchRequest, Offer

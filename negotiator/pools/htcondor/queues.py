@@ -85,5 +85,5 @@ def _caught_up(ad: ClassAd, queue: Submitter, weights: SlotWeights) -> ClassAd:
     count = sum(len(request.jobs) for request in queue.requests)
     if count <= number(ad, "idlejobs"):
         return ad
-    weight = sum(len(request.jobs) * weights.guess(request.ad) for request in queue.requests)
+    weight = sum(len(request.jobs) * weights.estimate(request.ad) for request in queue.requests)
     return ad.overlay({"IdleJobs": count, "WeightedIdleJobs": weight})

@@ -62,8 +62,10 @@ def test_with_honest_time_limits_a_reserved_start_never_moves_later(tmp_path, ou
         jobs.append(Job(number * 9, runtime, cores, runtime + chance.randrange(100)))
     _, runs = simulate(tmp_path, jobs, hosts=machines, backfill={"reservations": 1})
     promises = defaultdict(list)
-    for booking in (booking for outcome in outcomes for booking in outcome.reservations):
-        promises[str(booking.job.cluster)].append(booking.start)
+    for reservation in (
+        reservation for outcome in outcomes for reservation in outcome.reservations
+    ):
+        promises[str(reservation.job.cluster)].append(reservation.start)
     assert promises
     for job, starts in promises.items():
         assert [*starts, runs[job].start] == sorted([*starts, runs[job].start], reverse=True)

@@ -66,9 +66,9 @@ def pool_with(present, cpus, running, hosts):
     def cap(kind):
         return running + cpus - 1 if kind in present else 99
 
-    tokens = running + ("concurrency_limit" not in present)
+    licences = running + ("concurrency_limit" not in present)
     pool = Pool(
-        LIC_LIMIT=tokens,
+        LIC_LIMIT=licences,
         **quotas(a=cap("group_quota"), surplus=())
         | {"NEGOTIATOR_ALLOW_QUOTA_OVERSUBSCRIPTION": True},
     )

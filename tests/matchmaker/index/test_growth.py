@@ -9,7 +9,7 @@ from negotiator.accountant.priorities import factor
 from negotiator.groups.tree import GroupTree
 from negotiator.matchmaker import cycle
 from negotiator.matchmaker.cache import Cache
-from negotiator.matchmaker.index import classes, match_cache, slot_index, slot_table
+from negotiator.matchmaker.index import classes, free_slots, match_cache, slot_index
 from negotiator.matchmaker.inputs import prepare_cycle
 from negotiator.model import autoclusters, references
 from negotiator.model.autoclusters import Significance
@@ -79,7 +79,7 @@ def test_classes_of_job_that_meet_no_slot_are_forgotten(monkeypatch):
 
 def test_columns_that_jobs_asked_for_are_let_go(monkeypatch):
     monkeypatch.setattr(slot_index, "MOST_SLOTS", 0)
-    monkeypatch.setattr(slot_table, "_MOST_COLUMNS", 10)
+    monkeypatch.setattr(free_slots, "_MOST_COLUMNS", 10)
     pool, cache = Pool().slots(5), Cache()
     cycles(pool, cache, [f"TARGET.Has{n} >= 1" for n in range(30)])
     ((table,),) = index_in(cache)._tables._tables.values()
