@@ -120,7 +120,8 @@ def _features_in(ads: Sequence[ClassAd], features: dict[str, _Test], noun: str) 
 
 def _blocked_groups(policy: Policy, snapshot: Snapshot, now: float) -> Iterator[str]:
     """Name the groups whose hard quota can never admit some of their idle jobs, or any job."""
-    inputs = prepare_cycle(policy, snapshot, Ledger(), now)
+    # A job that could start only by preempting another is as good as blocked.
+    inputs = prepare_cycle(replace(policy, consider_preemption=False), snapshot, Ledger(), now)
     blocked: defaultdict[str | None, list[tuple[Reason, int]]] = defaultdict(list)
     for refusal in Explainer.before_matching(inputs).over_quota_for_good():
         for reason in refusal.reasons:

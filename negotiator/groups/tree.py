@@ -48,6 +48,7 @@ class GroupTree:
         self._by_user = policy.caps_by_user
         self.group_of = cache(self._group_of)
         self.other_accounts = cache(self._other_accounts)
+        self.inherits_from = cache(self._inherits_from)
 
     def get(self, name: str) -> Group | None:
         """Return the group of this name in any letter case, if it is declared."""
@@ -76,9 +77,9 @@ class GroupTree:
         names += [f"{NICE_GROUP}.{name}" for name in names]
         return tuple(dict.fromkeys(name for name in names if name != submitter))
 
-    def inherits_from(self, submitter: str) -> list[str]:
+    def _inherits_from(self, submitter: str) -> tuple[str, ...]:
         """Return the accounts whose ceiling and factor the submitter has, unless it has its own."""
-        return [name for name in self.other_accounts(submitter) if name == without_nice(name)]
+        return tuple(name for name in self.other_accounts(submitter) if name == without_nice(name))
 
     def nearest(self, name: str) -> Group:
         """Return the group of that name or, if none is declared, its deepest declared ancestor."""

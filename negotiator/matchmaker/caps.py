@@ -5,10 +5,11 @@ A cap is exceeded when
     used + wanted - freed > allowed
 
 where `freed` is what a preempted job gives back. `Caps.on` yields every cap on a match, exceeded or
-not. Deciding, reserving and explaining all go by these values, so they cannot disagree.
+not. Deciding, reserving and explaining all go by these values.
 
 Under HTCondor's rules a ceiling or quota is *soft*. It ends a submitter's turn once it is reached,
-and no single match is tested against it, so the last match may overshoot it.
+and no single match is tested against it, so the last match may overshoot it. What is left of a
+ceiling is `ceiling_left`; a quota enters the group's limit, in `fairshare/rounds.py`.
 """
 
 from collections.abc import Iterable, Iterator, Sequence

@@ -24,6 +24,8 @@ _CHECKED_IN_A_SLOT = (attr.REQUIREMENTS, attr.RANK, attr.CURRENT_RANK, attr.SLOT
 _SLOT_AMOUNTS = (attr.CPUS, attr.MEMORY, attr.DISK, attr.GPUS)
 _JOB_AMOUNTS = tuple(attr.REQUEST[name] for name in _SLOT_AMOUNTS)
 _LONGEST_QUOTE = 80
+#: So many attributes are parsed sooner than it is found out which of them matching reads.
+_FEW = 12
 
 
 def job_fault(job: ClassAd, samples: Sequence[Slot], clock: Evaluator) -> str | None:
@@ -114,9 +116,11 @@ def _bounds(resources: tuple[str, ...]) -> list[tuple[str, int]]:
 
 def slot_fault(slot: ClassAd) -> str | None:
     """Say what is wrong with a slot, if an attribute that matching reads is malformed."""
-    for attribute in map(slot.attributes.get, closure_in(slot, _CHECKED_IN_A_SLOT).names):
-        is_unparsed = attribute and attribute.constant is None and not attribute.formula
-        if attribute and is_unparsed and (fault := _syntax_fault(attribute)):
+    unparsed = {k: a for k, a in slot.attributes.items() if a.constant is None and not a.formula}
+    if len(unparsed) <= _FEW and not any(map(_syntax_fault, unparsed.values())):
+        return None
+    for name in closure_in(slot, _CHECKED_IN_A_SLOT).names:
+        if name in unparsed and (fault := _syntax_fault(unparsed[name])):
             return fault
     return None
 

@@ -1,7 +1,7 @@
 """What this pool cannot do for a well-formed job, and what would keep it waiting. Reads no file."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 
 from negotiator.accountant.concurrency import configured_limit, parse_limits
@@ -76,14 +76,23 @@ def obstacles(cluster: Cluster) -> Iterator[str]:
 
 
 def warnings_for(
-    cluster: Cluster, policy: Policy, slots: Sequence[Slot], ledger: Ledger, now: float
+    cluster: Cluster,
+    policy: Policy,
+    slots: Sequence[Slot],
+    ledger: Ledger,
+    now: float,
+    charge: Callable[[ClassAd], Mapping[str, str]] = lambda _: {},
 ) -> list[str]:
-    """Return the unknown groups and limits, and the jobs that could never start on these slots."""
+    """Return the unknown groups and limits, and the jobs that could never start on these slots.
+
+    `charge` gives the attributes with which the service puts a job in its account.
+    """
     warnings = []
     for proc in islice(_first_of_each_kind(cluster), MAX_KINDS_CHECKED):
         job = cluster.job_ad(proc)
         warnings += [*_unknown_group(job, policy), *_unknown_limits(job, policy)]
         if slots:
+            job = job.overlay(charge(job))
             warnings += _never_starts(job, JobId(cluster.id, proc), policy, slots, ledger, now)
     return list(dict.fromkeys(warnings))
 

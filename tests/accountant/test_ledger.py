@@ -92,11 +92,12 @@ def test_the_first_factor_that_applies_is_taken(name, expected):
     assert factor(name, Ledger(), replace(POLICY, local_domain="here"), TREE) == expected
 
 
-def test_tokens_go_by_name_then_set_then_default():
+def test_concurrency_limits_go_by_name_then_set_then_default():
     policy = Policy(concurrency_limits={"db.a": 1.5}, concurrency_set_limits={"db": 2})
-    tokens = ConcurrencyLimits(policy, [replace(claim("u", 1), concurrency_limits="DB.a, db.b:2")])
-    assert list(tokens.shortages("db.a:0.5, other")) == []
-    assert list(tokens.shortages("db.a db.b")) == [("db.a", 1, 1, 1.5), ("db.b", 2, 1, 2)]
+    limits = ConcurrencyLimits(policy, [replace(claim("u", 1), concurrency_limits="DB.a, db.b:2")])
+    default = policy.default_concurrency_limit
+    assert list(map(limits.allowed, ["db.a", "db.b", "other"])) == [1.5, 2, default]
+    assert list(map(limits.unused, ["db.a", "db.b", "other"])) == [0.5, 0, default]
     assert parse_limits("a:0, b:-1, c:x, d:nan") == dict.fromkeys("abcd", 1)
 
 

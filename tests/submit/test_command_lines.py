@@ -6,6 +6,7 @@ from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from negotiator.cli.commands.submit import own_name
 from negotiator.cli.main import main
 from negotiator.errors import NegotiatorError
 from negotiator.expr.forms import parse_ads
@@ -273,6 +274,12 @@ def test_a_dry_run_accepts_what_only_this_pool_cannot_do_and_warns(words, stdin,
 def test_a_job_that_fits_draws_no_warning(words):
     result = attempt(*words.split(), "--", "true")
     assert (result.exit_code, result.stderr) == (0, "")
+
+
+def test_a_job_that_has_its_group_by_membership_is_warned_of_that_groups_quota(folder):
+    write(folder / "pool.yaml", POOL.replace("quota: 50%", f"quota: 2, members: [{own_name()}]"))
+    assert "the quota of group physics is only 2" in attempt("--cpus", "3", "--", "true").stderr
+    assert attempt("--cpus", "2", "--", "true").stderr == ""
 
 
 WORDS = "-n -c -o -J -a -W -l -R -gpu -w -t --gres --mem= -N -d -j 1 0 a[ % gpu: , : ' - 1-2 é"

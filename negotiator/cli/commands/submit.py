@@ -160,9 +160,12 @@ def _submit(build: Build) -> list[Cluster]:
 
 def _dry_run(build: Build, config: Path | None, allow_commands: bool, as_json: bool) -> None:
     from negotiator.accountant.ledger import Ledger
+    from negotiator.expr import ClassAd
     from negotiator.expr.forms import to_json
+    from negotiator.groups.tree import GroupTree
     from negotiator.model.slots import Slot
     from negotiator.pools.hosts import host_ad
+    from negotiator.pools.local.charging import charge
     from negotiator.reports.ad_text import long_text
 
     configuration = _configuration(config, allow_commands)
@@ -170,10 +173,21 @@ def _dry_run(build: Build, config: Path | None, allow_commands: bool, as_json: b
     domain = configuration.service.domain or socket.gethostname()
     clusters, warnings = build(context)
     slots = [Slot.of(host_ad(host, {"FileSystemDomain": domain})) for host in context.policy.hosts]
+    tree, user = GroupTree(context.policy), {"User": f"{context.user}@{domain}"}
+
+    def charging(job: "ClassAd") -> dict[str, str]:
+        try:
+            return user | charge(job.overlay(user), tree, administrator=True)
+        except NegotiatorError as error:
+            warnings.append(error.cause)
+            return user
+
     for cluster in clusters:
         warnings += [*checks.obstacles(cluster), *caveats(cluster)]
         if configuration.path:
-            warnings += checks.warnings_for(cluster, context.policy, slots, Ledger(), context.now)
+            warnings += checks.warnings_for(
+                cluster, context.policy, slots, Ledger(), context.now, charging
+            )
     warn(dict.fromkeys(warnings))
     ads = (ad for cluster in clusters for ad in cluster.as_queued(context, domain))
     if as_json:

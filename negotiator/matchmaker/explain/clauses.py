@@ -8,11 +8,12 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from negotiator.errors import nearest
-from negotiator.expr import ClassAd, ClassAdException, Value
+from negotiator.expr import ClassAd, Value
 from negotiator.expr.evaluator import Evaluator
-from negotiator.expr.nodes import Binary, Literal, Node, Reference, Scope, bare, conjuncts
+from negotiator.expr.nodes import Binary, Literal, Node, Reference, bare, conjuncts
 from negotiator.expr.unparse import unparse, unparse_value
 from negotiator.expr.values import as_number, is_true
+from negotiator.matchmaker.explain.steady import REQUIREMENTS, definition_of, moves
 from negotiator.matchmaker.index.classes import SlotClasses
 from negotiator.matchmaker.matching import partitionable
 from negotiator.matchmaker.matching.matcher import Matcher
@@ -25,7 +26,8 @@ from negotiator.model.devices import gpus_wanted
 from negotiator.model.figures import shown
 from negotiator.model.slots import Slot
 
-REQUIREMENTS: Node = Reference(Scope.MY, attr.REQUIREMENTS, attr.spelling(attr.REQUIREMENTS))
+#: Ends a reason that holds even in an empty pool, but is not lasting.
+MAY_CHANGE = ", but that may change by itself"
 _COMPARISONS = ("<", "<=", ">", ">=", "==", "=?=")
 _LONGEST_CLAUSE = 200
 _UNITS = {"memory": " MB", "disk": " KB"}
@@ -61,6 +63,12 @@ def failing_clauses(job: ClassAd, empty: EmptyPool) -> list[Reason]:
         tally = f"{count:,} of {len(nodes.slots):,} slots"
         reasons.append(_reason(fault, tally, job, closest, matcher.evaluator))
     return reasons
+
+
+def lasting_only_if(never_starts: bool, clauses: Sequence[Reason]) -> list[Reason]:
+    """Return `failing_clauses`, lasting if the job never starts: the steady ones, or else all."""
+    none_is_steady = not any(each.lasting for each in clauses)
+    return [c._replace(lasting=never_starts and (c.lasting or none_is_steady)) for c in clauses]
 
 
 def lack_of_room(job: ClassAd, suitable: Sequence[int], nodes: Nodes, backfills: bool) -> Reason:
@@ -157,16 +165,6 @@ def _plainly(failing: Node) -> Node:
     return failing
 
 
-def definition_of(clause: Node, my: ClassAd) -> Node | None:
-    """Return the expression of the ad's own attribute, if the clause is just its name."""
-    if not isinstance(clause, Reference) or clause.scope is Scope.TARGET:
-        return None
-    try:
-        return my.attributes[clause.name].node if clause.name in my.attributes else None
-    except ClassAdException:
-        return None
-
-
 def _reason(
     fault: _Fault, tally: str, job: ClassAd, slots: Sequence[Slot], evaluator: Evaluator
 ) -> Reason:
@@ -193,7 +191,7 @@ def _reason(
         message += f": the job has {_text(own)}, and {offered}"
     elif ours and (of_gpus := gpus_wanted(fault.clause, job)):
         message += f": {of_gpus}"
-    return Reason(fault.kind, message, text, None, wanted, allowed, lasting=True)
+    return Reason(fault.kind, message, text, None, wanted, allowed, not moves(fault.clause))
 
 
 def _sides(

@@ -18,7 +18,12 @@ from negotiator.groups.tree import Group
 from negotiator.matchmaker.budgets.meter import Stopped
 from negotiator.matchmaker.caps import Cap
 from negotiator.matchmaker.charges import Charge, charge_for, least_charge
-from negotiator.matchmaker.explain.clauses import failing_clauses, lack_of_room
+from negotiator.matchmaker.explain.clauses import (
+    MAY_CHANGE,
+    failing_clauses,
+    lack_of_room,
+    lasting_only_if,
+)
 from negotiator.matchmaker.explain.never import Never
 from negotiator.matchmaker.explain.placement import PlacementObstacles
 from negotiator.matchmaker.explain.steady import is_steady
@@ -37,6 +42,7 @@ from negotiator.model.jobs import Request
 #: its requests have passed that, the rest are not looked into.
 _BUDGET_FOR_A_LIST = 10_000
 _MOST_COSTLY_IN_A_LIST = 20
+_NO_SUITABLE_SLOT = (Obstacle.JOB_REQUIREMENTS, Obstacle.SLOT_REQUIREMENTS)
 _UNEXPLAINED = (
     Reason(Obstacle.BUDGET, "finding out why it waits takes more than its owner's budget"),
 )
@@ -83,12 +89,14 @@ class Explainer:
         return self._refusals(partial(self._reasons, depth=_Depth.SLOTS_LEFT))
 
     def over_quota_for_good(self) -> list[Refusal]:
-        """Return the requests that a group's quota can never admit, with those reasons only."""
+        """Return the requests that some slot suits, but that a group's quota can never admit."""
 
         def reasons(submitter: SubmitterState, pending: PendingRequest) -> tuple[Reason, ...]:
             if pending.fault or not self._never.has_small_quota(submitter, pending):
                 return ()
             found = self._reasons(submitter, pending, _Depth.EMPTY_POOL)
+            if any(r.kind in _NO_SUITABLE_SLOT for r in found):
+                return ()
             return tuple(r for r in found if r.lasting and r.kind is Obstacle.GROUP_QUOTA)
 
         return [refusal for refusal in self._refusals(reasons) if refusal.reasons]
@@ -208,7 +216,7 @@ class Explainer:
         self, submitter: SubmitterState, pending: PendingRequest, request: MatchRequest
     ) -> bool:
         if pending not in self._known_never:
-            self._known_never[pending] = self._never.starts(submitter, pending, request)
+            self._known_never[pending] = self._never.is_never_matched(submitter, pending, request)
         return self._known_never[pending]
 
     def _with_own_quota(self, reasons: list[Reason], own: Group, weight: float) -> list[Reason]:
@@ -237,12 +245,14 @@ class Explainer:
             backfills = self._services.reservations is not None
             return [lack_of_room(request.ad, nodes, empty.nodes, backfills)]
         if detail and (clauses := failing_clauses(request.ad, empty)):
-            return [each._replace(lasting=each.lasting and never()) for each in clauses]
+            return lasting_only_if(never(), clauses)
         if self._willing_slots.search(request).costs():
+            kind = Obstacle.SLOT_REQUIREMENTS
             message = "the slots that would suit it refuse it, by their own Requirements"
-            return [Reason(Obstacle.SLOT_REQUIREMENTS, message, lasting=never())]
-        message = "no slot meets its Requirements and requests, even in an empty pool"
-        return [Reason(Obstacle.JOB_REQUIREMENTS, message, lasting=never())]
+        else:
+            kind = Obstacle.JOB_REQUIREMENTS
+            message = "no slot meets its Requirements and requests, even in an empty pool"
+        return [Reason(kind, message + ("" if never() else MAY_CHANGE), lasting=never())]
 
     def _not_on_offer(self, suitable: Candidates) -> Reason | None:
         """Return a reason if the pool can deliver no match for any of these drained slots."""

@@ -5,17 +5,17 @@ could bring: no job runs, nothing counts against any cap, and every condition th
 itself (`steady.py`) holds. In doubt, it is not said.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from negotiator.expr import ClassAd
+from negotiator.accountant.concurrency import parse_limits
+from negotiator.accountant.limits import JOBS
+from negotiator.groups.quotas import assign_quotas
 from negotiator.matchmaker.cache import CycleCache
 from negotiator.matchmaker.caps import Cap
 from negotiator.matchmaker.charges import Charge, charge_for, least_charge
-from negotiator.matchmaker.explain.steady import (
-    SteadyClauses,
-)
+from negotiator.matchmaker.explain.steady import SteadyClauses, refuses_for_now
 from negotiator.matchmaker.index.slot_index import SlotIndex, by_name
 from negotiator.matchmaker.inputs import CycleInputs
 from negotiator.matchmaker.matching import preemption
@@ -26,12 +26,15 @@ from negotiator.matchmaker.placement.nodes import Nodes
 from negotiator.matchmaker.services import Services
 from negotiator.matchmaker.slots import measure_slots
 from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
+from negotiator.model import attributes as attr
+from negotiator.model.amounts import amount_in
 from negotiator.model.drained import as_drained, parent_name
 from negotiator.model.figures import TOLERANCE
 from negotiator.model.layouts import Layout, Part
 from negotiator.model.slots import Slot
 from negotiator.model.snapshot import Snapshot
-from negotiator.policy.policy import Evaluated
+
+_ANY_SIZE = 1e15
 
 
 class Never:
@@ -40,33 +43,40 @@ class Never:
     def __init__(self, inputs: CycleInputs, services: Services) -> None:
         self._inputs, self._services = inputs, services
         self._policy, self._caps = inputs.policy, services.caps
+        self._small_slots: dict[tuple[str, float], SlotIndex] = {}
 
-    def starts(
+    def is_never_matched(
         self, submitter: SubmitterState, pending: PendingRequest, request: MatchRequest
     ) -> bool:
         """Return whether a job that takes one slot never starts."""
         if (job := self._steady.relaxed_job(request.ad)) is None:
             return False
-        caps, least = self._caps, least_charge(submitter, pending, pending.concurrency_limits or "")
-        if self._any_lasts(caps.on_concurrency(least.concurrency_limits), job):
+        request, caps = request.with_ad(job), self._caps
+        least = least_charge(submitter, pending, pending.concurrency_limits or "")
+        if any(self._lasting(caps.on_concurrency(least.concurrency_limits), request)):
             return True
-        asks_too_much = self._any_lasts(caps.on_resources(least), job)
+        indexes = [self._empty_slots, self._dynamic_slots]
+        for cap in self._lasting(caps.on_resources(least), request):
+            # It asks for too much. Only a static slot can give it less than it asks for.
+            assert cap.counter is not None
+            if cap.counter.measure in (JOBS, *parse_limits(least.concurrency_limits)):
+                return True
+            indexes = [self._static_slots_within(cap.counter.measure, cap.allowed)]
 
         def admit(cost: MatchCost) -> bool:
-            return not self._any_lasts(caps.on_weight(submitter, cost), job)
+            return not any(self._lasting(caps.on_weight(submitter, cost), request))
 
-        for index in (self._empty_slots, self._dynamic_slots):
-            for offer in index.search(request.with_ad(job)).best_first(admit):
-                if asks_too_much and offer.slot.partitionable:  # A static slot may have less.
-                    continue
+        for index in indexes:
+            for offer in index.search(request).best_first(admit):
                 limits = pending.concurrency_limits_on(offer.slot, self._inputs.evaluator)
-                if not self.admits(charge_for([offer.as_grant()], submitter, pending, limits)):
+                charge = charge_for([offer.as_grant()], submitter, pending, limits)
+                if not self.is_never_admitted(charge, request):
                     return False
         return True
 
-    def admits(self, charge: Charge) -> bool:
+    def is_never_admitted(self, charge: Charge, request: MatchRequest) -> bool:
         """Return whether some cap never admits a match of this charge."""
-        return self._any_lasts(self._caps.on(charge), charge.pending.request.ad)
+        return any(self._lasting(self._caps.on(charge), request))
 
     def problem(self, layout: Layout, request: MatchRequest) -> LayoutProblem:
         """Return a layout with every node that may come to suit each of its parts."""
@@ -84,46 +94,66 @@ class Never:
         caps = self._caps.on(least_charge(submitter, pending, "")._replace(cost=most))
         return any(cap.kind is Obstacle.GROUP_QUOTA and cap.is_too_small for cap in caps)
 
-    def _any_lasts(self, caps: Iterable[Cap], job: ClassAd) -> bool:
-        return any(cap.is_too_small and not self._has_way_round(cap, job) for cap in caps)
+    def _lasting(self, caps: Iterable[Cap], request: MatchRequest) -> Iterator[Cap]:
+        return (cap for cap in caps if cap.is_too_small and not self._has_way_round(cap, request))
 
-    def _has_way_round(self, cap: Cap, job: ClassAd) -> bool:
+    def _has_way_round(self, cap: Cap, request: MatchRequest) -> bool:
         """Return whether a job might yet start under a cap that is too small for it."""
         if cap.kind is Obstacle.CONCURRENCY_LIMIT:
             return False
         if cap.used >= cap.wanted and preemption.is_possible(self._policy, self._ranking_slots):
             return True  # It may take the place of a job that counts against the same cap.
-        if cap.kind is not Obstacle.GROUP_QUOTA:
+        if cap.kind is not Obstacle.GROUP_QUOTA or cap.counter:
             return False
+        if not cap._replace(allowed=self._largest_quotas[cap.name]).is_too_small:
+            return True
+        offers = self._ranking_index.search(request).best_first(lambda _: True)
         evaluator = self._inputs.evaluator
-        return cap.counter is None and (
-            self._pool_may_grow
-            or any(
-                preemption.might_win_by_rank(slot, job, evaluator) for slot in self._ranking_slots
-            )
-        )
+        return any(preemption.might_win_by_rank(o.slot, request.ad, evaluator) for o in offers)
 
     @cached_property
     def _steady(self) -> SteadyClauses:
         return SteadyClauses(self._nodes.drained)
 
     @cached_property
+    def _relaxed(self) -> Sequence[Slot]:
+        """The drained nodes, with only their steady clauses."""
+        relaxed, now = self._steady.relaxed_slots(), self._nodes.slots
+        if not any(map(refuses_for_now, now)):
+            return relaxed
+        willing = {attr.spelling(attr.REQUIREMENTS): True}
+        return [
+            slot.with_ad(slot.ad.overlay(willing)) if refuses_for_now(own) else slot
+            for slot, own in zip(relaxed, now, strict=True)
+        ]
+
+    @cached_property
     def _empty_slots(self) -> SlotIndex:
-        """The drained nodes with their steady clauses, for the cycle's own matcher."""
-        empty, matcher, slots = (
-            self._services.empty_pool,
-            self._services.matcher,
-            self._steady.relaxed_slots(),
-        )
-        if slots is empty.nodes.drained and matcher.partitioning is empty.matcher.partitioning:
-            return empty.index
-        return SlotIndex(by_name(slots), matcher)
+        """The relaxed nodes, for the cycle's own matcher."""
+        empty, matcher = self._services.empty_pool, self._services.matcher
+        is_alike = matcher.partitioning is empty.matcher.partitioning
+        is_alike &= self._relaxed is empty.nodes.drained
+        return empty.index if is_alike else self._index(self._relaxed)
+
+    @cached_property
+    def _preemptable(self) -> Sequence[Slot]:
+        """The dynamic slots that a job might preempt, and so have although they are no node."""
+        slots = as_drained(list(filter(parent_name, self._inputs.slots.preemptable)))
+        return SteadyClauses(slots).relaxed_slots()
 
     @cached_property
     def _dynamic_slots(self) -> SlotIndex:
-        """The dynamic slots that a job might preempt, and so have although they are no node."""
-        slots = as_drained(list(filter(parent_name, self._inputs.slots.preemptable)))
-        return SlotIndex(by_name(SteadyClauses(slots).relaxed_slots()), self._services.matcher)
+        return self._index(self._preemptable)
+
+    def _static_slots_within(self, resource: str, most: float) -> SlotIndex:
+        if (resource, most) not in self._small_slots:
+            static = (s for s in (*self._relaxed, *self._preemptable) if not s.partitionable)
+            small = [slot for slot in static if amount_in(slot.ad, resource) <= most + TOLERANCE]
+            self._small_slots[resource, most] = self._index(small)
+        return self._small_slots[resource, most]
+
+    def _index(self, slots: Sequence[Slot]) -> SlotIndex:
+        return SlotIndex(by_name(slots), self._services.matcher)
 
     @cached_property
     def _nodes(self) -> Nodes:
@@ -135,14 +165,19 @@ class Never:
         return Nodes(measure_slots(self._inputs.snapshot, policy, cache), (), cache)
 
     @cached_property
-    def _pool_may_grow(self) -> bool:
-        """Whether the size that quotas divide may rise as jobs end, or as time passes."""
-        expressions = self._policy.expressions(Evaluated.IN_SLOT)
-        if not all(map(self._of_all_slots.holds_in_slots, expressions)):
-            return True
-        empty = Snapshot(self._nodes.drained, (), ())
-        size = measure_slots(empty, self._policy, self._no_cache()).size_for_quotas
-        return size > self._inputs.slots.size_for_quotas + TOLERANCE
+    def _largest_quotas(self) -> dict[str, float]:
+        """By group, its quota in the largest pool that time, or the end of jobs, could make."""
+        policy, holds = self._policy, self._of_all_slots.holds_in_slots
+        size = _ANY_SIZE
+        if holds(policy.slot_weight):
+            counted = policy.poolsize_constraint
+            counted = counted if counted and holds(counted) else None
+            policy = replace(policy, slot_constraint=None, poolsize_constraint=counted)
+            empty = measure_slots(Snapshot(self._nodes.drained, (), ()), policy, self._no_cache())
+            size = max(empty.size_for_quotas, self._inputs.slots.size_for_quotas)
+        largest = assign_quotas(self._inputs.tree, size, policy.oversubscribes)
+        now = self._inputs.quotas
+        return {group.name: max(largest[group].subtree, now[group].subtree) for group in now}
 
     @cached_property
     def _of_all_slots(self) -> SteadyClauses:
@@ -155,7 +190,11 @@ class Never:
     def _ranking_slots(self) -> list[Slot]:
         """The slots whose `Rank` could make a job preempt."""
         may_preempt = self._policy.consider_preemption
-        return [slot for slot in self._nodes.drained if may_preempt and preemption.ranks_jobs(slot)]
+        return [slot for slot in self._relaxed if may_preempt and preemption.ranks_jobs(slot)]
+
+    @cached_property
+    def _ranking_index(self) -> SlotIndex:
+        return self._index(self._ranking_slots)
 
     @cached_property
     def _heaviest(self) -> float:

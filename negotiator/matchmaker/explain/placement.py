@@ -6,7 +6,7 @@ from functools import cached_property
 from negotiator.accountant.limits import ANYWHERE, by_host
 from negotiator.matchmaker.caps import Cap
 from negotiator.matchmaker.charges import Charge, charge_for, least_charge
-from negotiator.matchmaker.explain.clauses import failing_clauses
+from negotiator.matchmaker.explain.clauses import MAY_CHANGE, failing_clauses, lasting_only_if
 from negotiator.matchmaker.explain.never import Never
 from negotiator.matchmaker.matching.offers import MatchCost, MatchRequest
 from negotiator.matchmaker.outcome import Obstacle, Reason
@@ -115,7 +115,8 @@ class PlacementObstacles:
         cost = MatchCost(weight if self._services.policy.use_slot_weights else 1.0)
         amounts = {name.lower(): amount for name, amount in layout.least().items()}
         resources = by_host([(ANYWHERE, amounts)], limits)
-        return self._never.admits(Charge(self._submitter, self._pending, cost, limits, resources))
+        charge = Charge(self._submitter, self._pending, cost, limits, resources)
+        return self._never.is_never_admitted(charge, self._request)
 
     def _weight(self, problem: LayoutProblem, placed: Placed) -> float:
         """Return what the job would be charged for a placement."""
@@ -139,9 +140,9 @@ class PlacementObstacles:
             if self._detail and not chunk.nodes:
                 label = f"part {part.index}: " if len(parts) > 1 else ""
                 unit = part_ad(self._request.ad, part)
-                for reason in failing_clauses(unit, self._services.empty_pool):
-                    lasting = reason.lasting and self._never_starts
-                    yield reason._replace(message=label + reason.message, lasting=lasting)
+                clauses = failing_clauses(unit, self._services.empty_pool)
+                for reason in lasting_only_if(self._never_starts, clauses):
+                    yield reason._replace(message=label + reason.message)
 
     def _selected_shared(self, empty: LayoutProblem) -> Iterator[Reason]:
         """Name the shared resources in use that keep hosts from passing the job's selection."""
@@ -169,7 +170,8 @@ def _shortfall(
         needs = "it needs"
     alike = " on like hosts" if layout.same or any(part.same for part in layout.parts) else ""
     pool = "the whole pool" if in_whole_pool else "what is free now"
-    pool += ", so it can never start" if lasting else ""
+    if in_whole_pool:
+        pool += ", so it can never start" if lasting else MAY_CHANGE
     if shortfall.resource is None:
         message = f"no arrangement of its parts{alike} fits into {pool}"
         return Reason(Obstacle.PLACEMENT, message, name, lasting=lasting)

@@ -1,42 +1,46 @@
 """Which conditions keep their value while nobody changes the job, the pool or the policy.
 
 A condition is *steady* unless it reads the clock, a random number, or a figure that moves as jobs
-come and go. Nor is it steady if it wants a partitionable slot to have *less* of a resource, since
-other jobs may leave just that much.
+come and go. Nor is it steady if it might want a partitionable slot to have *less* of a resource,
+since other jobs may leave just that much.
 """
 
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Container, Sequence
 from functools import lru_cache
 
-from negotiator.expr import ClassAd
+from negotiator.expr import ClassAd, ClassAdException
 from negotiator.expr.attribute import Attribute
-from negotiator.expr.nodes import Binary, Literal, Node, Reference, bare, conjuncts
+from negotiator.expr.nodes import (
+    And,
+    Binary,
+    Call,
+    Conditional,
+    Literal,
+    Node,
+    Or,
+    Reference,
+    Scope,
+    bare,
+    conjuncts,
+)
+from negotiator.expr.parser import parse
 from negotiator.expr.unparse import unparse
 from negotiator.expr.values import UNDEFINED
-from negotiator.matchmaker.explain.clauses import REQUIREMENTS, definition_of
 from negotiator.model import attributes as attr
 from negotiator.model.columns import Columns
 from negotiator.model.references import (
     MyAd,
     ReferenceFinder,
+    References,
     closure_in,
     expression_of,
     expressions_in,
 )
 from negotiator.model.slots import Slot
 
-#: How the names begin that HTCondor, or a cycle, updates by itself in a slot, job or submitter.
-_MOVING = (
-    *("activity", "enteredcurrent", "remote", "preempting", "currentrank", "jobstart"),
-    *("dynamicslot", "numdynamicslots", "child", "totaljobruntime", "totalclaimruntime"),
-    *("loadavg", "totalloadavg", "condorloadavg", "totalcondorloadavg", "cpubusy", "cpuisbusy"),
-    *("keyboardidle", "consoleidle", "clockmin", "clockday", "mycurrenttime", "servertime"),
-    *("submitteruser", "submittorprio", "submittergroupresourcesinuse", "submittergroupquota"),
-    *("submitternegotiatinggroup", "submitterautoregroup", "idlejobs", "runningjobs"),
-)
-#: By comparison, its operands that must be small for it to hold.
-_SMALL_SIDES = {"<": (0,), "<=": (0,), ">": (1,), ">=": (1,)}
-_SMALL_SIDES_OF_ANY = dict.fromkeys(("==", "!=", "=?=", "=!="), (0, 1)) | _SMALL_SIDES
+REQUIREMENTS: Node = Reference(Scope.MY, attr.REQUIREMENTS, attr.spelling(attr.REQUIREMENTS))
+#: The states in which a startd sets its `Requirements` to false until it is available again.
+_UNAVAILABLE = ("Matched", "Preempting", "Drained")
 
 
 def moves(node: Node, resources: Container[str] = ()) -> bool:
@@ -44,9 +48,9 @@ def moves(node: Node, resources: Container[str] = ()) -> bool:
     if node.timed or node.random:
         return True
     names = {name for _, name in node.references}
-    if any(name == attr.STATE or name.startswith(_MOVING) for name in names):
+    if any(name == attr.STATE or name.startswith(attr.MOVING_PREFIXES) for name in names):
         return True
-    return any(name in resources for name in names) and any(_wants_less(node, resources))
+    return any(name in resources for name in names) and not _only_gains_from_more(node, resources)
 
 
 def is_steady(node: Node, ad: ClassAd, resources: Container[str] = ()) -> bool:
@@ -55,14 +59,38 @@ def is_steady(node: Node, ad: ClassAd, resources: Container[str] = ()) -> bool:
     return not any(moves(each, resources) for each in (node, *led_to) if each)
 
 
+def definition_of(clause: Node, my: ClassAd) -> Node | None:
+    """Return the expression of the ad's own attribute, if the clause is just its name."""
+    if not isinstance(clause, Reference) or clause.scope is Scope.TARGET:
+        return None
+    try:
+        return my.attributes[clause.name].node if clause.name in my.attributes else None
+    except ClassAdException:
+        return None
+
+
+class _Carved:
+    """The names of the resources that are carved, and of the slots' attributes that read them."""
+
+    def __init__(self, slots: Sequence[Slot], finder: ReferenceFinder) -> None:
+        listed = {slot.resources for slot in slots if slot.partitionable}
+        self._resources = frozenset(name.lower() for names in listed for name in names)
+        self._finder, self._known = finder, dict[object, bool]()
+
+    def __contains__(self, name: object) -> bool:
+        if name not in self._known:
+            read = self._finder.follow(References(slot=frozenset([str(name)]))).slot
+            self._known[name] = not self._resources.isdisjoint([name, *read])
+        return self._known[name]
+
+
 class SteadyClauses:
     """Tells the steady clauses of `Requirements` from the others, for some slots and any job."""
 
     def __init__(self, slots: Sequence[Slot]) -> None:
         self._slots, self._columns = slots, Columns(slot.ad for slot in slots)
         self._finder = ReferenceFinder(self._columns)
-        listed = {slot.resources for slot in slots if slot.partitionable}
-        self._carved = frozenset(name.lower() for names in listed for name in names)
+        self._carved = _Carved(slots, self._finder)
         self._names: dict[str, bool] = {}
         self._clauses: dict[Node, bool] = {}
 
@@ -76,21 +104,25 @@ class SteadyClauses:
 
     def relaxed_slots(self) -> Sequence[Slot]:
         """Return the slots with only their steady clauses: the same list, if that is all."""
-        if self.holds_in_slots(REQUIREMENTS):
-            return self._slots
-        return [slot.with_ad(_with_clauses(slot.ad, self.holds_in_slots)) for slot in self._slots]
+        holds, slots = self.holds_in_slots, self._slots
+        if holds(REQUIREMENTS):
+            return slots
+        return [slot.with_ad(_with_clauses(slot.ad, holds)) for slot in slots]
 
     def relaxed_job(self, job: ClassAd) -> ClassAd | None:
         """Return the job with only its steady clauses.
 
-        Return None if one of its requests is not steady, or something that the slots read of it.
+        Return None if one of its requests, or something that the slots read of it, is not steady
+        or depends on what a slot has left.
         """
         prefixes = attr.prefixes(attr.Use.SIGNIFICANT)
         names = {name for name in job.attributes if name.startswith(prefixes)}
         names |= self._finder.find(REQUIREMENTS, MyAd.SLOT).job
         nodes = (expression_of(job.attributes.get(name)) for name in names - {attr.REQUIREMENTS})
-        if not all(is_steady(node, job, self._carved) for node in nodes if node):
-            return None
+        for node in filter(None, nodes):
+            read = closure_in(job, (), [node]).names
+            if not is_steady(node, job) or any(name in self._carved for name in read):
+                return None
 
         def steady(clause: Node) -> bool:
             read = self._finder.find_in_job(job, self._finder.find(clause, MyAd.JOB))
@@ -116,6 +148,9 @@ def _with_clauses(ad: ClassAd, is_kept: Callable[[Node], bool]) -> ClassAd:
         elif clause not in opened and (inner := definition_of(clause, ad)):
             opened.add(clause)
             clauses += conjuncts(inner)
+        elif isinstance(both := bare(clause), Binary) and both.operator == "==":
+            left, right = (f"({unparse(side)})" for side in both.children)
+            clauses += parse(f"{left} >= {right}"), parse(f"{left} <= {right}")
     if REQUIREMENTS in kept:
         return ad
     return ClassAd.wrap(ad.attributes | {attr.REQUIREMENTS: _all_of(*kept)})
@@ -127,14 +162,30 @@ def _all_of(*clauses: Node) -> Attribute:
     return Attribute(attr.spelling(attr.REQUIREMENTS), text or "true")
 
 
-def _wants_less(node: Node, resources: Container[str]) -> Iterator[bool]:
-    """Yield, for each comparison in the expression, whether it bounds a resource from above."""
-    pending = [node]
-    while pending:
-        each = pending.pop()
-        pending += each.children
-        if isinstance(each, Binary):
-            operands = [bare(operand) for operand in each.children]
-            if not any(isinstance(o, Literal) and o.value is UNDEFINED for o in operands):
-                small = (operands[side] for side in _SMALL_SIDES_OF_ANY.get(each.operator, ()))
-                yield any(isinstance(o, Reference) and o.name in resources for o in small)
+def refuses_for_now(slot: Slot) -> bool:
+    """Return whether the slot refuses every job only because of the state that it is in."""
+    own = slot.ad.attributes.get(attr.REQUIREMENTS)
+    is_false = own is not None and expression_of(own) is None and own.literal() is False
+    return is_false and slot.ad.string(attr.STATE) in _UNAVAILABLE
+
+
+def _only_gains_from_more(node: Node, resources: Container[str]) -> bool:
+    """Return whether the expression is plainly no smaller, or no less true, with more resources."""
+    rising: Sequence[Node] = ()
+    others: Sequence[Node] = (node,)
+    match node := bare(node):
+        case Reference() | Call("isundefined", (Reference(),)):
+            return True
+        case Binary("=?=" | "=!=", Reference(), Literal(value)) if value is UNDEFINED:
+            return True
+        case And() | Or() | Binary("+" | "*" | "?:"):
+            rising, others = node.children, ()
+        case Binary(">" | ">=" | "-" | "/", more, other) | Binary("<" | "<=", other, more):
+            rising, others = [more], [other]
+        case Binary("=!=", more, Literal(False)) | Binary("=?=" | "==", more, Literal(True)):
+            rising, others = [more], ()
+        case Conditional(test, then, other) | Call("ifthenelse", (test, then, other)):
+            rising, others = [then, other], [test]
+    if any(name in resources for each in others for _, name in each.references):
+        return False
+    return all(_only_gains_from_more(each, resources) for each in rising)

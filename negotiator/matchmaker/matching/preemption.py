@@ -1,4 +1,4 @@
-"""All of preemption: which job may displace which, and what that counts for.
+"""The rules of preemption: which job may displace which, and what that counts for.
 
 A job takes a claimed slot whose `Requirements` and its own hold, for one of two reasons:
 

@@ -194,3 +194,72 @@ def test_a_job_that_is_not_yet_queued_is_told_what_it_would_be_told_there():
 def test_a_slot_that_can_take_no_match_is_not_called_taken():
     outcome = Pool().slots(1).jobs("u", 1).cycle(deliverable={"slot1@n1": 0})
     assert "offline" in reasons(outcome, "u")[0].message
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        {"Requirements": "ifThenElse(Cpus > 2, TARGET.RequestCpus > 1, true)"},
+        {"Requirements": "!(Cpus > 2) || TARGET.RequestCpus > 1"},
+        {"Requirements": "Memory / Cpus >= 2000", "Memory": 4000},
+        {"Requirements": "!IsRoomy", "IsRoomy": "Cpus > 2"},
+        {"Requirements": "4 - Cpus > 0"},
+        {"Requirements": "Cpus == 2"},
+    ],
+)
+def test_a_job_that_a_fuller_slot_would_take_is_not_told_never(own):
+    (reason,) = reasons(Pool().machine(8, **own).jobs("u", 1).cycle(), "u")
+    assert not reason.lasting and reason.message.endswith("but that may change by itself")
+    assert won(Pool().machine(2, **own).jobs("u", 1).cycle()) == {"u": 1}
+
+
+def test_a_job_that_takes_what_is_left_of_a_slot_may_come_to_fit_its_quota():
+    pool = Pool(**quotas(a=2)).machine(8).jobs("a.u", 1, RequestCpus="TARGET.Cpus")
+    assert not is_never(pool, "a.u")
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        {"Requirements": "TARGET.Cpus == 64"},
+        {"RequestCpus": 64, "RequestMemory": "ifThenElse(RemoteWallClockTime =?= 1, 2, 1)"},
+    ],
+)
+def test_a_job_that_needs_more_than_any_slot_has_is_told_never(own):
+    assert is_never(Pool().machine(8).jobs("u", 1, **own), "u")
+
+
+@pytest.mark.parametrize("state", ["Matched", "Preempting", "Drained", "Unclaimed"])
+def test_a_slot_that_is_unavailable_refuses_only_for_now(state):
+    pool = Pool().slots(1, State=f'"{state}"', Requirements="false").jobs("u", 1)
+    assert is_never(pool, "u") == (state == "Unclaimed")
+
+
+@pytest.mark.parametrize("knob", ["SLOT_CONSTRAINT", "SLOT_POOLSIZE_CONSTRAINT"])
+@pytest.mark.parametrize(("quota", "never"), [(2, True), (0.1, True), (0.25, False)])
+def test_a_quota_grows_only_as_far_as_the_hidden_slots_allow(knob, quota, never):
+    pool = Pool(**quotas(a=quota), **{f"NEGOTIATOR_{knob}": 'State =!= "Owner"'})
+    pool.machine(8).slots(8, State='"Owner"').jobs("a.u", 1, RequestCpus=4)
+    assert is_never(pool, "a.u") == never
+
+
+@pytest.mark.parametrize(("cpus", "never"), [(1, True), (4, False)])
+def test_rank_is_a_way_round_a_quota_only_on_a_slot_that_suits_the_job(cpus, never):
+    pool = Pool(**quotas(a=2)).machine(16).slots(1, Cpus=cpus, Rank="TARGET.RequestCpus")
+    assert is_never(pool.jobs("a.u", 1, RequestCpus=4), "a.u") == never
+
+
+@pytest.mark.parametrize(("cpus", "never"), [(8, True), (2, False)])
+def test_a_small_static_slot_may_bring_a_large_request_within_a_limit(cpus, never):
+    pool = Pool().machine(8).slots(1, "other", Cpus=cpus)
+    pool.policy = replace(pool.policy, limits=(Limit("small", {"slots": 4}),))
+    pool.jobs("u", 1, RequestCpus=8, Requirements="true")
+    outcome = run_cycle(pool.policy, pool.snapshot(), pool.ledger, NOW)
+    assert any(reason.lasting for reason in reasons(outcome, "u")) == never
+
+
+def test_a_clause_that_will_come_true_is_not_blamed_for_good():
+    start = f"time() > {NOW} && TARGET.RequestCpus < 3"
+    pool = Pool().machine(8, Requirements=start).jobs("u", 1, RequestCpus=3)
+    told = why_never(pool.snapshot().submitters[0], pool.policy, pool.all_slots, pool.ledger, NOW)
+    assert [reason.name for reason in told] == ["TARGET.RequestCpus < 3"]

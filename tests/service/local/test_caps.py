@@ -32,6 +32,12 @@ def start(pool, rules="strict", group="", rest=""):
     return pool.start()
 
 
+def test_a_member_is_warned_at_submission_of_a_ceiling_that_can_never_admit_the_job(pool):
+    start(pool, group=", ceiling: {cpus: 2}")
+    assert "can never start" in pool.sleepers(1, "request_cpus = 3").stderr
+    assert "never" not in pool.sleepers(1, "request_cpus = 2").stderr
+
+
 def running_after(pool, monkeypatch, disguises):
     with monkeypatch.context() as patch:
         patch.setattr(Caller, "administrator", False)

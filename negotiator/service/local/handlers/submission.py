@@ -2,10 +2,13 @@
 
 import logging
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from negotiator.errors import NegotiatorError
+from negotiator.groups.tree import GroupTree
 from negotiator.pools.local.admission import Admission
+from negotiator.pools.local.charging import charge
 from negotiator.service.local.handlers.call import Call
 from negotiator.submit.checks import warnings_for
 from negotiator.submit.submission import Cluster, check_room_for_cluster
@@ -43,9 +46,10 @@ def submit(call: Call, clusters: list[Any], umask: int) -> list[str]:
         hosts = pool.inventory.whole_slots()
     stamped = {job.cluster.id: job.cluster.texts for job in jobs}
     warnings = sorted(admission.warnings)
+    charging = partial(charge, tree=GroupTree(policy), administrator=call.caller.administrator)
     for cluster in sent:
         as_admitted = replace(cluster, ad=stamped[cluster.id])
-        warnings += warnings_for(as_admitted, policy, hosts, call.loop.ledger, now)
+        warnings += warnings_for(as_admitted, policy, hosts, call.loop.ledger, now, charging)
     with pool.lock:
         pool.submit(jobs, now)
         call.session.clusters -= numbers
