@@ -10,6 +10,7 @@ from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd, ClassAdException, Value
 from negotiator.expr.attribute import Attribute
 from negotiator.expr.evaluator import Evaluator
+from negotiator.expr.lexer import simple_literal
 from negotiator.expr.limits import ORDINARY_STEPS
 from negotiator.expr.values import NUMBERS, Result
 from negotiator.model import attributes as attr
@@ -24,8 +25,6 @@ _CHECKED_IN_A_SLOT = (attr.REQUIREMENTS, attr.RANK, attr.CURRENT_RANK, attr.SLOT
 _SLOT_AMOUNTS = (attr.CPUS, attr.MEMORY, attr.DISK, attr.GPUS)
 _JOB_AMOUNTS = tuple(attr.REQUEST[name] for name in _SLOT_AMOUNTS)
 _LONGEST_QUOTE = 80
-#: So many attributes are parsed sooner than it is found out which of them matching reads.
-_FEW = 12
 
 
 def job_fault(job: ClassAd, samples: Sequence[Slot], clock: Evaluator) -> str | None:
@@ -116,11 +115,12 @@ def _bounds(resources: tuple[str, ...]) -> list[tuple[str, int]]:
 
 def slot_fault(slot: ClassAd) -> str | None:
     """Say what is wrong with a slot, if an attribute that matching reads is malformed."""
-    unparsed = {k: a for k, a in slot.attributes.items() if a.constant is None and not a.formula}
-    if len(unparsed) <= _FEW and not any(map(_syntax_fault, unparsed.values())):
+    unparsed = (a for a in slot.attributes.values() if a.constant is None and not a.formula)
+    if all(simple_literal(attribute.text) is not None for attribute in unparsed):
         return None
-    for name in closure_in(slot, _CHECKED_IN_A_SLOT).names:
-        if name in unparsed and (fault := _syntax_fault(unparsed[name])):
+    for attribute in map(slot.attributes.get, closure_in(slot, _CHECKED_IN_A_SLOT).names):
+        is_unparsed = attribute and attribute.constant is None and not attribute.formula
+        if attribute and is_unparsed and (fault := _syntax_fault(attribute)):
             return fault
     return None
 

@@ -202,11 +202,11 @@ REMOTE_HOST = _declare("RemoteHost", Use.SAVED)
 CURRENT_START = _declare("JobCurrentStartDate", Use.SAVED)
 ENTERED_STATUS = _declare("EnteredCurrentStatus", Use.SAVED)
 
-#: How the names begin that HTCondor, or a cycle, updates by itself in a slot, job or submitter.
+#: How the names begin that change as time passes and jobs run, in a slot, job or submitter.
 MOVING_PREFIXES = (
     *("activity", "enteredcurrentstate", "enteredcurrentactivity", "currentrank", "jobstart"),
     *("remoteuser", "remoteowner", "remotegroup", "remoteschedd", "remotenegotiatinggroup"),
-    *("remoteautoregroup", "preempting"),
+    *("remoteautoregroup", "preempting", "partitionableslot", "slottype"),
     *("dynamicslot", "numdynamicslots", "child", "totaljobruntime", "totalclaimruntime"),
     *("loadavg", "totalloadavg", "condorloadavg", "totalcondorloadavg", "cpubusy", "cpuisbusy"),
     *("keyboardidle", "consoleidle", "clockmin", "clockday", "mycurrenttime", "servertime"),

@@ -55,6 +55,8 @@ class Never:
         least = least_charge(submitter, pending, pending.concurrency_limits or "")
         if any(self._lasting(caps.on_concurrency(least.concurrency_limits), request)):
             return True
+        if not self._empty_slots.search(request).costs():
+            return True
         indexes = [self._empty_slots, self._dynamic_slots]
         for cap in self._lasting(caps.on_resources(least), request):
             # It asks for too much. Only a static slot can give it less than it asks for.
@@ -169,7 +171,7 @@ class Never:
         """By group, its quota in the largest pool that time, or the end of jobs, could make."""
         policy, holds = self._policy, self._of_all_slots.holds_in_slots
         size = _ANY_SIZE
-        if holds(policy.slot_weight):
+        if policy.dominant_weights or holds(policy.slot_weight):
             counted = policy.poolsize_constraint
             counted = counted if counted and holds(counted) else None
             policy = replace(policy, slot_constraint=None, poolsize_constraint=counted)

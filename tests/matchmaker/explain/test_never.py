@@ -243,6 +243,11 @@ def test_a_quota_grows_only_as_far_as_the_hidden_slots_allow(knob, quota, never)
     assert is_never(pool, "a.u") == never
 
 
+def test_a_fraction_of_the_pool_does_not_grow_under_dominant_weights():
+    pool = Pool(**quotas(a=0.25), SLOT_WEIGHT="dominant").machine(8).jobs("a.u", 1, RequestCpus=4)
+    assert is_never(pool, "a.u")
+
+
 @pytest.mark.parametrize(("cpus", "never"), [(1, True), (4, False)])
 def test_rank_is_a_way_round_a_quota_only_on_a_slot_that_suits_the_job(cpus, never):
     pool = Pool(**quotas(a=2)).machine(16).slots(1, Cpus=cpus, Rank="TARGET.RequestCpus")
