@@ -89,7 +89,7 @@ class SteadyClauses:
 
     def __init__(self, slots: Sequence[Slot]) -> None:
         self._slots, self._columns = slots, Columns(slot.ad for slot in slots)
-        self._finder = ReferenceFinder(self._columns)
+        self._finder = ReferenceFinder(self._columns, brief=True)
         self._carved = _Carved(slots, self._finder)
         self._names: dict[str, bool] = {}
         self._clauses: dict[Node, bool] = {}
