@@ -111,5 +111,5 @@ def test_jobs_that_a_constraint_leaves_out_say_so(knob):
 
 
 def test_a_pool_with_no_slots_or_no_jobs_is_fine():
-    assert reasons(Pool().jobs("a", 1).cycle(), "a")[0].kind == "job_requirements"
+    assert reasons(Pool().jobs("a", 1).cycle(), "a")[0].message == "the pool has no slots"
     assert Pool(GROUP_NAMES="a").slots(2).cycle().total.count == 0
