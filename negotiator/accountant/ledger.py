@@ -52,6 +52,18 @@ class ReservedJob(NamedTuple):
     job: JobId
 
 
+class Owed(NamedTuple):
+    """What a group or a submitter is owed from one cycle to the next."""
+
+    weight: float
+    #: Whether it has idle jobs that could run.
+    is_waiting: bool
+    #: The most credit or debt that it may have.
+    bound: float
+    #: Those of a group, by name.
+    submitters: Mapping[str, "Owed"] = {}
+
+
 class Spending(NamedTuple):
     """What a user's costly expressions have taken of its budget."""
 
@@ -75,6 +87,13 @@ class Ledger:
     last_quotas: Mapping[str, float] | None = None
     #: When each group last had its turn at the remainders, by lower-case name.
     last_served: Mapping[str, float] = field(default_factory=dict)
+    #: Weight-seconds that are yet to be paid back. Groups go by lower-case name.
+    group_credit: Mapping[str, float] = field(default_factory=dict)
+    submitter_credit: Mapping[str, float] = field(default_factory=dict)
+    #: By group. A restart forgets it, so no credit is earned while nothing negotiates.
+    owed: Mapping[str, Owed] = field(default_factory=dict)
+    #: The longest run of a job that has ended, in seconds. It fades as credit does.
+    longest_run: float = 0.0
     #: The jobs that had reservations in the last cycle, in order. A restart forgets them.
     reserved: tuple[ReservedJob, ...] = ()
     #: By user, for those who own costly jobs. A restart forgets it.

@@ -31,7 +31,7 @@ def steady_state_usage(state: PoolState, running: Iterable[ClassAd] = ()) -> dic
     """
     policy, snapshot, ledger, now = state
     # It takes many cycles in truth, and in those any rules fill a slot and a reservation is kept.
-    policy = replace(policy, rules=replace(policy.rules, carve_slots=True), backfill=Backfill())
+    policy = replace(policy, rules=replace(policy.rules, carve_slots=True), backfill=Backfill(0))
     slots = as_drained(snapshot.slots)
     significance = Significance(slots, policy.matching_expressions, policy.job_constraint)
     ads = {(submitter_name(ad), str(job_id(ad))): ad for ad in running}

@@ -65,7 +65,7 @@ class Configuration:
             machine = error
         usable = machine if isinstance(machine, MachineSettings) else None
         site = read_site(declarations, Policy(default_rules), usable, knobs.warnings)
-        if "backfill" not in declarations.sections:
+        if "backfill" not in declarations.sections and knobs.text(_RESERVATIONS_KNOB):
             site = replace(site, backfill=Backfill(knobs.integer(_RESERVATIONS_KNOB, 0)))
         policy = read_policy(knobs, site)
         service, htcondor = read_service(knobs), read_htcondor(knobs)
@@ -97,10 +97,10 @@ class Configuration:
         return self.knobs.macros.get(knob)
 
     def for_gpus(self) -> "Configuration":
-        """Add the defaults of a machine with GPUs: they count in shares, and wide jobs start."""
+        """Add the default of a machine with GPUs: they count in shares."""
         if self.policy.rules is not STRICT:
             return self
-        return self._with_defaults({"SLOT_WEIGHT": DOMINANT, _RESERVATIONS_KNOB: "1"})
+        return self._with_defaults({"SLOT_WEIGHT": DOMINANT})
 
     def for_unix_users(self) -> "Configuration":
         """Add the default of a pool that knows who each user is: caps go by the user."""

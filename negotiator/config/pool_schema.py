@@ -222,7 +222,7 @@ class LimitEntry(SchemaModel):
 class BackfillSection(SchemaModel):
     """The `backfill` section: how many waiting jobs may hold a reservation."""
 
-    reservations: Count = 0
+    reservations: Count | None = None
 
 
 class PoolDocument(SchemaModel):

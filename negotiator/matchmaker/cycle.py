@@ -9,6 +9,7 @@ from negotiator.matchmaker.explain.idle import Explainer
 from negotiator.matchmaker.fairshare.fill_idle import fill_idle
 from negotiator.matchmaker.fairshare.pie import Pie, serve
 from negotiator.matchmaker.fairshare.rounds import negotiate_groups
+from negotiator.matchmaker.fairshare.wide_jobs import serve_wide_jobs
 from negotiator.matchmaker.figures import outcome_of
 from negotiator.matchmaker.inputs import CycleInputs, prepare_cycle
 from negotiator.matchmaker.outcome import Outcome, Phase
@@ -45,6 +46,7 @@ def run_cycle(
 def _negotiate(inputs: CycleInputs, on_phase: Callable[[int], None]) -> Outcome:
     state, services = begin_cycle(inputs, on_phase)
     start_reserved_jobs(inputs, state, services)
+    serve_wide_jobs(state, services)
     if inputs.policy.groups:
         negotiate_groups(inputs, state, services)
     else:

@@ -47,8 +47,14 @@ def _next_ledger(inputs: CycleInputs, state: CycleState, services: Services) -> 
         served |= {group.key: inputs.evaluator.now for group in state.stats.served}
     reserved, budgets = jobs_to_go_first(inputs, services), inputs.evaluator.budgets
     spending = {name: spent for name, budget in budgets.items() if (spent := budget.spending())}
+    owed = services.targets.owed_from_now() if services.targets else {}
     return replace(
-        ledger, last_quotas=quotas, last_served=served, reserved=reserved, spending=spending
+        ledger,
+        last_quotas=quotas,
+        last_served=served,
+        owed=owed,
+        reserved=reserved,
+        spending=spending,
     )
 
 

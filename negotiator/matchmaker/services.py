@@ -4,10 +4,14 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from negotiator.accountant.usage import Usage
+from negotiator.matchmaker.backfill.held_room import HeldRoom
+from negotiator.matchmaker.backfill.occupancy import Occupancy
 from negotiator.matchmaker.backfill.reservations import Reservations
 from negotiator.matchmaker.budgets.meter import Meter
 from negotiator.matchmaker.cache import CycleCache
 from negotiator.matchmaker.caps import Caps
+from negotiator.matchmaker.fairshare.demand import Demand
+from negotiator.matchmaker.fairshare.targets import Targets
 from negotiator.matchmaker.index.slot_index import kept_index
 from negotiator.matchmaker.inputs import CycleInputs
 from negotiator.matchmaker.matching.matcher import Matcher
@@ -35,8 +39,11 @@ class Services(NamedTuple):
     caps: Caps
     nodes: Nodes
     empty_pool: EmptyPool
-    #: None with backfill off.
-    reservations: Reservations | None
+    occupancy: Occupancy
+    #: None if the rules do not deliver shares.
+    targets: Targets | None
+    #: None if no room is ever held, and false while none is.
+    reservations: Reservations | HeldRoom | None
 
 
 def unobserved(phase: int) -> None:
@@ -60,8 +67,13 @@ def begin_cycle(
     nodes = Nodes(inputs.slots, state.matches, cache)
     # What a job would take of a node is a question of carving, under either set of rules.
     empty_pool = EmptyPool(nodes, Matcher(policy, evaluator, attributes.of_occupant, CARVED), cache)
-    reservations = None
+    occupancy, targets = Occupancy(inputs, nodes), None
+    if policy.delivers_shares:
+        targets = Targets(inputs, usage, Demand(inputs, attributes, caps, empty_pool, occupancy))
+    reservations: Reservations | HeldRoom | None = None
     if policy.backfill.reservations:
         reservations = Reservations(inputs, state.matches, attributes, caps, empty_pool)
-    rules = attributes, matcher, fairness, caps, nodes, empty_pool, reservations
+    elif policy.holds_room:
+        reservations = HeldRoom(inputs, caps, nodes, occupancy)
+    rules = attributes, matcher, fairness, caps, nodes, empty_pool, occupancy, targets, reservations
     return state, Services(policy, evaluator, cache, on_phase, least_cost, *rules)

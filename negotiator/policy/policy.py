@@ -152,6 +152,17 @@ class Policy:
         return self.allow_oversubscription
 
     @property
+    def delivers_shares(self) -> bool:
+        """Whether credit is kept and paid back."""
+        return self.rules.deliver_shares
+
+    @property
+    def holds_room(self) -> bool:
+        """Whether a cycle may keep free room from a job, for the sake of another."""
+        reservations = self.backfill.reservations
+        return self.delivers_shares if reservations is None else reservations > 0
+
+    @property
     def matching_expressions(self) -> list[Node]:
         """The expressions that are evaluated against jobs, and so make attributes significant."""
         if self.consider_preemption:

@@ -12,6 +12,8 @@ class Rules:
     hard_caps: bool
     #: When the shares are spent, what is still free is given out a match at a time.
     fill_idle: bool
+    #: Those who are short of their share have room held for them, and are paid back.
+    deliver_shares: bool
     #: The jobs that had a reservation in the last cycle go first.
     reserved_first: bool
     #: A partitionable slot is charged what the job takes, and the rest is offered again.
@@ -34,6 +36,6 @@ class Rules:
     charge_preempting: bool
 
 
-STRICT = Rules("strict", *[True] * 12)
-HTCONDOR = Rules("htcondor", *[False] * 12)
+STRICT = Rules("strict", *[True] * 13)
+HTCONDOR = Rules("htcondor", *[False] * 13)
 RULES = {rules.name: rules for rules in (STRICT, HTCONDOR)}

@@ -86,8 +86,9 @@ class Limit:
 class Backfill:
     """The settings of backfill."""
 
-    #: How many blocked jobs get a reservation in a cycle; 0 turns backfill off.
-    reservations: int = 0
+    #: How many blocked jobs get a reservation in a cycle. With None, room is held for as many
+    #: as the shares call for, if the rules deliver shares. With 0 none is.
+    reservations: int | None = None
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -30,6 +30,8 @@ from negotiator.model.snapshot import Snapshot
 MAX_PREEMPTIONS_OF_A_JOB = 100
 #: For so many seconds after each submission or end, a policy that reads the clock is asked again.
 PATIENCE = 7 * 86400
+#: Seconds between cycles while cores stand idle, since credit may change whom they are held for.
+_WHILE_ROOM_IS_HELD = 6 * 3600
 
 
 def simulate(
@@ -81,15 +83,18 @@ class _Simulator:
             if now in (self._next_arrival, pool.next_end):
                 last_event = now
             pool.end_jobs(now)
+            changes_shares = self._policy.delivers_shares and self._next_arrival <= now
             while self._next_arrival <= now:
                 self._admit(*self._to_come.popleft())
             next_cycle = inf
-            if pool.has_cores_for_a_job or (self._preempts and pool.backlog):
+            if pool.has_cores_for_a_job or ((self._preempts or changes_shares) and pool.backlog):
                 outcome = self._cycle(now)
                 if self._may_go_on(outcome, now - last_event):
                     next_cycle = now + self._interval
                 elif self._next_arrival == pool.next_end == inf:
                     self._give_up(outcome)
+                elif self._policy.holds_room and pool.has_cores_for_a_job:
+                    next_cycle = now + _WHILE_ROOM_IS_HELD
             progress(len(pool.runs))
         empty = run_cycle(self._lenient_policy, Snapshot(self._lenient_slots, (), ()), Ledger(), 0)
         cores = sum(slot.ad.number("cpus") for slot in pool.inventory.whole_slots())

@@ -45,7 +45,7 @@ def command(source: Source, names: tuple[str, ...], as_json: bool) -> None:
 
 def _reservations(state: PoolState) -> Sequence["Reservation"]:
     """Return the pool's reservations. They are made afresh in each cycle, so this runs one."""
-    if not state.policy.backfill.reservations:
+    if not state.policy.holds_room:
         return ()
     from negotiator.matchmaker.cycle import run_cycle
 

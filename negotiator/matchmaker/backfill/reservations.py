@@ -135,7 +135,7 @@ class Reservations:
             yield Reason(Obstacle.RESERVATION, message, str(job), wanted=limit, allowed=wait)
 
     def _are_left(self) -> bool:
-        return len(self._holders) < self._inputs.policy.backfill.reservations
+        return len(self._holders) < (self._inputs.policy.backfill.reservations or 0)
 
     def _in_force(self) -> Timeline | None:
         """Make the reservations that are due, and return the timeline if there are any."""

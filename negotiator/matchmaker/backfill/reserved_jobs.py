@@ -38,6 +38,8 @@ def jobs_to_go_first(inputs: CycleInputs, services: Services) -> tuple[ReservedJ
 def _go_first(inputs: CycleInputs) -> bool:
     """Return whether reserved jobs go first. One that may preempt needs its ordinary turn."""
     policy = inputs.policy
+    if not policy.backfill.reservations:
+        return False
     return policy.rules.reserved_first and not preemption.is_possible(
         policy, inputs.slots.preemptable
     )

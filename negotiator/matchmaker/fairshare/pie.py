@@ -144,6 +144,9 @@ class _Spin:
 
     def _submitter_limit(self, submitter: SubmitterState) -> SubmitterLimit:
         limit, idle_cap = self._limits(submitter)
+        if (targets := self._services.targets) and not self._for_floors:
+            room = targets.room_for(submitter)
+            limit, idle_cap = min(limit, room), min(idle_cap, room)
         return SubmitterLimit(
             limit=min(limit, self._floor_cap(submitter), self._left),
             idle_cap=idle_cap,

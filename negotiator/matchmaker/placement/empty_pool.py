@@ -8,7 +8,7 @@ from negotiator.matchmaker.cache import CycleCache
 from negotiator.matchmaker.index.slot_index import SlotIndex, kept_index
 from negotiator.matchmaker.matching.matcher import Matcher
 from negotiator.matchmaker.matching.offers import MatchRequest
-from negotiator.matchmaker.placement.layouts import LayoutProblem, build_problem, part_ad
+from negotiator.matchmaker.placement.layouts import LayoutProblem, build_problem, chunk_of, part_ad
 from negotiator.matchmaker.placement.nodes import Nodes
 from negotiator.matchmaker.placement.solver.problem import CORES
 from negotiator.model import attributes as attr
@@ -40,11 +40,17 @@ class EmptyPool:
 
     def ordinary_layout(self, request: MatchRequest) -> list[Layout]:
         """Return an ordinary job as one unit of one part, or nothing if no node would have it."""
+        problem = self.ordinary_problem(request)
+        return [problem.layout] if problem else []
+
+    def ordinary_problem(self, request: MatchRequest) -> LayoutProblem | None:
+        """Return `ordinary_layout` with the nodes that suit it, in no order."""
         if not (found := self.index.search(request).positions()):
-            return []
+            return None
         slot = self.nodes.drained[min(found)]  # Partitionable slots come first.
         portion = self.matcher.portion(slot, request.ad) if slot.partitionable else None
         amounts = portion.amounts if portion else {}
         each = {CPUS if name.lower() == CORES else name: ceil(n) for name, n in amounts.items()}
         each[CPUS] = max(1, each.get(CPUS, 1))
-        return [Layout((Part(0, 1, each),))]
+        part = Part(0, 1, each)
+        return LayoutProblem(Layout((part,)), self.nodes, [chunk_of(part, list(found))], ())

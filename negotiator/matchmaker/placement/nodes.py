@@ -83,7 +83,7 @@ class Nodes:
 
     def locate(self, slot: Slot) -> int:
         """Return the node that a slot is, or was carved from."""
-        return (self._index if slot.name in self._index else self._index_of_any)[slot.name]
+        return (self._index if slot.name in self._index else self.index_of_any)[slot.name]
 
     def dynamic_slots(self, index: int) -> Sequence[Slot]:
         """Return the dynamic slots that the node had when the cycle began."""
@@ -93,7 +93,7 @@ class Nodes:
         """Return amounts that are held in slots, summed by node."""
         taken: dict[int, Amounts] = {}
         for slot, amounts in held:
-            if (index := self._index_of_any.get(slot.name)) is not None:
+            if (index := self.index_of_any.get(slot.name)) is not None:
                 taken[index] = plus(taken[index], amounts) if index in taken else amounts
         return taken
 
@@ -117,7 +117,8 @@ class Nodes:
         return {parents[name]: own for name, own in children if name in parents}
 
     @cached_property
-    def _index_of_any(self) -> dict[str, int]:
+    def index_of_any(self) -> dict[str, int]:
+        """By the name of any slot, the node that it is or was carved from."""
         """The node of each slot by its name, dynamic ones too."""
         children = self._children.items()
         return self._index | {child.name: index for index, own in children for child in own}

@@ -24,7 +24,7 @@ def collector_projection(policy: Policy) -> ExprTree | None:
     to, and for "" the whole ad.
     """
     names, expressions = projection.of_every_slot(policy, Ledger())
-    plans_on_claimed_slots = policy.consider_preemption or policy.backfill.reservations
+    plans_on_claimed_slots = policy.consider_preemption or policy.holds_room
     if plans_on_claimed_slots or any(node.opaque for node in expressions):
         return None
     names += [name for node in expressions for _, name in node.references]

@@ -1,0 +1,86 @@
+"""Credit: what an account was owed and did not receive, in weight-seconds. A debt is negative.
+
+Between two cycles, each group is owed what the first of them worked out, and
+
+    d credit / dt = owed - usage - its part of what nobody used
+
+The last term keeps the sum at zero, so that idle cores put nobody in credit. It is shared by those
+with waiting jobs, in proportion to what they are owed. The same holds among a group's submitters.
+Credit fades, and has a bound. It is integrated between the starts and ends of claims, so it does
+not depend on how often the ledger is brought up to date.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from math import expm1, log
+
+from negotiator.accountant.ledger import Ledger, Owed
+from negotiator.policy.policy import Policy
+
+#: In units of PRIORITY_HALFLIFE: the half-life of credit, the time over which it is paid back, and
+#: for how long a group's whole quota can be banked.
+_MEMORY, _PAYBACK, _BANKED = 14.0, 0.5, 2.0
+#: Less than this many weight-seconds is forgotten.
+_NEGLIGIBLE = 1e-3
+
+
+def payback_seconds(policy: Policy) -> float:
+    """Return the time over which credit is paid back: so much credit raises a target by 1."""
+    return _PAYBACK * policy.priority_halflife
+
+
+def banked_seconds(policy: Policy) -> float:
+    """Return the bound on a group's credit or debt, for each unit of its quota."""
+    return _BANKED * policy.priority_halflife
+
+
+class Fading:
+    """How much of each moment's credit is left at the end of a period."""
+
+    def __init__(self, start: float, end: float, policy: Policy) -> None:
+        self._start, self._end = start, end
+        self._rate = log(2) / _MEMORY / policy.priority_halflife
+        #: The seconds of the period, each faded to its end; and what is left of older credit.
+        self.seconds = self._since(start)
+        self.left = 1 + expm1(-self._rate * (end - start))
+
+    def usage(self, constant: float, spans: Iterable[tuple[float, float, float]]) -> float:
+        """Return the faded weight-seconds of a constant weight, and of (start, end, weight)s."""
+        since = self._since
+        return constant * self.seconds + sum([w * (since(a) - since(b)) for a, b, w in spans])
+
+    def _since(self, moment: float) -> float:
+        seconds = self._end - moment
+        return -expm1(-self._rate * seconds) / self._rate if self._rate * seconds else seconds
+
+
+def settle(ledger: Ledger, used: Mapping[str, float], fading: Fading) -> Ledger:
+    """Return the ledger with its credit at the end of a period. `used` is by submitter, faded."""
+    groups, submitters = (
+        {name: left for name, each in old.items() if abs(left := each * fading.left) > _NEGLIGIBLE}
+        for old in (ledger.group_credit, ledger.submitter_credit)
+    )
+    by_group = {}
+    for key, owed in ledger.owed.items():
+        by_group[key] = sum([used.get(name, 0.0) for name in owed.submitters])
+        if len(owed.submitters) > 1:
+            _add(submitters, owed.submitters, used, fading.seconds)
+    if len(by_group) > 1:
+        _add(groups, ledger.owed, by_group, fading.seconds)
+    return replace(ledger, group_credit=groups, submitter_credit=submitters)
+
+
+def _add(
+    credit: dict[str, float], owed: Mapping[str, Owed], used: Mapping[str, float], seconds: float
+) -> None:
+    """Add to `credit` what each of these rivals went short by. With no job waiting, it is not."""
+    short = {name: each.weight * seconds - used.get(name, 0.0) for name, each in owed.items()}
+    short = {
+        name: each if owed[name].is_waiting else min(0.0, each) for name, each in short.items()
+    }
+    if (waiting := sum([each.weight for each in owed.values() if each.is_waiting])) <= 0:
+        return
+    unused = sum(short.values()) / waiting
+    for name, (weight, is_waiting, bound, _) in owed.items():
+        total = credit.get(name, 0.0) + short[name] - unused * weight * is_waiting
+        credit[name] = max(-bound, min(bound, total))

@@ -1,0 +1,283 @@
+"""Room that is held for wide jobs until they fit, and what may run in it meanwhile.
+
+Room is held afresh in each cycle: on the node that frees it first by the time limits of its jobs,
+or else on the one that lacks least. A held node only gets emptier, so it is picked again.
+Another job may have held room only if its time limit is up by the time that the room is needed.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from heapq import heapify, heappop, heapreplace
+from math import inf
+from operator import itemgetter
+from typing import NamedTuple
+
+from negotiator.accountant.limits import by_host
+from negotiator.matchmaker.backfill.occupancy import Occupancy, Occupant
+from negotiator.matchmaker.backfill.timeline import RunningJob, Taken, Timeline
+from negotiator.matchmaker.caps import Caps
+from negotiator.matchmaker.charges import Charge
+from negotiator.matchmaker.inputs import CycleInputs
+from negotiator.matchmaker.matching.offers import MatchCost
+from negotiator.matchmaker.outcome import Grant, Obstacle, Reason, Reservation
+from negotiator.matchmaker.placement.layouts import LayoutProblem, limits_for
+from negotiator.matchmaker.placement.nodes import Nodes, amounts_of
+from negotiator.matchmaker.placement.solver.problem import (
+    CORES,
+    Amounts,
+    NodeResources,
+    Placed,
+    minus,
+    plus,
+)
+from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
+from negotiator.model.claims import Claim
+from negotiator.model.figures import shown
+from negotiator.model.jobs import JobId
+
+
+class _Held(NamedTuple):
+    """The room that is held for one job."""
+
+    job: JobId
+    charge: Charge
+    #: Empty if the job lacks only room under a quota.
+    taken: Taken
+    #: When the room will be free at the latest; infinity if time limits do not say.
+    start: float
+
+
+class HeldRoom:
+    """The room that one cycle holds. It is true once it holds any."""
+
+    def __init__(self, inputs: CycleInputs, caps: Caps, nodes: Nodes, occupancy: Occupancy) -> None:
+        self._inputs, self._caps, self._nodes, self._occupancy = inputs, caps, nodes, occupancy
+        self._now = inputs.evaluator.now
+        self._all: list[_Held] = []
+        self._first: dict[PendingRequest, _Held] = {}
+        self._on: dict[int, list[_Held]] = defaultdict(list)
+        #: By the key of a cap, what is kept under it, and for whom first.
+        self._under: dict[Hashable, tuple[float, _Held]] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._all)
+
+    def hold(
+        self, submitter: SubmitterState, pending: PendingRequest, problem: LayoutProblem, jobs: int
+    ) -> None:
+        """Hold room for the next so many jobs of a request, none of which could start."""
+        limits = limits_for(problem.layout, pending.concurrency_limits or "")
+        find = self._several_nodes if pending.layouts else self._one_node
+        places = find(problem, submitter.name, pending)
+        for job in pending.request.jobs[pending.matched : pending.matched + jobs]:
+            for taken, start in places:
+                resources = by_host(self._nodes.by_host(taken), limits)
+                charge = Charge(submitter, pending, MatchCost(pending.weight), limits, resources)
+                caps = list(self._caps.on(charge))
+                full = [cap for cap in caps if cap.is_exceeded(self._kept_under(cap.key))]
+                if barred := [c for c in full if c.kind is not Obstacle.GROUP_QUOTA or c.counter]:
+                    if self._caps.depend_on_hosts(submitter, pending) and barred[0].counter:
+                        continue
+                    return
+                own = self._inputs.claim_totals.get(submitter.name)
+                least = (own.weight if own else 0) + pending.weight
+                if any(least + self._kept_under(cap.key) > cap.allowed for cap in full):
+                    return
+                if start <= self._now and not full:
+                    continue  # It has the room here, so something else is against it.
+                held = _Held(
+                    job, charge, {} if start <= self._now else taken, inf if full else start
+                )
+                self._keep(held, [(cap.key, cap.wanted) for cap in caps])
+                break
+            else:
+                return
+
+    def note_blocked(self, submitter: SubmitterState, pending: PendingRequest) -> None:
+        """Do nothing: room is held only for the jobs that are due, before any turn."""
+
+    def leave_no_room(self, pending: PendingRequest, cores: float) -> bool:
+        """Return whether the cores that are free and not held are too few for a job."""
+        free, held = self._nodes.free, 0.0
+        for node in self._on:
+            held += min(free[node].room.get(CORES, 0), self._kept(node, pending).get(CORES, 0))
+        return self._nodes.free_cores - held < cores
+
+    def safe_room(self, pending: PendingRequest | None) -> Sequence[NodeResources] | None:
+        """Return the room that a job may have, if any is held."""
+        room = list(self._nodes.free) if self._on else None
+        for node in self._on if room else ():
+            assert room is not None
+            left = minus(room[node].room, self._kept(node, pending))
+            room[node] = NodeResources(room[node].host, {n: max(0, a) for n, a in left.items()})
+        return room
+
+    def make_way_for(self, charge: Charge, grants: Sequence[Grant]) -> bool:
+        """Return whether a job may start now."""
+        return next(self._in_the_way(charge, grants), None) is None
+
+    def objections(self, charge: Charge, grants: Sequence[Grant]) -> list[Reason]:
+        """Return why `make_way_for` would refuse the job."""
+        if (held := next(self._in_the_way(charge, grants), None)) is None:
+            return []
+        if own := self.held_by(charge.pending):
+            return [own]
+        limit, wait = charge.pending.time_limit, held.start - self._now
+        message = f"the room that it needs is held for job {held.job} of "
+        message += f"{held.charge.submitter.name}, {self._when(held)}"
+        allowed = wait if wait < inf else None
+        return [Reason(Obstacle.RESERVATION, message, str(held.job), None, limit, allowed)]
+
+    def held_by(self, pending: PendingRequest) -> Reason | None:
+        """Return the news that room is held for the request's next job, if it is."""
+        if (held := self._first.get(pending)) is None:
+            return None
+        hosts = sorted({self._nodes.at_start[node].host for node in held.taken})
+        where = f"on {hosts[0]}" if len(hosts) == 1 else f"on {len(hosts):,} hosts"
+        where = where if hosts else "under its group's quota"
+        message = f"room is held {where} for job {held.job}, {self._when(held)}"
+        return Reason(Obstacle.RESERVATION, message, str(held.job))
+
+    def close(self) -> list[Reservation]:
+        """Return the room that is held for jobs that are still idle."""
+        return [
+            Reservation(
+                job,
+                charge.submitter.origin,
+                start if start < inf else None,
+                {host: amounts[CORES] for host, amounts in charge.resources.items() if taken},
+            )
+            for job, charge, taken, start in self._all
+            if job in charge.pending.request.jobs[charge.pending.matched :]
+        ]
+
+    def _keep(self, held: _Held, under: Sequence[tuple[Hashable, float]]) -> None:
+        self._all.append(held)
+        self._first.setdefault(held.charge.pending, held)
+        for node in held.taken:
+            self._on[node].append(held)
+        for key, amount in under:
+            kept, first = self._under.get(key, (0.0, held))
+            self._under[key] = kept + amount, first
+
+    def _kept_under(self, key: Hashable) -> float:
+        return self._under[key][0] if key in self._under else 0.0
+
+    def _in_the_way(self, charge: Charge, grants: Sequence[Grant]) -> Iterator[_Held]:
+        """Yield the jobs whose room a match would take. A preemption takes none that is free."""
+        if charge.victim:
+            return
+        for cap in self._caps.on(charge) if self._under else ():
+            if cap.key in self._under and cap.is_exceeded(self._kept_under(cap.key)):
+                yield self._under[cap.key][1]
+        for grant in grants:
+            if (node := self._nodes.locate(grant.slot)) in self._on:
+                kept, free = self._kept(node, charge.pending), self._nodes.free[node].room
+                wanted = amounts_of(grant).items()
+                if any(n > free.get(name, 0) - kept[name] for name, n in wanted if name in kept):
+                    yield from self._needed_before_end(node, charge.pending)
+
+    def _needed_before_end(self, node: int, pending: PendingRequest | None) -> list[_Held]:
+        limit = pending.time_limit if pending else None
+        end = self._now + limit if limit else inf
+        return [held for held in self._on.get(node, ()) if end > held.start or held.start == inf]
+
+    def _kept(self, node: int, pending: PendingRequest | None = None) -> Amounts:
+        """Return what is held on a node, but for what a job would give back in time."""
+        kept: Amounts = {}
+        for held in self._needed_before_end(node, pending):
+            kept = plus(kept, held.taken[node])
+        return kept
+
+    def _one_node(
+        self, problem: LayoutProblem, submitter: str, _: PendingRequest
+    ) -> Iterator[tuple[Taken, float]]:
+        """Yield the best node for one job after another, and when it will have the room."""
+        (chunk,), nodes = problem.chunks, self._nodes
+        needs, is_dated = chunk.each, self._occupancy.has_time_limits
+
+        def is_like(job: Occupant) -> bool:
+            own = job.claim.submitter == submitter
+            return own and all(job.amounts.get(name, 0) >= n for name, n in needs.items())
+
+        def lacking(node: int) -> dict[str, float]:
+            free = nodes.free[node].room
+            free = minus(free, self._kept(node)) if node in self._on else free
+            return {
+                name: n - free.get(name, 0) for name, n in needs.items() if n > free.get(name, 0)
+            }
+
+        def key(node: int) -> tuple[float, float, int]:
+            lacks = lacking(node)
+            start = self._start_on(node, lacks, is_like) if is_dated or not lacks else inf
+            return start or inf, sum([amount / needs[name] for name, amount in lacks.items()]), node
+
+        heap = [key(node) for node in chunk.nodes if self._can_drain(node)]
+        heapify(heap)
+        while heap:
+            node = heap[0][-1]
+            before = len(self._on.get(node, ()))
+            if (start := self._start_on(node, lacking(node), is_like)) is not None:
+                yield {node: needs}, start
+            if len(self._on.get(node, ())) > before:
+                heapreplace(heap, key(node))
+            else:
+                heappop(heap)
+
+    def _can_drain(self, node: int) -> bool:
+        """Return whether free room adds up on a node that is on offer."""
+        return self._nodes.slots[node].partitionable and bool(self._nodes.at_start[node].room)
+
+    def _start_on(
+        self, node: int, lacks: Amounts, is_like: Callable[[Occupant], bool]
+    ) -> float | None:
+        """Return when a node will have what it lacks, or None if it will not.
+
+        The end of a like job of the same submitter is no gain, since that only keeps its usage up.
+        """
+        start, occupancy = self._now, self._occupancy
+        for job in sorted(occupancy.on(node), key=itemgetter(0)):
+            if lacks and occupancy.will_end(job) and not is_like(job):
+                start, freed = max(job.end, self._now + 1), job.amounts.get
+                lacks = {
+                    name: n - freed(name, 0) for name, n in lacks.items() if n > freed(name, 0)
+                }
+        return None if lacks else start
+
+    def _several_nodes(
+        self, problem: LayoutProblem, submitter: str, pending: PendingRequest
+    ) -> Iterator[tuple[Taken, float]]:
+        """Yield the earliest placement for one job after another, and when it is free."""
+        nodes, cores, occupancy = self._nodes, problem.layout.cores, self._occupancy
+        held: dict[Claim, dict[int, Amounts]] = defaultdict(dict)
+        for node in {node for chunk in problem.chunks for node in chunk.nodes}:
+            for job in occupancy.on(node):
+                is_like = job.claim.submitter == submitter and job.cores >= cores
+                if occupancy.will_end(job) and not is_like:
+                    held[job.claim][node] = plus(held[job.claim].get(node, {}), job.amounts)
+        running = [
+            RunningJob(taken, self._now if claim.start is None else claim.start, claim.time_limit)
+            for claim, taken in held.items()
+        ]
+
+        def fit(room: Sequence[NodeResources]) -> Taken | None:
+            placed = problem.place(room)
+            return problem.taken(placed) if isinstance(placed, Placed) else None
+
+        while True:
+            free, before = list(nodes.free), len(self._all)
+            for node in self._on:
+                free[node] = NodeResources(
+                    free[node].host, minus(free[node].room, self._kept(node))
+                )
+            planned = Timeline(self._now, free, running).plan(fit, cores, pending.time_limit)
+            if planned is None:
+                return
+            yield planned.taken, inf if planned.expected_start is None else planned.start
+            if len(self._all) == before:
+                return
+
+    def _when(self, held: _Held) -> str:
+        if held.start == inf:
+            return "which starts when enough running jobs have ended"
+        return f"which is expected to start in {shown(round(held.start - self._now))} s"

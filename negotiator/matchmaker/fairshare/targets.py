@@ -1,0 +1,193 @@
+"""What each group and submitter is owed now, and its target once credit is paid back.
+
+    owed    a group's allocation for the jobs that run or could run; a submitter's share of that
+    target  owed + credit / the payback time, scaled so that the targets add up as before
+
+Credit moves a group's target by at most half of what it is owed, or by one job if that is more. A
+submitter's past is already in its priority, so its credit moves its target by at most one job,
+which is enough to take turns.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from math import inf
+
+from negotiator.accountant.credit import banked_seconds, payback_seconds
+from negotiator.accountant.ledger import Owed
+from negotiator.accountant.usage import Usage
+from negotiator.groups.allocation import allocate
+from negotiator.groups.order import sort_key
+from negotiator.groups.sharing import Claimant, water_fill
+from negotiator.groups.tree import Group
+from negotiator.matchmaker.fairshare.demand import Demand, Runnable
+from negotiator.matchmaker.inputs import CycleInputs
+from negotiator.matchmaker.submitters import SubmitterState
+from negotiator.model.figures import TOLERANCE
+
+
+@dataclass(slots=True, eq=False)
+class Share:
+    """A group's or a submitter's part of the pool, in weight."""
+
+    usage: float = 0.0
+    demand: float = 0.0
+    #: The weight of its heaviest job that could run.
+    heaviest: float = 0.0
+    owed: float = 0.0
+    target: float = 0.0
+    #: A submitter's, at all its schedds.
+    runnable: list[Runnable] = field(default_factory=list)
+    #: A group's, by name.
+    submitters: dict[str, "Share"] = field(default_factory=dict)
+
+
+class Targets:
+    """The shares of one cycle. They are worked out before its first match, or not at all."""
+
+    def __init__(self, inputs: CycleInputs, usage: Usage, demand: Demand) -> None:
+        self._inputs, self._usage, self._demand = inputs, usage, demand
+        self._policy, self._payback = inputs.policy, payback_seconds(inputs.policy)
+        self._states: dict[str, SubmitterState] = {each.name: each for each in inputs.submitters}
+
+    @cached_property
+    def groups(self) -> Mapping[Group, Share]:
+        """The groups whose own submitters run or want something; none if nobody competes."""
+        if not self._is_contested():
+            return {}
+        groups, ledger = self._gather(), self._inputs.ledger
+        self._allocate(groups)
+        credit = [ledger.group_credit.get(group.key, 0.0) for group in groups]
+        wishes = [
+            share.owed + self._payment(each, max(share.owed / 2, share.heaviest))
+            for share, each in zip(groups.values(), credit, strict=True)
+        ]
+        _set_targets(groups.values(), wishes, sum(share.owed for share in groups.values()))
+        for share in groups.values():
+            self._divide(share)
+        return groups
+
+    def room_for(self, submitter: SubmitterState) -> float:
+        """Return how much a submitter may take in its turn. One that is in debt stops early."""
+        group = self.groups.get(submitter.group)
+        share = group.submitters.get(submitter.name) if group else None
+        if share is None or share.target >= share.owed - TOLERANCE or not share.runnable:
+            return inf
+        room = share.target - self._usage.submitters[submitter.name]
+        return room if room >= min(each.pending.weight for each in share.runnable) / 2 else 0.0
+
+    def owed_from_now(self) -> dict[str, Owed]:
+        """Return what the ledger is to count until the next cycle, once all matches are made."""
+        owed, banked = {}, banked_seconds(self._policy)
+        for group, share in self.groups.items():
+            own = {
+                name: Owed(each.owed, _is_waiting(each), self._payback * max(1, each.heaviest))
+                for name, each in share.submitters.items()
+            }
+            bound = banked * max(self._inputs.quotas[group].own, share.owed, share.heaviest)
+            is_waiting = any(each.is_waiting for each in own.values())
+            owed[group.key] = Owed(share.owed, is_waiting, bound, own)
+        return owed if any(each.is_waiting for each in owed.values()) else {}
+
+    def _is_contested(self) -> bool:
+        """Return whether jobs wait, and they and the running ones are not all of one kind."""
+        submitters = self._inputs.submitters
+        kinds = {pending.request.autocluster for each in submitters for pending in each.backlog()}
+        return len(kinds) > 1 or bool(kinds and len({*self._states, *self._usage.submitters}) > 1)
+
+    def _gather(self) -> dict[Group, Share]:
+        shares: dict[str, Share] = defaultdict(Share)
+        for name, used in self._usage.submitters.items():
+            shares[name] = Share(usage=used, demand=used)
+        for submitter in self._inputs.submitters:
+            for each in self._demand.of(submitter) if submitter.requests else ():
+                share = shares[submitter.name]
+                share.runnable.append(each)
+                share.demand += each.jobs * each.pending.weight
+                share.heaviest = max(share.heaviest, each.pending.weight)
+        groups: dict[Group, Share] = defaultdict(Share)
+        for name, share in sorted(shares.items()):
+            if share.demand > 0:
+                group = groups[self._inputs.tree.group_of(name)]
+                group.submitters[name] = share
+                group.usage, group.demand = group.usage + share.usage, group.demand + share.demand
+                group.heaviest = max(group.heaviest, share.heaviest)
+        return dict(groups)
+
+    def _allocate(self, groups: Mapping[Group, Share]) -> None:
+        """Say what each group is owed, and cut its demand to its hard quotas."""
+        tree, quotas = self._inputs.tree, self._inputs.quotas
+        demand = dict.fromkeys(tree.groups, 0.0) | {g: each.demand for g, each in groups.items()}
+        granted = allocate(tree, quotas, demand).granted
+        owed, size = [granted[group] for group in groups], self._inputs.slots.size_for_quotas
+        if (total := sum(owed)) > size + TOLERANCE:  # The quotas are oversubscribed.
+            owed = [each * size / total for each in owed]
+            if self._policy.group_sort:
+                keys = [self._sort_key(group, granted[group]) for group in groups]
+                owed = _in_order(size, [granted[group] for group in groups], keys)
+        for (group, share), amount in zip(groups.items(), owed, strict=True):
+            hard = [quotas[each].subtree for each in group.path if not each.policy.accept_surplus]
+            share.owed, share.demand = amount, max(amount, min([share.demand, *hard]))
+
+    def _sort_key(self, group: Group, allocation: float) -> float:
+        quota, usage = self._inputs.quotas[group].own, self._usage.own[group]
+        expression, evaluator = self._policy.group_sort, self._inputs.evaluator
+        return sort_key(
+            group, expression, evaluator, quota=quota, usage=usage, allocation=allocation
+        )
+
+    def _divide(self, group: Share) -> None:
+        """Say what each of a group's submitters is owed, and what its target is."""
+        shares = group.submitters
+        if len(shares) == 1:
+            (share,) = shares.values()
+            share.owed, share.target = group.owed, group.target
+            return
+        states = [self._states.get(name) for name in shares]
+        priorities = [state.priority if state else inf for state in states]
+        demands = [share.demand for share in shares.values()]
+        floors = [min(s.account.floor, d) if s else 0 for s, d in zip(states, demands, strict=True)]
+        if self._policy.ignore_user_priorities:
+            owed = _in_order(group.owed, demands, priorities)
+        else:
+            owed = _by_weight(group.owed, demands, [1 / each for each in priorities])
+        if any(floor > each for floor, each in zip(floors, owed, strict=True)):
+            lifted = _in_order(group.owed, floors, priorities)
+            above = [max(0.0, each - floor) for each, floor in zip(owed, lifted, strict=True)]
+            rest = _by_weight(group.owed - sum(lifted), above, above)
+            owed = [floor + each for floor, each in zip(lifted, rest, strict=True)]
+        scale, wishes = group.target / group.owed if group.owed > 0 else 0.0, []
+        for (name, share), amount in zip(shares.items(), owed, strict=True):
+            credit = self._inputs.ledger.submitter_credit.get(name, 0.0)
+            share.owed = amount
+            wishes.append(amount * scale + self._payment(credit, max(1, share.heaviest)))
+        _set_targets(shares.values(), wishes, group.target)
+
+    def _payment(self, credit: float, most: float) -> float:
+        return max(-most, min(most, credit / self._payback))
+
+
+def _set_targets(shares: Iterable[Share], wishes: Sequence[float], total: float) -> None:
+    """Divide `total` in proportion to the wishes, within each share's demand."""
+    shares = list(shares)
+    targets = _by_weight(total, [each.demand for each in shares], [max(0.0, w) for w in wishes])
+    for share, target in zip(shares, targets, strict=True):
+        share.target = target
+
+
+def _by_weight(total: float, demands: Sequence[float], weights: Sequence[float]) -> list[float]:
+    claimants = [Claimant(*each, last_served=0) for each in zip(demands, weights, strict=True)]
+    return water_fill(total, claimants)[0]
+
+
+def _in_order(total: float, demands: Sequence[float], keys: Sequence[float]) -> list[float]:
+    awards = [0.0] * len(demands)
+    for index in sorted(range(len(demands)), key=keys.__getitem__):
+        awards[index] = min(demands[index], total)
+        total -= awards[index]
+    return awards
+
+
+def _is_waiting(share: Share) -> bool:
+    return any(each.pending.left and each.pending.matched < each.jobs for each in share.runnable)
