@@ -27,7 +27,9 @@ def check_promises(policy, snapshot, ledger, outcome):
     assert idle == queued - set(jobs)
     for refusal in outcome.refusals:
         assert refusal.reasons, f"{refusal.jobs[0]} is idle for no reason"
-        if not refusal.reasons[0].message.startswith(("set aside", "put off")):
+        is_held = any(reason.kind == "reservation" for reason in refusal.reasons)
+        assert outcome.reservations or not is_held, "room is held for nobody"
+        if not (is_held or refusal.reasons[0].message.startswith(("set aside", "put off"))):
             assert not books.usable_slots(refusal), f"{refusal.jobs[0]} fits, but is idle"
 
 

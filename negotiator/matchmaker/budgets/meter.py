@@ -91,6 +91,18 @@ class Meter(Evaluator):
             if not run.allowance:
                 run.allow(ORDINARY_STEPS, credit)
 
+    def try_for(
+        self, submitter: Submitter, request: Request, work: Callable[[_A], _T], argument: _A
+    ) -> _T | None:
+        """Return `work(argument)` if the free steps will do, and else None. No budget is drawn."""
+        kept, (self.budgets, self._size) = (self.budgets, self._size), ({}, 0)
+        try:
+            return self.work_for(submitter, request, work, argument)
+        except Stopped:
+            return None
+        finally:
+            self.budgets, self._size = kept
+
     @cached_property
     def _blame(self) -> Blame:
         return Blame(self._slots, self.twin(pays_for_patterns=False), self.slot_faults)

@@ -2,17 +2,16 @@
 
 A job could not run if no slot would have it even in an empty pool, if a ceiling or a limit is
 against it, or if a quota is too small for it. Nor can more of a kind run than their slots hold.
+A job whose expressions are too costly to look into for free is not counted.
 """
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from math import floor, inf
 from typing import NamedTuple
 
 from negotiator.matchmaker.backfill.occupancy import Occupancy
-from negotiator.matchmaker.budgets.meter import Stopped
 from negotiator.matchmaker.caps import Caps
 from negotiator.matchmaker.charges import least_charge
 from negotiator.matchmaker.inputs import CycleInputs
@@ -25,7 +24,8 @@ from negotiator.matchmaker.placement.solver.problem import Amounts, Placed
 from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
 from negotiator.model.figures import TOLERANCE
 
-#: So many kinds of a submitter's jobs are looked into. If they could all run, so can the rest.
+#: So many kinds of a submitter's jobs are looked into. If they could all run, so can the rest,
+#: and if so many could not, nor can the rest.
 _MOST_KINDS = 10
 #: Hosts have these in all sizes, and jobs seldom wait for them.
 _NOT_SCARCE = ("disk", "swap")
@@ -76,6 +76,8 @@ class Demand:
         for pending in submitter.backlog():
             kind = pending.request.autocluster
             if kind not in kinds:
+                if len(kinds) - len(found) >= _MOST_KINDS:
+                    break
                 is_taken_on_trust = _MOST_KINDS <= len(kinds) <= len(found)
                 kinds[kind] = (None, inf) if is_taken_on_trust else self._most(submitter, pending)
             shape, most = kinds[kind]
@@ -115,11 +117,8 @@ class Demand:
         request = self._attributes.request(submitter, pending, submitter.group)
         is_common = request.ad is pending.request.ad
         if (key := (pending.request.autocluster, is_common or submitter)) not in self._shapes:
-            self._shapes[key], meter = None, self._inputs.evaluator
-            with suppress(Stopped):
-                self._shapes[key] = meter.work_for(
-                    submitter.origin, pending.request, lambda r: self._measure(pending, r), request
-                )
+            meter, work = self._inputs.evaluator, partial(self._measure, pending)
+            self._shapes[key] = meter.try_for(submitter.origin, pending.request, work, request)
         return self._shapes[key]
 
     def _measure(self, pending: PendingRequest, request: MatchRequest) -> Shape | None:

@@ -25,8 +25,13 @@ _WIDER = 1.25
 
 
 def serve_wide_jobs(state: CycleState, services: Services) -> None:
-    """Start the wide jobs that are due, and hold room for those that do not fit."""
+    """Start the wide jobs that are due, and hold room for those that do not fit.
+
+    The targets are worked out first in any case, since they must not see this cycle's matches.
+    """
     groups = services.targets.groups.values() if services.targets else ()
+    if not isinstance(held := services.reservations, HeldRoom):
+        return
     shares = [share for group in groups for share in group.submitters.values()]
     sizes = {_size(each) for share in shares for each in share.runnable if each.shape}
     if not sizes or max(sizes) < (wide := _WIDER * min(sizes)):
@@ -38,17 +43,19 @@ def serve_wide_jobs(state: CycleState, services: Services) -> None:
         if _size(each) >= wide
     ]
     for *_, jobs, each in sorted(due, key=lambda entry: entry[:2]):
-        if not _has_ample_room(each, jobs, services):
-            _serve(each, jobs, state, services)
+        if not _has_ample_room(each, jobs, held, services):
+            _serve(each, jobs, held, state, services)
 
 
-def _serve(each: Runnable, jobs: int, state: CycleState, services: Services) -> None:
+def _serve(
+    each: Runnable, jobs: int, held: HeldRoom, state: CycleState, services: Services
+) -> None:
     submitter, pending, _, shape = each
-    turn, reservations = Turn.outside_shares(state, services, submitter), services.reservations
+    turn = Turn.outside_shares(state, services, submitter)
     while jobs and pending.left and turn.match_one(pending):
         jobs -= 1
-    if jobs and shape and not pending.fault and isinstance(reservations, HeldRoom):
-        reservations.hold(submitter, pending, shape.problem, jobs)
+    if jobs and shape and not pending.fault:
+        held.hold(submitter, pending, shape.problem, jobs)
 
 
 def _due(group: Share, services: Services) -> Iterator[tuple[Share, Runnable, int]]:
@@ -96,16 +103,14 @@ def _is_overtaken(share: Share, services: Services) -> bool:
     return (len(as_wide) + 0.5) * first.pending.weight <= share.target
 
 
-def _has_ample_room(each: Runnable, jobs: int, services: Services) -> bool:
+def _has_ample_room(each: Runnable, jobs: int, held: HeldRoom, services: Services) -> bool:
     """Return whether the free room that nobody holds would take more than these jobs."""
     assert each.shape is not None
-    if (spare := services.nodes.free_cores // each.shape.amounts.get(CORES, 1)) <= jobs:
+    cores = each.shape.amounts.get(CORES, 1)
+    if each.pending.layouts or services.nodes.free_cores < (jobs + 1) * cores:
         return False
-    held, room = services.reservations, services.nodes.free
-    room = (held.safe_room(each.pending) if isinstance(held, HeldRoom) else None) or room
-    if each.pending.layouts:
-        return False
-    (chunk,), spare = each.shape.problem.chunks, 0
+    room = held.safe_room(each.pending) or services.nodes.free
+    (chunk,), spare = each.shape.problem.chunks, 0.0
     for node in chunk.nodes:
         free = room[node].room
         fits = min(free.get(name, 0) // amount for name, amount in chunk.each.items())

@@ -48,7 +48,7 @@ def test_without_a_reservation_it_waits_and_is_told_that_smaller_jobs_take_the_c
         return outcome
 
     monkeypatch.setattr(simulator, "run_cycle", watched)
-    _, runs = simulate(tmp_path, [*NARROW, WIDE], hosts=hosts(1, 8))
+    _, runs = simulate(tmp_path, [*NARROW, WIDE], hosts=hosts(1, 8), backfill={"reservations": 0})
     assert runs["61"].start == max(runs[str(n)].end for n in range(1, 61))
     assert any("smaller jobs" in message for message in messages), messages
 
