@@ -49,7 +49,7 @@ class Charge(NamedTuple):
 
 def least_charge(submitter: SubmitterState, pending: PendingRequest, limits: str) -> Charge:
     """Return what the job counts for wherever it runs. `limits` are its concurrency limits."""
-    amounts = {CORES: 1, **_requested(pending.request.ad)}
+    amounts = {CORES: 1, **requested(pending.request.ad)}
     if pending.layouts:
         amounts = {CORES: min(layout.cores for layout in pending.layouts)}
     resources = by_host([(ANYWHERE, amounts)], limits)
@@ -64,7 +64,7 @@ def charge_for(
     HTCondor's rules grant a whole partitionable slot, of which the job takes what it asks for.
     """
     job, first = pending.request.ad, grants[0]
-    held = [(g.slot.host, _requested(job) if _is_uncarved(g) else amounts_of(g)) for g in grants]
+    held = [(g.slot.host, requested(job) if _is_uncarved(g) else amounts_of(g)) for g in grants]
     victim = first.slot if first.preemption else None
     weight = sum(grant.cost for grant in grants)
     cost = MatchCost(weight, first.preemption, victim.occupant if victim else None)
@@ -75,7 +75,8 @@ def _is_uncarved(grant: Grant) -> bool:
     return grant.slot.partitionable and grant.portion is None
 
 
-def _requested(job: ClassAd) -> Amounts:
+def requested(job: ClassAd) -> Amounts:
+    """Return what a job asks for, as far as that does not depend on the slot."""
     resources = attr.REQUEST.resources_in(job.attributes)
     return {name: amount for name in resources if (amount := job.number(attr.REQUEST[name]))}
 

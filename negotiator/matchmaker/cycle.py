@@ -53,4 +53,5 @@ def _negotiate(inputs: CycleInputs, on_phase: Callable[[int], None]) -> Outcome:
         whole_pool = Pie(inputs.tree.root, inputs.slots.size)
         serve(whole_pool, inputs.active_submitters(), state, services)
     fill_idle(inputs, state, services)
+    state.restore()
     return outcome_of(inputs, state, services, Explainer(inputs, state, services))

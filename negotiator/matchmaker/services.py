@@ -69,7 +69,9 @@ def begin_cycle(
     empty_pool = EmptyPool(nodes, Matcher(policy, evaluator, attributes.of_occupant, CARVED), cache)
     occupancy, targets = Occupancy(inputs, nodes), None
     if policy.delivers_shares:
-        targets = Targets(inputs, usage, Demand(inputs, attributes, caps, empty_pool, occupancy))
+        targets = Targets(
+            inputs, usage, Demand(inputs, state.slots_left, attributes, caps, empty_pool, occupancy)
+        )
     reservations: Reservations | HeldRoom | None = None
     if policy.backfill.reservations:
         reservations = Reservations(inputs, state.matches, attributes, caps, empty_pool)

@@ -67,12 +67,25 @@ class CycleState:
         #: By position in the index, what is left of each carved slot that is still on offer.
         self.remainders: dict[int, Slot] = {}
         self._matches_at: Counter[int] = Counter()
+        self._withdrawn: dict[str, Slot] = {}
 
     @property
     def has_slots(self) -> bool:
         """Whether any slot is still on offer. As in HTCondor, it need not be matchable."""
         slots = self._inputs.slots
         return len(self.slots_left) > 0 or len(slots.on_offer) > len(slots.matchable)
+
+    def withdraw(self, names: Iterable[str]) -> None:
+        """Keep slots that no job may have out of every search, until `restore`."""
+        for name in names:
+            if slot := self.slots_left.get(name):
+                self._withdrawn[name] = slot
+                self.slots_left.remove(name)
+
+    def restore(self) -> None:
+        """Put back the slots that were withdrawn, so that reasons can tell of them."""
+        while self._withdrawn:
+            self.slots_left.put(*self._withdrawn.popitem())
 
     def is_within(self, caps: Iterable[Cap], submitter: SubmitterState) -> bool:
         """Return whether a match exceeds none of its caps. A quota that stops it is noted."""

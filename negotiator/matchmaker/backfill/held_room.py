@@ -15,7 +15,7 @@ from typing import NamedTuple
 from negotiator.accountant.limits import by_host
 from negotiator.matchmaker.backfill.occupancy import Occupancy, Occupant
 from negotiator.matchmaker.backfill.timeline import RunningJob, Taken, Timeline
-from negotiator.matchmaker.caps import Caps
+from negotiator.matchmaker.caps import Cap, Caps
 from negotiator.matchmaker.charges import Charge
 from negotiator.matchmaker.inputs import CycleInputs
 from negotiator.matchmaker.matching.offers import MatchCost
@@ -34,6 +34,7 @@ from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
 from negotiator.model.claims import Claim
 from negotiator.model.figures import shown
 from negotiator.model.jobs import JobId
+from negotiator.model.slots import Slot
 
 
 class _Held(NamedTuple):
@@ -56,11 +57,20 @@ class HeldRoom:
         self._all: list[_Held] = []
         self._first: dict[PendingRequest, _Held] = {}
         self._on: dict[int, list[_Held]] = defaultdict(list)
+        self._sums: dict[int, Amounts] = {}
+        self._touched: set[int] = set()
+        #: The names of the slots, and of the caps, under which anything is held.
+        self._slots, self._capped = set[str](), set[str]()
         #: By the key of a cap, what is kept under it, and for whom first.
         self._under: dict[Hashable, tuple[float, _Held]] = {}
 
     def __bool__(self) -> bool:
         return bool(self._all)
+
+    @property
+    def nodes_held(self) -> int:
+        """On how many nodes room is held."""
+        return len(self._on)
 
     def hold(
         self, submitter: SubmitterState, pending: PendingRequest, problem: LayoutProblem, jobs: int
@@ -88,7 +98,7 @@ class HeldRoom:
                 held = _Held(
                     job, charge, {} if start <= self._now else taken, inf if full else start
                 )
-                self._keep(held, [(cap.key, cap.wanted) for cap in caps])
+                self._keep(held, caps)
                 break
             else:
                 return
@@ -98,10 +108,22 @@ class HeldRoom:
 
     def leave_no_room(self, pending: PendingRequest, cores: float) -> bool:
         """Return whether the cores that are free and not held are too few for a job."""
+        if not pending.layouts:  # Its search tests each slot in any case.
+            return False
         free, held = self._nodes.free, 0.0
         for node in self._on:
             held += min(free[node].room.get(CORES, 0), self._kept(node, pending).get(CORES, 0))
         return self._nodes.free_cores - held < cores
+
+    def newly_closed(self) -> list[str]:
+        """Return the slots that have had their last core held, with no date to backfill by."""
+        nodes, touched, self._touched = self._nodes, self._touched, set()
+        return [
+            nodes.slots[node].name
+            for node in sorted(touched)
+            if all(held.start == inf for held in self._on[node])
+            if nodes.free[node].room.get(CORES, 0) <= self._kept(node).get(CORES, 0)
+        ]
 
     def safe_room(self, pending: PendingRequest | None) -> Sequence[NodeResources] | None:
         """Return the room that a job may have, if any is held."""
@@ -111,6 +133,11 @@ class HeldRoom:
             left = minus(room[node].room, self._kept(node, pending))
             room[node] = NodeResources(room[node].host, {n: max(0, a) for n, a in left.items()})
         return room
+
+    def is_clear(self, submitter: SubmitterState, slot: Slot, limits: str) -> bool:
+        """Return True if it is plain that nothing held is against a match, without its charge."""
+        names = [submitter.name, *(group.name for group in submitter.group.path)]
+        return not limits and slot.name not in self._slots and self._capped.isdisjoint(names)
 
     def make_way_for(self, charge: Charge, grants: Sequence[Grant]) -> bool:
         """Return whether a job may start now."""
@@ -151,14 +178,18 @@ class HeldRoom:
             if job in charge.pending.request.jobs[charge.pending.matched :]
         ]
 
-    def _keep(self, held: _Held, under: Sequence[tuple[Hashable, float]]) -> None:
+    def _keep(self, held: _Held, under: Sequence[Cap]) -> None:
         self._all.append(held)
         self._first.setdefault(held.charge.pending, held)
-        for node in held.taken:
+        self._touched.update(held.taken)
+        self._slots.update(self._nodes.slots[node].name for node in held.taken)
+        for node, amounts in held.taken.items():
             self._on[node].append(held)
-        for key, amount in under:
-            kept, first = self._under.get(key, (0.0, held))
-            self._under[key] = kept + amount, first
+            self._sums[node] = plus(self._sums.get(node, {}), amounts)
+        for cap in under:
+            kept, first = self._under.get(cap.key, (0.0, held))
+            self._under[cap.key] = kept + cap.wanted, first
+            self._capped.add(cap.name)
 
     def _kept_under(self, key: Hashable) -> float:
         return self._under[key][0] if key in self._under else 0.0
@@ -185,6 +216,8 @@ class HeldRoom:
     def _kept(self, node: int, pending: PendingRequest | None = None) -> Amounts:
         """Return what is held on a node, but for what a job would give back in time."""
         kept: Amounts = {}
+        if pending is None or pending.time_limit is None:
+            return self._sums.get(node, kept)
         for held in self._needed_before_end(node, pending):
             kept = plus(kept, held.taken[node])
         return kept

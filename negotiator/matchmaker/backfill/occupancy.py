@@ -38,18 +38,23 @@ class Occupancy:
         """Return the jobs on a node."""
         return self._by_node.get(node, ())
 
-    def jobs_of(self, submitter: str, nodes: Collection[int]) -> list[Occupant]:
-        """Return a submitter's jobs on these nodes."""
+    def jobs_of(self, submitter: str, nodes: Collection[int] | None = None) -> list[Occupant]:
+        """Return a submitter's jobs on these nodes, or on all."""
         if not (own := self._by_submitter.get(submitter)):
             return []
-        wanted = set(nodes)
-        return [job for node, job in own if node in wanted]
+        wanted = None if nodes is None else set(nodes)
+        return [job for node, job in own if wanted is None or node in wanted]
 
     def will_end(self, job: Occupant) -> bool:
         """Return whether a job is worth waiting for."""
         start = job.claim.start
         is_young = start is None or self._now - start <= self._patience
         return is_young or job.end - self._now <= self._patience
+
+    @cached_property
+    def preemptable(self) -> int:
+        """How many slots are on offer although they have a job."""
+        return sum(1 for _ in self._inputs.slots.preemptable)
 
     @cached_property
     def has_time_limits(self) -> bool:

@@ -6,41 +6,31 @@ A job whose expressions are too costly to look into for free is not counted.
 """
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
-from functools import cached_property, partial
-from math import floor, inf
-from typing import NamedTuple
+from collections.abc import Callable, Hashable
+from math import inf
+from typing import NamedTuple, TypeVar
 
 from negotiator.matchmaker.backfill.occupancy import Occupancy
 from negotiator.matchmaker.caps import Caps
-from negotiator.matchmaker.charges import least_charge
+from negotiator.matchmaker.charges import least_charge, requested
+from negotiator.matchmaker.index.slot_index import SlotIndex
 from negotiator.matchmaker.inputs import CycleInputs
 from negotiator.matchmaker.matching.negotiator_attributes import NegotiatorAttributes
 from negotiator.matchmaker.matching.offers import MatchCost, MatchRequest
 from negotiator.matchmaker.outcome import Obstacle
 from negotiator.matchmaker.placement.empty_pool import EmptyPool
 from negotiator.matchmaker.placement.layouts import LayoutProblem, limits_for, with_unused
-from negotiator.matchmaker.placement.solver.problem import Amounts, Placed
+from negotiator.matchmaker.placement.solver.problem import CORES, Amounts, Placed
 from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
+from negotiator.model import attributes as attr
+from negotiator.model.amounts import amount_in
 from negotiator.model.figures import TOLERANCE
+
+_T = TypeVar("_T")
 
 #: So many kinds of a submitter's jobs are looked into. If they could all run, so can the rest,
 #: and if so many could not, nor can the rest.
 _MOST_KINDS = 10
-#: Hosts have these in all sizes, and jobs seldom wait for them.
-_NOT_SCARCE = ("disk", "swap")
-
-
-class Shape(NamedTuple):
-    """What a job takes, and where it could."""
-
-    problem: LayoutProblem
-    #: On all its hosts together.
-    amounts: Amounts
-    #: The largest fraction of the pool that it takes of any resource.
-    size: float
-    #: How many such jobs the empty pool holds.
-    places: float
 
 
 class Runnable(NamedTuple):
@@ -49,55 +39,95 @@ class Runnable(NamedTuple):
     submitter: SubmitterState
     pending: PendingRequest
     jobs: int
-    #: None if the request was not looked into.
-    shape: Shape | None
+    #: What each asks for, on all its hosts together. Disk is seldom what a job waits for.
+    amounts: Amounts
+    #: The largest fraction of the pool that it asks for, of any resource.
+    size: float
+    #: False if it is taken on trust, because no share reaches so far down the queue.
+    is_sure: bool
 
 
 class Demand:
-    """Finds the jobs that could run."""
+    """Finds the jobs that could run, and where."""
 
     def __init__(
         self,
         inputs: CycleInputs,
+        slots_left: SlotIndex,
         attributes: NegotiatorAttributes,
         caps: Caps,
         empty_pool: EmptyPool,
         occupancy: Occupancy,
     ) -> None:
         self._inputs, self._attributes, self._caps = inputs, attributes, caps
-        self._empty_pool, self._nodes, self._occupancy = empty_pool, empty_pool.nodes, occupancy
-        self._shapes: dict[Hashable, Shape | None] = {}
+        self._slots_left, self._empty_pool, self._occupancy = slots_left, empty_pool, occupancy
+        self._problems: dict[PendingRequest, LayoutProblem | None] = {}
+        self._known: dict[PendingRequest, float] = {}
+        self._totals: dict[str, float] = {}
 
-    def of(self, submitter: SubmitterState) -> list[Runnable]:
-        """Return a submitter's jobs that could run, in order, up to the weight of the pool."""
+    def of(self, submitter: SubmitterState, enough: float) -> list[Runnable]:
+        """Return a submitter's jobs that could run, in order, up to the weight of the pool.
+
+        Once `enough` weight has been found, the rest is taken on trust.
+        """
         found: list[Runnable] = []
-        kinds: dict[Hashable, tuple[Shape | None, float]] = {}
-        wanted, weight = 0.0, self._ceiling_left(submitter)
+        kinds: dict[Hashable, float] = {}
+        wanted, allowed, is_sure = 0.0, self._ceiling_left(submitter), True
         for pending in submitter.backlog():
-            kind = pending.request.autocluster
+            kind, (amounts, size) = pending.request.autocluster, self._shape(pending)
             if kind not in kinds:
                 if len(kinds) - len(found) >= _MOST_KINDS:
                     break
-                is_taken_on_trust = _MOST_KINDS <= len(kinds) <= len(found)
-                kinds[kind] = (None, inf) if is_taken_on_trust else self._most(submitter, pending)
-            shape, most = kinds[kind]
-            if pending.weight > 0 and weight < inf:
-                most = min(most, floor((weight - wanted) / pending.weight + TOLERANCE))
-            if (jobs := int(min(pending.left, most))) > 0:
-                found.append(Runnable(submitter, pending, jobs, shape))
-                kinds[kind] = shape, most - jobs
+                is_sure = wanted < enough
+                if is_sure and pending not in self._known and len(found) < _MOST_KINDS:
+                    self._known[pending] = self._most(submitter, pending, amounts)
+                kinds[kind] = self._known.get(pending, inf)
+            most = min(pending.left, kinds[kind])
+            if pending.weight > 0:
+                most = min(most, (allowed - wanted) / pending.weight + TOLERANCE)
+            if (jobs := int(most)) > 0:
+                found.append(Runnable(submitter, pending, jobs, amounts, size, is_sure))
+                kinds[kind] -= jobs
                 if (wanted := wanted + jobs * pending.weight) >= self._inputs.slots.size_for_quotas:
                     break
         return found
+
+    def slots_for(self, submitter: SubmitterState, pending: PendingRequest) -> int:
+        """Return how many slots would take a job of one part now, free or by preemption."""
+
+        def count(request: MatchRequest) -> int:
+            return len(self._slots_left.search(request).positions())
+
+        return 0 if pending.layouts else self._for_free(submitter, pending, count) or 0
+
+    def problem(self, submitter: SubmitterState, pending: PendingRequest) -> LayoutProblem | None:
+        """Return the job with the nodes that suit it, or None if the empty pool has no room."""
+        empty = self._empty_pool
+
+        def find(request: MatchRequest) -> LayoutProblem | None:
+            if not pending.layouts:
+                return empty.ordinary_problem(request)
+            request = request.with_ad(with_unused(request.ad, self._inputs.policy, None))
+            problems = (empty.problem(layout, request) for layout in pending.layouts)
+            whole = empty.nodes.whole
+            return next((p for p in problems if isinstance(p.place(whole), Placed)), None)
+
+        if pending not in self._problems:
+            self._problems[pending] = self._for_free(submitter, pending, find)
+        return self._problems[pending]
+
+    def _for_free(
+        self, submitter: SubmitterState, pending: PendingRequest, work: Callable[[MatchRequest], _T]
+    ) -> _T | None:
+        request = self._attributes.request(submitter, pending, submitter.group)
+        return self._inputs.evaluator.try_for(submitter.origin, pending.request, work, request)
 
     def _ceiling_left(self, submitter: SubmitterState) -> float:
         caps = self._caps.on_weight(submitter, MatchCost(0.0))
         return min((c.allowed - c.used for c in caps if c.kind is Obstacle.CEILING), default=inf)
 
-    def _most(
-        self, submitter: SubmitterState, pending: PendingRequest
-    ) -> tuple[Shape | None, float]:
-        """Return the shape of a request's jobs, and how many more of them could run."""
+    def _most(self, submitter: SubmitterState, pending: PendingRequest, amounts: Amounts) -> float:
+        """Return how many more jobs like a request's could run."""
         limits, most = pending.concurrency_limits or "", inf
         limits = limits_for(pending.layouts[0], limits) if pending.layouts else limits
         for cap in self._caps.on(least_charge(submitter, pending, limits)):
@@ -105,71 +135,58 @@ class Demand:
                 # Other submitters' jobs will make room under a quota that they share.
                 left = cap.allowed - (0 if cap.kind is Obstacle.GROUP_QUOTA else cap.used)
                 most = min(most, (left + TOLERANCE) / cap.wanted)
-        if most < 1 or (shape := self._shape(submitter, pending)) is None:
-            return None, 0
-        if shape.places * pending.weight < self._inputs.slots.size_for_quotas / 2:
-            own = self._occupancy.jobs_of(submitter.name, shape.problem.chunks[0].nodes)
-            taken = sum(min(1, _fraction(job.amounts, shape.amounts)) for job in own)
-            return shape, min(most, max(0 if taken >= shape.places else 1, shape.places - taken))
-        return shape, most
-
-    def _shape(self, submitter: SubmitterState, pending: PendingRequest) -> Shape | None:
-        request = self._attributes.request(submitter, pending, submitter.group)
-        is_common = request.ad is pending.request.ad
-        if (key := (pending.request.autocluster, is_common or submitter)) not in self._shapes:
-            meter, work = self._inputs.evaluator, partial(self._measure, pending)
-            self._shapes[key] = meter.try_for(submitter.origin, pending.request, work, request)
-        return self._shapes[key]
-
-    def _measure(self, pending: PendingRequest, request: MatchRequest) -> Shape | None:
-        empty, totals = self._empty_pool, self._totals
+        if most < 1:
+            return 0
+        kind = pending.request.autocluster
+        wanted = sum(each.left for each in submitter.requests if each.request.autocluster == kind)
+        if self.slots_for(submitter, pending) >= min(most, wanted):
+            return most
+        if (problem := self.problem(submitter, pending)) is None:
+            return 0
         if pending.layouts:
-            request = request.with_ad(with_unused(request.ad, self._inputs.policy, None))
-            problems = (empty.problem(layout, request) for layout in pending.layouts)
-            whole = self._nodes.whole
-            problem = next((p for p in problems if isinstance(p.place(whole), Placed)), None)
-        else:
-            problem = empty.ordinary_problem(request)
-        if problem is None:
-            return None
-        amounts: Counter[str] = Counter()
-        for chunk in problem.chunks:
-            amounts.update(chunk.takes(chunk.count))
-        scarce = {name: amount for name, amount in amounts.items() if totals.get(name)}
-        size = max((amount / totals[name] for name, amount in scarce.items()), default=0.0)
-        places = max(1, 1 // size) if size else inf
-        if not pending.layouts:
-            (chunk,), (kinds, rooms) = problem.chunks, self._kinds
-            counted = Counter(map(kinds.__getitem__, chunk.nodes)).items()
-            places = sum(count * _times(rooms[kind], scarce) for kind, count in counted)
-        return Shape(problem, scarce, size, places)
+            return most
+        places = self._places(problem, amounts, min(most, wanted) + submitter.running.count)
+        if places < inf:
+            own = self._occupancy.jobs_of(submitter.name, problem.chunks[0].nodes)
+            places -= sum([min(1, _times(job.amounts, amounts)) for job in own])
+        return min(most, max(places, 1 if places > 0 else 0))
 
-    @cached_property
-    def _kinds(self) -> tuple[Sequence[int], Sequence[Amounts | None]]:
-        """Each node's kind, and what a node of each kind has: None if it is not carved."""
-        numbers: dict[tuple[tuple[str, float], ...] | None, int] = {}
-        kinds = []
-        for slot, (_, room) in zip(self._nodes.slots, self._nodes.whole, strict=True):
-            scarce = tuple([each for each in room.items() if each[0] not in _NOT_SCARCE])
-            kinds.append(numbers.setdefault(scarce if slot.partitionable else None, len(numbers)))
-        return kinds, [None if each is None else dict(each) for each in numbers]
+    def _places(self, problem: LayoutProblem, amounts: Amounts, enough: float) -> float:
+        """Return how many jobs of one part the empty pool holds; infinity if that is `enough`."""
+        (chunk,), nodes, places = problem.chunks, problem.nodes, 0.0
+        if len(chunk.nodes) >= enough:
+            return inf
+        for node in chunk.nodes:
+            is_carved = nodes.slots[node].partitionable
+            places += max(1, _times(nodes.whole[node].room, amounts) // 1) if is_carved else 1
+            if places >= enough:
+                return inf
+        return places
 
-    @cached_property
-    def _totals(self) -> Amounts:
-        rooms = [room for _, room in self._nodes.whole]
-        names = set[str]().union(*rooms).difference(_NOT_SCARCE)
-        return {name: sum([room.get(name, 0) for room in rooms]) for name in names}
+    def _shape(self, pending: PendingRequest) -> tuple[Amounts, float]:
+        """Return a job's `amounts` and `size`."""
+
+        def work_out() -> tuple[Amounts, object]:
+            asked: Counter[str] = Counter()
+            if pending.layouts:
+                asked.update({name.lower(): n for name, n in pending.layouts[0].least().items()})
+            else:
+                asked.update(requested(pending.request.ad))
+            amounts = {CORES: 1} | {n: a for n, a in asked.items() if a > 0 and n != attr.DISK}
+            return amounts, pending.request.ad  # The answer holds the ad, and so its id.
+
+        amounts, _ = self._inputs.cache.recall("amounts", id(pending.request.ad), work_out)
+        return amounts, max([amount / self._total(name) for name, amount in amounts.items()])
+
+    def _total(self, resource: str) -> float:
+        """Return how much of a resource the pool has, or infinity for none."""
+        if resource not in self._totals:
+            slots, cache = self._inputs.slots.sound, self._inputs.cache
+            each = cache.each(f"{resource} of slots", slots, lambda s: [amount_in(s.ad, resource)])
+            self._totals[resource] = sum([amount for (amount,) in each]) or inf
+        return self._totals[resource]
 
 
-def _times(room: Amounts | None, amounts: Amounts) -> float:
-    """Return how many jobs of these amounts a node holds, given that it suits one."""
-    if room is None:
-        return 1
-    return max(1, min((room.get(name, 0) // n for name, n in amounts.items() if n), default=1))
-
-
-def _fraction(held: Amounts, amounts: Amounts) -> float:
-    """Return how many jobs of these amounts a running job is worth, by their rarest resource."""
-    return min(
-        (held.get(name, 0) / amount for name, amount in amounts.items() if amount), default=1
-    )
+def _times(room: Amounts, amounts: Amounts) -> float:
+    """Return how many jobs of these amounts some room is worth, by the scarcest resource."""
+    return min([room.get(name, 0) / amount for name, amount in amounts.items()])

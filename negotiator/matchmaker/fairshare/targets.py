@@ -26,6 +26,9 @@ from negotiator.matchmaker.inputs import CycleInputs
 from negotiator.matchmaker.submitters import SubmitterState
 from negotiator.model.figures import TOLERANCE
 
+#: A share grows when others turn out to want less, so jobs are looked into a little beyond it.
+_MARGIN = 1.25
+
 
 @dataclass(slots=True, eq=False)
 class Share:
@@ -47,7 +50,7 @@ class Targets:
     """The shares of one cycle. They are worked out before its first match, or not at all."""
 
     def __init__(self, inputs: CycleInputs, usage: Usage, demand: Demand) -> None:
-        self._inputs, self._usage, self._demand = inputs, usage, demand
+        self._inputs, self._usage, self.demand = inputs, usage, demand
         self._policy, self._payback = inputs.policy, payback_seconds(inputs.policy)
         self._states: dict[str, SubmitterState] = {each.name: each for each in inputs.submitters}
 
@@ -56,17 +59,17 @@ class Targets:
         """The groups whose own submitters run or want something; none if nobody competes."""
         if not self._is_contested():
             return {}
-        groups, ledger = self._gather(), self._inputs.ledger
-        self._allocate(groups)
-        credit = [ledger.group_credit.get(group.key, 0.0) for group in groups]
-        wishes = [
-            share.owed + self._payment(each, max(share.owed / 2, share.heaviest))
-            for share, each in zip(groups.values(), credit, strict=True)
-        ]
-        _set_targets(groups.values(), wishes, sum(share.owed for share in groups.values()))
-        for share in groups.values():
-            self._divide(share)
-        return groups
+        # Looking into a job takes a search, so it is done only as far as the shares reach.
+        enough: dict[str, float] = defaultdict(float)
+        groups = self._gather(enough)
+        while True:
+            self._share_out(groups)
+            shares = {name: s for group in groups.values() for name, s in group.submitters.items()}
+            reach = {name: max(s.owed, s.target) - s.usage for name, s in shares.items()}
+            if not (doubts := [name for name, s in shares.items() if _is_in_doubt(s, reach[name])]):
+                return groups
+            enough |= {name: max(enough[name], reach[name]) * _MARGIN for name in doubts}
+            groups = self._gather(enough)
 
     def room_for(self, submitter: SubmitterState) -> float:
         """Return how much a submitter may take in its turn. One that is in debt stops early."""
@@ -96,16 +99,33 @@ class Targets:
         kinds = {pending.request.autocluster for each in submitters for pending in each.backlog()}
         return len(kinds) > 1 or bool(kinds and len({*self._states, *self._usage.submitters}) > 1)
 
-    def _gather(self) -> dict[Group, Share]:
+    def _share_out(self, groups: Mapping[Group, Share]) -> None:
+        """Say what each group and each of its submitters is owed, and what its target is."""
+        self._allocate(groups)
+        credit = self._inputs.ledger.group_credit
+        wishes = [
+            each.owed + self._payment(credit.get(group.key, 0), max(each.owed / 2, each.heaviest))
+            for group, each in groups.items()
+        ]
+        _set_targets(groups.values(), wishes, sum(share.owed for share in groups.values()))
+        for share in groups.values():
+            self._divide(share)
+
+    def _gather(self, enough: Mapping[str, float]) -> dict[Group, Share]:
         shares: dict[str, Share] = defaultdict(Share)
         for name, used in self._usage.submitters.items():
             shares[name] = Share(usage=used, demand=used)
         for submitter in self._inputs.submitters:
-            for each in self._demand.of(submitter) if submitter.requests else ():
+            for each in (
+                self.demand.of(submitter, enough[submitter.name]) if submitter.requests else ()
+            ):
                 share = shares[submitter.name]
                 share.runnable.append(each)
                 share.demand += each.jobs * each.pending.weight
-                share.heaviest = max(share.heaviest, each.pending.weight)
+                weight = each.pending.weight
+                share.heaviest = max(
+                    share.heaviest, min(weight, inf if each.is_sure else share.usage)
+                )
         groups: dict[Group, Share] = defaultdict(Share)
         for name, share in sorted(shares.items()):
             if share.demand > 0:
@@ -187,6 +207,15 @@ def _in_order(total: float, demands: Sequence[float], keys: Sequence[float]) -> 
         awards[index] = min(demands[index], total)
         total -= awards[index]
     return awards
+
+
+def _is_in_doubt(share: Share, reach: float) -> bool:
+    """Return whether a share that reaches so far down the queue takes in a job on trust."""
+    for each in share.runnable:
+        if reach <= TOLERANCE or not each.is_sure:
+            return reach > TOLERANCE
+        reach -= each.jobs * each.pending.weight
+    return False
 
 
 def _is_waiting(share: Share) -> bool:

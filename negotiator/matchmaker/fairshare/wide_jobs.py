@@ -12,7 +12,7 @@ from heapq import heapify, heappop, heapreplace
 from math import floor
 
 from negotiator.matchmaker.backfill.held_room import HeldRoom
-from negotiator.matchmaker.fairshare.demand import Runnable
+from negotiator.matchmaker.fairshare.demand import Demand, Runnable
 from negotiator.matchmaker.fairshare.targets import Share
 from negotiator.matchmaker.fairshare.turn import Turn
 from negotiator.matchmaker.placement.solver.problem import CORES
@@ -20,42 +20,35 @@ from negotiator.matchmaker.services import Services
 from negotiator.matchmaker.state import CycleState
 from negotiator.matchmaker.submitters import PendingRequest
 
-#: A job is wider than another if it is so many times its size.
+#: A job is wider than another if it is more than so many times its size.
 _WIDER = 1.25
 
 
 def serve_wide_jobs(state: CycleState, services: Services) -> None:
-    """Start the wide jobs that are due, and hold room for those that do not fit.
-
-    The targets are worked out first in any case, since they must not see this cycle's matches.
-    """
-    groups = services.targets.groups.values() if services.targets else ()
-    if not isinstance(held := services.reservations, HeldRoom):
+    """Start the wide jobs that are due, and hold room for those that do not fit."""
+    if (targets := services.targets) is None:
         return
-    shares = [share for group in groups for share in group.submitters.values()]
-    sizes = {_size(each) for share in shares for each in share.runnable if each.shape}
-    if not sizes or max(sizes) < (wide := _WIDER * min(sizes)):
+    groups = targets.groups.values()  # In any case now, since they must not see any match.
+    sizes = {e.size for group in groups for own in group.submitters.values() for e in own.runnable}
+    held, wide = services.reservations, _WIDER * min(sizes, default=0)
+    if not isinstance(held, HeldRoom) or max(sizes, default=0) <= wide:
         return
     due = [
-        (-_size(each), share.usage / share.target if share.target > 0 else 0.0, jobs, each)
+        (-each.size, share.usage / share.target if share.target > 0 else 0.0, jobs, each)
         for group in groups
         for share, each, jobs in _due(group, services)
-        if _size(each) >= wide
+        if each.size > wide
     ]
     for *_, jobs, each in sorted(due, key=lambda entry: entry[:2]):
-        if not _has_ample_room(each, jobs, held, services):
-            _serve(each, jobs, held, state, services)
-
-
-def _serve(
-    each: Runnable, jobs: int, held: HeldRoom, state: CycleState, services: Services
-) -> None:
-    submitter, pending, _, shape = each
-    turn = Turn.outside_shares(state, services, submitter)
-    while jobs and pending.left and turn.match_one(pending):
-        jobs -= 1
-    if jobs and shape and not pending.fault:
-        held.hold(submitter, pending, shape.problem, jobs)
+        submitter, pending = each.submitter, each.pending
+        if _has_ample_room(each, jobs, held, targets.demand, services):
+            continue
+        turn = Turn.outside_shares(state, services, submitter)
+        while jobs and turn.match_one(pending):
+            jobs -= 1
+        if jobs and not pending.fault and (problem := targets.demand.problem(submitter, pending)):
+            held.hold(submitter, pending, problem, jobs)
+            state.withdraw(held.newly_closed())
 
 
 def _due(group: Share, services: Services) -> Iterator[tuple[Share, Runnable, int]]:
@@ -89,36 +82,32 @@ def _due(group: Share, services: Services) -> Iterator[tuple[Share, Runnable, in
 def _is_overtaken(share: Share, services: Services) -> bool:
     """Return whether a submitter's first job waits only for its own later, narrower ones."""
     first, *later = share.runnable
-    if not (first.shape and any(e.shape and _size(first) >= _WIDER * _size(e) for e in later)):
+    if not any(first.size > _WIDER * each.size for each in later):
         return False
-    cores = first.shape.amounts.get(CORES, 1)
-    own = services.occupancy.jobs_of(first.submitter.name, range(len(services.nodes.slots)))
-    needs = {name: n for name, n in first.shape.amounts.items() if name != CORES}
+    needs = {} if first.pending.layouts else first.amounts
     as_wide = {
         job.claim
-        for job in own
-        if job.cores >= cores
-        if first.pending.layouts or all(job.amounts.get(name, 0) >= n for name, n in needs.items())
+        for job in services.occupancy.jobs_of(first.submitter.name)
+        if job.cores >= first.amounts[CORES]
+        if all(job.amounts.get(name, 0) >= amount for name, amount in needs.items())
     }
     return (len(as_wide) + 0.5) * first.pending.weight <= share.target
 
 
-def _has_ample_room(each: Runnable, jobs: int, held: HeldRoom, services: Services) -> bool:
+def _has_ample_room(
+    each: Runnable, jobs: int, held: HeldRoom, demand: Demand, services: Services
+) -> bool:
     """Return whether the free room that nobody holds would take more than these jobs."""
-    assert each.shape is not None
-    cores = each.shape.amounts.get(CORES, 1)
-    if each.pending.layouts or services.nodes.free_cores < (jobs + 1) * cores:
+    submitter, pending, nodes = each.submitter, each.pending, services.nodes
+    if pending.layouts or not (slots := demand.slots_for(submitter, pending)):
         return False
-    room = held.safe_room(each.pending) or services.nodes.free
-    (chunk,), spare = each.shape.problem.chunks, 0.0
+    if slots > jobs + held.nodes_held + services.occupancy.preemptable:
+        return True
+    if (problem := demand.problem(submitter, pending)) is None:
+        return False
+    (chunk,), room, places = problem.chunks, held.safe_room(pending) or nodes.free, 0.0
     for node in chunk.nodes:
-        free = room[node].room
-        fits = min(free.get(name, 0) // amount for name, amount in chunk.each.items())
-        spare += max(0, fits if services.nodes.slots[node].partitionable else min(1, fits))
-        if spare > jobs:
+        fits = min([room[node].room.get(name, 0) // n for name, n in chunk.each.items()])
+        if (places := places + (fits if nodes.slots[node].partitionable else min(1, fits))) > jobs:
             return True
     return False
-
-
-def _size(each: Runnable) -> float:
-    return each.shape.size if each.shape else 0.0

@@ -56,6 +56,10 @@ class SlotIndex:
         """Return the name under which the slot of an offer is held."""
         return self._names[position]
 
+    def get(self, name: str) -> Slot | None:
+        """Return the slot of this name, if it is in the index."""
+        return self._slots.get(name)
+
     def put(self, name: str, slot: Slot) -> None:
         """Add a slot, or replace the one of that name. A new name takes the last position."""
         if name not in self._positions:

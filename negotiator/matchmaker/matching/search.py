@@ -1,6 +1,7 @@
 """The search for slots for the jobs of one autocluster, during one turn of their submitter."""
 
 from negotiator.groups.tree import Group
+from negotiator.matchmaker.backfill.held_room import HeldRoom
 from negotiator.matchmaker.charges import charge_for, least_charge
 from negotiator.matchmaker.matching import preemption
 from negotiator.matchmaker.matching.offers import MatchCost, MatchRequest, Offer
@@ -132,6 +133,12 @@ class Search:
             self._services.caps,
             self._services.reservations,
         )
+        if (
+            isinstance(reservations, HeldRoom)
+            and not caps.count_resources
+            and reservations.is_clear(submitter, grant.slot, limits)
+        ):
+            return False
         charge = charge_for([grant], submitter, pending, limits)
         if self._state.is_within(caps.on_resources(charge), submitter) and (
             reservations is None or reservations.make_way_for(charge, [grant])
