@@ -4,13 +4,17 @@ A name is a submitter's, such as `a.ann@example`, unless it is that of a group w
 """
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from math import isfinite
+from operator import add
+from typing import TypeVar
 
 from negotiator.accountant.ledger import BEST_PRIORITY, Account, Ledger
 from negotiator.errors import NegotiatorError, did_you_mean
 from negotiator.policy.amounts import read_amounts
+
+_T = TypeVar("_T")
 
 
 def set_factor(ledger: Ledger, name: str, factor: float) -> Ledger:
@@ -64,15 +68,18 @@ def set_last_time(ledger: Ledger, name: str, time: float) -> Ledger:
 
 
 def reset_usage(ledger: Ledger, name: str) -> Ledger:
-    """Forget an account's accumulated usage. As in HTCondor, its priority stays."""
+    """Forget an account's accumulated usage and credit. As in HTCondor, its priority stays."""
     _require_known(ledger, name)
+    ledger = _without_credit(ledger, name)
     return _store(ledger, name, _without_usage(_account(ledger, name)))
 
 
 def reset_all(ledger: Ledger) -> Ledger:
-    """Forget the accumulated usage of every submitter and group. Priorities stay."""
+    """Forget the accumulated usage and credit of every submitter and group. Priorities stay."""
     return replace(
         ledger,
+        group_credit={},
+        submitter_credit={},
         submitters={name: _without_usage(account) for name, account in ledger.submitters.items()},
         groups={name: _without_usage(account) for name, account in ledger.groups.items()},
     )
@@ -81,6 +88,7 @@ def reset_all(ledger: Ledger) -> Ledger:
 def delete(ledger: Ledger, name: str) -> Ledger:
     """Remove an account, with its settings and usage. It must exist."""
     _require_known(ledger, name)
+    ledger = _without_credit(ledger, name)
     if _is_group(ledger, name):
         return replace(ledger, groups={k: a for k, a in ledger.groups.items() if k != name.lower()})
     return replace(ledger, submitters={k: a for k, a in ledger.submitters.items() if k != name})
@@ -92,23 +100,41 @@ def rename(ledger: Ledger, old: str, new: str) -> Ledger:
     A group takes its subgroups and their submitters with it: `p.x.ann` becomes `p.y.ann`.
     """
     if old in ledger.submitters:
-        return replace(ledger, submitters=_moved(ledger.submitters, {old: new}))
+        return _renamed(ledger, {}, {old: new})
     prefix = f"{old.lower()}."
     groups = [key for key in ledger.groups if f"{key}.".startswith(prefix)]
     members = [name for name in ledger.submitters if name.lower().startswith(prefix)]
     if not groups and not members:
         _require_known(ledger, old)
+    keys = {key: new.lower() + key[len(old) :] for key in groups}
+    return _renamed(ledger, keys, {name: new + name[len(old) :] for name in members})
+
+
+def _renamed(ledger: Ledger, groups: Mapping[str, str], submitters: Mapping[str, str]) -> Ledger:
     return replace(
         ledger,
-        groups=_moved(ledger.groups, {key: new.lower() + key[len(old) :] for key in groups}),
-        submitters=_moved(ledger.submitters, {name: new + name[len(old) :] for name in members}),
+        groups=_moved(ledger.groups, groups, _merged),
+        submitters=_moved(ledger.submitters, submitters, _merged),
+        group_credit=_moved(ledger.group_credit, groups, add),
+        submitter_credit=_moved(ledger.submitter_credit, submitters, add),
     )
 
 
-def _moved(accounts: Mapping[str, Account], names: Mapping[str, str]) -> dict[str, Account]:
+def _without_credit(ledger: Ledger, name: str) -> Ledger:
+    if _is_group(ledger, name):
+        left = {key: each for key, each in ledger.group_credit.items() if key != name.lower()}
+        return replace(ledger, group_credit=left)
+    left = {key: each for key, each in ledger.submitter_credit.items() if key != name}
+    return replace(ledger, submitter_credit=left)
+
+
+def _moved(
+    accounts: Mapping[str, _T], names: Mapping[str, str], merge: Callable[[_T, _T], _T]
+) -> dict[str, _T]:
     moved = {name: account for name, account in accounts.items() if name not in names}
     for old, new in names.items():
-        moved[new] = _merged(accounts[old], moved[new]) if new in moved else accounts[old]
+        if old in accounts:
+            moved[new] = merge(accounts[old], moved[new]) if new in moved else accounts[old]
     return moved
 
 

@@ -56,6 +56,7 @@ def ledger_from_ads(
     """
     tree = GroupTree(policy)
     submitters, groups, last_served = {}, {}, {}
+    group_credit, submitter_credit = {}, {}
     for ad in split_accounts(ads):
         record = _AccountingAd(ad, source)
         name = record.name
@@ -66,13 +67,23 @@ def ledger_from_ads(
                 groups[name.lower()] = record.account(factor)
                 if served := record.number("LastServed"):
                     last_served[name.lower()] = served
+                if credit := ad.number("sharecredit"):
+                    group_credit[name.lower()] = credit
             else:
                 submitters[name] = record.of_submitter(configured_factor(name, policy, tree))
+                if credit := ad.number("sharecredit"):
+                    submitter_credit[name] = credit
         except NegotiatorError as error:
             if errors is None:
                 raise
             errors[name] = error.cause
-    return Ledger(submitters=submitters, groups=groups, last_served=last_served)
+    return Ledger(
+        submitters=submitters,
+        groups=groups,
+        last_served=last_served,
+        group_credit=group_credit,
+        submitter_credit=submitter_credit,
+    )
 
 
 class _AccountingAd:

@@ -15,6 +15,7 @@ from dataclasses import replace
 from math import expm1, log
 
 from negotiator.accountant.ledger import Ledger, Owed
+from negotiator.model.figures import TOLERANCE
 from negotiator.policy.policy import Policy
 
 #: In units of PRIORITY_HALFLIFE: the half-life of credit, the time over which it is paid back, and
@@ -22,6 +23,11 @@ from negotiator.policy.policy import Policy
 _MEMORY, _PAYBACK, _BANKED = 14.0, 0.5, 2.0
 #: Less than this many weight-seconds is forgotten.
 _NEGLIGIBLE = 1e-3
+
+
+def is_short(usage: float, owed: float) -> bool:
+    """Return whether reports count an account as short: it has under 3/4 of what it is owed."""
+    return usage < 0.75 * owed - TOLERANCE
 
 
 def payback_seconds(policy: Policy) -> float:

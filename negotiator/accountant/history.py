@@ -17,6 +17,10 @@ class AccountUsage(NamedTuple):
     weight_hours: float
     #: In weight, as quotas are.
     entitled_hours: float
+    #: Received / owed, given the jobs that could run; and the longest spell with under 3/4 of that.
+    #: Both are None for a time of which that is not known.
+    received_of_owed: float | None = None
+    longest_short_hours: float | None = None
 
 
 class UsageHistory(NamedTuple):

@@ -23,6 +23,7 @@ class GroupAccount(NamedTuple):
     last_served: float | None
     #: Its record in the ledger, and those of its subgroups that have left the configuration.
     records: Sequence[Account]
+    credit: float
 
 
 class SubmitterAccount(NamedTuple):
@@ -36,6 +37,7 @@ class SubmitterAccount(NamedTuple):
     slots: int
     usage: float
     record: Account
+    credit: float
 
 
 class PoolAccounts(NamedTuple):

@@ -55,6 +55,7 @@ def _groups(policy: Policy, inputs: CycleInputs, usage: Usage) -> Iterator[Group
             subtree_usage=usage.subtree[group],
             last_served=ledger.last_served.get(group.key),
             records=records[group],
+            credit=ledger.group_credit.get(group.key, 0.0),
         )
 
 
@@ -73,4 +74,5 @@ def _submitters(policy: Policy, inputs: CycleInputs, usage: Usage) -> Iterator[S
             slots=usage.slots[name],
             usage=usage.submitters[name],
             record=ledger.submitters.get(name, Account()),
+            credit=ledger.submitter_credit.get(name, 0.0),
         )

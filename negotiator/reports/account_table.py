@@ -64,6 +64,11 @@ def _gpu_hours(node: AccountNode) -> str:
     return f"{seconds / _HOUR:,.2f}" if seconds else ""
 
 
+def _credit(node: AccountNode) -> str:
+    hours = sum(node.subtree("sharecredit")) / _HOUR
+    return f"{hours:+,.2f}" if round(hours, 2) else ""
+
+
 def _began(node: AccountNode) -> str:
     return moment(min(filter(None, node.subtree("beginusagetime")), default=0), _LONG_TIME)
 
@@ -100,6 +105,7 @@ _COLUMNS = {
     "in_use": _Column(">Wghted\nIn Use", _in_use, _in_use),
     "hours": _Column(">Total Usage\n(wghted-hrs)", _hours, _hours),
     "gpu_hours": _Column(">GPU Usage\n(hrs)", _gpu_hours, _gpu_hours, optional=True),
+    "credit": _Column(">Credit\n(wghted-hrs)", _credit, _credit, optional=True),
     "began": _Column("Usage\nStart Time", _began, _began),
     "last": _Column("Last\nUsage Time", _last_used, _last_used),
     "unused": _Column(">Time Since\nLast Usage", _unused_for, _unused_for),
@@ -112,8 +118,10 @@ _COLUMNS = {
 VIEWS: Mapping[str, frozenset[str]] = {
     "all": frozenset(_COLUMNS),
     "most": frozenset(_COLUMNS) - {"own_quota", "real", "began", "last"},
-    "quotas": frozenset({"configured", "quota", "own_quota", "surplus", "in_use", "demand"}),
-    "usage": frozenset({"in_use", "hours", "gpu_hours", "began", "last"}),
+    "quotas": frozenset(
+        {"configured", "quota", "own_quota", "surplus", "in_use", "credit", "demand"}
+    ),
+    "usage": frozenset({"in_use", "hours", "gpu_hours", "credit", "began", "last"}),
     "priority": frozenset({"priority", "real", "factor"}),
 }
 

@@ -46,7 +46,7 @@ def _group(account: GroupAccount) -> dict[str, object]:
     }
     if account.last_served is not None:
         figures["LastServed"] = account.last_served
-    return figures | _past(account.records)
+    return figures | _credit(account.credit) | _past(account.records)
 
 
 def _submitter(account: SubmitterAccount, last_cycle: SubmitterFigures | None) -> dict[str, object]:
@@ -70,8 +70,13 @@ def _submitter(account: SubmitterAccount, last_cycle: SubmitterFigures | None) -
         # Usage is charged to the very second.
         "UnchargedTime": 0,
         "WeightedUnchargedTime": 0.0,
+        **_credit(account.credit),
         **_past([record]),
     }
+
+
+def _credit(seconds: float) -> dict[str, object]:
+    return {"ShareCredit": seconds} if seconds else {}
 
 
 def _past(accounts: Sequence[Account]) -> dict[str, object]:

@@ -17,9 +17,9 @@ _HEADLINES: dict[str, Callable[[SimulationSummary], str]] = {
     "Time taken": lambda each: duration(each.end - each.start),
     "Cores in use": lambda each: f"{each.utilization:.1%}",
     "GPUs in use": lambda each: f"{each.gpu_utilization:.1%}",
-    "Mean wait": lambda each: duration(each.total.mean_wait),
-    "Longest wait": lambda each: duration(each.total.max_wait),
-    "Bounded slowdown": lambda each: f"{each.total.bounded_slowdown:.2f}",
+    "Mean wait": lambda each: _or_dash(duration, each.total.mean_wait),
+    "Longest wait": lambda each: _or_dash(duration, each.total.max_wait),
+    "Bounded slowdown": lambda each: _or_dash("{:.2f}".format, each.total.bounded_slowdown),
     "Preemptions": lambda each: f"{each.total.preemptions:,}",
 }
 _COLUMNS: dict[str, Callable[[AccountFigures], str]] = {
@@ -28,11 +28,17 @@ _COLUMNS: dict[str, Callable[[AccountFigures], str]] = {
     ">GPU-hours": lambda each: f"{each.gpu_hours:,.1f}",
     ">Received": lambda each: f"{each.share_received:.1%}",
     ">Promised": lambda each: f"{each.share_promised:.1%}",
-    ">Mean wait": lambda each: duration(each.mean_wait),
-    ">95% within": lambda each: duration(each.p95_wait),
-    ">Slowdown": lambda each: f"{each.bounded_slowdown:.2f}",
+    ">Of owed": lambda each: _or_dash("{:.0%}".format, each.received_of_owed),
+    ">Longest short": lambda each: duration(each.longest_short),
+    ">Mean wait": lambda each: _or_dash(duration, each.mean_wait),
+    ">95% within": lambda each: _or_dash(duration, each.p95_wait),
+    ">Slowdown": lambda each: _or_dash("{:.2f}".format, each.bounded_slowdown),
     ">Preempted": lambda each: f"{each.preemptions:,}",
 }
+
+
+def _or_dash(write: Callable[[float], str], figure: float | None) -> str:
+    return "-" if figure is None else write(figure)
 
 
 def _applies(heading: str, simulations: Sequence[SimulationSummary]) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from negotiator.accountant.history import AccountUsage, UsageHistory
-from negotiator.model.text import moment, spreadsheet_text
+from negotiator.model.text import duration, moment, spreadsheet_text
 from negotiator.policy.policy import ROOT_GROUP
 from negotiator.reports.tables import table
 
@@ -33,8 +33,11 @@ def history_table(history: UsageHistory) -> tuple[list[str], list[tuple[int, lis
         due = account.entitled_hours
         hours = [f"{getattr(account, field):,.2f}" for field in columns.values()]
         used = f"{account.weight_hours / due:.0%}" if due else ""
-        rows.append((depth, [label_of(account.name), *hours, used]))
-    return ["Group or user", *columns, ">Used"], rows
+        of_owed, short = account.received_of_owed, account.longest_short_hours
+        delivery = ["" if of_owed is None else f"{of_owed:.0%}"]
+        delivery += ["" if short is None else duration(short / _SECOND_IN_HOURS)]
+        rows.append((depth, [label_of(account.name), *hours, used, *delivery]))
+    return ["Group or user", *columns, ">Used", ">Of owed", ">Longest short"], rows
 
 
 def history_title(history: UsageHistory) -> str:
@@ -54,6 +57,10 @@ def history_csv(history: UsageHistory) -> Iterator[Sequence[str]]:
     """Yield the headings, and then a row for each account that is safe to open in a spreadsheet."""
     yield AccountUsage._fields
     for account in history.accounts:
-        yield [
-            spreadsheet_text(cell) if isinstance(cell, str) else f"{cell:.6f}" for cell in account
-        ]
+        yield list(map(_csv_cell, account))
+
+
+def _csv_cell(value: str | float | None) -> str:
+    if isinstance(value, str):
+        return spreadsheet_text(value)
+    return "" if value is None else f"{value:.6f}"

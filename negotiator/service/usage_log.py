@@ -21,6 +21,7 @@ from typing import NamedTuple
 
 from negotiator.accountant import priorities
 from negotiator.accountant.claim_totals import SubmitterClaims, claims_by_submitter
+from negotiator.accountant.credit import is_short
 from negotiator.accountant.decay import charge_claims
 from negotiator.accountant.history import AccountUsage, UsageHistory, UsageSeries
 from negotiator.accountant.ledger import Ledger
@@ -81,6 +82,8 @@ class UsageLog:
         self._skews = skews.shifted(min(0, now - self._span[1] - skews.latest))
         #: As of the last cycle, and so in force until the next.
         self._entitlements: _Entitlements | None = None
+        #: Since when each account that is short has been so.
+        self._short_since: dict[AccountKey, float] = {}
 
     @property
     def reached(self) -> float:
@@ -111,7 +114,9 @@ class UsageLog:
         with self._lock:
             (began, reached), skew = self._span, self._skews.latest
             if self._entitlements and (end := now - skew) >= reached:
-                intervals = self._entitlements.intervals(claims, reached, end, skew)
+                intervals = self._entitlements.intervals(
+                    claims, reached, end, skew, self._short_since
+                )
                 usage.add_usage(self._store, intervals, (began, end))
                 self._span = began, end
 
@@ -125,9 +130,11 @@ class UsageLog:
                 "group" if is_group else "user",
                 _spelt(name, tree) if is_group else name,
                 _parent(name, tree) if is_group else tree.group_of(name).name,
-                *(held / _HOUR for held in (cpus, gpus, weight, entitled)),
+                *(cpus / _HOUR, gpus / _HOUR, weight / _HOUR, entitled / _HOUR),
+                of_owed,
+                None if short is None else short / _HOUR,
             )
-            for (is_group, name), (weight, cpus, gpus, entitled) in totals.items()
+            for (is_group, name), (weight, cpus, gpus, entitled, of_owed, short) in totals.items()
         ]
         start, end = map(self._skews.time_of_day, (times[0], times[-1]))
         return UsageHistory(start, end, sorted(accounts, key=_place))
@@ -167,6 +174,7 @@ class _Entitlements:
         self._entitled: dict[AccountKey, float] = {(True, ROOT_GROUP): outcome.pool_size}
         for group in outcome.groups.values():
             self._entitled[True, group.name.lower()] = group.subtree_quota
+        self._owed = {n: o for g in outcome.ledger.owed.values() for n, o in g.submitters.items()}
         claims: defaultdict[str, dict[str, float]] = defaultdict(dict)
         for name, user in outcome.submitters.items():
             claims[user.group][name] = steady_share(
@@ -178,21 +186,41 @@ class _Entitlements:
             self._entitled |= {(False, u): quota * claim / total for u, claim in users.items()}
 
     def intervals(
-        self, claims: Iterable[Claim], start: float, end: float, skew: float
+        self,
+        claims: Iterable[Claim],
+        start: float,
+        end: float,
+        skew: float,
+        short_since: dict[AccountKey, float],
     ) -> Iterator[tuple[int, int, Mapping[AccountKey, Seconds]]]:
-        """Yield each interval's grain, start and usage. The claims' times are `skew` ahead."""
+        """Yield each interval's grain, start and usage. The claims' times are `skew` ahead.
+
+        `short_since` is brought up to date.
+        """
         claim_totals = claims_by_submitter(list(claims), self._policy, end + skew)
         spent = cache(lambda first, last: self._spent(claim_totals, first + skew, last + skew))
+        if start < end:
+            whole = spent(start, end).items()
+            short = {k: short_since.get(k, start) for k, s in whole if is_short(s[0], s[-1] or 0)}
+            short_since.clear()
+            short_since |= short
+
+        def with_spells(first: float, last: float) -> dict[AccountKey, Seconds]:
+            return {
+                key: [*each, None if each[-1] is None else last - short_since.get(key, last)]
+                for key, each in spent(first, last).items()
+            }
+
         for grain, kept in usage.RETENTION.items():
             oldest = (end - kept) // grain * grain
             for first, last in pairwise(_boundaries(max(start, oldest), end, grain)):
                 if first < last:
-                    yield grain, int(first // grain * grain), spent(first, last)
+                    yield grain, int(first // grain * grain), with_spells(first, last)
 
     def _spent(
         self, claim_totals: Mapping[str, SubmitterClaims], start: float, end: float
     ) -> Mapping[AccountKey, Seconds]:
-        spent: defaultdict[AccountKey, list[float]] = defaultdict(lambda: [0.0] * 4)
+        spent: defaultdict[AccountKey, list[float]] = defaultdict(lambda: [0.0] * 5)
         charged = charge_claims(Ledger(updated=start), claim_totals, self._policy, self.tree, end)
         for name, account in charged.submitters.items():
             resources = account.resource_usage
@@ -202,7 +230,15 @@ class _Entitlements:
                 for column, seconds in enumerate(held):
                     spent[key][column] += seconds or 0.0
         for key, weight in self._entitled.items():
-            spent[key][-1] = weight * (end - start)
+            spent[key][3] = weight * (end - start)
+        if not self._policy.delivers_shares:
+            return {key: [*each[:-1], None] for key, each in spent.items()}
+        for name in {*charged.submitters, *self._owed}:
+            owed = used = spent[False, name][0]
+            if due := self._owed.get(name):
+                owed = min(due.weight * (end - start), math.inf if due.is_waiting else used)
+            for key in ((False, name), *((True, g.key) for g in self.tree.group_of(name).path)):
+                spent[key][4] += owed
         return spent
 
 

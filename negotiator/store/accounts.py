@@ -17,6 +17,9 @@ def ledger_to_json(ledger: Ledger) -> dict[str, Any]:
         "updated": ledger.updated,
         "last_quotas": None if quotas is None else dict(quotas),
         "last_served": dict(ledger.last_served),
+        "group_credit": dict(ledger.group_credit),
+        "submitter_credit": dict(ledger.submitter_credit),
+        "longest_run": ledger.longest_run,
         "submitters": {name: _fields(account) for name, account in ledger.submitters.items()},
         "groups": {name: _fields(account) for name, account in ledger.groups.items()},
     }
@@ -55,6 +58,9 @@ def _header(fields: dict[str, Any]) -> Ledger:
     ledger = Ledger(**fields)
     _require_numbers(ledger.updated, *ledger.last_served.values())
     _require_numbers(*(ledger.last_quotas or {}).values())
+    credit = (*ledger.group_credit.values(), *ledger.submitter_credit.values())
+    if not all(map(math.isfinite, (*credit, ledger.longest_run))):
+        raise ValueError("not finite")
     return ledger
 
 

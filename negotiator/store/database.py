@@ -12,7 +12,14 @@ from typing import Any
 
 from negotiator.errors import Location, NegotiatorError
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
+#: What brings a store of each older version to the next.
+_MIGRATIONS = {
+    1: (
+        "ALTER TABLE usage ADD COLUMN owed REAL",
+        "ALTER TABLE usage ADD COLUMN longest_short REAL",
+    ),
+}
 #: Marks the file as ours: "NEGO".
 _APPLICATION_ID = 0x4E45474F
 _KEPT_JOURNAL_BYTES = 8 * 2**20
@@ -125,6 +132,8 @@ class Store:
             raise self.damaged(finding.splitlines()[-1])
         with closing(sqlite3.connect(":memory:")) as model:
             model.executescript(_schema())
+            for statement in _migrations(1, version):
+                model.execute(statement)
             for (table,) in model.execute("SELECT name FROM sqlite_master").fetchall():
                 columns = f"PRAGMA table_info({table})"
                 if self.rows(columns) != model.execute(columns).fetchall():
@@ -140,6 +149,11 @@ class Store:
                 Location(str(self.path)),
             )
         self._counter.write(commits)
+        if version < SCHEMA_VERSION:
+            with self.transaction() as database:
+                for statement in _migrations(version, SCHEMA_VERSION):
+                    database.execute(statement)
+                database.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
 
     def damaged(self, what: str, removal: str | None = None) -> StoreError:
         """Return the error that names the damage, and the ways to recover.
@@ -238,6 +252,11 @@ def _schema() -> str:
     return Path(__file__).with_name("schema.sql").read_text(encoding="utf-8")
 
 
+def _migrations(old: int, new: int) -> list[str]:
+    """Return the statements that take the schema from one version to another."""
+    return [each for version in range(max(1, old), new) for each in _MIGRATIONS[version]]
+
+
 def _create(path: Path) -> None:
     """Make a store that appears whole or not at all, so that an empty one is always damage."""
     draft = path.with_name(f"{path.name}.new")
@@ -246,6 +265,7 @@ def _create(path: Path) -> None:
     with closing(sqlite3.connect(draft, isolation_level=None)) as connection:
         connection.executescript(
             f"PRAGMA auto_vacuum = FULL; BEGIN; {_schema()} {_COUNT_COMMIT};"
+            f"{';'.join(_migrations(1, SCHEMA_VERSION))};"
             f"PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = {SCHEMA_VERSION};"
             "COMMIT;"
         )

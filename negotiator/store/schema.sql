@@ -1,4 +1,5 @@
--- Version 1. Columns of JSON hold ASCII text. In an ad, each name maps to an expression's text.
+-- Version 1. `_MIGRATIONS` in database.py has what later versions add.
+-- Columns of JSON hold ASCII text. In an ad, each name maps to an expression's text.
 
 -- Single values: the ledger's header, the last cycles, the last cluster id.
 CREATE TABLE state (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;

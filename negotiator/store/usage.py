@@ -1,6 +1,7 @@
 """Usage over time, summed in intervals of three lengths, or grains. Finer ones expire sooner."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from negotiator.store.database import MALFORMED, Store, decode, encode
 
@@ -10,15 +11,17 @@ _DAY = 24 * _HOUR
 RETENTION = {300: _DAY, _HOUR: 35 * _DAY, _DAY: 732 * _DAY}
 _SPAN, _SKEWS = "usage_span", "usage_skews"
 _ADD = """
-INSERT INTO usage VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (grain, start, is_group, name)
+INSERT INTO usage VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (grain, start, is_group, name)
 DO UPDATE SET weight = weight + excluded.weight, cpus = cpus + excluded.cpus,
-    gpus = gpus + excluded.gpus, entitled = entitled + excluded.entitled
+    gpus = gpus + excluded.gpus, entitled = entitled + excluded.entitled, owed = owed + excluded.owed,
+    longest_short = max(longest_short, excluded.longest_short)
 """
 
 #: Whether it is a group, and its name.
 AccountKey = tuple[bool, str]
-#: Seconds of weight, of cores and of GPUs that were held, and of weight that was due.
-Seconds = Sequence[float]
+#: Seconds of weight, cores and GPUs that were held, and of weight that was its quota and that was
+#: owed; then its longest spell short. The last two are None where the rules keep no such count.
+Seconds = Sequence[Any]
 
 
 def recorded_span(store: Store) -> tuple[float, float] | None:
@@ -71,10 +74,14 @@ def finest_grain(seconds_back: float) -> int:
 
 
 def usage_since(store: Store, grain: int, start: float) -> dict[AccountKey, Seconds]:
-    """Return each account's totals over the intervals of this grain from `start` on."""
+    """Return each account's totals over the intervals of this grain from `start` on.
+
+    In place of what was owed is the fraction of it that was received, where both are known.
+    """
     rows = store.rows(
-        "SELECT is_group, name, sum(weight), sum(cpus), sum(gpus), sum(entitled) FROM usage"
-        " WHERE grain = ? AND start >= ? GROUP BY is_group, name",
+        "SELECT is_group, name, sum(weight), sum(cpus), sum(gpus), sum(entitled),"
+        " sum(CASE WHEN owed IS NOT NULL THEN weight END) / sum(owed), max(longest_short)"
+        " FROM usage WHERE grain = ? AND start >= ? GROUP BY is_group, name",
         grain,
         start,
     )

@@ -8,6 +8,8 @@ from typing import NamedTuple
 from negotiator.accountant.history import UsageSeries
 from negotiator.accountant.ledger import Ledger
 from negotiator.accountant.priorities import factor, steady_share
+from negotiator.analysis.simulation.shortfalls import Delivery, Key, Stay, deliveries
+from negotiator.groups.quotas import Quota
 from negotiator.groups.tree import Group, GroupTree
 from negotiator.matchmaker.outcome import Outcome, Reason
 from negotiator.policy.policy import Policy
@@ -71,12 +73,16 @@ class AccountFigures(NamedTuple):
     #: Both are fractions of the pool's weight, from the first submission to the last end.
     share_received: float
     share_promised: float
-    mean_wait: float
-    median_wait: float
-    p95_wait: float
-    max_wait: float
+    #: Received / owed, given the jobs that there were; None if it was owed nothing.
+    received_of_owed: float | None
+    longest_short: float
+    #: These and the slowdown are None if no job ran.
+    mean_wait: float | None
+    median_wait: float | None
+    p95_wait: float | None
+    max_wait: float | None
     #: The mean of max(1, (wait + run time) / max(run time, the bound)).
-    bounded_slowdown: float
+    bounded_slowdown: float | None
     timeline: UsageSeries
 
     def off_promise(self) -> tuple[float, float]:
@@ -125,37 +131,55 @@ def summarize_simulation(label: str, result: SimulationResult) -> SimulationSumm
         for group in tree.group_of(run.submitter).path:
             by_group[group].append(run)
 
+    weights = {name: steady_share(factor(name, Ledger(), result.policy, tree)) for name in by_user}
+    quotas = {
+        group: Quota(own.subtree_quota, own.own_quota)
+        for group in tree.groups
+        if (own := empty.groups.get(group.name))
+    } or {tree.root: Quota(empty.pool_size, empty.pool_size)}
+    delivered = deliveries(_stays(runs), tree, quotas, weights)
+
     def figures(
-        name: str, depth: int, own: Sequence[SimulatedRun], promised: float
+        name: str, key: Key, own: Sequence[SimulatedRun], promised: float
     ) -> AccountFigures:
-        return _figures(name, depth, own, promised, empty.pool_size, times)
+        depth = max(0, len(key.path) - 2) if isinstance(key, Group) else 0
+        return _figures(name, depth, own, promised, delivered[key], empty.pool_size, times)
 
     groups = [
-        figures(g.name, len(g.path) - 2, by_group[g], empty.groups[g.name].subtree_quota)
+        figures(g.name, g, by_group[g], empty.groups[g.name].subtree_quota)
         for g in sorted(tree.groups[1:], key=lambda group: group.key.split("."))
     ]
     ungrouped = [run for run in runs if tree.group_of(run.submitter) is tree.root]
     if groups and ungrouped:
-        groups.append(figures("(no group)", 0, ungrouped, empty.groups[tree.root.name].own_quota))
-    promises = _promises(sorted(by_user), tree, result)
-    users = [figures(name, 0, by_user[name], promised) for name, promised in promises.items()]
-    total = figures("(whole pool)", 0, runs, empty.pool_size)
+        groups.append(figures("(no group)", (tree.root,), ungrouped, quotas[tree.root].own))
+    promises = _promises(weights, tree, quotas)
+    users = [figures(name, name, by_user[name], promised) for name, promised in promises.items()]
+    total = figures("(whole pool)", tree.root, runs, empty.pool_size)
     return SimulationSummary(label, result, start, end, total, groups, users)
 
 
-def _promises(users: Sequence[str], tree: GroupTree, result: SimulationResult) -> dict[str, float]:
+def _stays(runs: Sequence[SimulatedRun]) -> list[Stay]:
+    """Return each run with its wait, which for a job that was preempted begins then."""
+    stays, stopped = [], dict[str, float]()
+    for run in runs:
+        queued = stopped.pop(run.job, run.submit)
+        stays.append(Stay(run.submitter, queued, run.start, run.end, run.weight))
+        if run.preempted:
+            stopped[run.job] = run.end
+    return stays
+
+
+def _promises(
+    weights: Mapping[str, float], tree: GroupTree, quotas: Mapping[Group, Quota]
+) -> dict[str, float]:
     """Return the part of its group's own quota that steady demand would give each user."""
-    shares = {name: steady_share(factor(name, Ledger(), result.policy, tree)) for name in users}
     totals: defaultdict[Group, float] = defaultdict(float)
-    for name, share in shares.items():
-        totals[tree.group_of(name)] += share
-
-    def promise(name: str) -> float:
-        group, empty = tree.group_of(name), result.empty
-        quota = empty.groups[group.name].own_quota if empty.groups else empty.pool_size
-        return quota * shares[name] / totals[group]
-
-    return {name: promise(name) for name in users}
+    for name, weight in sorted(weights.items()):
+        totals[tree.group_of(name)] += weight
+    groups = {name: tree.group_of(name) for name in sorted(weights)}
+    return {
+        name: quotas[group].own * weights[name] / totals[group] for name, group in groups.items()
+    }
 
 
 def _figures(
@@ -163,11 +187,12 @@ def _figures(
     depth: int,
     runs: Sequence[SimulatedRun],
     promised: float,
+    delivery: Delivery,
     size: float,
     times: list[float],
 ) -> AccountFigures:
     done = [run for run in runs if not run.preempted]
-    waits = sorted(run.start - run.submit for run in done) or [0.0]
+    waits = sorted(run.start - run.submit for run in done)
     slowdowns = [
         max(1.0, (run.end - run.submit) / max(run.end - run.start, SLOWDOWN_BOUND_SECONDS))
         for run in done
@@ -182,11 +207,13 @@ def _figures(
         gpu_hours=sum(run.gpus * (run.end - run.start) for run in runs) / _HOUR,
         share_received=fmean(used) / size if size else 0.0,
         share_promised=promised / size if size else 0.0,
-        mean_wait=fmean(waits),
-        median_wait=waits[len(waits) // 2],
-        p95_wait=waits[int(len(waits) * 0.95)],
-        max_wait=waits[-1],
-        bounded_slowdown=fmean(slowdowns or [1.0]),
+        received_of_owed=delivery.received / delivery.owed if delivery.owed else None,
+        longest_short=delivery.longest_short,
+        mean_wait=fmean(waits) if done else None,
+        median_wait=waits[len(waits) // 2] if done else None,
+        p95_wait=waits[int(len(waits) * 0.95)] if done else None,
+        max_wait=waits[-1] if done else None,
+        bounded_slowdown=fmean(slowdowns) if done else None,
         timeline=UsageSeries(name, times, used, [promised] * PERIODS),
     )
 

@@ -45,7 +45,9 @@ def _sections(simulation: SimulationSummary, labelled: bool) -> Iterator[PageSec
     series = [each.timeline for each in (simulation.total, *accounts)]
     charts = timelines(series, lambda moment: duration(moment - simulation.start))
     yield PageSection(f"Usage over time{under}", [charts])
-    waits = bars(((each.name, each.mean_wait) for each in accounts), duration)
+    waits = bars(
+        ((each.name, each.mean_wait) for each in accounts if each.mean_wait is not None), duration
+    )
     yield PageSection(f"Mean wait{under}", [waits] if accounts else [])
     yield PageSection(f"Starved{under}", _starved(simulation))
     yield PageSection(f"Left out{under}", text.left_out_lines(simulation))

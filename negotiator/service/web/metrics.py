@@ -8,8 +8,10 @@ from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from negotiator.accountant.credit import is_short
 from negotiator.matchmaker.outcome import GroupFigures, Outcome
 from negotiator.model.text import printable
+from negotiator.policy.rules import STRICT
 
 _PREFIX = "negotiator_"
 _GROUP_GAUGES: Mapping[str, tuple[str, Callable[[GroupFigures], float]]] = {
@@ -30,6 +32,8 @@ class Metrics(Collector):
         self._by_group: dict[str, Counter[str]] = {
             name: Counter() for name in ("matches", "quota_limit_hits", "share_limit_hits")
         }
+        #: By group, since when its own submitters have been short.
+        self._short_since: dict[str, float] = {}
         self._lock = threading.Lock()
         self._registry = CollectorRegistry()
         self._registry.register(self)
@@ -38,7 +42,10 @@ class Metrics(Collector):
         """Count a cycle that took so many seconds, and keep it as the last."""
         preempted = sum(lost.count for lost in outcome.preemptions.values())
         limited = (outcome.submitters[name] for name in outcome.submitters_share_limit)
+        usage, owed = _own_usage(outcome), _owed(outcome)
+        short = [name for name, amount in owed.items() if is_short(usage[name], amount)]
         with self._lock:
+            self._short_since = {name: self._short_since.get(name, outcome.now) for name in short}
             self._last = outcome, seconds
             self._totals.update(cycles=1, matches=len(outcome.matches), preemptions=preempted)
             self._seconds += seconds
@@ -69,16 +76,23 @@ class Metrics(Collector):
         for name, (meaning, figure) in _GROUP_GAUGES.items():
             values = {group.name: figure(group) for group in groups.values()}
             yield _by_group(GaugeMetricFamily, name, meaning, values)
-        own = {name: group.usage + group.matches.weight for name, group in groups.items()}
-        for name, lost in outcome.preemptions.items():
-            if groups and name in outcome.submitters:
-                own[outcome.submitters[name].group] -= lost.weight
+        own = _own_usage(outcome)
         whole = dict(own)
         for group in reversed(list(groups.values())):
             if group.parent:
                 whole[group.parent] += whole[group.name]
         yield _by_group(GaugeMetricFamily, "usage", "Weight held, with the subgroups'", whole)
         yield _by_group(GaugeMetricFamily, "own_usage", "Weight that its own submitters hold", own)
+        if outcome.rules == STRICT.name:
+            owed, credit = own | _owed(outcome), outcome.ledger.group_credit
+            credits = {name: credit.get(name.lower(), 0.0) for name in groups}
+            spells = {n: outcome.now - self._short_since.get(n, outcome.now) for n in groups}
+            for name, meaning, values in (
+                ("owed", "Weight that its own submitters are owed, given their jobs", owed),
+                ("credit_weight_seconds", "What they are yet to be paid back", credits),
+                ("short_seconds", "For how long they have had under 3/4 of what is owed", spells),
+            ):
+                yield _by_group(GaugeMetricFamily, name, meaning, values)
         for name, meaning in (
             ("matches", "Jobs matched"),
             ("quota_limit_hits", "Cycles in which the group had idle jobs and met its quota"),
@@ -86,6 +100,21 @@ class Metrics(Collector):
         ):
             counts = {group: self._by_group[name][group] for group in groups}
             yield _by_group(CounterMetricFamily, name, meaning, counts)
+
+
+def _own_usage(outcome: Outcome) -> dict[str, float]:
+    """Return what each group's own submitters hold once the cycle is carried out."""
+    own = {name: group.usage + group.matches.weight for name, group in outcome.groups.items()}
+    for name, lost in outcome.preemptions.items():
+        if own and name in outcome.submitters:
+            own[outcome.submitters[name].group] -= lost.weight
+    return own
+
+
+def _owed(outcome: Outcome) -> dict[str, float]:
+    """Return what the groups that compete are owed. Any other is owed just what it has."""
+    owed = outcome.ledger.owed
+    return {name: owed[name.lower()].weight for name in outcome.groups if name.lower() in owed}
 
 
 def _pool_gauges(outcome: Outcome, seconds: float) -> Iterator[Metric]:

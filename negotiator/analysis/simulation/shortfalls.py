@@ -1,0 +1,112 @@
+"""What each user and group received of what it was owed, given the jobs that there were.
+
+It is judged from the runs alone, whatever the rules, at evenly spaced moments. At each, a group is
+owed its allocation for the jobs that ran or waited, and its users divide that by their factors.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from math import ceil
+from typing import NamedTuple
+
+from negotiator.accountant.credit import is_short
+from negotiator.groups.allocation import allocate
+from negotiator.groups.quotas import Quota
+from negotiator.groups.sharing import Claimant, water_fill
+from negotiator.groups.tree import Group, GroupTree
+from negotiator.model.figures import TOLERANCE
+
+MOMENTS = 1000
+
+
+class Stay(NamedTuple):
+    """A job's wait and its run."""
+
+    submitter: str
+    queued: float
+    start: float
+    end: float
+    weight: float
+
+
+@dataclass(slots=True)
+class Delivery:
+    """What an account received and was owed, in weight-seconds, and its longest spell short."""
+
+    received: float = 0.0
+    owed: float = 0.0
+    longest_short: float = 0.0
+    _short_since: float = 0.0
+    _last_short: float | None = None
+
+    def add(self, moment: int, step: float, usage: float, owed: float) -> None:
+        """Count the moment of this number, which stands for `step` seconds."""
+        self.received, self.owed = self.received + usage * step, self.owed + owed * step
+        if is_short(usage, owed):
+            if self._last_short != moment - 1:
+                self._short_since = moment
+            self._last_short = moment
+            self.longest_short = max(self.longest_short, (moment - self._short_since + 1) * step)
+
+
+#: A user's name; a group with its subgroups; or, in a tuple, a group's own users.
+Key = str | Group | tuple[Group]
+
+
+def deliveries(
+    stays: Sequence[Stay],
+    tree: GroupTree,
+    quotas: Mapping[Group, Quota],
+    weights: Mapping[str, float],
+) -> Mapping[Key, Delivery]:
+    """Return each account's delivery. `weights` are the users' parts under steady demand."""
+    found: dict[Key, Delivery] = defaultdict(Delivery)
+    start = min((stay.queued for stay in stays), default=0.0)
+    if not (step := (max((stay.end for stay in stays), default=0.0) - start) / MOMENTS):
+        return found
+    changes: dict[int, list[tuple[str, float, float]]] = defaultdict(list)
+    for name, queued, began, end, weight in stays:
+        for time, *change in ((queued, weight, 0), (began, 0, weight), (end, -weight, -weight)):
+            changes[ceil((time - start) / step - 0.5)].append((name, change[0], change[1]))
+    demand, usage = defaultdict[str, float](float), defaultdict[str, float](float)
+    figures: Mapping[Key, Sequence[float]] = {}
+    for moment in range(MOMENTS):
+        for name, wanted, held in changes.get(moment, ()):
+            demand[name], usage[name] = demand[name] + wanted, usage[name] + held
+        if moment in changes:
+            demand = defaultdict(float, {n: d for n, d in demand.items() if d > TOLERANCE})
+            figures = _summed(_owed(demand, tree, quotas, weights), usage, tree)
+        for key, (held, owed) in figures.items():
+            found[key].add(moment, step, held, owed)
+    return found
+
+
+def _owed(
+    demand: Mapping[str, float],
+    tree: GroupTree,
+    quotas: Mapping[Group, Quota],
+    weights: Mapping[str, float],
+) -> Iterable[tuple[str, float]]:
+    users = defaultdict(list)
+    for name in demand:
+        users[tree.group_of(name)].append(name)
+    wanted = {group: sum(demand[name] for name in users.get(group, ())) for group in tree.groups}
+    granted = allocate(tree, quotas, wanted).granted
+    scale = min(1.0, quotas[tree.root].subtree / (sum(granted.values()) or 1))  # oversubscription
+    for group, names in users.items():
+        claimants = [Claimant(demand[name], weights[name], 0) for name in names]
+        yield from zip(names, water_fill(granted[group] * scale, claimants)[0], strict=True)
+
+
+def _summed(
+    owed: Iterable[tuple[str, float]], usage: Mapping[str, float], tree: GroupTree
+) -> dict[Key, list[float]]:
+    figures: dict[Key, list[float]] = defaultdict(lambda: [0.0, 0.0])
+    for name, amount in owed:
+        group = tree.group_of(name)
+        keys: list[Key] = [name, (group,), *group.path]
+        for key in keys:
+            figures[key][0] += usage[name]
+            figures[key][1] += amount
+    return figures

@@ -1,0 +1,198 @@
+"""The third promise of `strict`: over time, a share is delivered whatever the shape of its jobs."""
+
+import random
+from dataclasses import replace
+
+import pytest
+
+from negotiator.accountant.decay import charge
+from negotiator.accountant.ledger import Ledger
+from negotiator.groups.tree import GroupTree
+from negotiator.matchmaker.cycle import run_cycle
+from negotiator.model.claims import claims_on
+from negotiator.model.snapshot import Snapshot
+from tests.support.builder import NOW, Pool, quotas, reasons, won
+from tests.support.simulations import Job, core_seconds, held_at, hosts, simulate
+
+HOUR = 3600
+DAY = 24 * HOUR
+HALVES = {name: {"quota": "50%", "accept_surplus": True} for name in "ab"}
+
+
+def stream(name, count, **others):
+    group, _, user = name.rpartition(".")
+    own = {"user": user, "count": count, "runtime": "1h-5h"} | others
+    return own | ({"group": group} if group else {})
+
+
+def mean_cores(runs, prefix, start=12 * HOUR, end=48 * HOUR):
+    return core_seconds(runs, start, end, prefix) / (end - start)
+
+
+def test_a_group_with_wide_jobs_gets_its_half_unless_holding_is_off(tmp_path):
+    load = [stream("a.u", 300), stream("b.v", 25, cpus=8, start="1h")]
+    report, runs = simulate(tmp_path, load, hosts=hosts(2, 8), groups=HALVES)
+    assert min(mean_cores(runs, "a."), mean_cores(runs, "b.")) > 0.92 * 8
+    assert report["groups"]["b"]["longest_short"] < 6 * HOUR
+
+    off = {"backfill": {"reservations": 0}}
+    report, runs = simulate(tmp_path, load, hosts=hosts(2, 8), groups=HALVES, **off)
+    assert mean_cores(runs, "b.") == 0
+    assert report["groups"]["b"]["longest_short"] > 48 * HOUR
+    assert (
+        report["groups"]["b"]["received_of_owed"] < 0.7 < report["groups"]["a"]["received_of_owed"]
+    )
+
+
+def test_jobs_that_are_wide_in_memory_get_their_share(tmp_path):
+    load = [stream("a.u", 300, memory="4GB"), stream("b.v", 40, memory="32GB", start="1h")]
+    policy = {"groups": HALVES, "settings": {"SLOT_WEIGHT": "dominant"}}
+    _, runs = simulate(tmp_path, load, hosts=hosts(2, 8, memory="32GB"), **policy)
+    assert mean_cores(runs, "b.") > 0.92 and mean_cores(runs, "a.") > 0.92 * 8
+
+
+def test_gpu_jobs_get_the_hosts_that_cpu_jobs_would_fill(tmp_path):
+    load = [stream("a.u", 300), stream("b.v", 60, cpus=4, gpus=1, start="1h")]
+    machines = [{"name": "cpu", "cpus": 8}, {"name": "gpu", "cpus": 8, "gpus": 2}]
+    policy = {"groups": HALVES, "settings": {"SLOT_WEIGHT": "Cpus"}}
+    _, runs = simulate(tmp_path, load, hosts=machines, **policy)
+    assert min(mean_cores(runs, "a."), mean_cores(runs, "b.")) > 0.92 * 8
+
+
+def test_a_quota_smaller_than_one_job_is_served_by_turns(tmp_path):
+    groups = {n: {"quota": q, "accept_surplus": True} for n, q in (("a", "80%"), ("b", "20%"))}
+    load = [stream("a.u", 400, cpus=2), stream("b.v", 40, cpus=8, start="1h")]
+    _, runs = simulate(tmp_path, load, hosts=hosts(2, 8), groups=groups)
+    assert mean_cores(runs, "b.", end=7 * DAY) == pytest.approx(3.2, rel=0.15)
+
+
+def test_users_with_unequal_factors_get_their_steady_shares(tmp_path):
+    load = [stream("nice-user.u", 250), stream("v", 80, cpus=4, start="1h")]
+    settings = {"NICE_USER_PRIO_FACTOR": 9000}
+    _, runs = simulate(tmp_path, load, hosts=hosts(2, 8), settings=settings)
+    assert mean_cores(runs, "v", DAY, 3 * DAY) == pytest.approx(12, rel=0.1)
+    assert mean_cores(runs, "nice", DAY, 3 * DAY) == pytest.approx(4, rel=0.15)
+
+
+def test_a_wide_job_is_not_overtaken_for_ever_by_its_owners_narrow_ones(tmp_path):
+    jobs = [Job(n * 70, 600) for n in range(8)] + [Job(550, 600, 8)] + [Job(560, 600)] * 60
+    _, runs = simulate(tmp_path, jobs, hosts=hosts(1, 8))
+    assert runs["9"].start == max(runs[str(n)].end for n in range(1, 9))
+
+
+def test_a_latecomer_is_paid_back_and_locks_nobody_out(tmp_path):
+    load = [stream("a.u", 16, runtime="20h"), stream("a.u", 400), stream("b.v", 400, start="1h")]
+    _, runs = simulate(tmp_path, load, hosts=hosts(2, 8), groups=HALVES)
+    assert mean_cores(runs, "b.", HOUR, 4 * DAY) > 0.95 * 8
+    assert min(held_at(runs, hour * HOUR, "a.") for hour in range(96)) >= 3
+
+
+def test_a_job_that_ends_in_time_backfills_held_room(tmp_path):
+    jobs = [Job(0, 1000, 4, 1000), Job(1, 100, 8, 100, user=2)]
+    jobs += [Job(2, 500, 1, 2000, user=3), Job(3, 500, 1, 900, user=4)]
+    _, runs = simulate(tmp_path, jobs, hosts=hosts(1, 8))
+    assert [runs[n].start for n in "234"] == [1000, 1100, 3]
+
+
+def test_a_job_that_never_ends_does_not_idle_its_host_for_ever(tmp_path):
+    jobs = [Job(0, 30 * DAY), Job(10, HOUR, 8, user=2), *[Job(20, 3 * HOUR)] * 200]
+    _, runs = simulate(tmp_path, jobs, hosts=hosts(1, 8))
+    assert held_at(runs, 12 * HOUR) == 1
+    assert held_at(runs, 2 * DAY) == 8
+
+
+def busy_pool(**knobs):
+    """Return two hosts of which group `a` holds all but two cores, with more jobs waiting."""
+    pool = Pool(**quotas(surplus=True, a=0.5, b=0.5), **knobs).machine(8).machine(8)
+    pool.jobs("a.u", 14).advance()
+    return pool.jobs("a.u", 10)
+
+
+def test_room_is_held_for_as_much_as_is_short_and_the_reasons_say_for_whom():
+    outcome = busy_pool().jobs("b.v", 5, RequestCpus=4).cycle()
+    assert not outcome.matches and len(outcome.reservations) == 2
+    assert "is held for job 3.0 of b.v" in reasons(outcome, "a.u")[0].message
+    assert any("room is held on n2 for job 3.0" in r.message for r in reasons(outcome, "b.v"))
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        {"RequestCpus": 9},
+        {"RequestCpus": 4, "Requirements": "false"},
+        {"RequestCpus": 4, "ConcurrencyLimits": '"none"'},
+        {"RequestCpus": 4, "ceiling": 3},
+    ],
+)
+def test_a_job_that_could_not_run_holds_nothing_and_earns_nothing(own):
+    pool = busy_pool(NONE_LIMIT=0).account("b.v", ceiling=own.get("ceiling")).jobs("b.v", 5, **own)
+    outcome = pool.cycle()
+    assert won(outcome) == {"a.u": 2} and not outcome.reservations
+    assert not later(pool, outcome.ledger, DAY).group_credit.get("b")
+
+
+def test_htcondor_rules_hold_nothing_and_keep_no_credit():
+    pool = busy_pool().jobs("b.v", 5, RequestCpus=4)
+    pool.policy = Pool("htcondor", **quotas(surplus=True, a=0.5, b=0.5)).policy
+    outcome = pool.cycle()
+    assert not outcome.reservations and not later(pool, outcome.ledger, DAY).group_credit
+
+
+def later(pool, ledger, seconds, claims=None):
+    claims = claims_on(pool.all_slots) if claims is None else claims
+    return charge(ledger, claims, pool.policy, GroupTree(pool.policy), NOW + seconds)
+
+
+def test_credit_does_not_depend_on_when_it_is_brought_up_to_date_and_has_a_bound():
+    pool = busy_pool().jobs("b.v", 5, RequestCpus=4)
+    ledger = stepped = pool.cycle().ledger
+    claims = [replace(c, end=NOW + n * 5000.0) for n, c in enumerate(claims_on(pool.all_slots), 1)]
+    for seconds in (7, 9000, 9001, 40_000, DAY):
+        stepped = later(pool, stepped, seconds, claims)
+    at_once = later(pool, ledger, DAY, claims).group_credit
+    assert stepped.group_credit == pytest.approx(at_once, rel=1e-9)
+    assert at_once["b"] == pytest.approx(-at_once["a"]) and at_once["b"] > 0
+    assert later(pool, ledger, 100 * DAY).group_credit["b"] == 8 * 2 * DAY
+
+
+def test_one_that_is_in_debt_leaves_its_turn_to_one_that_is_in_credit():
+    pool = Pool(**quotas(surplus=True, a=0.5, b=0.5)).slots(16).jobs("a.u", 20).jobs("b.v", 20)
+    pool.ledger = Ledger(group_credit={"a": -3 * DAY / 2, "b": 3 * DAY / 2})
+    assert won(pool.cycle()) == {"a.u": 5, "b.v": 11}
+    pool.ledger = Ledger(group_credit={"a": -100.0 * DAY, "b": 100.0 * DAY})
+    assert won(pool.cycle()) == {"a.u": 4, "b.v": 12}
+    alone = Snapshot(pool.all_slots, [], pool.snapshot().submitters[:1])
+    assert won(run_cycle(pool.policy, alone, pool.ledger, NOW)) == {"a.u": 16}
+
+
+def test_a_wide_job_gets_room_under_a_hard_quota_that_narrow_ones_keep_full(tmp_path):
+    load = [stream("a.u", 200), stream("a.v", 30, cpus=4, start="1h")]
+    _, runs = simulate(tmp_path, load, hosts=hosts(2, 8), groups={"a": {"quota": "50%"}})
+    assert min(mean_cores(runs, "a.u"), mean_cores(runs, "a.v")) > 0.85 * 4
+    assert max(held_at(runs, run.start) for run in runs.values()) == 8
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_on_a_random_tree_shares_are_delivered_within_the_caps(tmp_path, seed):
+    chance, cores, end = random.Random(seed), 24, 3 * DAY
+    top, inner = chance.choice([30, 50, 60]), chance.choice([35, 50, 65])
+    below = {"x": {"quota": f"{inner}%"}, "y": {"quota": f"{100 - inner}%"}}
+    below = {name: own | {"accept_surplus": True} for name, own in below.items()}
+    is_hard = chance.random() < 0.3 and top == 50
+    groups = {
+        "a": {"quota": f"{top}%", "accept_surplus": not is_hard, "groups": below},
+        "b": {"quota": f"{100 - top}%", "accept_surplus": True},
+    }
+    owed = {"a.x": top * inner / 100, "a.y": top * (100 - inner) / 100, "b": 100 - top}
+    load = []
+    for name, percent in owed.items():
+        cpus = chance.choice([1, 2, 4, 8])
+        count = int(1.4 * cores * percent / 100 / cpus * end / (4 * HOUR)) + 12
+        load.append(
+            stream(f"{name}.u", count, cpus=cpus, runtime="2h-6h", start=chance.randrange(HOUR))
+        )
+    _, runs = simulate(tmp_path, load, hosts=hosts(3, 8), groups=groups)
+    received = {name: mean_cores(runs, name, end=end) / cores * 100 for name in owed}
+    assert all(received[name] > 0.8 * owed[name] for name in owed), (received, owed, load)
+    assert sum(received.values()) > 88
+    assert not is_hard or max(held_at(runs, run.start, "a.") for run in runs.values()) <= cores / 2
