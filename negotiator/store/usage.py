@@ -20,7 +20,7 @@ DO UPDATE SET weight = weight + excluded.weight, cpus = cpus + excluded.cpus,
 #: Whether it is a group, and its name.
 AccountKey = tuple[bool, str]
 #: Seconds of weight, cores and GPUs that were held, and of weight that was its quota and that was
-#: owed; then its longest spell short. The last two are None where the rules keep no such count.
+#: owed; then its longest spell short. The last two are None if the rules keep no such count.
 Seconds = Sequence[Any]
 
 

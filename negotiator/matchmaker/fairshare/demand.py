@@ -92,6 +92,11 @@ class Demand:
                     break
         return found
 
+    def narrowest(self, submitter: SubmitterState) -> float:
+        """Return the least `size` of all a submitter's idle jobs."""
+        kinds = {pending.request.autocluster: pending for pending in submitter.backlog()}
+        return min([self._shape(pending)[1] for pending in kinds.values()], default=inf)
+
     def slots_for(self, submitter: SubmitterState, pending: PendingRequest) -> int:
         """Return how many slots would take a job of one part now, free or by preemption."""
 

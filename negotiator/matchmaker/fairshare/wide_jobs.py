@@ -7,7 +7,7 @@ ordinary turn.
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from heapq import heapify, heappop, heapreplace
 from math import floor
 
@@ -18,7 +18,7 @@ from negotiator.matchmaker.fairshare.turn import Turn
 from negotiator.matchmaker.placement.solver.problem import CORES
 from negotiator.matchmaker.services import Services
 from negotiator.matchmaker.state import CycleState
-from negotiator.matchmaker.submitters import PendingRequest
+from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
 
 #: A job is wider than another if it is more than so many times its size.
 _WIDER = 1.25
@@ -29,14 +29,17 @@ def serve_wide_jobs(state: CycleState, services: Services) -> None:
     if (targets := services.targets) is None:
         return
     groups = targets.groups.values()  # In any case now, since they must not see any match.
-    sizes = {e.size for group in groups for own in group.submitters.values() for e in own.runnable}
-    held, wide = services.reservations, _WIDER * min(sizes, default=0)
-    if not isinstance(held, HeldRoom) or max(sizes, default=0) <= wide:
+    if not isinstance(held := services.reservations, HeldRoom):
+        return
+    waiting = [e for group in groups for own in group.submitters.values() for e in own.runnable]
+    narrowest = {own: targets.demand.narrowest(own) for own in {e.submitter for e in waiting}}
+    wide = _WIDER * min(narrowest.values(), default=0)
+    if not any(each.size > wide for each in waiting):
         return
     due = [
         (-each.size, share.usage / share.target if share.target > 0 else 0.0, jobs, each)
         for group in groups
-        for share, each, jobs in _due(group, services)
+        for share, each, jobs in _due(group, narrowest, services)
         if each.size > wide
     ]
     for *_, jobs, each in sorted(due, key=lambda entry: entry[:2]):
@@ -51,7 +54,9 @@ def serve_wide_jobs(state: CycleState, services: Services) -> None:
             state.withdraw(held.newly_closed())
 
 
-def _due(group: Share, services: Services) -> Iterator[tuple[Share, Runnable, int]]:
+def _due(
+    group: Share, narrowest: Mapping[SubmitterState, float], services: Services
+) -> Iterator[tuple[Share, Runnable, int]]:
     """Yield how many jobs of each request would bring the group's submitters to their targets."""
     counts: Counter[PendingRequest] = Counter()
     short, behind = group.target - group.usage, []
@@ -60,7 +65,8 @@ def _due(group: Share, services: Services) -> Iterator[tuple[Share, Runnable, in
         for index, each in enumerate(share.runnable):
             weight = each.pending.weight
             jobs = max(0, min(each.jobs, floor(own / weight + 0.5))) if weight > 0 else 0
-            if index == 0 and not jobs and _is_overtaken(share, services):
+            is_overtaken = index == 0 and each.size > _WIDER * narrowest[each.submitter]
+            if is_overtaken and not jobs and _could_swap(share, services):
                 jobs = 1
             counts[each.pending], own, short = jobs, own - jobs * weight, short - jobs * weight
             if jobs < each.jobs and weight > 0:
@@ -79,11 +85,9 @@ def _due(group: Share, services: Services) -> Iterator[tuple[Share, Runnable, in
         yield from ((share, e, counts[e.pending]) for e in share.runnable if counts[e.pending])
 
 
-def _is_overtaken(share: Share, services: Services) -> bool:
-    """Return whether a submitter's first job waits only for its own later, narrower ones."""
-    first, *later = share.runnable
-    if not any(first.size > _WIDER * each.size for each in later):
-        return False
+def _could_swap(share: Share, services: Services) -> bool:
+    """Return whether a submitter's first job would be due, but for its narrower running ones."""
+    first = share.runnable[0]
     needs = {} if first.pending.layouts else first.amounts
     as_wide = {
         job.claim

@@ -88,8 +88,8 @@ def test_a_latecomer_is_paid_back_and_locks_nobody_out(tmp_path):
 
 
 def test_a_job_that_ends_in_time_backfills_held_room(tmp_path):
-    jobs = [Job(0, 1000, 4, 1000), Job(1, 100, 8, 100, user=2)]
-    jobs += [Job(2, 500, 1, 2000, user=3), Job(3, 500, 1, 900, user=4)]
+    jobs = [Job(0, 1000, 2, 1000), Job(1, 100, 8, 100, user=2)]
+    jobs += [Job(2, 500, 1, 2000), Job(3, 500, 1, 900)]
     _, runs = simulate(tmp_path, jobs, hosts=hosts(1, 8))
     assert [runs[n].start for n in "234"] == [1000, 1100, 3]
 
@@ -184,15 +184,16 @@ def test_on_a_random_tree_shares_are_delivered_within_the_caps(tmp_path, seed):
         "b": {"quota": f"{100 - top}%", "accept_surplus": True},
     }
     owed = {"a.x": top * inner / 100, "a.y": top * (100 - inner) / 100, "b": 100 - top}
-    load = []
+    load, slack = [], {}
     for name, percent in owed.items():
         cpus = chance.choice([1, 2, 4, 8])
+        slack[name] = max(0.1 * percent, cpus / 3 / cores * 100)  # a tenth, or a third of a job
         count = int(1.4 * cores * percent / 100 / cpus * end / (4 * HOUR)) + 12
         load.append(
             stream(f"{name}.u", count, cpus=cpus, runtime="2h-6h", start=chance.randrange(HOUR))
         )
     _, runs = simulate(tmp_path, load, hosts=hosts(3, 8), groups=groups)
     received = {name: mean_cores(runs, name, end=end) / cores * 100 for name in owed}
-    assert all(received[name] > 0.8 * owed[name] for name in owed), (received, owed, load)
+    assert all(received[name] > owed[name] - slack[name] for name in owed), (received, owed, load)
     assert sum(received.values()) > 88
     assert not is_hard or max(held_at(runs, run.start, "a.") for run in runs.values()) <= cores / 2
