@@ -13,7 +13,8 @@ _SPAN, _SKEWS = "usage_span", "usage_skews"
 _ADD = """
 INSERT INTO usage VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (grain, start, is_group, name)
 DO UPDATE SET weight = weight + excluded.weight, cpus = cpus + excluded.cpus,
-    gpus = gpus + excluded.gpus, entitled = entitled + excluded.entitled, owed = owed + excluded.owed,
+    gpus = gpus + excluded.gpus, entitled = entitled + excluded.entitled,
+    owed = owed + excluded.owed,
     longest_short = max(longest_short, excluded.longest_short)
 """
 

@@ -1,4 +1,4 @@
-"""The two promises of `strict`, checked by replaying an outcome with counters of our own."""
+"""Two promises of `strict`, checked by replaying an outcome with counters of our own."""
 
 from collections import Counter
 

@@ -183,6 +183,10 @@ class Targets:
             share.owed = amount
             wishes.append(amount * scale + self._payment(credit, max(1, share.heaviest)))
         _set_targets(shares.values(), wishes, group.target)
+        for share, wish in zip(shares.values(), wishes, strict=True):
+            # A job may be too wide for all that its group has. Then the group borrows for its turn.
+            if share.heaviest > 1.5 * group.target:
+                share.target = max(share.target, min(wish, share.demand))
 
     def _payment(self, credit: float, most: float) -> float:
         return max(-most, min(most, credit / self._payback))
