@@ -30,14 +30,18 @@ def is_short(usage: float, owed: float) -> bool:
     return usage < 0.75 * owed - TOLERANCE
 
 
+def _halflife(policy: Policy) -> float:
+    return min(policy.priority_halflife, 1e12)  # so that no multiple of it overflows
+
+
 def payback_seconds(policy: Policy) -> float:
     """Return the time over which credit is paid back: so much credit raises a target by 1."""
-    return _PAYBACK * policy.priority_halflife
+    return _PAYBACK * _halflife(policy)
 
 
 def banked_seconds(policy: Policy) -> float:
     """Return the bound on a group's credit or debt, for each unit of its quota."""
-    return _BANKED * policy.priority_halflife
+    return _BANKED * _halflife(policy)
 
 
 class Fading:
@@ -45,7 +49,7 @@ class Fading:
 
     def __init__(self, start: float, end: float, policy: Policy) -> None:
         self._start, self._end = start, end
-        self._rate = log(2) / _MEMORY / policy.priority_halflife
+        self._rate = log(2) / _MEMORY / _halflife(policy)
         #: The seconds of the period, each faded to its end; and what is left of older credit.
         self.seconds = self._since(start)
         self.left = 1 + expm1(-self._rate * (end - start))

@@ -94,7 +94,7 @@ class Ledger:
     owed: Mapping[str, Owed] = field(default_factory=dict)
     #: The longest run of a job that has ended, in seconds. It fades as credit does.
     longest_run: float = 0.0
-    #: The jobs that had reservations in the last cycle, in order. A restart forgets them.
+    #: The jobs that had reservations or held room in the last cycle. A restart forgets them.
     reserved: tuple[ReservedJob, ...] = ()
     #: By user, for those who own costly jobs. A restart forgets it.
     spending: Mapping[str, Spending] = field(default_factory=dict)

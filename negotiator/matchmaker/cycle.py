@@ -9,7 +9,7 @@ from negotiator.matchmaker.explain.idle import Explainer
 from negotiator.matchmaker.fairshare.fill_idle import fill_idle
 from negotiator.matchmaker.fairshare.pie import Pie, serve
 from negotiator.matchmaker.fairshare.rounds import negotiate_groups
-from negotiator.matchmaker.fairshare.wide_jobs import serve_wide_jobs
+from negotiator.matchmaker.fairshare.wide_jobs import release_started, serve_wide_jobs
 from negotiator.matchmaker.figures import outcome_of
 from negotiator.matchmaker.inputs import CycleInputs, prepare_cycle
 from negotiator.matchmaker.outcome import Outcome, Phase
@@ -46,12 +46,13 @@ def run_cycle(
 def _negotiate(inputs: CycleInputs, on_phase: Callable[[int], None]) -> Outcome:
     state, services = begin_cycle(inputs, on_phase)
     start_reserved_jobs(inputs, state, services)
-    serve_wide_jobs(state, services)
+    serve_wide_jobs(inputs, state, services)
     if inputs.policy.groups:
         negotiate_groups(inputs, state, services)
     else:
         whole_pool = Pie(inputs.tree.root, inputs.slots.size)
         serve(whole_pool, inputs.active_submitters(), state, services)
+    release_started(state, services)
     fill_idle(inputs, state, services)
     state.restore()
     return outcome_of(inputs, state, services, Explainer(inputs, state, services))

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from negotiator.accountant.ledger import Ledger
 from negotiator.accountant.usage import Usage
-from negotiator.matchmaker.backfill.reserved_jobs import jobs_to_go_first
+from negotiator.matchmaker.backfill.reserved_jobs import jobs_to_remember
 from negotiator.matchmaker.inputs import CycleInputs
 from negotiator.matchmaker.outcome import (
     Explanations,
@@ -45,7 +45,7 @@ def _next_ledger(inputs: CycleInputs, state: CycleState, services: Services) -> 
     served = {key: time for key, time in ledger.last_served.items() if key in quotas}
     if not inputs.policy.use_slot_weights:
         served |= {group.key: inputs.evaluator.now for group in state.stats.served}
-    reserved, budgets = jobs_to_go_first(inputs, services), inputs.evaluator.budgets
+    reserved, budgets = jobs_to_remember(inputs, services), inputs.evaluator.budgets
     spending = {name: spent for name, budget in budgets.items() if (spent := budget.spending())}
     owed = services.targets.owed_from_now() if services.targets else {}
     return replace(

@@ -46,6 +46,8 @@ class _Held(NamedTuple):
     taken: Taken
     #: When the room will be free at the latest; infinity if time limits do not say.
     start: float
+    #: The job's place in its request.
+    number: int
 
 
 class HeldRoom:
@@ -54,6 +56,9 @@ class HeldRoom:
     def __init__(self, inputs: CycleInputs, caps: Caps, nodes: Nodes, occupancy: Occupancy) -> None:
         self._inputs, self._caps, self._nodes, self._occupancy = inputs, caps, nodes, occupancy
         self._now = inputs.evaluator.now
+        self._clear()
+
+    def _clear(self) -> None:
         self._all: list[_Held] = []
         self._first: dict[PendingRequest, _Held] = {}
         self._on: dict[int, list[_Held]] = defaultdict(list)
@@ -79,7 +84,7 @@ class HeldRoom:
         limits = limits_for(problem.layout, pending.concurrency_limits or "")
         find = self._several_nodes if pending.layouts else self._one_node
         places = find(problem, submitter.name, pending)
-        for job in pending.request.jobs[pending.matched : pending.matched + jobs]:
+        for number in range(pending.matched, pending.matched + jobs):
             for taken, start in places:
                 resources = by_host(self._nodes.by_host(taken), limits)
                 charge = Charge(submitter, pending, MatchCost(pending.weight), limits, resources)
@@ -95,13 +100,22 @@ class HeldRoom:
                     return
                 if start <= self._now and not full:
                     continue  # It has the room here, so something else is against it.
-                held = _Held(
-                    job, charge, {} if start <= self._now else taken, inf if full else start
-                )
+                job, room = pending.request.jobs[number], {} if start <= self._now else taken
+                held = _Held(job, charge, room, inf if full else start, number)
                 self._keep(held, caps)
                 break
             else:
                 return
+
+    def release_started(self) -> bool:
+        """Let go of the room of jobs that have since started elsewhere, and return whether any did."""
+        kept = [held for held in self._all if held.number >= held.charge.pending.matched]
+        if len(kept) == len(self._all):
+            return False
+        self._clear()
+        for held in kept:
+            self._keep(held, list(self._caps.on(held.charge)))
+        return True
 
     def note_blocked(self, submitter: SubmitterState, pending: PendingRequest) -> None:
         """Do nothing: room is held only for the jobs that are due, before any turn."""
@@ -166,7 +180,7 @@ class HeldRoom:
         return Reason(Obstacle.RESERVATION, message, str(held.job))
 
     def close(self) -> list[Reservation]:
-        """Return the room that is held for jobs that are still idle."""
+        """Return the room that is held for each job."""
         return [
             Reservation(
                 job,
@@ -174,8 +188,7 @@ class HeldRoom:
                 start if start < inf else None,
                 {host: amounts[CORES] for host, amounts in charge.resources.items() if taken},
             )
-            for job, charge, taken, start in self._all
-            if job in charge.pending.request.jobs[charge.pending.matched :]
+            for job, charge, taken, start, _ in self._all
         ]
 
     def _keep(self, held: _Held, under: Sequence[Cap]) -> None:

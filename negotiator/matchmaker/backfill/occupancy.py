@@ -49,7 +49,7 @@ class Occupancy:
         """Return whether a job is worth waiting for."""
         start = job.claim.start
         is_young = start is None or self._now - start <= self._patience
-        return is_young or job.end - self._now <= self._patience
+        return is_young or abs(job.end - self._now) <= self._patience
 
     @cached_property
     def preemptable(self) -> int:

@@ -5,6 +5,7 @@ narrow jobs falls, and they would win the hosts back just before the wide job fi
 """
 
 from negotiator.accountant.ledger import ReservedJob
+from negotiator.matchmaker.backfill.held_room import HeldRoom
 from negotiator.matchmaker.fairshare.turn import Turn
 from negotiator.matchmaker.inputs import CycleInputs
 from negotiator.matchmaker.matching import preemption
@@ -29,9 +30,10 @@ def start_reserved_jobs(inputs: CycleInputs, state: CycleState, services: Servic
             Turn.outside_shares(state, services, submitter).match_one(pending)
 
 
-def jobs_to_go_first(inputs: CycleInputs, services: Services) -> tuple[ReservedJob, ...]:
-    """Return the jobs that the next cycle starts with, once this one has made all its matches."""
-    made = services.reservations.close() if services.reservations and _go_first(inputs) else ()
+def jobs_to_remember(inputs: CycleInputs, services: Services) -> tuple[ReservedJob, ...]:
+    """Return the jobs with reservations or held room that the next cycle should know of."""
+    held = services.reservations
+    made = held.close() if held and (isinstance(held, HeldRoom) or _go_first(inputs)) else ()
     return tuple(ReservedJob(each.submitter.name, each.job) for each in made)
 
 

@@ -93,8 +93,11 @@ class Demand:
         return found
 
     def narrowest(self, submitter: SubmitterState) -> float:
-        """Return the least `size` of all a submitter's idle jobs."""
+        """Return the least `size` of a submitter's idle jobs, but for those known not to run."""
         kinds = {pending.request.autocluster: pending for pending in submitter.backlog()}
+        for pending in submitter.backlog():
+            if self._known.get(pending, inf) < 1:
+                kinds.pop(pending.request.autocluster, None)
         return min([self._shape(pending)[1] for pending in kinds.values()], default=inf)
 
     def slots_for(self, submitter: SubmitterState, pending: PendingRequest) -> int:
@@ -181,9 +184,9 @@ class Demand:
             return amounts, pending.request.ad  # The answer holds the ad, and so its id.
 
         amounts, _ = self._inputs.cache.recall("amounts", id(pending.request.ad), work_out)
-        return amounts, max([amount / self._total(name) for name, amount in amounts.items()])
+        return amounts, max([amount / self.total(name) for name, amount in amounts.items()])
 
-    def _total(self, resource: str) -> float:
+    def total(self, resource: str) -> float:
         """Return how much of a resource the pool has, or infinity for none."""
         if resource not in self._totals:
             slots, cache = self._inputs.slots.sound, self._inputs.cache

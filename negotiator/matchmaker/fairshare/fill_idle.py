@@ -3,7 +3,7 @@
 Each match goes down the tree. At a group it goes to the child, or to the group's own submitters,
 with the lowest usage / quota, and on a tie the lowest decayed usage / quota, so that nobody
 starves. Among submitters it goes to the lowest (usage + 1) x effective priority. Whoever has no
-job that fits drops out.
+job that fits drops out. Credit counts as so much more quota, or a better priority.
 """
 
 from collections import defaultdict
@@ -65,16 +65,19 @@ def _tree_of(
     for submitter in sorted(submitters, key=lambda s: (s.past_service, s.name, s.origin.schedd)):
         members[submitter.group].append(_leaf(submitter, state, services))
     past_own, past_subtree = _decayed_usage(inputs)
+    paybacks = services.targets.paybacks() if services.targets else {}
 
     branches: dict[Group, _Branch] = {}
     for group in reversed(tree.groups):
-        quota = inputs.quotas[group]
+        quota, (own, subtree) = inputs.quotas[group], paybacks.get(group, (1, 1))
         below = [branches[child] for child in group.children if child in branches]
         if group in members:
-            key = _group_key(group, usage.own, past_own[group], quota.own, inputs)
+            key = _group_key(group, usage.own, past_own[group], quota.own * own, inputs)
             below.append(_Branch(key, _lowest_first(members[group])))
         if below:
-            key = _group_key(group, usage.subtree, past_subtree[group], quota.subtree, inputs)
+            key = _group_key(
+                group, usage.subtree, past_subtree[group], quota.subtree * subtree, inputs
+            )
             branches[group] = _Branch(key, _lowest_first(below))
     return branches[tree.root]
 
@@ -94,8 +97,9 @@ def _leaf(submitter: SubmitterState, state: CycleState, services: Services) -> _
             backlog.pop()
         return False
 
-    usage = state.usage.submitters
-    return _Branch(lambda: ((usage[submitter.name] + 1) * submitter.priority,), match_one)
+    usage, name, targets = state.usage.submitters, submitter.name, services.targets
+    priority = submitter.priority / (targets.payback(submitter.group, name) if targets else 1)
+    return _Branch(lambda: ((usage[name] + 1) * priority,), match_one)
 
 
 def _group_key(

@@ -80,6 +80,23 @@ class Targets:
         room = share.target - self._usage.submitters[submitter.name]
         return room if room >= min(each.pending.weight for each in share.runnable) / 2 else 0.0
 
+    def payback(self, group: Group, submitter: str) -> float:
+        """Return a submitter's target / what it is owed, beside the others in its group."""
+        share = self.groups.get(group)
+        own = share.submitters.get(submitter) if share else None
+        return _ratio([own]) / _ratio([share]) if share and own else 1.0
+
+    def paybacks(self) -> dict[Group, tuple[float, float]]:
+        """Return target / owed of each group's own submitters, and of its whole subtree."""
+        below: dict[Group, list[Share]] = defaultdict(list)
+        for group, share in self.groups.items():
+            for each in group.path:
+                below[each].append(share)
+        return {
+            group: (_ratio([self.groups[group]] if group in self.groups else []), _ratio(shares))
+            for group, shares in below.items()
+        }
+
     def owed_from_now(self) -> dict[str, Owed]:
         """Return what the ledger is to count until the next cycle, once all matches are made."""
         owed, banked = {}, banked_seconds(self._policy)
@@ -211,6 +228,12 @@ def _in_order(total: float, demands: Sequence[float], keys: Sequence[float]) -> 
         awards[index] = min(demands[index], total)
         total -= awards[index]
     return awards
+
+
+def _ratio(shares: Sequence[Share]) -> float:
+    """Return the targets / what is owed. It is never 0, and exactly 1 where credit is slight."""
+    owed, target = sum([each.owed for each in shares]), sum([each.target for each in shares])
+    return max(target / owed, TOLERANCE) if owed > 0 and abs(target - owed) > TOLERANCE else 1.0
 
 
 def _is_in_doubt(share: Share, reach: float) -> bool:

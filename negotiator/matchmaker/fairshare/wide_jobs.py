@@ -6,15 +6,18 @@ be no more than half of it over its target, the widest first. Where room is ampl
 ordinary turn.
 """
 
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from heapq import heapify, heappop, heapreplace
 from math import floor
 
 from negotiator.matchmaker.backfill.held_room import HeldRoom
+from negotiator.matchmaker.backfill.occupancy import Occupancy
 from negotiator.matchmaker.fairshare.demand import Demand, Runnable
 from negotiator.matchmaker.fairshare.targets import Share
 from negotiator.matchmaker.fairshare.turn import Turn
+from negotiator.matchmaker.inputs import CycleInputs
+from negotiator.matchmaker.matching.offers import MatchCost
 from negotiator.matchmaker.placement.solver.problem import CORES
 from negotiator.matchmaker.services import Services
 from negotiator.matchmaker.state import CycleState
@@ -22,9 +25,12 @@ from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
 
 #: A job is wider than another if it is more than so many times its size.
 _WIDER = 1.25
+#: A job for which room is draining stays due unless this much of it would be over the target.
+#: Letting go any sooner would waste the drain.
+_STILL_DUE = 0.95
 
 
-def serve_wide_jobs(state: CycleState, services: Services) -> None:
+def serve_wide_jobs(inputs: CycleInputs, state: CycleState, services: Services) -> None:
     """Start the wide jobs that are due, and hold room for those that do not fit."""
     if (targets := services.targets) is None:
         return
@@ -36,11 +42,13 @@ def serve_wide_jobs(state: CycleState, services: Services) -> None:
     wide = _WIDER * min(narrowest.values(), default=0)
     if not any(each.size > wide for each in waiting):
         return
+    had_room = Counter(job.submitter for job in inputs.ledger.reserved)
+    bounds = _ResourceBounds(inputs, waiting, targets.demand, services.occupancy)
     due = [
         (-each.size, share.usage / share.target if share.target > 0 else 0.0, jobs, each)
         for group in groups
-        for share, each, jobs in _due(group, narrowest, services)
-        if each.size > wide
+        for share, each, owed in _due(group, narrowest, had_room, services)
+        if each.size > wide and (jobs := bounds.allow(each, owed, group, share))
     ]
     for *_, jobs, each in sorted(due, key=lambda entry: entry[:2]):
         submitter, pending = each.submitter, each.pending
@@ -54,8 +62,54 @@ def serve_wide_jobs(state: CycleState, services: Services) -> None:
             state.withdraw(held.newly_closed())
 
 
+def release_started(state: CycleState, services: Services) -> None:
+    """Free the room that was held for jobs that have won slots by preemption instead."""
+    if isinstance(held := services.reservations, HeldRoom) and held.release_started():
+        state.restore()
+        state.withdraw(held.newly_closed())
+
+
+class _ResourceBounds:
+    """Keeps a job that weighs little, but is wide in some resource, from taking all of that.
+
+    Of a resource that others wait for too, a submitter goes first only for its part of the pool.
+    """
+
+    def __init__(
+        self, inputs: CycleInputs, waiting: Sequence[Runnable], demand: Demand, occupancy: Occupancy
+    ) -> None:
+        self._inputs, self._demand, self._occupancy = inputs, demand, occupancy
+        self._wanted_by: dict[str, set[str]] = defaultdict(set)
+        for each in waiting:
+            for resource in each.amounts:
+                self._wanted_by[resource].add(each.submitter.name)
+        self._counted: dict[tuple[str, str], float] = {}
+
+    def allow(self, each: Runnable, jobs: int, group: Share, share: Share) -> int:
+        """Return how many of these jobs may go first, and count them."""
+        name, size, counted = each.submitter.name, self._inputs.slots.size_for_quotas, self._counted
+        quota = self._inputs.quotas[each.submitter.group].own / len(group.submitters)
+        keys = []
+        for resource, amount in each.amounts.items():
+            total = self._demand.total(resource)
+            is_underpriced = amount / total * size > _WIDER * each.pending.weight
+            if is_underpriced and len(self._wanted_by[resource]) > 1:
+                keys.append(key := (name, resource))
+                if key not in counted:
+                    own = self._occupancy.jobs_of(name)
+                    counted[key] = sum([job.amounts.get(resource, 0) for job in own])
+                left = max(share.target, quota) / size * total - counted[key]
+                jobs = max(0, min(jobs, floor(left / amount + 0.5)))
+        for key in keys:
+            counted[key] += jobs * each.amounts[key[1]]
+        return jobs
+
+
 def _due(
-    group: Share, narrowest: Mapping[SubmitterState, float], services: Services
+    group: Share,
+    narrowest: Mapping[SubmitterState, float],
+    had_room: Mapping[str, int],
+    services: Services,
 ) -> Iterator[tuple[Share, Runnable, int]]:
     """Yield how many jobs of each request would bring the group's submitters to their targets."""
     counts: Counter[PendingRequest] = Counter()
@@ -65,6 +119,8 @@ def _due(
         for index, each in enumerate(share.runnable):
             weight = each.pending.weight
             jobs = max(0, min(each.jobs, floor(own / weight + 0.5))) if weight > 0 else 0
+            if weight > 0 and (had := had_room[each.submitter.name]) > jobs and index == 0:
+                jobs = max(jobs, min(each.jobs, had, floor(own / weight + _STILL_DUE)))
             is_overtaken = index == 0 and each.size > _WIDER * narrowest[each.submitter]
             if is_overtaken and not jobs and _could_swap(share, services):
                 jobs = 1
@@ -101,9 +157,12 @@ def _could_swap(share: Share, services: Services) -> bool:
 def _has_ample_room(
     each: Runnable, jobs: int, held: HeldRoom, demand: Demand, services: Services
 ) -> bool:
-    """Return whether the free room that nobody holds would take more than these jobs."""
+    """Return whether the caps, and the free room that nobody holds, admit more than these jobs."""
     submitter, pending, nodes = each.submitter, each.pending, services.nodes
     if pending.layouts or not (slots := demand.slots_for(submitter, pending)):
+        return False
+    more = MatchCost(pending.weight * (jobs + 1))
+    if any(cap.is_exceeded() for cap in services.caps.hard_on_weight(submitter, more)):
         return False
     if slots > jobs + held.nodes_held + services.occupancy.preemptable:
         return True

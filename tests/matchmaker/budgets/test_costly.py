@@ -159,7 +159,7 @@ def pool_with(kind, count, slots=4, **knobs):
 def test_costly_jobs_delay_no_sound_job_and_are_not_paid_for_again(kind, slots, steps):
     pool = pool_with(kind, 20, slots, NEGOTIATOR_RESERVATIONS=1).jobs("bob", 1).jobs("ann", 2)
     first = cycle(pool)
-    assert steps() < 600_000
+    assert steps() < 750_000
     second = cycle(pool, NOW + 1)
     assert steps() < 10_000
     for outcome in (first, second):

@@ -51,6 +51,19 @@ def test_jobs_that_are_wide_in_memory_get_their_share(tmp_path):
     assert mean_cores(runs, "b.") > 0.92 and mean_cores(runs, "a.") > 0.92 * 8
 
 
+def test_jobs_that_weigh_little_but_take_a_hosts_memory_lock_nobody_out(tmp_path):
+    load = [stream("a.u", 300, memory="1GB"), stream("b.v", 40, memory="32GB", start="1h")]
+    _, runs = simulate(tmp_path, load, hosts=hosts(2, 8, memory="32GB"), groups=HALVES)
+    assert mean_cores(runs, "b.") > 0.92 and mean_cores(runs, "a.") > 0.92 * 8
+
+
+def test_without_slot_weights_wide_jobs_lock_nobody_out(tmp_path):
+    load = [stream("a.u", 300), stream("b.v", 40, cpus=8, start="1h")]
+    policy = {"groups": HALVES, "settings": {"NEGOTIATOR_USE_SLOT_WEIGHTS": False}}
+    _, runs = simulate(tmp_path, load, hosts=hosts(2, 8), **policy)
+    assert min(mean_cores(runs, "a."), mean_cores(runs, "b.")) > 5
+
+
 def test_gpu_jobs_get_the_hosts_that_cpu_jobs_would_fill(tmp_path):
     load = [stream("a.u", 300), stream("b.v", 60, cpus=4, gpus=1, start="1h")]
     machines = [{"name": "cpu", "cpus": 8}, {"name": "gpu", "cpus": 8, "gpus": 2}]
@@ -94,8 +107,9 @@ def test_a_job_that_ends_in_time_backfills_held_room(tmp_path):
     assert [runs[n].start for n in "234"] == [1000, 1100, 3]
 
 
-def test_a_job_that_never_ends_does_not_idle_its_host_for_ever(tmp_path):
-    jobs = [Job(0, 30 * DAY), Job(10, HOUR, 8, user=2), *[Job(20, 3 * HOUR)] * 200]
+@pytest.mark.parametrize("limit", [-1, HOUR, 40 * DAY])
+def test_a_job_that_never_ends_does_not_idle_its_host_for_ever(tmp_path, limit):
+    jobs = [Job(0, 30 * DAY, asked=limit), Job(10, HOUR, 8, user=2), *[Job(20, 3 * HOUR)] * 200]
     _, runs = simulate(tmp_path, jobs, hosts=hosts(1, 8))
     assert held_at(runs, 12 * HOUR) == 1
     assert held_at(runs, 2 * DAY) == 8
@@ -129,6 +143,12 @@ def test_a_job_that_could_not_run_holds_nothing_and_earns_nothing(own):
     outcome = pool.cycle()
     assert won(outcome) == {"a.u": 2} and not outcome.reservations
     assert not later(pool, outcome.ledger, DAY).group_credit.get("b")
+
+
+def test_room_is_let_go_when_its_job_wins_a_slot_by_preemption():
+    pool = busy_pool(PREEMPTION_REQUIREMENTS=True).slots(2, "a.w", Cpus=4)
+    outcome = pool.jobs("b.v", 2, RequestCpus=4).cycle()
+    assert won(outcome) == {"b.v": 2, "a.u": 2} and not outcome.reservations
 
 
 def test_htcondor_rules_hold_nothing_and_keep_no_credit():
@@ -165,9 +185,10 @@ def test_one_that_is_in_debt_leaves_its_turn_to_one_that_is_in_credit():
     assert won(run_cycle(pool.policy, alone, pool.ledger, NOW)) == {"a.u": 16}
 
 
-def test_a_wide_job_gets_room_under_a_hard_quota_that_narrow_ones_keep_full(tmp_path):
+@pytest.mark.parametrize("count", [2, 4])
+def test_a_wide_job_gets_room_under_a_hard_quota_that_narrow_ones_keep_full(tmp_path, count):
     load = [stream("a.u", 200), stream("a.v", 30, cpus=4, start="1h")]
-    _, runs = simulate(tmp_path, load, hosts=hosts(2, 8), groups={"a": {"quota": "50%"}})
+    _, runs = simulate(tmp_path, load, hosts=hosts(count, 8), groups={"a": {"quota": 8}})
     assert min(mean_cores(runs, "a.u"), mean_cores(runs, "a.v")) > 0.85 * 4
     assert max(held_at(runs, run.start) for run in runs.values()) == 8
 

@@ -62,8 +62,7 @@ def test_busy_vanished_and_offline_devices_are_passed_over_and_named(gpus, pool)
     pool.run("offline", "2", "--reason", "bad fan")
     pool.run("submit", "--gpus", 1, "--count", 4, "--", TELL)
     assert seen(pool, 1) == {"1.0": gpus.ids[3]}
-    reason, reservation = why(pool, "1.1")
-    assert "hosts are reserved for job 1.1" in reservation["message"]
+    (reason,) = why(pool, "1.1")
     assert (reason["kind"], reason["lasting"]) == ("pool_full", False)
     for words in (f"{gpus.ids[0]} is in use by process {os.getpid()}", "vanished", "bad fan"):
         assert words in reason["message"]

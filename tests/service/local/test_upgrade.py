@@ -133,8 +133,10 @@ def test_a_claim_that_had_ended_is_charged_once(running, stored):
 def test_usage_over_time_is_kept_at_every_resolution(store, grain):
     seconds = usage.usage_since(store, grain, 0)
     assert seconds.keys() == {(False, "a.ann@lab"), (True, "<none>"), (True, "a"), (True, "b")}
-    assert seconds[False, "a.ann@lab"] == pytest.approx([3.09, 2.06, 2.06, 3.40], abs=0.01)
-    assert seconds[True, "b"] == pytest.approx([0, 0, 0, 3.40], abs=0.01)
+    assert seconds[False, "a.ann@lab"] == pytest.approx(
+        [3.09, 2.06, 2.06, 3.40, None, None], abs=0.01
+    )
+    assert seconds[True, "b"] == pytest.approx([0, 0, 0, 3.40, None, None], abs=0.01)
 
 
 def test_usage_over_time_goes_on_from_what_was_stored(running, stored):

@@ -31,6 +31,35 @@ def test_the_metrics_give_each_groups_figures(pool, port):
     assert found["group_quota_limit_hits_total", "a"] >= 1
 
 
+def test_a_group_that_goes_short_is_shown_so_and_keeps_its_credit(pool, port):
+    def credit():
+        return pool.account("b").get("ShareCredit", 0)
+
+    pool.start(
+        f"{HALVES}GROUP_ACCEPT_SURPLUS = true\nNUM_CPUS = 4\nNEGOTIATOR_HTTP_ADDRESS = {port}"
+    )
+    pool.sleepers(5, '+AccountingGroup = "a.ann"')
+    pool.reaches("1.3", 2)
+    pool.sleepers(2, '+AccountingGroup = "b.bob"', "request_cpus = 2")
+    pool.run("reschedule")
+    assert "room is held on" in pool.run("why", "2.0").stdout
+    assert eventually(lambda: credit() > 1)
+    pool.run("reschedule")
+
+    found = eventually(lambda: (now := metrics(port))["group_short_seconds", "b"] > 0 and now)
+    assert (found["group_owed", "b"], found["group_short_seconds", "a"]) == (2, 0)
+    assert found["group_credit_weight_seconds", "a"] < 0 < found["group_credit_weight_seconds", "b"]
+    rows = json.loads(pool.run("userprio", "--since", "1d", "--json").stdout)["accounts"]
+    (short,) = [row for row in rows if row["name"] == "b"]
+    assert short["received_of_owed"] == 0 and short["longest_short_hours"] > 0
+
+    before = credit()
+    pool.run("reconfig")
+    pool.stop()
+    pool.start()
+    assert credit() >= 0.99 * before
+
+
 def test_it_answers_beside_stalled_clients_and_changes_nothing(pool, port):
     pool.start(f"NEGOTIATOR_HTTP_ADDRESS = {port}")
     stalled = [socket.create_connection(("127.0.0.1", port)) for _ in range(40)]
