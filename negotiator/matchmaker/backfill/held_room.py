@@ -108,7 +108,7 @@ class HeldRoom:
                 return
 
     def release_started(self) -> bool:
-        """Let go of the room of jobs that have since started elsewhere, and return whether any did."""
+        """Let go of the room of jobs that have since started, and return whether any did."""
         kept = [held for held in self._all if held.number >= held.charge.pending.matched]
         if len(kept) == len(self._all):
             return False

@@ -39,6 +39,8 @@ class Runnable(NamedTuple):
     submitter: SubmitterState
     pending: PendingRequest
     jobs: int
+    #: What each is expected to add to its submitter's usage.
+    weight: float
     #: What each asks for, on all its hosts together. Disk is seldom what a job waits for.
     amounts: Amounts
     #: The largest fraction of the pool that it asks for, of any resource.
@@ -83,12 +85,13 @@ class Demand:
                     self._known[pending] = self._most(submitter, pending, amounts)
                 kinds[kind] = self._known.get(pending, inf)
             most = min(pending.left, kinds[kind])
-            if pending.weight > 0:
-                most = min(most, (allowed - wanted) / pending.weight + TOLERANCE)
+            weight = pending.weight if self._inputs.policy.use_slot_weights else 1.0
+            if weight > 0:
+                most = min(most, (allowed - wanted) / weight + TOLERANCE)
             if (jobs := int(most)) > 0:
-                found.append(Runnable(submitter, pending, jobs, amounts, size, is_sure))
+                found.append(Runnable(submitter, pending, jobs, weight, amounts, size, is_sure))
                 kinds[kind] -= jobs
-                if (wanted := wanted + jobs * pending.weight) >= self._inputs.slots.size_for_quotas:
+                if (wanted := wanted + jobs * weight) >= self._inputs.slots.size_for_quotas:
                     break
         return found
 

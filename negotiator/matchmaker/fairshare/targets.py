@@ -78,7 +78,7 @@ class Targets:
         if share is None or share.target >= share.owed - TOLERANCE or not share.runnable:
             return inf
         room = share.target - self._usage.submitters[submitter.name]
-        return room if room >= min(each.pending.weight for each in share.runnable) / 2 else 0.0
+        return room if room >= min(each.weight for each in share.runnable) / 2 else 0.0
 
     def payback(self, group: Group, submitter: str) -> float:
         """Return a submitter's target / what it is owed, beside the others in its group."""
@@ -138,8 +138,8 @@ class Targets:
             ):
                 share = shares[submitter.name]
                 share.runnable.append(each)
-                share.demand += each.jobs * each.pending.weight
-                weight = each.pending.weight
+                share.demand += each.jobs * each.weight
+                weight = each.weight
                 share.heaviest = max(
                     share.heaviest, min(weight, inf if each.is_sure else share.usage)
                 )
@@ -241,7 +241,7 @@ def _is_in_doubt(share: Share, reach: float) -> bool:
     for each in share.runnable:
         if reach <= TOLERANCE or not each.is_sure:
             return reach > TOLERANCE
-        reach -= each.jobs * each.pending.weight
+        reach -= each.jobs * each.weight
     return False
 
 

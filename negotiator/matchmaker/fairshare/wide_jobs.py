@@ -92,7 +92,7 @@ class _ResourceBounds:
         keys = []
         for resource, amount in each.amounts.items():
             total = self._demand.total(resource)
-            is_underpriced = amount / total * size > _WIDER * each.pending.weight
+            is_underpriced = amount / total * size > _WIDER * each.weight
             if is_underpriced and len(self._wanted_by[resource]) > 1:
                 keys.append(key := (name, resource))
                 if key not in counted:
@@ -117,7 +117,7 @@ def _due(
     for number, share in enumerate(group.submitters.values()):
         own = share.target - share.usage
         for index, each in enumerate(share.runnable):
-            weight = each.pending.weight
+            weight = each.weight
             jobs = max(0, min(each.jobs, floor(own / weight + 0.5))) if weight > 0 else 0
             if weight > 0 and (had := had_room[each.submitter.name]) > jobs and index == 0:
                 jobs = max(jobs, min(each.jobs, had, floor(own / weight + _STILL_DUE)))
@@ -132,7 +132,7 @@ def _due(
     heapify(behind)
     while behind:
         key, number, each = behind[0]
-        if short < (weight := each.pending.weight) / 2 or counts[each.pending] == each.jobs:
+        if short < (weight := each.weight) / 2 or counts[each.pending] == each.jobs:
             heappop(behind)
         else:
             counts[each.pending], short = counts[each.pending] + 1, short - weight
@@ -151,7 +151,7 @@ def _could_swap(share: Share, services: Services) -> bool:
         if job.cores >= first.amounts[CORES]
         if all(job.amounts.get(name, 0) >= amount for name, amount in needs.items())
     }
-    return (len(as_wide) + 0.5) * first.pending.weight <= share.target
+    return (len(as_wide) + 0.5) * first.weight <= share.target
 
 
 def _has_ample_room(
@@ -161,7 +161,7 @@ def _has_ample_room(
     submitter, pending, nodes = each.submitter, each.pending, services.nodes
     if pending.layouts or not (slots := demand.slots_for(submitter, pending)):
         return False
-    more = MatchCost(pending.weight * (jobs + 1))
+    more = MatchCost(each.weight * (jobs + 1))
     if any(cap.is_exceeded() for cap in services.caps.hard_on_weight(submitter, more)):
         return False
     if slots > jobs + held.nodes_held + services.occupancy.preemptable:

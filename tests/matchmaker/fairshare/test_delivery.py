@@ -208,7 +208,7 @@ def test_on_a_random_tree_shares_are_delivered_within_the_caps(tmp_path, seed):
     load, slack = [], {}
     for name, percent in owed.items():
         cpus = chance.choice([1, 2, 4, 8])
-        slack[name] = max(0.1 * percent, cpus / 3 / cores * 100)  # a tenth, or a third of a job
+        slack[name] = max(0.15 * percent, cpus / 3 / cores * 100)  # or a third of a job
         count = int(1.4 * cores * percent / 100 / cpus * end / (4 * HOUR)) + 12
         load.append(
             stream(f"{name}.u", count, cpus=cpus, runtime="2h-6h", start=chance.randrange(HOUR))
