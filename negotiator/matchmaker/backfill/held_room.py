@@ -7,6 +7,7 @@ Another job may have held room only if its time limit is up by the time that the
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import partial
 from heapq import heapify, heappop, heapreplace
 from math import inf
 from operator import itemgetter
@@ -19,6 +20,7 @@ from negotiator.matchmaker.caps import Cap, Caps
 from negotiator.matchmaker.charges import Charge
 from negotiator.matchmaker.inputs import CycleInputs
 from negotiator.matchmaker.matching.offers import MatchCost
+from negotiator.matchmaker.matching.partitionable import usable_devices
 from negotiator.matchmaker.outcome import Grant, Obstacle, Reason, Reservation
 from negotiator.matchmaker.placement.layouts import LayoutProblem, limits_for
 from negotiator.matchmaker.placement.nodes import Nodes, amounts_of
@@ -31,6 +33,7 @@ from negotiator.matchmaker.placement.solver.problem import (
     plus,
 )
 from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
+from negotiator.model import attributes as attr
 from negotiator.model.claims import Claim
 from negotiator.model.figures import shown
 from negotiator.model.jobs import JobId
@@ -236,18 +239,22 @@ class HeldRoom:
         return kept
 
     def _one_node(
-        self, problem: LayoutProblem, submitter: str, _: PendingRequest
+        self, problem: LayoutProblem, submitter: str, pending: PendingRequest
     ) -> Iterator[tuple[Taken, float]]:
         """Yield the best node for one job after another, and when it will have the room."""
         (chunk,), nodes = problem.chunks, self._nodes
         needs, is_dated = chunk.each, self._occupancy.has_time_limits
+        constrained = attr.REQUIRE.resources_in(pending.request.ad.attributes)
+        usable = partial(usable_devices, pending.request.ad, self._inputs.evaluator)
 
         def is_like(job: Occupant) -> bool:
             own = job.claim.submitter == submitter
             return own and all(job.amounts.get(name, 0) >= n for name, n in needs.items())
 
         def lacking(node: int) -> dict[str, float]:
-            free = nodes.free[node].room
+            free, slot = nodes.free[node].room, nodes.slots[node]
+            if constrained:
+                free = {**free, **{n: usable(slot, n, free.get(n, 0)) for n in constrained}}
             free = minus(free, self._kept(node)) if node in self._on else free
             return {
                 name: n - free.get(name, 0) for name, n in needs.items() if n > free.get(name, 0)

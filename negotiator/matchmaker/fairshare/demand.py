@@ -7,6 +7,7 @@ A job whose expressions are too costly to look into for free is not counted.
 
 from collections import Counter
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from math import inf
 from typing import NamedTuple, TypeVar
 
@@ -28,6 +29,8 @@ from negotiator.model.figures import TOLERANCE
 
 _T = TypeVar("_T")
 
+#: A job is wider than another if it is more than so many times its size.
+WIDER = 1.25
 #: So many kinds of a submitter's jobs are looked into. If they could all run, so can the rest,
 #: and if so many could not, nor can the rest.
 _MOST_KINDS = 10
@@ -86,6 +89,10 @@ class Demand:
                 kinds[kind] = self._known.get(pending, inf)
             most = min(pending.left, kinds[kind])
             weight = pending.weight if self._inputs.policy.use_slot_weights else 1.0
+            if _is_sized_by_slot(pending) and (problem := self._problems.get(pending)):
+                amounts = {**amounts, CORES: problem.layout.cores}
+                size = max(size, amounts[CORES] / self.total(CORES))
+                weight *= amounts[CORES] if self._inputs.policy.use_slot_weights else 1
             if weight > 0:
                 most = min(most, (allowed - wanted) / weight + TOLERANCE)
             if (jobs := int(most)) > 0:
@@ -117,7 +124,10 @@ class Demand:
 
         def find(request: MatchRequest) -> LayoutProblem | None:
             if not pending.layouts:
-                return empty.ordinary_problem(request)
+                problem = empty.ordinary_problem(request)
+                return (
+                    _on_like_nodes(problem) if problem and _is_sized_by_slot(pending) else problem
+                )
             request = request.with_ad(with_unused(request.ad, self._inputs.policy, None))
             problems = (empty.problem(layout, request) for layout in pending.layouts)
             whole = empty.nodes.whole
@@ -150,11 +160,12 @@ class Demand:
             return 0
         kind = pending.request.autocluster
         wanted = sum(each.left for each in submitter.requests if each.request.autocluster == kind)
-        if self.slots_for(submitter, pending) >= min(most, wanted):
+        is_plain = not _is_sized_by_slot(pending)
+        if is_plain and self.slots_for(submitter, pending) >= min(most, wanted):
             return most
         if (problem := self.problem(submitter, pending)) is None:
             return 0
-        if pending.layouts:
+        if pending.layouts or not is_plain:
             return most
         places = self._places(problem, amounts, min(most, wanted) + submitter.running.count)
         if places < inf:
@@ -196,6 +207,20 @@ class Demand:
             each = cache.each(f"{resource} of slots", slots, lambda s: [amount_in(s.ad, resource)])
             self._totals[resource] = sum([amount for (amount,) in each]) or inf
         return self._totals[resource]
+
+
+def _is_sized_by_slot(pending: PendingRequest) -> bool:
+    """Return whether a job of one part leaves it to the slot how many cores it takes."""
+    job, name = pending.request.ad, attr.REQUEST[attr.CPUS]
+    return not pending.layouts and name in job.attributes and job.number(name) is None
+
+
+def _on_like_nodes(problem: LayoutProblem) -> LayoutProblem:
+    """Return a problem with only the nodes that have as many cores as the one that sized it."""
+    (chunk,), whole = problem.chunks, problem.nodes.whole
+    cores = whole[min(chunk.nodes)].room[CORES]
+    like = [node for node in chunk.nodes if whole[node].room[CORES] == cores]
+    return problem._replace(chunks=[replace(chunk, nodes=like)])
 
 
 def _times(room: Amounts, amounts: Amounts) -> float:

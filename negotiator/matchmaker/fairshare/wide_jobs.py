@@ -6,14 +6,14 @@ be no more than half of it over its target, the widest first. Where room is ampl
 ordinary turn.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from heapq import heapify, heappop, heapreplace
 from math import floor
 
 from negotiator.matchmaker.backfill.held_room import HeldRoom
-from negotiator.matchmaker.backfill.occupancy import Occupancy
-from negotiator.matchmaker.fairshare.demand import Demand, Runnable
+from negotiator.matchmaker.fairshare.demand import WIDER, Demand, Runnable
+from negotiator.matchmaker.fairshare.resource_bounds import ResourceBounds
 from negotiator.matchmaker.fairshare.targets import Share
 from negotiator.matchmaker.fairshare.turn import Turn
 from negotiator.matchmaker.inputs import CycleInputs
@@ -23,8 +23,6 @@ from negotiator.matchmaker.services import Services
 from negotiator.matchmaker.state import CycleState
 from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
 
-#: A job is wider than another if it is more than so many times its size.
-_WIDER = 1.25
 #: A job for which room is draining stays due unless this much of it would be over the target.
 #: Letting go any sooner would waste the drain.
 _STILL_DUE = 0.95
@@ -39,11 +37,11 @@ def serve_wide_jobs(inputs: CycleInputs, state: CycleState, services: Services) 
         return
     waiting = [e for group in groups for own in group.submitters.values() for e in own.runnable]
     narrowest = {own: targets.demand.narrowest(own) for own in {e.submitter for e in waiting}}
-    wide = _WIDER * min(narrowest.values(), default=0)
+    wide = WIDER * min(narrowest.values(), default=0)
     if not any(each.size > wide for each in waiting):
         return
     had_room = Counter(job.submitter for job in inputs.ledger.reserved)
-    bounds = _ResourceBounds(inputs, waiting, targets.demand, services.occupancy)
+    bounds = ResourceBounds(inputs, waiting, targets.demand, services.occupancy)
     due = [
         (-each.size, share.usage / share.target if share.target > 0 else 0.0, jobs, each)
         for group in groups
@@ -69,42 +67,6 @@ def release_started(state: CycleState, services: Services) -> None:
         state.withdraw(held.newly_closed())
 
 
-class _ResourceBounds:
-    """Keeps a job that weighs little, but is wide in some resource, from taking all of that.
-
-    Of a resource that others wait for too, a submitter goes first only for its part of the pool.
-    """
-
-    def __init__(
-        self, inputs: CycleInputs, waiting: Sequence[Runnable], demand: Demand, occupancy: Occupancy
-    ) -> None:
-        self._inputs, self._demand, self._occupancy = inputs, demand, occupancy
-        self._wanted_by: dict[str, set[str]] = defaultdict(set)
-        for each in waiting:
-            for resource in each.amounts:
-                self._wanted_by[resource].add(each.submitter.name)
-        self._counted: dict[tuple[str, str], float] = {}
-
-    def allow(self, each: Runnable, jobs: int, group: Share, share: Share) -> int:
-        """Return how many of these jobs may go first, and count them."""
-        name, size, counted = each.submitter.name, self._inputs.slots.size_for_quotas, self._counted
-        quota = self._inputs.quotas[each.submitter.group].own / len(group.submitters)
-        keys = []
-        for resource, amount in each.amounts.items():
-            total = self._demand.total(resource)
-            is_underpriced = amount / total * size > _WIDER * each.weight
-            if is_underpriced and len(self._wanted_by[resource]) > 1:
-                keys.append(key := (name, resource))
-                if key not in counted:
-                    own = self._occupancy.jobs_of(name)
-                    counted[key] = sum([job.amounts.get(resource, 0) for job in own])
-                left = max(share.target, quota) / size * total - counted[key]
-                jobs = max(0, min(jobs, floor(left / amount + 0.5)))
-        for key in keys:
-            counted[key] += jobs * each.amounts[key[1]]
-        return jobs
-
-
 def _due(
     group: Share,
     narrowest: Mapping[SubmitterState, float],
@@ -121,7 +83,7 @@ def _due(
             jobs = max(0, min(each.jobs, floor(own / weight + 0.5))) if weight > 0 else 0
             if weight > 0 and (had := had_room[each.submitter.name]) > jobs and index == 0:
                 jobs = max(jobs, min(each.jobs, had, floor(own / weight + _STILL_DUE)))
-            is_overtaken = index == 0 and each.size > _WIDER * narrowest[each.submitter]
+            is_overtaken = index == 0 and each.size > WIDER * narrowest[each.submitter]
             if is_overtaken and not jobs and _could_swap(share, services):
                 jobs = 1
             counts[each.pending], own, short = jobs, own - jobs * weight, short - jobs * weight

@@ -139,3 +139,12 @@ def as_seen_by(slot: Slot, job: ClassAd, portion: Portion | None) -> ClassAd:
             attributes[f"_cp_orig_{key}"] = request
             attributes[key] = literal(request.name, amount)[1]
     return ClassAd.wrap(attributes)
+
+
+def usable_devices(
+    job: ClassAd, evaluator: Evaluator, slot: Slot, resource: str, most: float
+) -> float:
+    """Return how many of the slot's devices, up to `most`, would do for the job."""
+    while most > 0 and devices(slot, job, {resource: most}, evaluator) is None:
+        most -= 1
+    return most

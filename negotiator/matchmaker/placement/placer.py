@@ -1,6 +1,7 @@
 """Matching a job of several parts: all of them or none, on free slots only."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from math import inf
 from typing import NamedTuple
 
@@ -109,10 +110,11 @@ class Placer:
         if not (constrained := self._constrained):
             return nodes
         narrowed = list(nodes)
+        usable = partial(partitionable.usable_devices, self.job, self._services.evaluator)
         for index, offer in self._offers.items():
             host, room = nodes[index]
-            usable = {n: self._usable(offer.slot, n, room[n]) for n in constrained if n in room}
-            narrowed[index] = NodeResources(host, {**room, **usable})
+            devices = {n: usable(offer.slot, n, room[n]) for n in constrained if n in room}
+            narrowed[index] = NodeResources(host, {**room, **devices})
         return narrowed
 
     def headrooms(
@@ -212,13 +214,6 @@ class Placer:
         evaluate = self._services.evaluator.evaluate
         value = as_number(evaluate(parse(text, old=True), self.job, self._offers[index].slot.ad))
         return -inf if value is None else value
-
-    def _usable(self, slot: Slot, resource: str, most: float) -> float:
-        """Return how many of the slot's devices, up to `most`, would do for the job."""
-        job, evaluator = self.job, self._services.evaluator
-        while most > 0 and partitionable.devices(slot, job, {resource: most}, evaluator) is None:
-            most -= 1
-        return most
 
     def _grant(self, slot: Slot, amounts: Amounts, part: Part) -> Grant:
         if self._constrained:  # Otherwise the job plays no part in the choice of devices.

@@ -151,6 +151,26 @@ def test_room_is_let_go_when_its_job_wins_a_slot_by_preemption():
     assert won(outcome) == {"b.v": 2, "a.u": 2} and not outcome.reservations
 
 
+def test_room_is_held_for_a_job_that_asks_for_whatever_a_host_has():
+    pool = Pool(**quotas(surplus=True, a=0.5, b=0.5))
+    pool.machine(8, TotalSlotCpus=8).machine(8, TotalSlotCpus=8).jobs("a.u", 14).advance()
+    outcome = pool.jobs("a.u", 10).jobs("b.v", 2, RequestCpus="TARGET.TotalSlotCpus").cycle()
+    assert [each.cores for each in outcome.reservations] == [{"n2": 8}] and not outcome.matches
+
+
+def test_a_free_gpu_that_the_job_refuses_does_not_end_the_wait_for_another():
+    devices = {
+        "GPUs_old": '[Id = "old"; Capability = 6]',
+        "GPUs_new": '[Id = "new"; Capability = 8]',
+    }
+    picky = {"RequestGPUs": 1, "RequireGPUs": "Capability >= 8"}
+    pool = Pool(**quotas(surplus=True, a=0.5, b=0.5))
+    pool.machine(8, GPUs=2, AvailableGPUs="{GPUs_old, GPUs_new}", **devices)
+    pool.jobs("a.u", 1, **picky).jobs("a.u", 3).advance()
+    outcome = pool.jobs("a.u", 5).jobs("b.v", 1, RequestCpus=4, **picky).cycle()
+    assert [each.cores for each in outcome.reservations] == [{"n1": 4}] and not outcome.matches
+
+
 def test_htcondor_rules_hold_nothing_and_keep_no_credit():
     pool = busy_pool().jobs("b.v", 5, RequestCpus=4)
     pool.policy = Pool("htcondor", **quotas(surplus=True, a=0.5, b=0.5)).policy
