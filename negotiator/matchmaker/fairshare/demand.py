@@ -167,7 +167,10 @@ class Demand:
             return 0
         if pending.layouts or not is_plain:
             return most
-        places = self._places(problem, amounts, min(most, wanted) + submitter.running.count)
+        enough = min(most, wanted) + submitter.running.count
+        if pending.weight > 0 and self._inputs.policy.use_slot_weights:
+            enough = min(enough, self._inputs.slots.size_for_quotas / pending.weight)
+        places = self._places(problem, amounts, enough)
         if places < inf:
             own = self._occupancy.jobs_of(submitter.name, problem.chunks[0].nodes)
             places -= sum([min(1, _times(job.amounts, amounts)) for job in own])

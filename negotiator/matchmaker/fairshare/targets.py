@@ -61,6 +61,9 @@ class Targets:
             return {}
         # Looking into a job takes a search, so it is done only as far as the shares reach.
         enough: dict[str, float] = defaultdict(float)
+        for group in self._inputs.ledger.owed.values():
+            for name, last in group.submitters.items():
+                enough[name] = max(0.0, last.weight - self._usage.submitters.get(name, 0)) * _MARGIN
         groups = self._gather(enough)
         while True:
             self._share_out(groups)
