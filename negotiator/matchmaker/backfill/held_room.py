@@ -68,17 +68,12 @@ class HeldRoom:
         self._sums: dict[int, Amounts] = {}
         self._touched: set[int] = set()
         #: The names of the slots, and of the caps, under which anything is held.
-        self._slots, self._capped = set[str](), set[str]()
+        self.slot_names, self._capped = set[str](), set[str]()
         #: By the key of a cap, what is kept under it, and for whom first.
         self._under: dict[Hashable, tuple[float, _Held]] = {}
 
     def __bool__(self) -> bool:
         return bool(self._all)
-
-    @property
-    def nodes_held(self) -> int:
-        """On how many nodes room is held."""
-        return len(self._on)
 
     def hold(
         self, submitter: SubmitterState, pending: PendingRequest, problem: LayoutProblem, jobs: int
@@ -154,7 +149,7 @@ class HeldRoom:
     def is_clear(self, submitter: SubmitterState, slot: Slot, limits: str) -> bool:
         """Return True if it is plain that nothing held is against a match, without its charge."""
         names = [submitter.name, *(group.name for group in submitter.group.path)]
-        return not limits and slot.name not in self._slots and self._capped.isdisjoint(names)
+        return not limits and slot.name not in self.slot_names and self._capped.isdisjoint(names)
 
     def make_way_for(self, charge: Charge, grants: Sequence[Grant]) -> bool:
         """Return whether a job may start now."""
@@ -198,7 +193,7 @@ class HeldRoom:
         self._all.append(held)
         self._first.setdefault(held.charge.pending, held)
         self._touched.update(held.taken)
-        self._slots.update(self._nodes.slots[node].name for node in held.taken)
+        self.slot_names.update(self._nodes.slots[node].name for node in held.taken)
         for node, amounts in held.taken.items():
             self._on[node].append(held)
             self._sums[node] = plus(self._sums.get(node, {}), amounts)

@@ -52,11 +52,6 @@ class Occupancy:
         return is_young or abs(job.end - self._now) <= self._patience
 
     @cached_property
-    def preemptable(self) -> int:
-        """How many slots are on offer although they have a job."""
-        return sum(1 for _ in self._inputs.slots.preemptable)
-
-    @cached_property
     def has_time_limits(self) -> bool:
         """Whether any running job has a time limit."""
         return any(claim.time_limit for claim in self._inputs.snapshot.claims)

@@ -6,9 +6,10 @@ A job whose expressions are too costly to look into for free is not counted.
 """
 
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Container, Hashable
 from dataclasses import replace
-from math import inf
+from itertools import islice
+from math import ceil, inf
 from typing import NamedTuple, TypeVar
 
 from negotiator.matchmaker.backfill.occupancy import Occupancy
@@ -34,6 +35,8 @@ WIDER = 1.25
 #: So many kinds of a submitter's jobs are looked into. If they could all run, so can the rest,
 #: and if so many could not, nor can the rest.
 _MOST_KINDS = 10
+#: While so many slots would take a job at once, nobody counts how many its slots hold in all.
+_MANY_SLOTS = 4
 
 
 class Runnable(NamedTuple):
@@ -110,13 +113,25 @@ class Demand:
                 kinds.pop(pending.request.autocluster, None)
         return min([self._shape(pending)[1] for pending in kinds.values()], default=inf)
 
-    def slots_for(self, submitter: SubmitterState, pending: PendingRequest) -> int:
-        """Return how many slots would take a job of one part now, free or by preemption."""
+    def has_slots(
+        self,
+        submitter: SubmitterState,
+        pending: PendingRequest,
+        count: float,
+        excluded: Container[str] | None = None,
+    ) -> bool:
+        """Return whether so many slots would take a job of one part now.
 
-        def count(request: MatchRequest) -> int:
-            return len(self._slots_left.search(request).positions())
+        With `excluded`, they must be free, and have none of those names.
+        """
 
-        return 0 if pending.layouts else self._for_free(submitter, pending, count) or 0
+        def enough(request: MatchRequest) -> bool:
+            found = self._slots_left.search(request)
+            offers = found.best_first(lambda cost: excluded is None or not cost.preemption)
+            others = (offer for offer in offers if offer.slot.name not in (excluded or ()))
+            return any(islice(others, ceil(count) - 1, None))
+
+        return not pending.layouts and bool(self._for_free(submitter, pending, enough))
 
     def problem(self, submitter: SubmitterState, pending: PendingRequest) -> LayoutProblem | None:
         """Return the job with the nodes that suit it, or None if the empty pool has no room."""
@@ -161,7 +176,7 @@ class Demand:
         kind = pending.request.autocluster
         wanted = sum(each.left for each in submitter.requests if each.request.autocluster == kind)
         is_plain = not _is_sized_by_slot(pending)
-        if is_plain and self.slots_for(submitter, pending) >= min(most, wanted):
+        if is_plain and self.has_slots(submitter, pending, min(most, wanted, _MANY_SLOTS)):
             return most
         if (problem := self.problem(submitter, pending)) is None:
             return 0

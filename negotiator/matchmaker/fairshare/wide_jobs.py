@@ -121,12 +121,12 @@ def _has_ample_room(
 ) -> bool:
     """Return whether the caps, and the free room that nobody holds, admit more than these jobs."""
     submitter, pending, nodes = each.submitter, each.pending, services.nodes
-    if pending.layouts or not (slots := demand.slots_for(submitter, pending)):
+    if pending.layouts or not demand.has_slots(submitter, pending, 1, ()):
         return False
     more = MatchCost(each.weight * (jobs + 1))
     if any(cap.is_exceeded() for cap in services.caps.hard_on_weight(submitter, more)):
         return False
-    if slots > jobs + held.nodes_held + services.occupancy.preemptable:
+    if demand.has_slots(submitter, pending, jobs + 1, held.slot_names):
         return True
     if (problem := demand.problem(submitter, pending)) is None:
         return False
