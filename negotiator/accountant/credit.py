@@ -83,7 +83,7 @@ def settle(ledger: Ledger, used: Mapping[str, float], fading: Fading) -> Ledger:
 def _add(
     credit: dict[str, float], owed: Mapping[str, Owed], used: Mapping[str, float], seconds: float
 ) -> None:
-    """Add to `credit` what each of these rivals went short by. With no job waiting, it is not."""
+    """Add to `credit` what each account went short by. Only one with waiting jobs goes short."""
     short = {name: each.weight * seconds - used.get(name, 0.0) for name, each in owed.items()}
     short = {
         name: each if owed[name].is_waiting else min(0.0, each) for name, each in short.items()

@@ -57,6 +57,10 @@ class Slot:
         incoming = ad.string(attr.PREEMPTING_GROUP) or ad.string(attr.PREEMPTING_USER)
         return cls(ad, name, False, claimed, holder, occupant=incoming or holder)
 
+    def without_requirements(self) -> "Slot":
+        """Return the slot with `Requirements` that every job meets."""
+        return self.with_ad(self.ad.overlay({attr.spelling(attr.REQUIREMENTS): True}))
+
     def with_ad(self, ad: ClassAd) -> "Slot":
         """Return a slot with the same facts and another ad."""
         return Slot(ad, *_FACTS(self))

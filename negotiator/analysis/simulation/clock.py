@@ -19,8 +19,7 @@ def around_the_clock(policy: Policy, slots: Sequence[Slot]) -> tuple[Policy, lis
         name for name, node in policy.constraints().items() if finder.find(node, MyAd.SLOT).timed
     ]
     if finder.follow(References(frozenset({attr.REQUIREMENTS}))).timed:
-        willing = {attr.spelling(attr.REQUIREMENTS): True}
-        slots = [slot.with_ad(slot.ad.overlay(willing)) for slot in slots]
+        slots = [slot.without_requirements() for slot in slots]
     elif not timed:
         return None
     without: dict[str, Any] = dict.fromkeys(timed)

@@ -29,6 +29,7 @@ from negotiator.matchmaker.placement.solver.problem import (
     Amounts,
     NodeResources,
     Placed,
+    lacking,
     minus,
     plus,
 )
@@ -137,13 +138,14 @@ class HeldRoom:
             if nodes.free[node].room.get(CORES, 0) <= self._kept(node).get(CORES, 0)
         ]
 
-    def safe_room(self, pending: PendingRequest | None) -> Sequence[NodeResources] | None:
+    def safe_room(self, pending: PendingRequest) -> Sequence[NodeResources] | None:
         """Return the room that a job may have, if any is held."""
-        room = list(self._nodes.free) if self._on else None
-        for node in self._on if room else ():
-            assert room is not None
-            left = minus(room[node].room, self._kept(node, pending))
-            room[node] = NodeResources(room[node].host, {n: max(0, a) for n, a in left.items()})
+        if not self._on:
+            return None
+        room = self._free_less_held(pending)
+        for node in self._on:
+            host, left = room[node]
+            room[node] = NodeResources(host, {name: max(0, n) for name, n in left.items()})
         return room
 
     def is_clear(self, submitter: SubmitterState, slot: Slot, limits: str) -> bool:
@@ -233,6 +235,14 @@ class HeldRoom:
             kept = plus(kept, held.taken[node])
         return kept
 
+    def _free_less_held(self, pending: PendingRequest | None = None) -> list[NodeResources]:
+        """Return what is free less what is held against a job. An amount may be below 0."""
+        room = list(self._nodes.free)
+        for node in self._on:
+            host, free = room[node]
+            room[node] = NodeResources(host, minus(free, self._kept(node, pending)))
+        return room
+
     def _one_node(
         self, problem: LayoutProblem, submitter: str, pending: PendingRequest
     ) -> Iterator[tuple[Taken, float]]:
@@ -243,20 +253,17 @@ class HeldRoom:
         usable = partial(usable_devices, pending.request.ad, self._inputs.evaluator)
 
         def is_like(job: Occupant) -> bool:
-            own = job.claim.submitter == submitter
-            return own and all(job.amounts.get(name, 0) >= n for name, n in needs.items())
+            return job.claim.submitter == submitter and not lacking(needs, job.amounts)
 
-        def lacking(node: int) -> dict[str, float]:
+        def lacking_on(node: int) -> dict[str, float]:
             free, slot = nodes.free[node].room, nodes.slots[node]
             if constrained:
                 free = {**free, **{n: usable(slot, n, free.get(n, 0)) for n in constrained}}
             free = minus(free, self._kept(node)) if node in self._on else free
-            return {
-                name: n - free.get(name, 0) for name, n in needs.items() if n > free.get(name, 0)
-            }
+            return lacking(needs, free)
 
         def key(node: int) -> tuple[float, float, int]:
-            lacks = lacking(node)
+            lacks = lacking_on(node)
             start = self._start_on(node, lacks, is_like) if is_dated or not lacks else inf
             return start or inf, sum([amount / needs[name] for name, amount in lacks.items()]), node
 
@@ -265,7 +272,7 @@ class HeldRoom:
         while heap:
             node = heap[0][-1]
             before = len(self._on.get(node, ()))
-            if (start := self._start_on(node, lacking(node), is_like)) is not None:
+            if (start := self._start_on(node, lacking_on(node), is_like)) is not None:
                 yield {node: needs}, start
             if len(self._on.get(node, ())) > before:
                 heapreplace(heap, key(node))
@@ -286,17 +293,14 @@ class HeldRoom:
         start, occupancy = self._now, self._occupancy
         for job in sorted(occupancy.on(node), key=itemgetter(0)):
             if lacks and occupancy.will_end(job) and not is_like(job):
-                start, freed = max(job.end, self._now + 1), job.amounts.get
-                lacks = {
-                    name: n - freed(name, 0) for name, n in lacks.items() if n > freed(name, 0)
-                }
+                start, lacks = max(job.end, self._now + 1), lacking(lacks, job.amounts)
         return None if lacks else start
 
     def _several_nodes(
         self, problem: LayoutProblem, submitter: str, pending: PendingRequest
     ) -> Iterator[tuple[Taken, float]]:
         """Yield the earliest placement for one job after another, and when it is free."""
-        nodes, cores, occupancy = self._nodes, problem.layout.cores, self._occupancy
+        cores, occupancy = problem.layout.cores, self._occupancy
         held: dict[Claim, dict[int, Amounts]] = defaultdict(dict)
         for node in {node for chunk in problem.chunks for node in chunk.nodes}:
             for job in occupancy.on(node):
@@ -313,11 +317,7 @@ class HeldRoom:
             return problem.taken(placed) if isinstance(placed, Placed) else None
 
         while True:
-            free, before = list(nodes.free), len(self._all)
-            for node in self._on:
-                free[node] = NodeResources(
-                    free[node].host, minus(free[node].room, self._kept(node))
-                )
+            free, before = self._free_less_held(), len(self._all)
             planned = Timeline(self._now, free, running).plan(fit, cores, pending.time_limit)
             if planned is None:
                 return

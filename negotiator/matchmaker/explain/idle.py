@@ -346,6 +346,5 @@ class Explainer:
     @cached_property
     def _willing_slots(self) -> SlotIndex:
         """The empty pool, with slots that have no conditions of their own."""
-        willing = {attr.spelling(attr.REQUIREMENTS): True}
-        slots = [slot.with_ad(slot.ad.overlay(willing)) for slot in self._empty.nodes.drained]
+        slots = [slot.without_requirements() for slot in self._empty.nodes.drained]
         return SlotIndex(by_name(slots), self._empty.matcher)

@@ -26,7 +26,6 @@ from negotiator.matchmaker.placement.nodes import Nodes
 from negotiator.matchmaker.services import Services
 from negotiator.matchmaker.slots import measure_slots
 from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
-from negotiator.model import attributes as attr
 from negotiator.model.amounts import amount_in
 from negotiator.model.drained import as_drained, parent_name
 from negotiator.model.figures import TOLERANCE
@@ -123,9 +122,8 @@ class Never:
         relaxed, now = self._steady.relaxed_slots(), self._nodes.slots
         if not any(map(refuses_for_now, now)):
             return relaxed
-        willing = {attr.spelling(attr.REQUIREMENTS): True}
         return [
-            slot.with_ad(slot.ad.overlay(willing)) if refuses_for_now(own) else slot
+            slot.without_requirements() if refuses_for_now(own) else slot
             for slot, own in zip(relaxed, now, strict=True)
         ]
 

@@ -5,7 +5,6 @@ against it, or if a quota is too small for it. Nor can more of a kind run than t
 A job whose expressions are too costly to look into for free is not counted.
 """
 
-from collections import Counter
 from collections.abc import Callable, Container, Hashable
 from dataclasses import replace
 from itertools import islice
@@ -207,12 +206,10 @@ class Demand:
         """Return a job's `amounts` and `size`."""
 
         def work_out() -> tuple[Amounts, object]:
-            asked: Counter[str] = Counter()
-            if pending.layouts:
-                asked.update({name.lower(): n for name, n in pending.layouts[0].least().items()})
-            else:
-                asked.update(requested(pending.request.ad))
-            amounts = {CORES: 1} | {n: a for n, a in asked.items() if a > 0 and n != attr.DISK}
+            layouts = pending.layouts
+            asked = layouts[0].least() if layouts else requested(pending.request.ad)
+            amounts = {CORES: 1, **{name.lower(): n for name, n in asked.items() if n > 0}}
+            amounts.pop(attr.DISK, None)
             return amounts, pending.request.ad  # The answer holds the ad, and so its id.
 
         amounts, _ = self._inputs.cache.recall("amounts", id(pending.request.ad), work_out)

@@ -28,6 +28,8 @@ from negotiator.model.figures import TOLERANCE
 
 #: A share grows when others turn out to want less, so jobs are looked into a little beyond it.
 _MARGIN = 1.25
+#: For a job of more than so many times its group's target, the group borrows to give it a turn.
+_BORROWS_ABOVE = 1.5
 
 
 @dataclass(slots=True, eq=False)
@@ -120,7 +122,7 @@ class Targets:
         return len(kinds) > 1 or bool(kinds and len({*self._states, *self._usage.submitters}) > 1)
 
     def _share_out(self, groups: Mapping[Group, Share]) -> None:
-        """Say what each group and each of its submitters is owed, and what its target is."""
+        """Set what each group and each of its submitters is owed, and what its target is."""
         self._allocate(groups)
         credit = self._inputs.ledger.group_credit
         wishes = [
@@ -136,16 +138,14 @@ class Targets:
         for name, used in self._usage.submitters.items():
             shares[name] = Share(usage=used, demand=used)
         for submitter in self._inputs.submitters:
-            for each in (
-                self.demand.of(submitter, enough[submitter.name]) if submitter.requests else ()
-            ):
+            if not submitter.requests:
+                continue
+            for each in self.demand.of(submitter, enough[submitter.name]):
                 share = shares[submitter.name]
                 share.runnable.append(each)
                 share.demand += each.jobs * each.weight
-                weight = each.weight
-                share.heaviest = max(
-                    share.heaviest, min(weight, inf if each.is_sure else share.usage)
-                )
+                weight = each.weight if each.is_sure else min(each.weight, share.usage)
+                share.heaviest = max(share.heaviest, weight)
         groups: dict[Group, Share] = defaultdict(Share)
         for name, share in sorted(shares.items()):
             if share.demand > 0:
@@ -156,7 +156,7 @@ class Targets:
         return dict(groups)
 
     def _allocate(self, groups: Mapping[Group, Share]) -> None:
-        """Say what each group is owed, and cut its demand to its hard quotas."""
+        """Set what each group is owed, and cut its demand to its hard quotas."""
         tree, quotas = self._inputs.tree, self._inputs.quotas
         demand = dict.fromkeys(tree.groups, 0.0) | {g: each.demand for g, each in groups.items()}
         granted = allocate(tree, quotas, demand).granted
@@ -178,7 +178,7 @@ class Targets:
         )
 
     def _divide(self, group: Share) -> None:
-        """Say what each of a group's submitters is owed, and what its target is."""
+        """Set what each of a group's submitters is owed, and what its target is."""
         shares = group.submitters
         if len(shares) == 1:
             (share,) = shares.values()
@@ -204,8 +204,7 @@ class Targets:
             wishes.append(amount * scale + self._payment(credit, max(1, share.heaviest)))
         _set_targets(shares.values(), wishes, group.target)
         for share, wish in zip(shares.values(), wishes, strict=True):
-            # A job may be too wide for all that its group has. Then the group borrows for its turn.
-            if share.heaviest > 1.5 * group.target:
+            if share.heaviest > _BORROWS_ABOVE * group.target:
                 share.target = max(share.target, min(wish, share.demand))
 
     def _payment(self, credit: float, most: float) -> float:

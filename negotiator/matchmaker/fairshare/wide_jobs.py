@@ -18,7 +18,7 @@ from negotiator.matchmaker.fairshare.targets import Share
 from negotiator.matchmaker.fairshare.turn import Turn
 from negotiator.matchmaker.inputs import CycleInputs
 from negotiator.matchmaker.matching.offers import MatchCost
-from negotiator.matchmaker.placement.solver.problem import CORES
+from negotiator.matchmaker.placement.solver.problem import CORES, lacking
 from negotiator.matchmaker.services import Services
 from negotiator.matchmaker.state import CycleState
 from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
@@ -110,8 +110,7 @@ def _could_swap(share: Share, services: Services) -> bool:
     as_wide = {
         job.claim
         for job in services.occupancy.jobs_of(first.submitter.name)
-        if job.cores >= first.amounts[CORES]
-        if all(job.amounts.get(name, 0) >= amount for name, amount in needs.items())
+        if job.cores >= first.amounts[CORES] and not lacking(needs, job.amounts)
     }
     return (len(as_wide) + 0.5) * first.weight <= share.target
 

@@ -136,6 +136,11 @@ def minus(first: Amounts, second: Amounts) -> dict[str, float]:
     return plus(first, second, -1)
 
 
+def lacking(wanted: Amounts, room: Amounts) -> dict[str, float]:
+    """Return by how much `room` falls short of `wanted`, for the resources in which it does."""
+    return {name: n - room.get(name, 0) for name, n in wanted.items() if n > room.get(name, 0)}
+
+
 def times_in(room: float, amount: float) -> float:
     """Return how many whole times `amount` goes into `room`."""
     return room // amount if amount and room < math.inf else math.inf
