@@ -12,9 +12,9 @@ from negotiator.expr import ClassAd
 from negotiator.htcondor.security.access import Level
 from negotiator.htcondor.security.methods import Method
 from negotiator.htcondor.security.settings import Need, Security, Terms
-from negotiator.matchmaker.explain.idle import Explainer
 from negotiator.matchmaker.inputs import prepare_cycle
 from negotiator.matchmaker.outcome import Reason
+from negotiator.matchmaker.services import explainer_before_matching
 from negotiator.model.ads import number, string
 from negotiator.model.figures import shown
 from negotiator.model.snapshot import Snapshot
@@ -123,7 +123,7 @@ def _blocked_groups(policy: Policy, snapshot: Snapshot, now: float) -> Iterator[
     # A job that could start only by preempting another is as good as blocked.
     inputs = prepare_cycle(replace(policy, consider_preemption=False), snapshot, Ledger(), now)
     blocked: defaultdict[str | None, list[tuple[Reason, int]]] = defaultdict(list)
-    for refusal in Explainer.before_matching(inputs).over_quota_for_good():
+    for refusal in explainer_before_matching(inputs).over_quota_for_good():
         for reason in refusal.reasons:
             blocked[reason.name].append((reason, len(refusal.jobs)))
     for group in inputs.tree.groups:

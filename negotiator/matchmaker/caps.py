@@ -7,9 +7,9 @@ A cap is exceeded when
 where `freed` is what a preempted job gives back. `Caps.on` yields every cap on a match, exceeded or
 not. Deciding, reserving and explaining all go by these values.
 
-Under HTCondor's rules a ceiling or quota is *soft*. It ends a submitter's turn once it is reached,
-and no single match is tested against it, so the last match may overshoot it. What is left of a
-ceiling is `ceiling_left`; a quota enters the group's limit, in `fairshare/rounds.py`.
+Under HTCondor's rules a ceiling or quota is *soft*: no single match is tested against it, so the
+last match may overshoot it. Under both sets of rules, a submitter's turn ends once it has spent
+`ceiling_left`, and a group's once it has reached `within_quotas`.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -130,7 +130,8 @@ class Caps:
         limit_usage: LimitUsage | None,
         least_cost: float,
     ) -> None:
-        self._policy = policy = inputs.policy
+        policy = inputs.policy
+        self._enforces_quotas = policy.strict_enforce_quota
         self._tree, self._quotas, self._slots = inputs.tree, inputs.quotas, inputs.slots
         self._accounts = inputs.ledger.submitters
         self._usage, self._limit_usage, self._least_cost = usage, limit_usage, least_cost
@@ -156,7 +157,8 @@ class Caps:
             # A quota by resource is among the limits.
             if not (group.policy.accept_surplus or group.policy.resource_quota):
                 used, quota = self._usage.subtree[group], self._quotas[group].subtree
-                least = None if self._are_hard else self._least_quota(group)
+                # A soft quota admits a first match of any size, unless it is truncated to nothing.
+                least = None if self._are_hard else float(self._enforced_quota(group) < 1)
                 yield Cap(Obstacle.GROUP_QUOTA, group.name, used, cost.weight, quota, least)
 
     def hard_on_weight(self, submitter: SubmitterState, cost: MatchCost) -> Iterable[Cap]:
@@ -188,6 +190,15 @@ class Caps:
         rooms = [each.allowed - int(self._held(each)) for each in self._ceilings(submitter)]
         left = min(rooms, default=inf)
         return 0.0 if left < self._least_cost else left
+
+    def within_quotas(self, group: Group, usage: float, limit: float) -> int:
+        """Return a group's limit, cut to the room under its hard quotas, and truncated.
+
+        `usage` is that of the group's own submitters, from which the room is counted.
+        """
+        quotas = [(each, self._enforced_quota(each)) for each in group.path]
+        rooms = [max(0.0, quota - self._usage.subtree[each]) for each, quota in quotas]
+        return int(min([limit - usage, *rooms]) + usage if self._enforces_quotas else limit)
 
     def ceilings_against_a_turn(self, submitter: SubmitterState) -> list[Cap]:
         """Return the ceilings that leave the submitter too little to be given a turn."""
@@ -227,10 +238,11 @@ class Caps:
             elif room < 1:
                 yield Headroom(CORES, 0, covered)
 
-    def _least_quota(self, group: Group) -> float:
-        """Return 1 if HTCondor truncates the group's limit to nothing, and otherwise 0."""
-        quota = group.policy.quota if group.policy.static else self._quotas[group].subtree
-        return float(self._policy.strict_enforce_quota and quota < 1)
+    def _enforced_quota(self, group: Group) -> float:
+        """Return the quota that bounds a group's limit. HTCondor takes a static one unscaled."""
+        if group.policy.accept_surplus or not self._enforces_quotas:
+            return inf
+        return group.policy.quota if group.policy.static else self._quotas[group].subtree
 
     def _ceiling_cap(self, ceiling: _Ceiling, weight: float) -> Cap:
         least = None

@@ -5,10 +5,9 @@ from collections.abc import Callable, Mapping
 from negotiator.accountant.ledger import Ledger
 from negotiator.matchmaker.backfill.reserved_jobs import start_reserved_jobs
 from negotiator.matchmaker.cache import Cache
-from negotiator.matchmaker.explain.idle import Explainer
 from negotiator.matchmaker.fairshare.fill_idle import fill_idle
-from negotiator.matchmaker.fairshare.pie import Pie, serve
-from negotiator.matchmaker.fairshare.rounds import negotiate_groups
+from negotiator.matchmaker.fairshare.pie import Pie
+from negotiator.matchmaker.fairshare.rounds import Rounds
 from negotiator.matchmaker.fairshare.wide_jobs import release_started, serve_wide_jobs
 from negotiator.matchmaker.figures import outcome_of
 from negotiator.matchmaker.inputs import CycleInputs, prepare_cycle
@@ -48,11 +47,11 @@ def _negotiate(inputs: CycleInputs, on_phase: Callable[[int], None]) -> Outcome:
     start_reserved_jobs(inputs, state, services)
     serve_wide_jobs(inputs, state, services)
     if inputs.policy.groups:
-        negotiate_groups(inputs, state, services)
+        Rounds(inputs, state.usage, state.stats, services.checks.caps, services.pies).run()
     else:
         whole_pool = Pie(inputs.tree.root, inputs.slots.size)
-        serve(whole_pool, inputs.active_submitters(), state, services)
+        services.pies.serve(whole_pool, inputs.active_submitters())
     release_started(state, services)
     fill_idle(inputs, state, services)
     state.restore()
-    return outcome_of(inputs, state, services, Explainer(inputs, state, services))
+    return outcome_of(inputs, state, services)

@@ -10,7 +10,6 @@ from negotiator.accountant.usage import Usage
 from negotiator.matchmaker.backfill.reserved_jobs import jobs_to_remember
 from negotiator.matchmaker.inputs import CycleInputs
 from negotiator.matchmaker.outcome import (
-    Explanations,
     GroupFigures,
     Outcome,
     Statistics,
@@ -22,9 +21,7 @@ from negotiator.matchmaker.submitters import warnings_about
 from negotiator.model.tally import Tally
 
 
-def outcome_of(
-    inputs: CycleInputs, state: CycleState, services: Services, explanations: Explanations
-) -> Outcome:
+def outcome_of(inputs: CycleInputs, state: CycleState, services: Services) -> Outcome:
     """Return the outcome of a cycle that has made all its matches."""
     return Outcome(
         rules=inputs.policy.rules.name,
@@ -35,7 +32,7 @@ def outcome_of(
         groups_quota_limit=_groups_at_quota(inputs, state),
         ledger=_next_ledger(inputs, state, services),
         _figures=_Figures(inputs, state, services),
-        _explanations=explanations,
+        _explanations=services.explainer,
     )
 
 

@@ -1,49 +1,46 @@
-"""The rules and look-ups that a cycle's steps share, and how they are put together."""
+"""Putting the parts of a cycle together."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from negotiator.accountant.usage import Usage
 from negotiator.matchmaker.backfill.held_room import HeldRoom
 from negotiator.matchmaker.backfill.occupancy import Occupancy
 from negotiator.matchmaker.backfill.reservations import Reservations
-from negotiator.matchmaker.budgets.meter import Meter
-from negotiator.matchmaker.cache import CycleCache
 from negotiator.matchmaker.caps import Caps
+from negotiator.matchmaker.explain.idle import Explainer
 from negotiator.matchmaker.fairshare.demand import Demand
+from negotiator.matchmaker.fairshare.pie import Pies
 from negotiator.matchmaker.fairshare.targets import Targets
+from negotiator.matchmaker.fairshare.turn import Turns
 from negotiator.matchmaker.index.slot_index import kept_index
 from negotiator.matchmaker.inputs import CycleInputs
+from negotiator.matchmaker.matching.checks import MatchChecks
 from negotiator.matchmaker.matching.matcher import Matcher
 from negotiator.matchmaker.matching.negotiator_attributes import NegotiatorAttributes
 from negotiator.matchmaker.matching.partitionable import CARVED, partitioning_of
-from negotiator.matchmaker.matching.preemption import Fairness
+from negotiator.matchmaker.matching.preemption import Fairness, turn_rules
+from negotiator.matchmaker.matching.search import Search
 from negotiator.matchmaker.placement.empty_pool import EmptyPool
 from negotiator.matchmaker.placement.nodes import Nodes
+from negotiator.matchmaker.placement.placer import Placer
 from negotiator.matchmaker.state import CycleState
-from negotiator.policy.policy import Policy
 
 
 class Services(NamedTuple):
-    """What answers questions during a cycle. They read its usage, and make no match."""
+    """What the steps of a cycle call on. Each of these holds only the parts that it uses."""
 
-    policy: Policy
-    evaluator: Meter
-    cache: CycleCache
     on_phase: Callable[[int], None]
-    #: After a pie's first spin, a submitter with less than this to spend has no turn.
-    least_cost: float
     attributes: NegotiatorAttributes
-    matcher: Matcher
-    fairness: Fairness
-    caps: Caps
+    checks: MatchChecks
     nodes: Nodes
-    empty_pool: EmptyPool
     occupancy: Occupancy
     #: None if the rules do not deliver shares.
     targets: Targets | None
-    #: None if no room is ever held, and false while none is.
-    reservations: Reservations | HeldRoom | None
+    turns: Turns
+    pies: Pies
+    explainer: Explainer
 
 
 def unobserved(phase: int) -> None:
@@ -77,5 +74,17 @@ def begin_cycle(
         reservations = Reservations(inputs, state.matches, attributes, caps, empty_pool)
     elif policy.holds_room:
         reservations = HeldRoom(inputs, caps, nodes, occupancy)
-    rules = attributes, matcher, fairness, caps, nodes, empty_pool, occupancy, targets, reservations
-    return state, Services(policy, evaluator, cache, on_phase, least_cost, *rules)
+    checks = MatchChecks(caps, fairness, reservations, state.stats.at_quota)
+
+    search = partial(Search, state, checks, attributes)
+    placer = partial(Placer, state, checks, attributes, nodes, cache)
+    turns = Turns(turn_rules(policy), evaluator, state.stats, checks, search, placer)
+    pies = Pies(policy, usage, state.stats, turns, targets, least_cost, state.has_slots, on_phase)
+    explainer = Explainer(inputs, state, checks, attributes, empty_pool, placer)
+    parts = attributes, checks, nodes, occupancy, targets, turns, pies, explainer
+    return state, Services(on_phase, *parts)
+
+
+def explainer_before_matching(inputs: CycleInputs) -> Explainer:
+    """Return the explainer of a cycle that has made no match. It knows what is lasting."""
+    return inputs.evaluator.keep_time(begin_cycle, inputs)[1].explainer

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field, replace
 from negotiator.accountant.concurrency import ConcurrencyLimits
 from negotiator.accountant.usage import Usage
 from negotiator.groups.tree import Group
-from negotiator.matchmaker.caps import Cap, limits_of
+from negotiator.matchmaker.caps import limits_of
 from negotiator.matchmaker.charges import LimitUsage, charge_for
 from negotiator.matchmaker.index.slot_index import SlotIndex
 from negotiator.matchmaker.inputs import CycleInputs
 from negotiator.matchmaker.matching import preemption
-from negotiator.matchmaker.outcome import Grant, Match, Obstacle, Skip
+from negotiator.matchmaker.outcome import Grant, Match, Skip
 from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
 from negotiator.model.portions import remainder
 from negotiator.model.slots import Slot
@@ -69,9 +69,8 @@ class CycleState:
         self._matches_at: Counter[int] = Counter()
         self._withdrawn: dict[str, Slot] = {}
 
-    @property
     def has_slots(self) -> bool:
-        """Whether any slot is still on offer. As in HTCondor, it need not be matchable."""
+        """Return whether any slot is on offer. As in HTCondor, it need not be matchable."""
         slots = self._inputs.slots
         return len(self.slots_left) > 0 or len(slots.on_offer) > len(slots.matchable)
 
@@ -86,15 +85,6 @@ class CycleState:
         """Put back the slots that were withdrawn, so that reasons can tell of them."""
         while self._withdrawn:
             self.slots_left.put(*self._withdrawn.popitem())
-
-    def is_within(self, caps: Iterable[Cap], submitter: SubmitterState) -> bool:
-        """Return whether a match exceeds none of its caps. A quota that stops it is noted."""
-        for cap in caps:
-            if cap.is_exceeded():
-                if cap.kind is Obstacle.GROUP_QUOTA:
-                    self.stats.at_quota.add(submitter.group)
-                return False
-        return True
 
     def commit(
         self,

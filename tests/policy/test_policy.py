@@ -38,3 +38,8 @@ def test_each_switch_of_the_rules_is_read_once(switch):
         if isinstance(node, ast.Attribute) and node.attr == switch
     ]
     assert len(reads) == 1
+
+
+def test_one_module_of_the_cycle_knows_whether_preemption_is_considered():
+    files = (ROOT / "negotiator" / "matchmaker").rglob("*.py")
+    assert [f.name for f in files if "consider_preemption" in f.read_text()] == ["preemption.py"]

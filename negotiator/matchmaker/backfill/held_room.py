@@ -38,7 +38,6 @@ from negotiator.model import attributes as attr
 from negotiator.model.claims import Claim
 from negotiator.model.figures import shown
 from negotiator.model.jobs import JobId
-from negotiator.model.slots import Slot
 
 
 class _Held(NamedTuple):
@@ -148,10 +147,11 @@ class HeldRoom:
             room[node] = NodeResources(host, {name: max(0, n) for name, n in left.items()})
         return room
 
-    def is_clear(self, submitter: SubmitterState, slot: Slot, limits: str) -> bool:
+    def is_clear(self, submitter: SubmitterState, grants: Sequence[Grant], limits: str) -> bool:
         """Return True if it is plain that nothing held is against a match, without its charge."""
         names = [submitter.name, *(group.name for group in submitter.group.path)]
-        return not limits and slot.name not in self.slot_names and self._capped.isdisjoint(names)
+        is_elsewhere = self.slot_names.isdisjoint([grant.slot.name for grant in grants])
+        return not limits and is_elsewhere and self._capped.isdisjoint(names)
 
     def make_way_for(self, charge: Charge, grants: Sequence[Grant]) -> bool:
         """Return whether a job may start now."""

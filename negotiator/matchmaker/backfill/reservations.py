@@ -81,6 +81,10 @@ class Reservations:
         timeline = self._in_force()
         return timeline.safe_room(pending.time_limit) if timeline else None
 
+    def is_clear(self, submitter: SubmitterState, grants: Sequence[Grant], limits: str) -> bool:
+        """Return True if it is plain that no reservation is against a match."""
+        return self._in_force() is None
+
     def make_way_for(self, charge: Charge, grants: Sequence[Grant]) -> bool:
         """Return whether a job may start now. Reserved jobs move to other hosts if that helps."""
         return not any(self._objections(charge, grants))

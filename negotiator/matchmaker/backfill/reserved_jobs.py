@@ -6,7 +6,6 @@ narrow jobs falls, and they would win the hosts back just before the wide job fi
 
 from negotiator.accountant.ledger import ReservedJob
 from negotiator.matchmaker.backfill.held_room import HeldRoom
-from negotiator.matchmaker.fairshare.turn import Turn
 from negotiator.matchmaker.inputs import CycleInputs
 from negotiator.matchmaker.matching import preemption
 from negotiator.matchmaker.services import Services
@@ -17,7 +16,7 @@ from negotiator.model import attributes as attr
 
 def start_reserved_jobs(inputs: CycleInputs, state: CycleState, services: Services) -> None:
     """Start each such job, or renew its reservation, whatever its submitter's share."""
-    if not (inputs.ledger.reserved and services.reservations and _go_first(inputs)):
+    if not (inputs.ledger.reserved and services.checks.reservations and _go_first(inputs)):
         return
     waiting = {
         ReservedJob(submitter.name, pending.request.jobs[0]): (submitter, pending)
@@ -27,12 +26,12 @@ def start_reserved_jobs(inputs: CycleInputs, state: CycleState, services: Servic
     smallest = min((pending.weight for _, pending in waiting.values()), default=0)
     for submitter, pending in (waiting[job] for job in inputs.ledger.reserved if job in waiting):
         if pending.weight > smallest and not _has_more_urgent_job(submitter, pending):
-            Turn.outside_shares(state, services, submitter).match_one(pending)
+            services.turns.outside_shares(submitter).match_one(pending)
 
 
 def jobs_to_remember(inputs: CycleInputs, services: Services) -> tuple[ReservedJob, ...]:
     """Return the jobs with reservations or held room that the next cycle should know of."""
-    held = services.reservations
+    held = services.checks.reservations
     made = held.close() if held and (isinstance(held, HeldRoom) or _go_first(inputs)) else ()
     return tuple(ReservedJob(each.submitter.name, each.job) for each in made)
 

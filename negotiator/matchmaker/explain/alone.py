@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from negotiator.accountant.ledger import Ledger
 from negotiator.matchmaker.cache import Cache
-from negotiator.matchmaker.explain.idle import Explainer
 from negotiator.matchmaker.inputs import prepare_cycle
 from negotiator.matchmaker.outcome import Reason
+from negotiator.matchmaker.services import explainer_before_matching
 from negotiator.model.jobs import Submitter
 from negotiator.model.slots import Slot
 from negotiator.model.snapshot import Snapshot
@@ -24,4 +24,4 @@ def why_never(
     """Return the lasting reasons that `why` would give for the submitter's one request."""
     accounts = Ledger(submitters=ledger.submitters)  # No time passes in it.
     inputs = prepare_cycle(policy, Snapshot(slots, (), [submitter]), accounts, now, cache)
-    return Explainer.before_matching(inputs).lasting(submitter.requests[0])
+    return explainer_before_matching(inputs).lasting(submitter.requests[0])

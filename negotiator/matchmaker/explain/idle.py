@@ -29,9 +29,12 @@ from negotiator.matchmaker.explain.placement import PlacementObstacles
 from negotiator.matchmaker.explain.steady import is_steady
 from negotiator.matchmaker.index.slot_index import Candidates, SlotIndex, by_name
 from negotiator.matchmaker.inputs import CycleInputs
+from negotiator.matchmaker.matching.checks import MatchChecks
+from negotiator.matchmaker.matching.negotiator_attributes import NegotiatorAttributes
 from negotiator.matchmaker.matching.offers import MatchCost, MatchRequest
 from negotiator.matchmaker.outcome import Obstacle, Reason, Refusal, Reservation
-from negotiator.matchmaker.services import Services, begin_cycle
+from negotiator.matchmaker.placement.empty_pool import EmptyPool
+from negotiator.matchmaker.placement.placer import Placer
 from negotiator.matchmaker.state import CycleState
 from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
 from negotiator.model import attributes as attr
@@ -62,21 +65,25 @@ class _Depth(Enum):
 class Explainer:
     """Answers questions about one cycle. No answer depends on what was asked before it."""
 
-    def __init__(self, inputs: CycleInputs, state: CycleState, services: Services) -> None:
-        self._inputs, self._state, self._services = inputs, state, services
-        self._meter, self._caps, self._empty = inputs.evaluator, services.caps, services.empty_pool
-        self._never = Never(inputs, services)
+    def __init__(
+        self,
+        inputs: CycleInputs,
+        state: CycleState,
+        checks: MatchChecks,
+        attributes: NegotiatorAttributes,
+        empty_pool: EmptyPool,
+        placer: Callable[[SubmitterState, PendingRequest, Group], Placer],
+    ) -> None:
+        self._inputs, self._state, self._meter = inputs, state, inputs.evaluator
+        self._checks, self._caps, self._attributes = checks, checks.caps, attributes
+        self._empty, self._placer = empty_pool, placer
+        self._never = Never(inputs, checks.caps, state.slots_left.matcher, empty_pool)
         self._known_never: dict[PendingRequest, bool] = {}
-
-    @classmethod
-    def before_matching(cls, inputs: CycleInputs) -> "Explainer":
-        """Return the explainer of a cycle that has made no match. It knows what is lasting."""
-        return cls(inputs, *inputs.evaluator.keep_time(begin_cycle, inputs))
 
     @cached_property
     def reservations(self) -> list[Reservation]:
         """The reservations that the cycle ends with."""
-        reservations = self._services.reservations
+        reservations = self._checks.reservations
         self._meter.begin_question(_BUDGET_FOR_A_LIST)
         return self._meter.keep_time(reservations.close) if reservations else []
 
@@ -164,7 +171,8 @@ class Explainer:
         self, submitter: SubmitterState, pending: PendingRequest, depth: _Depth
     ) -> tuple[Reason, ...]:
         if pending.layouts:
-            job = self._state, self._services, self._never, submitter, pending
+            placer = self._placer(submitter, pending, submitter.group)
+            job = placer, self._checks, self._empty, self._never, submitter, pending
             reasons = PlacementObstacles(*job, detail=depth is _Depth.CLAUSES).reasons()
         else:
             reasons = list(self._against_ordinary(submitter, pending, depth))
@@ -173,15 +181,15 @@ class Explainer:
         return tuple(reasons or self._lack_of_share(submitter, pending))
 
     def _own_reservation(self, pending: PendingRequest) -> Reason | None:
-        reservations = self._services.reservations
+        reservations = self._checks.reservations
         return reservations.held_by(pending) if reservations else None
 
     def _against_ordinary(
         self, submitter: SubmitterState, pending: PendingRequest, depth: _Depth
     ) -> Iterator[Reason]:
         """Yield what stands in the way of a job that takes one slot."""
-        services, caps = self._services, self._caps
-        request = services.attributes.request(submitter, pending, submitter.group)
+        checks, caps = self._checks, self._caps
+        request = self._attributes.request(submitter, pending, submitter.group)
         never = partial(self._never_starts, submitter, pending, request)
 
         def reason(cap: Cap) -> Reason:
@@ -189,7 +197,7 @@ class Explainer:
 
         offered = self._state.slots_left.search(request).costs()
         costs = [
-            c for c in offered if services.fairness.allows(submitter.group, submitter.priority, c)
+            c for c in offered if checks.fairness.allows(submitter.group, submitter.priority, c)
         ]
         if not costs and depth is _Depth.SLOTS_LEFT:
             yield self._none_left
@@ -207,7 +215,7 @@ class Explainer:
         yield from reasons
         limits = self._concurrency_limits(request, pending)
         yield from map(reason, filter(Cap.is_exceeded, caps.on_concurrency(limits)))
-        if caps.count_resources or services.reservations:
+        if caps.count_resources or checks.reservations:
             least = least_charge(submitter, pending, limits)
             exceeded, objections = self._against_best_slot(least, request, costs)
             yield from (*map(reason, exceeded), *objections)
@@ -242,7 +250,7 @@ class Explainer:
             if not detail:
                 return [Reason(Obstacle.POOL_FULL, "every slot that could run it is taken")]
             nodes = [offer.position for offer in suitable.best_first(lambda _: True)]
-            backfills = self._services.reservations is not None
+            backfills = self._checks.reservations is not None
             return [lack_of_room(request.ad, nodes, empty.nodes, backfills)]
         if detail and (clauses := failing_clauses(request.ad, empty)):
             return lasting_only_if(never(), clauses)
@@ -268,7 +276,7 @@ class Explainer:
         self, least: Charge, request: MatchRequest, costs: Sequence[MatchCost]
     ) -> tuple[list[Cap], list[Reason]]:
         """Return the caps on resources and the reservations, of the slot that has the fewest."""
-        caps, reservations = self._caps, self._services.reservations if costs else None
+        caps, reservations = self._caps, self._checks.reservations if costs else None
         anywhere = list(filter(Cap.is_exceeded, caps.on_resources(least)))
         if not (costs or caps.count_resources):
             return [], []
@@ -290,7 +298,7 @@ class Explainer:
     ) -> MatchCost:
         """Return the job's cheapest way to start: a free slot if it has one."""
         # HTCondor would charge for a whole partitionable slot, which says little about the job.
-        exact = costs if self._services.matcher.partitioning.weighs_portions else ()
+        exact = costs if self._state.slots_left.matcher.partitioning.weighs_portions else ()
         return min(
             exact or self._empty.index.search(request).costs(),
             key=lambda cost: (cost.preemption is not None, cost.weight, cost.occupant or ""),

@@ -13,17 +13,18 @@ from negotiator.accountant.concurrency import parse_limits
 from negotiator.accountant.limits import JOBS
 from negotiator.groups.quotas import assign_quotas
 from negotiator.matchmaker.cache import CycleCache
-from negotiator.matchmaker.caps import Cap
+from negotiator.matchmaker.caps import Cap, Caps
 from negotiator.matchmaker.charges import Charge, charge_for, least_charge
 from negotiator.matchmaker.explain.steady import SteadyClauses, refuses_for_now
 from negotiator.matchmaker.index.slot_index import SlotIndex, by_name
 from negotiator.matchmaker.inputs import CycleInputs
 from negotiator.matchmaker.matching import preemption
+from negotiator.matchmaker.matching.matcher import Matcher
 from negotiator.matchmaker.matching.offers import MatchCost, MatchRequest
 from negotiator.matchmaker.outcome import Obstacle
+from negotiator.matchmaker.placement.empty_pool import EmptyPool
 from negotiator.matchmaker.placement.layouts import LayoutProblem, build_problem, part_ad
 from negotiator.matchmaker.placement.nodes import Nodes
-from negotiator.matchmaker.services import Services
 from negotiator.matchmaker.slots import measure_slots
 from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
 from negotiator.model.amounts import amount_in
@@ -39,9 +40,11 @@ _ANY_SIZE = 1e15
 class Never:
     """Decides which reasons are lasting. It does no work until one looks so."""
 
-    def __init__(self, inputs: CycleInputs, services: Services) -> None:
-        self._inputs, self._services = inputs, services
-        self._policy, self._caps = inputs.policy, services.caps
+    def __init__(
+        self, inputs: CycleInputs, caps: Caps, matcher: Matcher, empty_pool: EmptyPool
+    ) -> None:
+        self._inputs, self._policy, self._caps = inputs, inputs.policy, caps
+        self._matcher, self._empty_pool = matcher, empty_pool
         self._small_slots: dict[tuple[str, float], SlotIndex] = {}
 
     def is_never_matched(
@@ -130,7 +133,7 @@ class Never:
     @cached_property
     def _empty_slots(self) -> SlotIndex:
         """The relaxed nodes, for the cycle's own matcher."""
-        empty, matcher = self._services.empty_pool, self._services.matcher
+        empty, matcher = self._empty_pool, self._matcher
         is_alike = matcher.partitioning is empty.matcher.partitioning
         is_alike &= self._relaxed is empty.nodes.drained
         return empty.index if is_alike else self._index(self._relaxed)
@@ -153,14 +156,14 @@ class Never:
         return self._small_slots[resource, most]
 
     def _index(self, slots: Sequence[Slot]) -> SlotIndex:
-        return SlotIndex(by_name(slots), self._services.matcher)
+        return SlotIndex(by_name(slots), self._matcher)
 
     @cached_property
     def _nodes(self) -> Nodes:
         """The cycle's nodes, with those that NEGOTIATOR_SLOT_CONSTRAINT may hide only for now."""
         constraint = self._policy.slot_constraint
         if constraint is None or self._of_all_slots.holds_in_slots(constraint):
-            return self._services.nodes
+            return self._empty_pool.nodes
         cache, policy = self._no_cache(), replace(self._policy, slot_constraint=None)
         return Nodes(measure_slots(self._inputs.snapshot, policy, cache), (), cache)
 
@@ -188,9 +191,7 @@ class Never:
 
     @cached_property
     def _ranking_slots(self) -> list[Slot]:
-        """The slots whose `Rank` could make a job preempt."""
-        may_preempt = self._policy.consider_preemption
-        return [slot for slot in self._relaxed if may_preempt and preemption.ranks_jobs(slot)]
+        return preemption.ranking_slots(self._policy, self._relaxed)
 
     @cached_property
     def _ranking_index(self) -> SlotIndex:
@@ -198,5 +199,5 @@ class Never:
 
     @cached_property
     def _heaviest(self) -> float:
-        weigh = self._services.matcher.weights.weigh
+        weigh = self._matcher.weights.weigh
         return max((weigh(slot.ad) for slot in self._nodes.drained), default=0.0)

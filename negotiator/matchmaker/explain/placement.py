@@ -8,13 +8,13 @@ from negotiator.matchmaker.caps import Cap
 from negotiator.matchmaker.charges import Charge, charge_for, least_charge
 from negotiator.matchmaker.explain.clauses import MAY_CHANGE, failing_clauses, lasting_only_if
 from negotiator.matchmaker.explain.never import Never
+from negotiator.matchmaker.matching.checks import MatchChecks
 from negotiator.matchmaker.matching.offers import MatchCost, MatchRequest
 from negotiator.matchmaker.outcome import Obstacle, Reason
+from negotiator.matchmaker.placement.empty_pool import EmptyPool
 from negotiator.matchmaker.placement.layouts import LayoutProblem, limits_for, part_ad, with_unused
 from negotiator.matchmaker.placement.placer import Placer
 from negotiator.matchmaker.placement.solver.problem import CORES, HOSTS, GaveUp, Placed, Shortfall
-from negotiator.matchmaker.services import Services
-from negotiator.matchmaker.state import CycleState
 from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
 from negotiator.model.figures import shown
 from negotiator.model.layouts import UNUSED, Layout
@@ -30,18 +30,19 @@ class PlacementObstacles:
 
     def __init__(
         self,
-        state: CycleState,
-        services: Services,
+        placer: Placer,
+        checks: MatchChecks,
+        empty_pool: EmptyPool,
         never: Never,
         submitter: SubmitterState,
         pending: PendingRequest,
         detail: bool,
     ) -> None:
-        self._services, self._never, self._concurrency = services, never, state.concurrency
+        self._placer, self._caps, self._reservations = placer, checks.caps, checks.reservations
+        self._empty_pool, self._never, self._policy = empty_pool, never, empty_pool.matcher.policy
         self._submitter, self._pending, self._detail = submitter, pending, detail
-        self._placer = Placer(state, services, submitter, pending, submitter.group)
         #: The job as it would be with every shared resource free.
-        job = with_unused(self._placer.job, services.policy, None)
+        job = with_unused(placer.job, self._policy, None)
         self._request = MatchRequest(job, submitter.name, submitter.origin.schedd)
 
     def reasons(self) -> list[Reason]:
@@ -56,11 +57,7 @@ class PlacementObstacles:
         ]
 
     def _against(self, layout: Layout) -> Iterator[Reason]:
-        nodes, placer, reservations = (
-            self._services.nodes,
-            self._placer,
-            self._services.reservations,
-        )
+        nodes, placer, reservations = self._empty_pool.nodes, self._placer, self._reservations
         problem, headrooms = placer.problem(layout), placer.headrooms(layout)
         room = placer.room(nodes.free)
         now = problem.place(room)
@@ -70,10 +67,10 @@ class PlacementObstacles:
             placement = placer.placement(problem, within if isinstance(within, Placed) else now)
             grants, limits = placement.grants, placement.concurrency_limits
             charge = charge_for(grants, self._submitter, self._pending, limits)
-            yield from map(self._reason, filter(Cap.is_exceeded, self._services.caps.on(charge)))
+            yield from map(self._reason, filter(Cap.is_exceeded, self._caps.on(charge)))
             yield from reservations.objections(charge, grants) if reservations else ()
             return
-        empty = self._services.empty_pool.problem(layout, self._request)
+        empty = self._empty_pool.problem(layout, self._request)
         ever = empty.place(nodes.whole)
         if isinstance(ever, Shortfall):
             yield _shortfall(ever, layout, in_whole_pool=True, lasting=self._never_starts)
@@ -93,7 +90,7 @@ class PlacementObstacles:
         else:
             limits = limits_for(layout, self._pending.concurrency_limits or "")
             charge = least_charge(self._submitter, self._pending, limits)
-        yield from (self._reason(c) for c in self._services.caps.on(charge) if c.stops_next_match)
+        yield from (self._reason(c) for c in self._caps.on(charge) if c.stops_next_match)
 
     def _reason(self, cap: Cap) -> Reason:
         return cap.reason(lasting=cap.is_too_small and self._never_starts)
@@ -112,7 +109,7 @@ class PlacementObstacles:
         # Another placement may cost less, so only the least that any costs is tested.
         limits = limits_for(layout, self._pending.concurrency_limits or "")
         weight = min(self._pending.weight, self._weight(problem, placed))
-        cost = MatchCost(weight if self._services.policy.use_slot_weights else 1.0)
+        cost = MatchCost(weight if self._policy.use_slot_weights else 1.0)
         amounts = {name.lower(): amount for name, amount in layout.least().items()}
         resources = by_host([(ANYWHERE, amounts)], limits)
         charge = Charge(self._submitter, self._pending, cost, limits, resources)
@@ -120,7 +117,7 @@ class PlacementObstacles:
 
     def _weight(self, problem: LayoutProblem, placed: Placed) -> float:
         """Return what the job would be charged for a placement."""
-        weigh, total = self._services.empty_pool.matcher.weight, 0.0
+        weigh, total = self._empty_pool.matcher.weight, 0.0
         for index, taken in problem.taken(placed).items():
             slot = problem.nodes.drained[index]
             portion = Portion({name: taken.get(name.lower(), 0) for name in slot.resources})
@@ -140,7 +137,7 @@ class PlacementObstacles:
             if self._detail and not chunk.nodes:
                 label = f"part {part.index}: " if len(parts) > 1 else ""
                 unit = part_ad(self._request.ad, part)
-                clauses = failing_clauses(unit, self._services.empty_pool)
+                clauses = failing_clauses(unit, self._empty_pool)
                 for reason in lasting_only_if(self._never_starts, clauses):
                     yield reason._replace(message=label + reason.message)
 
@@ -149,10 +146,10 @@ class PlacementObstacles:
         texts = " ".join(part.requirements for part in empty.layout.parts).lower()
         if UNUSED.lower() not in texts:
             return
-        as_now = self._request.with_ad(self._placer.job)
-        if self._services.empty_pool.problem(empty.layout, as_now).chunks != empty.chunks:
-            for name in (resource.name.lower() for resource in self._services.policy.resources):
-                used, allowed = self._concurrency.used.get(name, 0), self._concurrency.allowed(name)
+        limits, as_now = self._caps.concurrency, self._request.with_ad(self._placer.job)
+        if self._empty_pool.problem(empty.layout, as_now).chunks != empty.chunks:
+            for name in (resource.name.lower() for resource in self._policy.resources):
+                used, allowed = limits.used.get(name, 0), limits.allowed(name)
                 if used and f"{UNUSED.lower()}{name}" in texts:
                     message = f"it selects on {name}: {shown(used)} of {shown(allowed)} in use"
                     yield Reason(Obstacle.CONCURRENCY_LIMIT, message, name, used, None, allowed)

@@ -14,7 +14,6 @@ from typing import NamedTuple
 from negotiator.accountant.ledger import BEST_PRIORITY
 from negotiator.groups.order import sort_key
 from negotiator.groups.tree import Group
-from negotiator.matchmaker.fairshare.turn import Turn
 from negotiator.matchmaker.inputs import CycleInputs
 from negotiator.matchmaker.outcome import Phase
 from negotiator.matchmaker.services import Services
@@ -45,7 +44,7 @@ def fill_idle(inputs: CycleInputs, state: CycleState, services: Services) -> Non
         return
     submitters = [submitter for submitter in inputs.submitters if submitter.requests]
     services.on_phase(Phase.MATCHING)
-    while state.has_slots and (waiting := [each for each in submitters if any(each.backlog())]):
+    while state.has_slots() and (waiting := [each for each in submitters if any(each.backlog())]):
         matches_before = len(state.matches)
         root = _tree_of(waiting, inputs, state, services)
         while root.match_one():
@@ -83,7 +82,7 @@ def _tree_of(
 
 
 def _leaf(submitter: SubmitterState, state: CycleState, services: Services) -> _Branch:
-    turn = Turn.outside_shares(state, services, submitter)
+    turn = services.turns.outside_shares(submitter)
     backlog = list(submitter.backlog())[::-1]
     rejected = set()
 

@@ -3,40 +3,35 @@
 from collections.abc import Iterator, Mapping
 from math import floor
 
+from negotiator.accountant.usage import Usage
 from negotiator.groups.allocation import Allocation, allocate, in_whole_slots
 from negotiator.groups.order import sort_key
 from negotiator.groups.quotas import Quota, sum_left_to_right
 from negotiator.groups.tree import Group
-from negotiator.matchmaker.fairshare.pie import Pie, serve
+from negotiator.matchmaker.caps import Caps
+from negotiator.matchmaker.fairshare.pie import Pie, Pies
 from negotiator.matchmaker.inputs import CycleInputs
 from negotiator.matchmaker.matching import preemption
 from negotiator.matchmaker.outcome import Skip
-from negotiator.matchmaker.services import Services
-from negotiator.matchmaker.state import CycleState
+from negotiator.matchmaker.state import CycleStats
 from negotiator.matchmaker.submitters import SubmitterState
 
 #: One slot of absurd weight would otherwise keep a round going for years.
 MAX_PASSES = 100_000
 
 
-def negotiate_groups(inputs: CycleInputs, state: CycleState, services: Services) -> None:
-    """Allocate the pool to the groups, and have each group's submitters share what it gets."""
-    _Rounds(inputs, state, services).run()
+class Rounds:
+    """Allocates the pool to the groups, and has each group's submitters share what it gets."""
 
-
-class _Rounds:
-    """The rounds of allocation of one cycle."""
-
-    def __init__(self, inputs: CycleInputs, state: CycleState, services: Services) -> None:
-        self._inputs, self._state, self._services = inputs, state, services
-        self._usage, self._stats = state.usage, state.stats
+    def __init__(
+        self, inputs: CycleInputs, usage: Usage, stats: CycleStats, caps: Caps, pies: Pies
+    ) -> None:
+        self._inputs, self._usage, self._stats = inputs, usage, stats
+        self._caps, self._pies = caps, pies
         self._policy = policy = inputs.policy
         self._tree = tree = inputs.tree
         self._quotas = dict(inputs.quotas)
-        self._skips_full_groups = not policy.consider_preemption or (
-            policy.rules.skip_futile_groups
-            and not preemption.is_possible(policy, inputs.slots.preemptable)
-        )
+        self._full_have_turns = preemption.full_groups_have_turns(policy, inputs.slots.preemptable)
         self._listed: dict[Group, list[SubmitterState]] = {group: [] for group in tree.groups}
         for submitter in inputs.active_submitters():
             self._listed[submitter.group].append(submitter)
@@ -95,8 +90,7 @@ class _Rounds:
                     self._stats.skips.setdefault(group, skip)
                 else:
                     self._stats.skips[group] = None
-                    pie = self._pie(group, limit)
-                    serve(pie, self._listed[group], self._state, self._services)
+                    self._pies.serve(self._pie(group, limit), self._listed[group])
         if self._stats.rounds == 1:
             self._note_groups_at_quota()
 
@@ -120,12 +114,11 @@ class _Rounds:
     def _reason_to_skip(self, group: Group, usage: float, allocation: float) -> Skip | None:
         """Return why the group has no turn in this pass, if it has none.
 
-        A group at its allocation is skipped, unless its jobs might preempt. HTCondor assumes that
-        they might whenever NEGOTIATOR_CONSIDER_PREEMPTION is set, and `strict` finds out.
+        A group at its allocation is skipped, unless its jobs might preempt.
         """
         if allocation <= 0:
             return Skip.ZERO_ALLOCATION
-        if usage >= allocation and self._skips_full_groups:
+        if usage >= allocation and not self._full_have_turns:
             return Skip.AT_QUOTA
         return None if self._listed[group] else Skip.NO_SUBMITTERS
 
@@ -142,14 +135,7 @@ class _Rounds:
             limit = min(target, usage + (target - usage) * progress)
         if not self._policy.use_slot_weights:
             limit = floor(limit)
-        if self._policy.strict_enforce_quota:
-            rooms = (self._room(g) for g in group.path if not g.policy.accept_surplus)
-            limit = min([limit - usage, *rooms]) + usage
-        return int(limit)
-
-    def _room(self, group: Group) -> float:
-        cap = group.policy.quota if group.policy.static else self._quotas[group].subtree
-        return max(0.0, cap - self._usage.subtree[group])
+        return self._caps.within_quotas(group, usage, limit)
 
     def _pie(self, group: Group, limit: float) -> Pie:
         size = min(self._inputs.slots.size, limit)

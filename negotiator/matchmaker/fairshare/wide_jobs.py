@@ -15,7 +15,6 @@ from negotiator.matchmaker.backfill.held_room import HeldRoom
 from negotiator.matchmaker.fairshare.demand import WIDER, Demand, Runnable
 from negotiator.matchmaker.fairshare.resource_bounds import ResourceBounds
 from negotiator.matchmaker.fairshare.targets import Share
-from negotiator.matchmaker.fairshare.turn import Turn
 from negotiator.matchmaker.inputs import CycleInputs
 from negotiator.matchmaker.matching.offers import MatchCost
 from negotiator.matchmaker.placement.solver.problem import CORES, lacking
@@ -33,7 +32,7 @@ def serve_wide_jobs(inputs: CycleInputs, state: CycleState, services: Services) 
     if (targets := services.targets) is None:
         return
     groups = targets.groups.values()  # In any case now, since they must not see any match.
-    if not isinstance(held := services.reservations, HeldRoom):
+    if not isinstance(held := services.checks.reservations, HeldRoom):
         return
     waiting = [e for group in groups for own in group.submitters.values() for e in own.runnable]
     narrowest = {own: targets.demand.narrowest(own) for own in {e.submitter for e in waiting}}
@@ -52,7 +51,7 @@ def serve_wide_jobs(inputs: CycleInputs, state: CycleState, services: Services) 
         submitter, pending = each.submitter, each.pending
         if _has_ample_room(each, jobs, held, targets.demand, services):
             continue
-        turn = Turn.outside_shares(state, services, submitter)
+        turn = services.turns.outside_shares(submitter)
         while jobs and turn.match_one(pending):
             jobs -= 1
         if jobs and not pending.fault and (problem := targets.demand.problem(submitter, pending)):
@@ -62,7 +61,7 @@ def serve_wide_jobs(inputs: CycleInputs, state: CycleState, services: Services) 
 
 def release_started(state: CycleState, services: Services) -> None:
     """Free the room that was held for jobs that have won slots by preemption instead."""
-    if isinstance(held := services.reservations, HeldRoom) and held.release_started():
+    if isinstance(held := services.checks.reservations, HeldRoom) and held.release_started():
         state.restore()
         state.withdraw(held.newly_closed())
 
@@ -123,7 +122,7 @@ def _has_ample_room(
     if pending.layouts or not demand.has_slots(submitter, pending, 1, ()):
         return False
     more = MatchCost(each.weight * (jobs + 1))
-    if any(cap.is_exceeded() for cap in services.caps.hard_on_weight(submitter, more)):
+    if any(cap.is_exceeded() for cap in services.checks.caps.hard_on_weight(submitter, more)):
         return False
     if demand.has_slots(submitter, pending, jobs + 1, held.slot_names):
         return True

@@ -5,13 +5,14 @@ A job takes a claimed slot whose `Requirements` and its own hold, for one of two
     rank      the slot's Rank for it is above CurrentRank
     priority  Rank is no lower, PREEMPTION_REQUIREMENTS holds, and the slot is another submitter's
 
-Under `strict` a preemption by priority must also be fair. One by rank is exempt from the
-submitter's share and from quotas, but not from its ceiling or from limits. So that ranks can be
-heard, the first spin of a pie gives every submitter a turn (`fairshare/pie.py`).
+Under `strict` a preemption by priority must also be fair. It is paid for from the submitter's
+share. One by rank is exempt from that and from quotas, but not from a ceiling or from limits.
+Of the offers that are left, PREEMPTION_RANK is the last of the ranks in `matcher.py`.
 """
 
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 from negotiator.accountant.usage import Usage
 from negotiator.expr import ClassAd
@@ -98,6 +99,43 @@ def _is_never_true(clause: Node) -> bool:
     return not Evaluator(now=0).evaluate(clause, ClassAd())
 
 
+def ranking_slots(policy: Policy, slots: Iterable[Slot]) -> list[Slot]:
+    """Return the slots whose `Rank` could make a job preempt."""
+    return list(filter(ranks_jobs, slots)) if policy.consider_preemption else []
+
+
+# Who has a turn, so that it can preempt.
+
+
+class TurnRules(NamedTuple):
+    """What NEGOTIATOR_CONSIDER_PREEMPTION changes in the sharing of a pie, as in HTCondor."""
+
+    #: So that every slot's `Rank` is heard, no share or quota ends a turn in the first spin.
+    first_spin_ignores_limits: bool
+    #: A submitter with no idle job keeps its share in the first spin, which others cannot take.
+    running_submitters_share: bool
+    #: A share can be spent on preemption where the group has no room for a free slot.
+    share_outlasts_group_room: bool
+    #: If a share does not pay for one job, a later one may still start, by preemption or by weight.
+    later_jobs_may_fit: bool
+
+
+def turn_rules(policy: Policy) -> TurnRules:
+    """Return the rules of a pie under a policy."""
+    is_on = policy.consider_preemption
+    return TurnRules(is_on, is_on, is_on, is_on or policy.use_slot_weights)
+
+
+def full_groups_have_turns(policy: Policy, preemptable: Iterable[Slot]) -> bool:
+    """Return whether a group at its allocation is negotiated, because its jobs might preempt.
+
+    HTCondor assumes that they might whenever it considers preemption, and `strict` finds out.
+    """
+    if policy.rules.skip_futile_groups:
+        return is_possible(policy, preemptable)
+    return policy.consider_preemption
+
+
 # Whether one job may displace another.
 
 
@@ -180,6 +218,15 @@ def has_changed(
 def is_exempt(cost: MatchCost) -> bool:
     """Return whether the match may be made whatever the submitter's share and its quotas."""
     return cost.preemption is Preemption.RANK
+
+
+def is_paid_for(cost: MatchCost, from_share: bool, from_room: bool, is_first: bool) -> bool:
+    """Return whether a submitter can afford a preemption.
+
+    Its share pays, though its group may have no room. As in HTCondor, after the first job of a
+    request no preemption is exempt, and the room may pay too.
+    """
+    return from_share or (is_exempt(cost) if is_first else from_room)
 
 
 def stays_among(cost: MatchCost, accounts: Container[str]) -> bool:

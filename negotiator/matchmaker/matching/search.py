@@ -1,13 +1,11 @@
 """The search for slots for the jobs of one autocluster, during one turn of their submitter."""
 
 from negotiator.groups.tree import Group
-from negotiator.matchmaker.backfill.held_room import HeldRoom
-from negotiator.matchmaker.charges import charge_for, least_charge
 from negotiator.matchmaker.matching import preemption
+from negotiator.matchmaker.matching.checks import MatchChecks
+from negotiator.matchmaker.matching.negotiator_attributes import NegotiatorAttributes
 from negotiator.matchmaker.matching.offers import MatchCost, MatchRequest, Offer
 from negotiator.matchmaker.matching.submitter_limit import SubmitterLimit
-from negotiator.matchmaker.outcome import Grant
-from negotiator.matchmaker.services import Services
 from negotiator.matchmaker.state import CycleState
 from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
 
@@ -16,17 +14,9 @@ class _CostCheck:
     """Says which costs a search may take, and remembers whether the share refused one."""
 
     def __init__(
-        self,
-        state: CycleState,
-        services: Services,
-        submitter: SubmitterState,
-        limit: SubmitterLimit,
-        may_preempt: bool,
+        self, checks: MatchChecks, submitter: SubmitterState, limit: SubmitterLimit
     ) -> None:
-        self._state, self._caps, self._fairness = state, services.caps, services.fairness
-        self._submitter = submitter
-        self._limit = limit
-        self._may_preempt = may_preempt
+        self._checks, self._submitter, self._limit = checks, submitter, limit
         self.limit_at_start = limit.copy()
         self.may_take_free_slots = True
         self.has_matched = False
@@ -38,17 +28,14 @@ class _CostCheck:
 
     def lists(self, cost: MatchCost, as_spent: bool = False) -> bool:
         """Return whether the cost was affordable as the search began, or `as_spent` still is."""
-        submitter = self._submitter
-        if not (self._may_preempt if cost.preemption else self.may_take_free_slots):
+        if not (self._limit.may_preempt if cost.preemption else self.may_take_free_slots):
             return False
         if not self.limit_at_start.affords(cost) or (
-            as_spent and not self._limit.still_affords(cost)
+            as_spent and not self._limit.affords(cost, is_first=False)
         ):
             self.met_limit = True
             return False
-        if cost.preemption and not self._fairness.allows(submitter.group, submitter.priority, cost):
-            return False
-        return self._state.is_within(self._caps.hard_on_weight(submitter, cost), submitter)
+        return self._checks.admit_cost(self._submitter, cost)
 
 
 class Search:
@@ -57,25 +44,26 @@ class Search:
     def __init__(
         self,
         state: CycleState,
-        services: Services,
+        checks: MatchChecks,
+        attributes: NegotiatorAttributes,
         submitter: SubmitterState,
         pending: PendingRequest,
         limit: SubmitterLimit,
         negotiating: Group,
-        may_preempt: bool,
     ) -> None:
-        self._state, self._services = state, services
+        self._state, self._checks, self._attributes = state, checks, attributes
+        self._matcher = matcher = state.slots_left.matcher
         self._submitter = submitter
         self._pending = pending
         self._limit = limit
         self._negotiating = negotiating
-        self._check = check = _CostCheck(state, services, submitter, limit, may_preempt)
+        self._check = check = _CostCheck(checks, submitter, limit)
         self._request = self._current_request()
         self._candidates = state.slots_left.search(self._request)
-        self._is_stable = preemption.is_stable(services.policy)
+        self._is_stable = preemption.is_stable(matcher.policy)
         # Whether an unstable list still serves depends on its next offer, affordable or not.
         offers = self._candidates.best_first(check.admits if self._is_stable else check.lists)
-        self._match_list = services.matcher.partitioning.match_list(offers, check.admits)
+        self._match_list = matcher.partitioning.match_list(offers, check.admits)
         self._matches_seen = len(state.matches)
         #: The last offer taken, until what is left of its slot has been matched again.
         self._taken: Offer | None = None
@@ -84,7 +72,7 @@ class Search:
     def serves(self, pending: PendingRequest) -> bool:
         """Return whether this search is still good for the request's next job."""
         return (
-            self._services.policy.matchlist_caching
+            self._matcher.policy.matchlist_caching
             and pending.request.autocluster == self._pending.request.autocluster
             and self._request.rank_only == self._limit.is_reached
             and self._matches_seen == len(self._state.matches)
@@ -93,19 +81,17 @@ class Search:
 
     def match(self, pending: PendingRequest) -> bool:
         """Give the request's next job the best slot that it can have, if there is one."""
-        state, services, submitter = self._state, self._services, self._submitter
-        caps = services.caps
+        state, checks, submitter = self._state, self._checks, self._submitter
         self._offer_remainder()
         while offer := self._match_list.pop():
             limits = pending.concurrency_limits
             if limits is None:
-                limits = pending.concurrency_limits_on(offer.slot, services.evaluator)
-                if not state.is_within(caps.on_concurrency(limits), submitter):
+                limits = pending.concurrency_limits_on(offer.slot, self._matcher.evaluator)
+                if not checks.admit_limits(submitter, limits):
                     continue
             grant = offer.as_grant()
-            if (caps.count_resources or services.reservations) and self._is_barred(
-                pending, grant, limits
-            ):
+            if not checks.admit_grants(submitter, pending, [grant], limits):
+                self._check.may_take_free_slots &= not checks.bar_free_slots(submitter, pending)
                 continue
             state.commit(submitter, pending, self._negotiating, [(offer.position, grant)], limits)
             self._limit.spend(offer.cost)
@@ -123,34 +109,6 @@ class Search:
             return self._check.met_limit
         return not all(map(self._check.limit_at_start.affords, self._candidates.costs()))
 
-    def _is_barred(self, pending: PendingRequest, grant: Grant, limits: str) -> bool:
-        """Return whether a cap on resources or a reservation is against the grant.
-
-        If one would be against any free slot, the search passes over all the others.
-        """
-        submitter, caps, reservations = (
-            self._submitter,
-            self._services.caps,
-            self._services.reservations,
-        )
-        if (
-            isinstance(reservations, HeldRoom)
-            and not caps.count_resources
-            and reservations.is_clear(submitter, grant.slot, limits)
-        ):
-            return False
-        charge = charge_for([grant], submitter, pending, limits)
-        if self._state.is_within(caps.on_resources(charge), submitter) and (
-            reservations is None or reservations.make_way_for(charge, [grant])
-        ):
-            return False
-        least = least_charge(submitter, pending, pending.concurrency_limits or "")
-        if any(cap.is_exceeded() for cap in caps.on_resources(least)) or (
-            reservations and reservations.leave_no_room(pending, least.cores)
-        ):
-            self._check.may_take_free_slots = False
-        return True
-
     def _offer_remainder(self) -> None:
         """Put what the last job left of its slot back on the list, if the next job suits it.
 
@@ -159,18 +117,17 @@ class Search:
         taken, self._taken = self._taken, None
         if taken is None or (left := self._state.remainders.get(taken.position)) is None:
             return
-        match = self._services.matcher.match
-        if offer := match(taken.position, left, self._request, taken.portion):
+        if offer := self._matcher.match(taken.position, left, self._request, taken.portion):
             self._match_list.put_back(offer)
 
     def _preemption_has_changed(self) -> bool:
         def again(offer: Offer) -> Offer | None:
-            return self._services.matcher.match(offer.position, offer.slot, self._current_request())
+            return self._matcher.match(offer.position, offer.slot, self._current_request())
 
         self._offer_remainder()
-        return preemption.has_changed(self._match_list.peek(), again, self._services.policy)
+        return preemption.has_changed(self._match_list.peek(), again, self._matcher.policy)
 
     def _current_request(self) -> MatchRequest:
-        return self._services.attributes.request(
+        return self._attributes.request(
             self._submitter, self._pending, self._negotiating, rank_only=self._limit.is_reached
         )

@@ -15,10 +15,9 @@ class SubmitterLimit:
     limit: float = inf
     #: The part of that which its group has room for. It bounds the matches to free slots.
     idle_cap: float = inf
-    #: From `Caps.ceiling_left`.
-    ceiling_left: float = inf
     #: Whether the turn goes on past the limit, to win slots whose `Rank` prefers its jobs.
     outlasts_limit: bool = False
+    may_preempt: bool = True
     used: float = 0.0
     used_on_free_slots: float = 0.0
 
@@ -30,27 +29,20 @@ class SubmitterLimit:
     @property
     def ends_turn(self) -> bool:
         """Whether no more of the submitter's jobs are tried."""
-        return self.used >= self.ceiling_left or (self.is_reached and not self.outlasts_limit)
+        return self.is_reached and not self.outlasts_limit
 
     def copy(self) -> "SubmitterLimit":
         """Return the limit as it is now."""
-        bounds = self.limit, self.idle_cap, self.ceiling_left, self.outlasts_limit
+        bounds = self.limit, self.idle_cap, self.outlasts_limit, self.may_preempt
         return SubmitterLimit(*bounds, self.used, self.used_on_free_slots)
 
-    def affords(self, cost: MatchCost) -> bool:
-        """Return whether there is enough left for the first job of a request."""
+    def affords(self, cost: MatchCost, is_first: bool = True) -> bool:
+        """Return whether there is enough left for the first job of a request, or a later one."""
+        from_room = _fits(self.used_on_free_slots, cost.weight, self.idle_cap)
         if cost.preemption is None:
-            return _fits(self.used_on_free_slots, cost.weight, self.idle_cap)
-        return preemption.is_exempt(cost) or _fits(self.used, cost.weight, self.limit)
-
-    def still_affords(self, cost: MatchCost) -> bool:
-        """Return whether there is enough left for a later job of a request.
-
-        As in HTCondor, no preemption is exempt here, and any may use either bound.
-        """
-        if cost.preemption and _fits(self.used, cost.weight, self.limit):
-            return True
-        return _fits(self.used_on_free_slots, cost.weight, self.idle_cap)
+            return from_room
+        from_share = _fits(self.used, cost.weight, self.limit)
+        return preemption.is_paid_for(cost, from_share, from_room, is_first)
 
     def spend(self, cost: MatchCost) -> None:
         """Count a match."""

@@ -119,7 +119,6 @@ class Nodes:
     @cached_property
     def index_of_any(self) -> dict[str, int]:
         """By the name of any slot, the node that it is or was carved from."""
-        """The node of each slot by its name, dynamic ones too."""
         children = self._children.items()
         return self._index | {child.name: index for index, own in children for child in own}
 

@@ -1,16 +1,19 @@
 """Matching a job of several parts: all of them or none, on free slots only."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from math import inf
 from typing import NamedTuple
 
 from negotiator.accountant.concurrency import parse_limits
+from negotiator.expr import ClassAd
 from negotiator.expr.parser import parse
 from negotiator.expr.values import as_number
 from negotiator.groups.tree import Group
-from negotiator.matchmaker.charges import charge_for
+from negotiator.matchmaker.cache import CycleCache
 from negotiator.matchmaker.matching import partitionable
+from negotiator.matchmaker.matching.checks import MatchChecks
+from negotiator.matchmaker.matching.negotiator_attributes import NegotiatorAttributes
 from negotiator.matchmaker.matching.offers import MatchCost, MatchRequest, Offer
 from negotiator.matchmaker.matching.submitter_limit import SubmitterLimit
 from negotiator.matchmaker.outcome import Grant
@@ -22,6 +25,7 @@ from negotiator.matchmaker.placement.layouts import (
     part_ad,
     with_unused,
 )
+from negotiator.matchmaker.placement.nodes import Nodes
 from negotiator.matchmaker.placement.solver.problem import (
     CORES,
     Amounts,
@@ -29,7 +33,6 @@ from negotiator.matchmaker.placement.solver.problem import (
     NodeResources,
     Placed,
 )
-from negotiator.matchmaker.services import Services
 from negotiator.matchmaker.state import CycleState
 from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
 from negotiator.model import attributes as attr
@@ -51,48 +54,44 @@ class Placement(NamedTuple):
         return [grant for _, grant in self.by_position]
 
 
-def may_fit(pending: PendingRequest, services: Services) -> bool:
-    """Return whether enough cores are free. That turns most jobs of a busy pool away unsearched."""
-    cores, reservations = min([layout.cores for layout in pending.layouts]), services.reservations
-    if cores > services.nodes.free_cores:
-        return False
-    return not (reservations and reservations.leave_no_room(pending, cores))
-
-
 class Placer:
     """Places one job, in the pool as it stands."""
 
     def __init__(
         self,
         state: CycleState,
-        services: Services,
+        checks: MatchChecks,
+        attributes: NegotiatorAttributes,
+        nodes: Nodes,
+        cache: CycleCache,
         submitter: SubmitterState,
         pending: PendingRequest,
         negotiating: Group,
     ) -> None:
-        self._state, self._services, self._nodes = state, services, services.nodes
+        self._state, self._checks, self._attributes = state, checks, attributes
+        self._matcher, self._nodes, self._cache = state.slots_left.matcher, nodes, cache
         self._submitter = submitter
         self._pending = pending
         self._negotiating = negotiating
-        request = services.attributes.request(submitter, pending, negotiating)
-        self.job = with_unused(request.ad, services.policy, state.concurrency)
         self._offers: dict[int, Offer] = {}
-        #: The resources for which the job has a `Require<resource>`.
-        self._constrained = attr.REQUIRE.resources_in(self.job.attributes)
         #: Whether there were hosts for the job that its submitter could not afford.
         self.met_limit = False
+
+    @cached_property
+    def job(self) -> ClassAd:
+        """The job's ad, with its submitter's attributes and what is unused of shared resources."""
+        request = self._attributes.request(self._submitter, self._pending, self._negotiating)
+        return with_unused(request.ad, self._matcher.policy, self._state.concurrency)
 
     def match(self, limit: SubmitterLimit) -> bool:
         """Give the job the first of its layouts that can be had, and return whether one could."""
         state, submitter = self._state, self._submitter
-        for layout in self._pending.layouts:
+        for layout in self._pending.layouts if self._may_fit() else ():
             if placement := self._permitted(layout):
                 cost = MatchCost(sum(grant.cost for grant in placement.grants))
                 if not limit.affords(cost):
                     self.met_limit = True
-                elif state.is_within(
-                    self._services.caps.hard_on_weight(submitter, cost), submitter
-                ):
+                elif self._checks.admit_cost(submitter, cost):
                     state.commit(submitter, self._pending, self._negotiating, *placement)
                     limit.spend(cost)
                     return True
@@ -100,7 +99,7 @@ class Placer:
 
     def problem(self, layout: Layout, sparing: bool = False) -> LayoutProblem:
         """Return the layout with the nodes that suit each part; if `sparing`, just enough."""
-        evaluator = self._services.evaluator
+        evaluator = self._matcher.evaluator
         return build_problem(
             layout, self.job, self._nodes, evaluator, lambda part: self._suitable(part, sparing)
         )
@@ -110,7 +109,7 @@ class Placer:
         if not (constrained := self._constrained):
             return nodes
         narrowed = list(nodes)
-        usable = partial(partitionable.usable_devices, self.job, self._services.evaluator)
+        usable = partial(partitionable.usable_devices, self.job, self._matcher.evaluator)
         for index, offer in self._offers.items():
             host, room = nodes[index]
             devices = {n: usable(offer.slot, n, room[n]) for n in constrained if n in room}
@@ -124,7 +123,7 @@ class Placer:
 
         Given the nodes of an empty pool, they are those of that pool.
         """
-        caps, concurrency, parts = self._services.caps, self._state.concurrency, layout.parts
+        caps, concurrency, parts = self._checks.caps, self._state.concurrency, layout.parts
         job = self._submitter, self._pending
         fixed = limits_for(layout, self._pending.concurrency_limits or "", hosts=[0] * len(parts))
         left = concurrency.allowed if when_empty else concurrency.unused
@@ -158,6 +157,19 @@ class Placer:
         hosts = [len(units) for units in placed.units]
         return Placement(grants, limits_for(layout, self._pending.concurrency_limits or "", hosts))
 
+    @cached_property
+    def _constrained(self) -> Sequence[str]:
+        """The resources for which the job has a `Require<resource>`."""
+        return attr.REQUIRE.resources_in(self.job.attributes)
+
+    def _may_fit(self) -> bool:
+        """Return whether enough cores are free, which spares most searches in a busy pool."""
+        cores = min([layout.cores for layout in self._pending.layouts])
+        if cores > self._nodes.free_cores:
+            return False
+        reservations = self._checks.reservations
+        return not (reservations and reservations.leave_no_room(self._pending, cores))
+
     def _idle_cores(self, problem: LayoutProblem, placed: Placed, index: int) -> float:
         pairs = zip(problem.chunks, placed.units, strict=True)
         used = sum(chunk.each[CORES] * units.get(index, 0) for chunk, units in pairs)
@@ -165,20 +177,14 @@ class Placer:
 
     def _permitted(self, layout: Layout) -> Placement | None:
         """Return a placement that exceeds no limit and delays no reserved job."""
-        state, submitter = self._state, self._submitter
-        caps, reservations = self._services.caps, self._services.reservations
+        checks, submitter = self._checks, self._submitter
         headrooms = self.headrooms(layout)
         problem = self.problem(layout, sparing=not headrooms and _is_plain(layout))
         for placement in self._placements(problem, headrooms):
             limits = placement.concurrency_limits
-            if not state.is_within(caps.on_concurrency(limits), submitter):
+            if not checks.admit_limits(submitter, limits):
                 return None
-            if not (caps.count_resources or reservations):
-                return placement
-            charge = charge_for(grants := placement.grants, submitter, self._pending, limits)
-            if state.is_within(caps.on_resources(charge), submitter) and (
-                reservations is None or reservations.make_way_for(charge, grants)
-            ):
+            if checks.admit_grants(submitter, self._pending, placement.grants, limits):
                 return placement
         return None
 
@@ -188,7 +194,7 @@ class Placer:
         """Yield the best placement, and then the best that keeps clear of all that is reserved."""
         if isinstance(placed := problem.place(self.room(self._nodes.free), headrooms), Placed):
             yield self.placement(problem, placed)
-            reservations = self._services.reservations
+            reservations = self._checks.reservations
             if reservations and (safe := reservations.safe_room(self._pending)):
                 problem = self.problem(problem.layout)
                 if isinstance(placed := problem.place(self.room(safe), headrooms), Placed):
@@ -211,7 +217,7 @@ class Placer:
         return found
 
     def _order_value(self, text: str, index: int) -> float:
-        evaluate = self._services.evaluator.evaluate
+        evaluate = self._matcher.evaluator.evaluate
         value = as_number(evaluate(parse(text, old=True), self.job, self._offers[index].slot.ad))
         return -inf if value is None else value
 
@@ -219,10 +225,10 @@ class Placer:
         if self._constrained:  # Otherwise the job plays no part in the choice of devices.
             return self._carve(slot, amounts, part)
         key = (slot, part.index, *amounts.items())
-        return self._services.cache.recall("grants", key, self._carve, slot, amounts, part)
+        return self._cache.recall("grants", key, self._carve, slot, amounts, part)
 
     def _carve(self, slot: Slot, amounts: Amounts, part: Part) -> Grant:
-        matcher, portion = self._services.matcher, None
+        matcher, portion = self._matcher, None
         if slot.partitionable:
             spelt = {name: amounts.get(name.lower(), 0) for name in slot.resources}
             devices = partitionable.devices(slot, self.job, spelt, matcher.evaluator)
