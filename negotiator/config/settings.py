@@ -60,7 +60,7 @@ class MachineSettings:
 
 @dataclass(frozen=True, slots=True)
 class HTCondorSettings:
-    """How the daemon deals with the collector and the schedds of an HTCondor pool."""
+    """How the daemon deals with the other daemons of an HTCondor pool."""
 
     #: Seconds to wait for another daemon.
     timeout: int
@@ -68,6 +68,8 @@ class HTCondorSettings:
     request_list_size: int
     #: Whether a match tells the schedd how much of a partitionable slot it may fill.
     bound_leftovers: bool
+    #: Whether startds are told to end claims between jobs.
+    retire_claims: bool
 
 
 def read_service(knobs: Knobs) -> ServiceSettings:
@@ -96,6 +98,7 @@ def read_htcondor(knobs: Knobs) -> HTCondorSettings:
         advertise_accounting=knobs.flag("NEGOTIATOR_ADVERTISE_ACCOUNTING", True),
         request_list_size=knobs.integer("NEGOTIATOR_RESOURCE_REQUEST_LIST_SIZE", 200),
         bound_leftovers=knobs.flag("NEGOTIATOR_BOUND_LEFTOVERS", True),
+        retire_claims=knobs.flag("NEGOTIATOR_RETIRE_CLAIMS", True),
     )
 
 

@@ -176,6 +176,9 @@ WANT_AD_REEVALUATE = _declare("WantAdRevaluate", Use.DELIVER)
 WANT_CLAIMING = _declare("WantClaiming", Use.DELIVER)
 DEDICATED_SCHEDULER = _declare("DedicatedScheduler", Use.DELIVER)
 MATCHED_LIMITS = _declare("MatchedConcurrencyLimits", Use.DELIVER)
+LAST_RECONFIG = _declare("DaemonLastReconfigTime", Use.DELIVER)
+#: Where the daemon has set `CLAIM_WORKLIFE`: the startd's last reconfig at that time.
+WORKLIFE_AS_OF = _declare("NegotiatorWorklifeAsOf", Use.DELIVER)
 
 # A job.
 LAYOUTS = _declare("Layouts", Use.SIGNIFICANT)
