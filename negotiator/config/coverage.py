@@ -16,7 +16,6 @@ _NOT_ACTED_ON = {
     "a job's Rank always counts, and the best slot is always the one offered": (
         "NEGOTIATOR_IGNORE_JOB_RANKS NEGOTIATOR_DEPTH_FIRST"
     ),
-    "a job displaces one claim at most": "ALLOW_PSLOT_PREEMPTION",
     "the newest ad of a slot is always used": "STARTD_AD_REEVAL_EXPR",
     "slot ads are not given the priorities of their neighbours' users": (
         "NEGOTIATOR_CROSS_SLOT_PRIOS STARTD_RESOURCE_PREFIX"

@@ -26,6 +26,7 @@ FLAGS = {
     "NEGOTIATOR_CAPS_BY_USER": "caps_by_user",
     "NEGOTIATOR_CONSIDER_PREEMPTION": "consider_preemption",
     "NEGOTIATOR_CONSIDER_EARLY_PREEMPTION": "consider_early_preemption",
+    "ALLOW_PSLOT_PREEMPTION": "allow_pslot_preemption",
     "PREEMPTION_REQUIREMENTS_STABLE": "preemption_requirements_stable",
     "PREEMPTION_RANK_STABLE": "preemption_rank_stable",
     "NEGOTIATOR_MATCHLIST_CACHING": "matchlist_caching",

@@ -136,7 +136,8 @@ class Caps:
         self._accounts = inputs.ledger.submitters
         self._usage, self._limit_usage, self._least_cost = usage, limit_usage, least_cost
         self._known: dict[str, list[_Ceiling]] = {}
-        self._are_hard = policy.rules.hard_caps
+        #: Whether each match is tested against ceilings and quotas.
+        self.are_hard = policy.rules.hard_caps
         self._concurrency_tolerance = TOLERANCE if policy.rules.tolerant_limits else 0.0
         self.concurrency = concurrency
         #: Whether `on_resources` can yield anything. If not, nobody need work out a `Charge`.
@@ -151,19 +152,21 @@ class Caps:
     def on_weight(self, submitter: SubmitterState, cost: MatchCost) -> Iterator[Cap]:
         """Yield the ceilings and hard quotas on a match of this cost."""
         for ceiling in self._ceilings(submitter):
-            if not preemption.stays_among(cost, ceiling.counted):
-                yield self._ceiling_cap(ceiling, cost.weight)
-        for group in preemption.groups_that_gain(cost, submitter.group, self._tree):
+            freed = preemption.freed_among(cost, ceiling.counted) if cost.preemption else 0.0
+            if not freed or freed < cost.weight:
+                yield self._ceiling_cap(ceiling, cost.weight, freed)
+        for group, freed in preemption.groups_that_gain(cost, submitter.group, self._tree):
             # A quota by resource is among the limits.
             if not (group.policy.accept_surplus or group.policy.resource_quota):
                 used, quota = self._usage.subtree[group], self._quotas[group].subtree
                 # A soft quota admits a first match of any size, unless it is truncated to nothing.
-                least = None if self._are_hard else float(self._enforced_quota(group) < 1)
-                yield Cap(Obstacle.GROUP_QUOTA, group.name, used, cost.weight, quota, least)
+                least = None if self.are_hard else float(self._enforced_quota(group) < 1)
+                figures = used, cost.weight, quota
+                yield Cap(Obstacle.GROUP_QUOTA, group.name, *figures, least, TOLERANCE, freed)
 
     def hard_on_weight(self, submitter: SubmitterState, cost: MatchCost) -> Iterable[Cap]:
         """Return those of `on_weight` that each match is tested against."""
-        return self.on_weight(submitter, cost) if self._are_hard else ()
+        return self.on_weight(submitter, cost) if self.are_hard else ()
 
     def on_concurrency(self, limits: str) -> Iterator[Cap]:
         """Yield a cap for each of a job's concurrency limits."""
@@ -244,12 +247,14 @@ class Caps:
             return inf
         return group.policy.quota if group.policy.static else self._quotas[group].subtree
 
-    def _ceiling_cap(self, ceiling: _Ceiling, weight: float) -> Cap:
+    def _ceiling_cap(self, ceiling: _Ceiling, weight: float, freed: float = 0.0) -> Cap:
         least = None
-        if not self._are_hard:  # What is left of a partitionable slot may weigh next to nothing.
+        if not self.are_hard:  # What is left of a partitionable slot may weigh next to nothing.
             least = max(2 * TOLERANCE, 0 if self._slots.partitionable else self._least_cost)
         used = self._held(ceiling)
-        return Cap(Obstacle.CEILING, ceiling.account, used, weight, ceiling.allowed, least)
+        return Cap(
+            Obstacle.CEILING, ceiling.account, used, weight, ceiling.allowed, least, freed=freed
+        )
 
     def _held(self, ceiling: _Ceiling) -> float:
         return sum([self._usage.submitters.get(name, 0.0) for name in ceiling.counted])

@@ -34,8 +34,8 @@ class Charge(NamedTuple):
     cost: MatchCost
     concurrency_limits: str
     resources: ResourcesByHost
-    #: The slot of a job that it displaces.
-    victim: Slot | None = None
+    #: The slots of the jobs that it displaces.
+    victims: Sequence[Slot] = ()
 
     @property
     def cores(self) -> float:
@@ -43,8 +43,8 @@ class Charge(NamedTuple):
         return sum(amounts.get(CORES, 0) for amounts in self.resources.values())
 
     def in_full(self) -> "Charge":
-        """Return the charge with nothing taken off for a job that it displaces."""
-        return self._replace(cost=MatchCost(self.cost.weight), victim=None) if self.victim else self
+        """Return the charge with nothing taken off for the jobs that it displaces."""
+        return self._replace(cost=MatchCost(self.cost.weight), victims=()) if self.victims else self
 
 
 def least_charge(submitter: SubmitterState, pending: PendingRequest, limits: str) -> Charge:
@@ -63,12 +63,17 @@ def charge_for(
 
     HTCondor's rules grant a whole partitionable slot, of which the job takes what it asks for.
     """
-    job, first = pending.request.ad, grants[0]
+    job = pending.request.ad
     held = [(g.slot.host, requested(job) if _is_uncarved(g) else amounts_of(g)) for g in grants]
-    victim = first.slot if first.preemption else None
-    weight = sum(grant.cost for grant in grants)
-    cost = MatchCost(weight, first.preemption, victim.occupant if victim else None)
-    return Charge(submitter, pending, cost, limits, by_host(held, limits), victim)
+    victims = [slot for grant in grants for slot in grant.victims]
+    return Charge(submitter, pending, cost_of(grants), limits, by_host(held, limits), victims)
+
+
+def cost_of(grants: Sequence[Grant]) -> MatchCost:
+    """Return what these grants cost together."""
+    weight = sum([grant.cost for grant in grants])
+    evictions = [each for grant in grants for each in grant.evictions]
+    return preemption.cost_of(weight, evictions) if evictions else MatchCost(weight)
 
 
 def _is_uncarved(grant: Grant) -> bool:
@@ -103,15 +108,19 @@ class LimitUsage:
         return self.counters.amounts(consumer, charge.resources)
 
     def freed(self, charge: Charge) -> Mapping[Counter, float]:
-        """Return what the job's victim would give back to each counter."""
-        slot, counters = charge.victim, self.counters
-        if slot is None or (claim := self._evictable.get(slot.name)) is None:
-            return {}
-        victim = counters.consumer(claim.submitter, claim.queue, claim.project)
-        return counters.amounts(victim, counters.resources_in([slot]))
+        """Return what the job's victims would give back to each counter."""
+        counters, freed = self.counters, dict[Counter, float]()
+        for slot in charge.victims:
+            if claim := self._evictable.get(slot.name):
+                victim = counters.consumer(claim.submitter, claim.queue, claim.project)
+                for counter, amount in counters.amounts(
+                    victim, counters.resources_in([slot])
+                ).items():
+                    freed[counter] = freed.get(counter, 0) + amount
+        return freed
 
     def add(self, charge: Charge) -> None:
-        """Count a match, net of its victim."""
+        """Count a match, net of its victims."""
         for counter, amount in self.freed(charge).items():
             self.counters.used[counter] -= amount
         self.counters.charge(self.consumer(charge.submitter, charge.pending), charge.resources)

@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from negotiator.accountant.ledger import Ledger
 from negotiator.accountant.usage import Usage
 from negotiator.matchmaker.backfill.reserved_jobs import jobs_to_remember
+from negotiator.matchmaker.fairshare.claim_reuse import claims_to_retire
 from negotiator.matchmaker.inputs import CycleInputs
 from negotiator.matchmaker.outcome import (
     GroupFigures,
@@ -18,6 +19,7 @@ from negotiator.matchmaker.outcome import (
 from negotiator.matchmaker.services import Services
 from negotiator.matchmaker.state import CycleState
 from negotiator.matchmaker.submitters import warnings_about
+from negotiator.model.slots import Slot
 from negotiator.model.tally import Tally
 
 
@@ -67,6 +69,7 @@ class _Figures:
     def __init__(self, inputs: CycleInputs, state: CycleState, services: Services) -> None:
         self._inputs, self._matches, self._stats = inputs, state.matches, state.stats
         self._own_quotas = services.attributes.own_quotas
+        self._to_retire = partial(claims_to_retire, inputs, state.usage, state.matches, services)
 
     @cached_property
     def _before(self) -> Usage:
@@ -119,10 +122,11 @@ class _Figures:
     def preemptions(self) -> dict[str, Tally]:
         """Return what each holder of a claim loses."""
         lost = _tallies(
-            (grant.slot.holder, grant.cost)
+            (slot.holder, lost.weight)
             for match in self._matches
             for grant in match.grants
-            if grant.preemption and grant.slot.holder
+            for slot, lost in zip(grant.victims, grant.evictions, strict=True)
+            if slot.holder
         )
         holders = [name for name, totals in self._inputs.claim_totals.items() if totals.live]
         return {holder: lost.get(holder, Tally()) for holder in holders}
@@ -143,6 +147,10 @@ class _Figures:
             pies=stats.pies,
             pie_spins=stats.pie_spins,
         )
+
+    def claims_to_retire(self) -> list[Slot]:
+        """Return the claimed slots that should start no further job."""
+        return self._inputs.evaluator.keep_time(self._to_retire)
 
     def warnings(self) -> list[str]:
         """Return a sentence for each slot or job that is set aside, and each unknown limit."""

@@ -28,6 +28,14 @@ class Preemption(StrEnum):
     PRIORITY = "priority"
 
 
+class Eviction(NamedTuple):
+    """The loss of one slot to a preemption."""
+
+    occupant: str
+    weight: float
+    reason: Preemption
+
+
 class Grant(NamedTuple):
     """A slot, or a portion of one, given to a job."""
 
@@ -36,10 +44,15 @@ class Grant(NamedTuple):
     cost: float
     #: What the job takes, if the slot is partitionable and the cycle carves it.
     portion: Portion | None = None
-    #: On what ground `slot.occupant` is displaced, if the slot has one.
+    #: On what ground it displaces its victims, if it has any.
     preemption: Preemption | None = None
     #: For a job of several parts, which of them this serves.
     part: int = 0
+    #: The claimed slots that it takes. That is `slot` itself, or else some dynamic slots, whose
+    #: resources are back in the partitionable `slot`.
+    victims: tuple[Slot, ...] = ()
+    #: One for each victim.
+    evictions: tuple[Eviction, ...] = ()
 
 
 class Match(NamedTuple):
@@ -195,6 +208,9 @@ class LazyFigures(Protocol):
     def warnings(self) -> Sequence[str]:
         """Return what was amiss in the cycle's input."""
 
+    def claims_to_retire(self) -> Sequence[Slot]:
+        """Return the claimed slots that should start no further job."""
+
 
 class Explanations(Protocol):
     """Works out why jobs stayed idle. `explain/idle.py` has the one implementation."""
@@ -255,6 +271,11 @@ class Outcome:
     def warnings(self) -> Sequence[str]:
         """Slots and jobs that were set aside or put off, and limits that nothing sets."""
         return self._figures.warnings()
+
+    @cached_property
+    def claims_to_retire(self) -> Sequence[Slot]:
+        """The claimed slots that should start no further job, so that a share can be delivered."""
+        return self._figures.claims_to_retire()
 
     @cached_property
     def refusals(self) -> Sequence[Refusal]:

@@ -21,6 +21,7 @@ from negotiator.matchmaker.matching.matcher import Matcher
 from negotiator.matchmaker.matching.negotiator_attributes import NegotiatorAttributes
 from negotiator.matchmaker.matching.partitionable import CARVED, partitioning_of
 from negotiator.matchmaker.matching.preemption import Fairness, turn_rules
+from negotiator.matchmaker.matching.pslot_preemption import PslotPreemption
 from negotiator.matchmaker.matching.search import Search
 from negotiator.matchmaker.placement.empty_pool import EmptyPool
 from negotiator.matchmaker.placement.nodes import Nodes
@@ -76,11 +77,12 @@ def begin_cycle(
         reservations = HeldRoom(inputs, caps, nodes, occupancy)
     checks = MatchChecks(caps, fairness, reservations, state.stats.at_quota)
 
-    search = partial(Search, state, checks, attributes)
-    placer = partial(Placer, state, checks, attributes, nodes, cache)
+    pslots = PslotPreemption(inputs, state, checks)
+    search = partial(Search, state, checks, attributes, pslots)
+    placer = partial(Placer, state, checks, attributes, empty_pool, pslots)
     turns = Turns(turn_rules(policy), evaluator, state.stats, checks, search, placer)
     pies = Pies(policy, usage, state.stats, turns, targets, least_cost, state.has_slots, on_phase)
-    explainer = Explainer(inputs, state, checks, attributes, empty_pool, placer)
+    explainer = Explainer(inputs, state, checks, attributes, empty_pool, pslots, placer)
     parts = attributes, checks, nodes, occupancy, targets, turns, pies, explainer
     return state, Services(on_phase, *parts)
 

@@ -74,6 +74,11 @@ class CycleState:
         slots = self._inputs.slots
         return len(self.slots_left) > 0 or len(slots.on_offer) > len(slots.matchable)
 
+    def offered(self, name: str) -> tuple[int, Slot] | None:
+        """Return the position of a partitionable slot and what is left of it, withdrawn or not."""
+        slot = self.slots_left.get(name) or self._withdrawn.get(name)
+        return (self.slots_left.position_of(name), slot) if slot and slot.partitionable else None
+
     def withdraw(self, names: Iterable[str]) -> None:
         """Keep slots that no job may have out of every search, until `restore`."""
         for name in names:
@@ -114,15 +119,24 @@ class CycleState:
             self.limit_usage.add(charge_for(grants, submitter, pending, concurrency_limits))
         for position, grant in by_position:
             self.usage.add(submitter.name, grant.cost)
-            if grant.preemption and (victim := preemption.loses_usage(grant)):
-                self.usage.add(victim, -grant.cost, slots=-1)
+            if grant.victims:
+                self._evict(grant)
             self._leave_remainder(position, grant, submitter)
+
+    def _evict(self, grant: Grant) -> None:
+        for victim, weight in preemption.losses_of(grant):
+            self.usage.add(victim, -weight, slots=-1)
+        if grant.slot.partitionable:
+            for slot in grant.victims:
+                self.slots_left.remove(slot.name)
 
     def _leave_remainder(self, position: int, grant: Grant, submitter: SubmitterState) -> None:
         """Put what is left of the slot in its place, if the pool could deliver it."""
         slot, portion, snapshot = grant.slot, grant.portion, self._inputs.snapshot
         name = self.slots_left.name_at(position)
         self._matches_at[position] += 1
+        if self._withdrawn.pop(name, None):
+            self.slots_left.put(name, slot)
         if portion is None or self._matches_at[position] == snapshot.deliverable.get(slot.name):
             self.remainders.pop(position, None)
             self.slots_left.remove(name)

@@ -30,10 +30,10 @@ def as_drained(slots: Sequence[Slot]) -> list[Slot]:
             children[parent].append(slot)
         else:
             whole.append(slot)
-    return [_released(_rejoined(slot, children.get(slot.name, []))) for slot in whole]
+    return [_released(rejoined(slot, children.get(slot.name, []))) for slot in whole]
 
 
-def _rejoined(parent: Slot, children: list[Slot]) -> Slot:
+def rejoined(parent: Slot, children: Sequence[Slot]) -> Slot:
     """Return the partitionable slot with its dynamic slots' resources and devices put back."""
     if not children:
         return parent
@@ -44,7 +44,7 @@ def _rejoined(parent: Slot, children: list[Slot]) -> Slot:
         changes[resource] = whole_if_possible(total)
         if devices := [d for piece in pieces for d in available_devices(piece, resource)]:
             changes[attr.AVAILABLE.spelling(resource)] = [device.properties for device in devices]
-    return Slot.of(parent.ad.overlay(changes))
+    return parent.with_ad(parent.ad.overlay(changes))
 
 
 def _released(slot: Slot) -> Slot:

@@ -108,6 +108,8 @@ class Policy:
     )
     consider_preemption: bool = True
     consider_early_preemption: bool = False
+    #: None leaves it to the rules.
+    allow_pslot_preemption: bool | None = None
     preemption_requirements: Node | None = _expression(Evaluated.IN_PREEMPTION, "False")
     preemption_rank: Node | None = _expression(
         Evaluated.IN_PREEMPTION,
@@ -150,6 +152,13 @@ class Policy:
         if self.allow_oversubscription is None:
             return not self.rules.nested_quotas
         return self.allow_oversubscription
+
+    @property
+    def preempts_dynamic_slots(self) -> bool:
+        """Whether a job may take a partitionable slot's free room and some victims' together."""
+        if self.allow_pslot_preemption is None:
+            return self.rules.pslot_preemption
+        return self.allow_pslot_preemption
 
     @property
     def delivers_shares(self) -> bool:

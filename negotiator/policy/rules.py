@@ -24,6 +24,8 @@ class Rules:
     nested_quotas: bool
     #: Preemption by priority must make things fairer, whatever PREEMPTION_REQUIREMENTS allows.
     fair_preemption: bool
+    #: A job may preempt several dynamic slots, unless the configuration says otherwise.
+    pslot_preemption: bool
     #: A floor lifts a submitter to the floor, rather than by it.
     exact_floors: bool
     #: A priority factor follows the configuration unless an administrator set it.
@@ -36,6 +38,6 @@ class Rules:
     charge_preempting: bool
 
 
-STRICT = Rules("strict", *[True] * 13)
-HTCONDOR = Rules("htcondor", *[False] * 13)
+STRICT = Rules("strict", *[True] * 14)
+HTCONDOR = Rules("htcondor", *[False] * 14)
 RULES = {rules.name: rules for rules in (STRICT, HTCONDOR)}

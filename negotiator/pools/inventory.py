@@ -268,8 +268,8 @@ class Inventory:
 
     def victims(self, match: Match) -> list[JobId]:
         """Return the jobs that a match displaces."""
-        held = [self._holders.get(grant.slot.name) for grant in match.grants]
-        return list(dict.fromkeys([holder[0] for holder in held if holder]))
+        held = [self._holders[slot.name][0] for grant in match.grants for slot in grant.victims]
+        return list(dict.fromkeys(held))
 
     def lease_for(self, match: Match, now: float) -> Lease:
         """Return what a match grants. Ask before its victims are released."""

@@ -86,15 +86,15 @@ def preemption_rows(matches: Sequence[Match]) -> list[list[str]]:
     """Return a row under `PREEMPTION_HEADINGS` for each slot that these matches preempt."""
     return [
         [
-            grant.slot.occupant or "",
-            grant.slot.ad.string("jobid", ""),
-            grant.slot.name,
+            eviction.occupant,
+            slot.ad.string("jobid", ""),
+            slot.name,
             f"{match.job} of {match.submitter.name}",
-            grant.preemption.value,
+            eviction.reason.value,
         ]
         for match in matches
         for grant in match.grants
-        if grant.preemption
+        for slot, eviction in zip(grant.victims, grant.evictions, strict=True)
     ]
 
 

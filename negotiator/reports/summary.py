@@ -1,5 +1,7 @@
 """The words and cells of a cycle's summary that its text report and its web page share."""
 
+from collections import Counter
+
 from negotiator.analysis.job_names import JobNamer
 from negotiator.analysis.summary import GroupRow, IdleJobs, Load, SubmitterRow
 from negotiator.matchmaker.outcome import Match, Skip
@@ -61,10 +63,10 @@ def submitter_cells(row: SubmitterRow) -> list[str]:
 
 def match_cells(match: Match, name_job: JobNamer) -> list[str]:
     """Return a match's job, submitter, slots and weight, and whom it preempts."""
+    lost = Counter((e.occupant, e.reason) for grant in match.grants for e in grant.evictions)
     notes = [
-        f"preempts {grant.slot.occupant} by {grant.preemption}"
-        for grant in match.grants
-        if grant.preemption
+        f"preempts {f'{count} slots of ' if count > 1 else ''}{occupant} by {reason}"
+        for (occupant, reason), count in lost.items()
     ]
     if match.negotiating_group != match.group:
         notes.append("by autoregroup")

@@ -15,7 +15,7 @@ def log_decisions(outcome: Outcome, previous: Outcome | None) -> None:
     lines += map(_group_line, outcome.groups.values())
     lines += (
         f"Matched {match.job} {match.submitter.name} with {grant.slot.name}, "
-        f"preempting {grant.slot.occupant or 'none'}"
+        f"preempting {', '.join(sorted({each.occupant for each in grant.evictions})) or 'none'}"
         for match in outcome.matches
         for grant in match.grants[:1]
     )

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import replace
+from itertools import count
 
 from negotiator.accountant.ledger import Account, Ledger
 from negotiator.config.load import load_config
@@ -9,6 +10,7 @@ from negotiator.expr import ClassAd
 from negotiator.expr.attribute import Attribute
 from negotiator.matchmaker.cycle import run_cycle
 from negotiator.model.claims import claims_on
+from negotiator.model.devices import available_devices
 from negotiator.model.jobs import JobId, Request, Submitter
 from negotiator.model.portions import remainder
 from negotiator.model.slots import Slot
@@ -100,15 +102,24 @@ class Pool:
         return Counter(slot.holder for slot in self.all_slots if slot.holder)
 
     def _start(self, match):
-        ((slot, _, portion, preemption, _),) = match.grants
+        (grant,) = match.grants
+        slot, portion = grant.slot, grant.portion
+        for victim in grant.victims:
+            self.jobs(victim.holder, 1, RequestCpus=victim.ad.number("cpus"))
+        gone = {victim.name for victim in grant.victims} - {slot.name}
+        self.all_slots = [each for each in self.all_slots if each.name not in gone]
         index = [each.name for each in self.all_slots].index(slot.name)
         held = self.all_slots.pop(index).ad
-        if preemption:
-            self.jobs(slot.holder, 1)
         if portion:
             self.all_slots.insert(index, remainder(slot, portion))
-            name = slot.name.replace("@", f"_{len(self.all_slots)}@")
+            names = (slot.name.replace("@", f"_{n}@") for n in count(len(self.all_slots)))
+            name = next(n for n in names if n not in {each.name for each in self.all_slots})
             held = held.overlay({**portion.amounts, "PartitionableSlot": False, "Name": name})
+            for resource, ids in portion.devices.items():
+                own = [
+                    each.properties for each in available_devices(slot, resource) if each.id in ids
+                ]
+                held = held.overlay({f"Available{resource}": own})
         held = held.overlay({"ConcurrencyLimits": match.concurrency_limits})
         self.all_slots.insert(index, _claimed(held, match.submitter.name))
 

@@ -10,6 +10,7 @@ from negotiator.matchmaker.cache import CycleCache
 from negotiator.matchmaker.matching.matcher import Matcher
 from negotiator.matchmaker.matching.offers import MatchRequest
 from negotiator.matchmaker.slots import measure_slots
+from negotiator.model.drained import rejoined
 from negotiator.model.portions import remainder
 
 SLACK = 1e-6
@@ -50,15 +51,24 @@ class Books:
 
     def replay(self, match):
         name, limits = match.submitter.name, match.concurrency_limits
+        lost = Counter()
         for grant in match.grants:
             slot = self.slots.pop(grant.slot.name)  # fails if a slot is given twice
+            victims = [slot] if grant.preemption else []
+            if grant.preemption and slot.partitionable:
+                victims = [self.slots.pop(each.name) for each in grant.victims]
+                slot = rejoined(slot, victims)
             if grant.portion:
                 self.slots[slot.name] = left = remainder(slot, grant.portion)
                 assert all(left.ad.number(resource, 0) >= 0 for resource in slot.resources)
-            victim = slot.holder if grant.preemption else None
-            assert not self.broken_caps(name, grant.cost, limits, victim, grant.preemption)
-            self.usage.update({name: grant.cost})
-            self.usage.subtract({victim: grant.cost} if victim else {})
+            for each in victims:
+                lost[each.holder] += self.matcher.weights.weigh(each.ad)
+        grounds = {grant.preemption for grant in match.grants}
+        assert not self.broken_caps(
+            name, match.cost, limits, lost, min(grounds - {None}, default=None)
+        )
+        self.usage.update({name: match.cost})
+        self.usage.subtract(lost)
         self.limits_used.update(parse_limits(limits))
 
     def usable_slots(self, refusal):
@@ -76,7 +86,7 @@ class Books:
         limits = self.matcher.evaluator.lookup("concurrencylimits", job, slot.ad)
         return limits if isinstance(limits, str) else ""
 
-    def broken_caps(self, name, cost, limits, victim=None, preemption=None):
+    def broken_caps(self, name, cost, limits, lost=(), preemption=None):
         caps = {}
         account = self.ledger.submitters.get(name)
         if account and account.ceiling is not None:
@@ -90,8 +100,8 @@ class Books:
         broken = [
             cap
             for cap, (members, most) in caps.items()
-            if cost and victim not in members
-            if sum(self.usage[member] for member in members) + cost > most + SLACK
+            if (gain := cost - sum(lost[each] for each in lost if each in members)) > SLACK
+            if sum(self.usage[member] for member in members) + gain > most + SLACK
         ]
         for limit, wanted in parse_limits(limits).items():
             most = configured_limit(limit, self.policy)

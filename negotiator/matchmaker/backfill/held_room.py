@@ -20,10 +20,10 @@ from negotiator.matchmaker.caps import Cap, Caps
 from negotiator.matchmaker.charges import Charge
 from negotiator.matchmaker.inputs import CycleInputs
 from negotiator.matchmaker.matching.offers import MatchCost
-from negotiator.matchmaker.matching.partitionable import usable_devices
+from negotiator.matchmaker.matching.partitionable import usable
 from negotiator.matchmaker.outcome import Grant, Obstacle, Reason, Reservation
 from negotiator.matchmaker.placement.layouts import LayoutProblem, limits_for
-from negotiator.matchmaker.placement.nodes import Nodes, amounts_of
+from negotiator.matchmaker.placement.nodes import Nodes, drawn_by
 from negotiator.matchmaker.placement.solver.problem import (
     CORES,
     Amounts,
@@ -179,6 +179,19 @@ class HeldRoom:
         message = f"room is held {where} for job {held.job}, {self._when(held)}"
         return Reason(Obstacle.RESERVATION, message, str(held.job))
 
+    def awaited_claims(self) -> list[Claim]:
+        """Return the claims on the nodes where room is held, but for its holder's like ones."""
+        return [
+            job.claim
+            for node, holds in self._on.items()
+            for job in self._occupancy.on(node)
+            if any(
+                job.claim.submitter != held.charge.submitter.name
+                or lacking(held.taken[node], job.amounts)
+                for held in holds
+            )
+        ]
+
     def close(self) -> list[Reservation]:
         """Return the room that is held for each job."""
         return [
@@ -208,16 +221,20 @@ class HeldRoom:
         return self._under[key][0] if key in self._under else 0.0
 
     def _in_the_way(self, charge: Charge, grants: Sequence[Grant]) -> Iterator[_Held]:
-        """Yield the jobs whose room a match would take. A preemption takes none that is free."""
-        if charge.victim:
-            return
-        for cap in self._caps.on(charge) if self._under else ():
+        """Yield the jobs whose room a match would take."""
+        for cap in self._caps.on(charge) if self._under and not charge.victims else ():
             if cap.key in self._under and cap.is_exceeded(self._kept_under(cap.key)):
                 yield self._under[cap.key][1]
         for grant in grants:
             if (node := self._nodes.locate(grant.slot)) in self._on:
                 kept, free = self._kept(node, charge.pending), self._nodes.free[node].room
-                wanted = amounts_of(grant).items()
+                for own in self._on[node] if charge.victims else ():
+                    kept = (
+                        minus(kept, own.taken[node])
+                        if own.charge.pending is charge.pending
+                        else kept
+                    )
+                wanted = [(name, n) for name, n in drawn_by(grant).items() if n > 0]
                 if any(n > free.get(name, 0) - kept[name] for name, n in wanted if name in kept):
                     yield from self._needed_before_end(node, charge.pending)
 
@@ -250,7 +267,7 @@ class HeldRoom:
         (chunk,), nodes = problem.chunks, self._nodes
         needs, is_dated = chunk.each, self._occupancy.has_time_limits
         constrained = attr.REQUIRE.resources_in(pending.request.ad.attributes)
-        usable = partial(usable_devices, pending.request.ad, self._inputs.evaluator)
+        suitable = partial(usable, pending.request.ad, self._inputs.evaluator)
 
         def is_like(job: Occupant) -> bool:
             return job.claim.submitter == submitter and not lacking(needs, job.amounts)
@@ -258,7 +275,7 @@ class HeldRoom:
         def lacking_on(node: int) -> dict[str, float]:
             free, slot = nodes.free[node].room, nodes.slots[node]
             if constrained:
-                free = {**free, **{n: usable(slot, n, free.get(n, 0)) for n in constrained}}
+                free = suitable(slot, free)
             free = minus(free, self._kept(node)) if node in self._on else free
             return lacking(needs, free)
 

@@ -25,9 +25,16 @@ from negotiator.matchmaker.matching.offers import MatchCost
 from negotiator.matchmaker.outcome import Grant, Match, Obstacle, Reason, Reservation
 from negotiator.matchmaker.placement.empty_pool import EmptyPool
 from negotiator.matchmaker.placement.layouts import LayoutProblem, limits_for, with_unused
-from negotiator.matchmaker.placement.nodes import amounts_of, resources_of
-from negotiator.matchmaker.placement.solver.problem import CORES, Headroom, NodeResources, Placed
+from negotiator.matchmaker.placement.nodes import amounts_of, drawn_by, resources_of
+from negotiator.matchmaker.placement.solver.problem import (
+    CORES,
+    Amounts,
+    Headroom,
+    NodeResources,
+    Placed,
+)
 from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
+from negotiator.model.claims import Claim
 from negotiator.model.figures import shown
 from negotiator.model.jobs import JobId
 
@@ -103,6 +110,15 @@ class Reservations:
                 message = f"hosts are reserved for job {job}, {self._when(start)}"
                 return Reason(Obstacle.RESERVATION, message, str(job))
         return None
+
+    def awaited_claims(self) -> list[Claim]:
+        """Return the claims on the reserved nodes."""
+        self.close()
+        nodes = {node for start in self._holders for node in start.taken}
+        locate, claims = self._nodes.index_of_any.get, self._inputs.claims
+        return [
+            c for c in claims if c.end is None and any(locate(s.name) in nodes for s in c.slots)
+        ]
 
     def close(self) -> list[Reservation]:
         """Return the reservations, once all matches are made. Some jobs may have had no turn."""
@@ -239,7 +255,12 @@ class Reservations:
         return Timeline(now, nodes.at_start, running)
 
     def _taken(self, grants: Sequence[Grant]) -> Taken:
-        return self._nodes.taken_by((grant.slot, amounts_of(grant)) for grant in grants)
+        def taken(grant: Grant) -> Amounts:
+            if not (grant.victims and grant.slot.partitionable):
+                return amounts_of(grant)
+            return {name: amount for name, amount in drawn_by(grant).items() if amount > 0}
+
+        return self._nodes.taken_by((grant.slot, taken(grant)) for grant in grants)
 
     def _cores(self, start: PlannedStart) -> dict[str, float]:
         resources = by_host(self._nodes.by_host(start.taken))

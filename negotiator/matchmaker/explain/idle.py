@@ -32,6 +32,7 @@ from negotiator.matchmaker.inputs import CycleInputs
 from negotiator.matchmaker.matching.checks import MatchChecks
 from negotiator.matchmaker.matching.negotiator_attributes import NegotiatorAttributes
 from negotiator.matchmaker.matching.offers import MatchCost, MatchRequest
+from negotiator.matchmaker.matching.pslot_preemption import PslotPreemption
 from negotiator.matchmaker.outcome import Obstacle, Reason, Refusal, Reservation
 from negotiator.matchmaker.placement.empty_pool import EmptyPool
 from negotiator.matchmaker.placement.placer import Placer
@@ -72,11 +73,12 @@ class Explainer:
         checks: MatchChecks,
         attributes: NegotiatorAttributes,
         empty_pool: EmptyPool,
+        pslots: PslotPreemption,
         placer: Callable[[SubmitterState, PendingRequest, Group], Placer],
     ) -> None:
         self._inputs, self._state, self._meter = inputs, state, inputs.evaluator
         self._checks, self._caps, self._attributes = checks, checks.caps, attributes
-        self._empty, self._placer = empty_pool, placer
+        self._empty, self._pslots, self._placer = empty_pool, pslots, placer
         self._never = Never(inputs, checks.caps, state.slots_left.matcher, empty_pool)
         self._known_never: dict[PendingRequest, bool] = {}
 
@@ -176,9 +178,21 @@ class Explainer:
             reasons = PlacementObstacles(*job, detail=depth is _Depth.CLAUSES).reasons()
         else:
             reasons = list(self._against_ordinary(submitter, pending, depth))
+        if depth is _Depth.CLAUSES and self._pslots:
+            reasons = [self._with_preemption(each, submitter, pending) for each in reasons]
         if (reservation := self._own_reservation(pending)) and reservation not in reasons:
             reasons.append(reservation)
         return tuple(reasons or self._lack_of_share(submitter, pending))
+
+    def _with_preemption(
+        self, reason: Reason, submitter: SubmitterState, pending: PendingRequest
+    ) -> Reason:
+        """Add to a lack of room why the job has not made any."""
+        if reason.lasting or reason.kind not in (Obstacle.POOL_FULL, Obstacle.PLACEMENT):
+            return reason
+        request = self._attributes.request(submitter, pending, submitter.group)
+        objection = self._pslots.objection(submitter, pending, request)
+        return reason._replace(message=f"{reason.message}; {objection}")
 
     def _own_reservation(self, pending: PendingRequest) -> Reason | None:
         reservations = self._checks.reservations
@@ -196,9 +210,7 @@ class Explainer:
             return cap.reason(lasting=cap.is_too_small and never())
 
         offered = self._state.slots_left.search(request).costs()
-        costs = [
-            c for c in offered if checks.fairness.allows(submitter.group, submitter.priority, c)
-        ]
+        costs = [c for c in offered if checks.fairness.allows(submitter, c)]
         if not costs and depth is _Depth.SLOTS_LEFT:
             yield self._none_left
             cost = MatchCost(pending.weight)

@@ -84,13 +84,14 @@ class Rounds:
         for progress in _passes(distance, self._policy.round_robin_rate):
             for group in order:
                 target = max(granted[group], own_quota[group])
-                limit = self._limit(group, usage[group], target, progress)
+                goal = self._limit(usage[group], target, progress)
+                limit = self._caps.within_quotas(group, usage[group], goal) if goal else 0
                 self._stats.limits[group] = limit
                 if skip := self._reason_to_skip(group, usage[group], granted[group]):
                     self._stats.skips.setdefault(group, skip)
                 else:
                     self._stats.skips[group] = None
-                    self._pies.serve(self._pie(group, limit), self._listed[group])
+                    self._pies.serve(self._pie(group, goal, limit), self._listed[group])
         if self._stats.rounds == 1:
             self._note_groups_at_quota()
 
@@ -122,8 +123,8 @@ class Rounds:
             return Skip.AT_QUOTA
         return None if self._listed[group] else Skip.NO_SUBMITTERS
 
-    def _limit(self, group: Group, usage: float, target: float, progress: float | None) -> int:
-        """Return L = U + (T - U) * progress, capped by hard quotas and truncated.
+    def _limit(self, usage: float, target: float, progress: float | None) -> float:
+        """Return L = U + (T - U) * progress.
 
         U is the usage when the round began. Where no group has anywhere to go, HTCondor divides
         zero by zero for the progress, with the effect of a limit of 0.
@@ -133,12 +134,15 @@ class Rounds:
             if progress is None:
                 return 0
             limit = min(target, usage + (target - usage) * progress)
-        if not self._policy.use_slot_weights:
-            limit = floor(limit)
-        return self._caps.within_quotas(group, usage, limit)
+        return limit if self._policy.use_slot_weights else floor(limit)
 
-    def _pie(self, group: Group, limit: float) -> Pie:
-        size = min(self._inputs.slots.size, limit)
+    def _pie(self, group: Group, goal: float, limit: float) -> Pie:
+        """Return a group's pie. Under a full ancestor it may still take a sibling's slots.
+
+        That needs each match to be tested against the ancestor's quota.
+        """
+        may_take = self._full_have_turns and self._caps.are_hard
+        size = min(self._inputs.slots.size, max(limit, int(goal)) if may_take else limit)
         regrouping = self._tree.autoregroup and group is self._tree.root
         return Pie(group, size) if regrouping else Pie(group, size, group_limit=limit)
 

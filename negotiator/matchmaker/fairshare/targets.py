@@ -47,6 +47,12 @@ class Share:
     #: A group's, by name.
     submitters: dict[str, "Share"] = field(default_factory=dict)
 
+    @property
+    def lightest_idle(self) -> float:
+        """The least weight of a submitter's jobs that could run and have not; infinity if none."""
+        idle = (e for e in self.runnable if e.pending.left and e.pending.matched < e.jobs)
+        return min([each.weight for each in idle], default=inf)
+
 
 class Targets:
     """The shares of one cycle. They are worked out before its first match, or not at all."""
@@ -107,7 +113,9 @@ class Targets:
         owed, banked = {}, banked_seconds(self._policy)
         for group, share in self.groups.items():
             own = {
-                name: Owed(each.owed, _is_waiting(each), self._payback * max(1, each.heaviest))
+                name: Owed(
+                    each.owed, each.lightest_idle < inf, self._payback * max(1, each.heaviest)
+                )
                 for name, each in share.submitters.items()
             }
             bound = banked * max(self._inputs.quotas[group].own, share.owed, share.heaviest)
@@ -245,7 +253,3 @@ def _is_in_doubt(share: Share, reach: float) -> bool:
             return reach > TOLERANCE
         reach -= each.jobs * each.weight
     return False
-
-
-def _is_waiting(share: Share) -> bool:
-    return any(each.pending.left and each.pending.matched < each.jobs for each in share.runnable)

@@ -103,7 +103,7 @@ class Turn:
         return False
 
     def _place_parts(self, pending: PendingRequest) -> bool:
-        """Match a job of several parts. It never preempts, so it needs some of the share."""
+        """Match a job of several parts. Even to preempt by rank, it needs some of the share."""
         self._search = None
         if self._limit.is_reached:
             return False

@@ -7,7 +7,8 @@ ordinary turn.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from heapq import heapify, heappop, heapreplace
 from math import floor
 
@@ -54,6 +55,7 @@ def serve_wide_jobs(inputs: CycleInputs, state: CycleState, services: Services) 
         turn = services.turns.outside_shares(submitter)
         while jobs and turn.match_one(pending):
             jobs -= 1
+        jobs = _that_could_stay(each, jobs, groups, services)
         if jobs and not pending.fault and (problem := targets.demand.problem(submitter, pending)):
             held.hold(submitter, pending, problem, jobs)
             state.withdraw(held.newly_closed())
@@ -112,6 +114,23 @@ def _could_swap(share: Share, services: Services) -> bool:
         if job.cores >= first.amounts[CORES] and not lacking(needs, job.amounts)
     }
     return (len(as_wide) + 0.5) * first.weight <= share.target
+
+
+def _that_could_stay(each: Runnable, jobs: int, groups: Iterable[Share], services: Services) -> int:
+    """Return how many of these jobs a group that waits within its quota could not preempt."""
+    would_lose = partial(services.checks.fairness.would_allow_against, each.submitter.group)
+    if would_lose(jobs * each.weight):
+        waiting = (e for group in groups for own in group.submitters.values() for e in own.runnable)
+        others = (
+            e for e in waiting if e.pending.left and e.submitter.group is not each.submitter.group
+        )
+        if any(
+            not services.checks.fairness.would_allow_against(e.submitter.group, e.weight)
+            for e in others
+        ):
+            while jobs and would_lose(jobs * each.weight):
+                jobs -= 1
+    return jobs
 
 
 def _has_ample_room(

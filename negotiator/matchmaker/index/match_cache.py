@@ -60,7 +60,7 @@ class CachedCandidates(NamedTuple):
         for rank in sorted({offer.rank for offer in offers.values()}, reverse=True):
             tied = {number: offer for number, offer in offers.items() if offer.rank == rank}
             for position in compress(count(), map(tied.__contains__, classes)):
-                _, _, _, cost, portion = tied[classes[position]]
+                _, _, _, cost, portion, _ = tied[classes[position]]
                 if cost not in refused and admit(cost) and (slot := slots[position]):
                     yield Offer(rank, position, slot, cost, portion)
                 else:

@@ -56,6 +56,10 @@ class SlotIndex:
         """Return the name under which the slot of an offer is held."""
         return self._names[position]
 
+    def position_of(self, name: str) -> int:
+        """Return the position of a name that is, or has been, in the index."""
+        return self._positions[name]
+
     def get(self, name: str) -> Slot | None:
         """Return the slot of this name, if it is in the index."""
         return self._slots.get(name)

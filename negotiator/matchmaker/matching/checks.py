@@ -31,7 +31,7 @@ class MatchChecks:
 
     def admit_cost(self, submitter: SubmitterState, cost: MatchCost) -> bool:
         """Return whether a match of this cost is fair, and within the caps on weight."""
-        if cost.preemption and not self.fairness.allows(submitter.group, submitter.priority, cost):
+        if cost.preemption and not self.fairness.allows(submitter, cost):
             return False
         return self._is_within(self.caps.hard_on_weight(submitter, cost), submitter)
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from negotiator.expr import ClassAd
-from negotiator.matchmaker.outcome import Grant, Preemption
+from negotiator.matchmaker.outcome import Eviction, Grant, Preemption
 from negotiator.model.portions import Portion
 from negotiator.model.slots import Slot
 
@@ -39,7 +39,17 @@ class MatchCost(NamedTuple):
 
     weight: float
     preemption: Preemption | None = None
+    #: Of a claimed slot that is taken whole.
     occupant: str | None = None
+    #: Of the dynamic slots that make room on a partitionable one.
+    evictions: tuple[Eviction, ...] = ()
+
+    @property
+    def all_evictions(self) -> tuple[Eviction, ...]:
+        """What the victims lose, in either kind of preemption."""
+        if self.evictions or not (self.occupant and self.preemption):
+            return self.evictions
+        return (Eviction(self.occupant, self.weight, self.preemption),)
 
 
 class Offer(NamedTuple):
@@ -54,7 +64,13 @@ class Offer(NamedTuple):
     cost: MatchCost
     #: What the job would take, if the slot is one that the cycle carves.
     portion: Portion | None
+    #: The dynamic slots whose resources are back in `slot`.
+    victims: tuple[Slot, ...] = ()
 
     def as_grant(self) -> Grant:
         """Return what the job is given if it takes the offer."""
-        return Grant(self.slot, self.cost.weight, self.portion, self.cost.preemption)
+        slot, cost = self.slot, self.cost
+        if cost.preemption is None:
+            return Grant(slot, cost.weight, self.portion)
+        lost = self.victims or (slot,), cost.all_evictions
+        return Grant(slot, cost.weight, self.portion, cost.preemption, 0, *lost)

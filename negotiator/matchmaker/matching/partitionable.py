@@ -141,10 +141,12 @@ def as_seen_by(slot: Slot, job: ClassAd, portion: Portion | None) -> ClassAd:
     return ClassAd.wrap(attributes)
 
 
-def usable_devices(
-    job: ClassAd, evaluator: Evaluator, slot: Slot, resource: str, most: float
-) -> float:
-    """Return how many of the slot's devices, up to `most`, would do for the job."""
-    while most > 0 and devices(slot, job, {resource: most}, evaluator) is None:
-        most -= 1
-    return most
+def usable(
+    job: ClassAd, evaluator: Evaluator, slot: Slot, room: Mapping[str, float]
+) -> Mapping[str, float]:
+    """Return some room of a slot, less the devices that fail the job's `Require<X>`."""
+    for resource in attr.REQUIRE.resources_in(job.attributes):
+        most = room.get(resource, 0)
+        while most > 0 and devices(slot, job, {resource: most}, evaluator) is None:
+            room = {**room, resource: (most := most - 1)}
+    return room

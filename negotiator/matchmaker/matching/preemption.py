@@ -5,14 +5,18 @@ A job takes a claimed slot whose `Requirements` and its own hold, for one of two
     rank      the slot's Rank for it is above CurrentRank
     priority  Rank is no lower, PREEMPTION_REQUIREMENTS holds, and the slot is another submitter's
 
+With ALLOW_PSLOT_PREEMPTION, which `strict` has by default, a job may also take several dynamic
+slots for those reasons, together with the free room beside them. `pslot_preemption.py` picks them.
+
 Under `strict` a preemption by priority must also be fair. It is paid for from the submitter's
 share. One by rank is exempt from that and from quotas, but not from a ceiling or from limits.
 Of the offers that are left, PREEMPTION_RANK is the last of the ranks in `matcher.py`.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from negotiator.accountant.usage import Usage
 from negotiator.expr import ClassAd
@@ -24,10 +28,11 @@ from negotiator.expr.values import as_number
 from negotiator.groups.quotas import Quota
 from negotiator.groups.tree import Group, GroupTree
 from negotiator.matchmaker.matching.offers import MatchCost, MatchRequest, Offer
-from negotiator.matchmaker.outcome import Grant, Preemption
+from negotiator.matchmaker.outcome import Eviction, Grant, Preemption
 from negotiator.model import attributes as attr
 from negotiator.model.claims import Claim
-from negotiator.model.figures import TOLERANCE
+from negotiator.model.drained import parent_name
+from negotiator.model.figures import TOLERANCE, shown
 from negotiator.model.slots import Slot
 from negotiator.policy.policy import Policy
 
@@ -36,6 +41,8 @@ KIND_RANK = {None: 2, Preemption.RANK: 1, Preemption.PRIORITY: 0}
 #: Conditions have the slot as MY, and hold only if they are the boolean true.
 RANK_CONDITION = parse("MY.Rank > MY.CurrentRank")
 _RANK_IS_NO_LOWER = parse("MY.Rank >= MY.CurrentRank")
+#: A priority that is so many times better may take more than its share of a victim's usage.
+_CLEARLY_BETTER = 1.2
 
 
 # Which slots can be preempted at all.
@@ -58,13 +65,34 @@ def occupant_of(slot: Slot, policy: Policy) -> str | None:
 
 def is_out_of_reach(slot: Slot, policy: Policy) -> bool:
     """Return whether the slot has an occupant whom no job could displace."""
-    if not occupant_of(slot, policy) or _allows_by_priority(policy):
-        return False
+    return bool(occupant_of(slot, policy)) and not (
+        _allows_by_priority(policy) or may_be_outranked(slot)
+    )
+
+
+def may_be_outranked(slot: Slot) -> bool:
+    """Return whether a slot's `Rank` might be higher for some job than for the one that it runs."""
     rank, current = slot.ad.attributes.get(attr.RANK), slot.ad.attributes.get(attr.CURRENT_RANK)
     if rank is None or current is None:
-        return True
+        return False
     ours, theirs = rank.literal(), current.literal()
-    return isinstance(ours, int | float) and isinstance(theirs, int | float) and ours <= theirs
+    return not (
+        isinstance(ours, int | float) and isinstance(theirs, int | float) and ours <= theirs
+    )
+
+
+def dynamic_victims(policy: Policy, preemptable: Iterable[Slot]) -> list[Slot]:
+    """Return the dynamic slots that may be preempted to make room on their partitionable slot.
+
+    A startd ends their jobs at once, so none may have retirement time left, or a job on its way in.
+    """
+    return [
+        slot
+        for slot in (preemptable if policy.preempts_dynamic_slots else ())
+        if parent_name(slot) and slot.occupant == slot.holder
+        if slot.ad.number(attr.RETIREMENT_LEFT, 0) <= 0
+        if slot.ad.string(attr.STATE, "").lower() == "claimed"
+    ]
 
 
 def is_possible(policy: Policy, slots: Iterable[Slot]) -> bool:
@@ -162,6 +190,15 @@ def reason_for(
     return Preemption.PRIORITY if all(map(holds, priority_conditions(policy))) else None
 
 
+class Preemptor(Protocol):
+    """A submitter that would preempt."""
+
+    name: str
+    group: Group
+    #: The effective priority.
+    priority: float
+
+
 class Fairness:
     """The test by which `strict` keeps preemption by priority from going round in circles."""
 
@@ -174,23 +211,49 @@ class Fairness:
         priority_of: Callable[[str], float],
     ) -> None:
         self._is_required = policy.rules.fair_preemption
+        self._by_priority = policy.consider_preemption and _allows_by_priority(policy)
         self._tree, self._quotas, self._usage = tree, quotas, usage
         self._priority_of = priority_of
 
-    def allows(self, group: Group, priority: float, cost: MatchCost) -> bool:
-        """Return whether a submitter of this group and effective priority may make the match.
+    def allows(self, submitter: Preemptor, cost: MatchCost) -> bool:
+        """Return whether a match is fair."""
+        return self.objection(submitter, cost) is None
 
-        Within a group, its priority must be better than the victim's. Between groups, its own must
-        stay within its quota, and the victim's must be over.
+    def objection(self, submitter: Preemptor, cost: MatchCost) -> str | None:
+        """Return why a match is not fair, if it is not.
+
+        Between groups, the submitter's must stay within its quota, and the other must be over its
+        own when it loses each slot. Within a group, the submitter's priority must be better,
+        and clearly so if it would end up with more than its share beside the victim's.
         """
-        if cost.preemption is not Preemption.PRIORITY or not (self._is_required and cost.occupant):
-            return True
-        theirs = self._tree.group_of(cost.occupant)
-        if group is theirs:
-            return priority < self._priority_of(cost.occupant)
-        usage, quotas = self._usage.own, self._quotas
-        fits = cost.weight <= 0 or usage[group] + cost.weight <= quotas[group].own + TOLERANCE
-        return fits and usage[theirs] > quotas[theirs].own + TOLERANCE
+        if cost.preemption is not Preemption.PRIORITY or not self._is_required:
+            return None
+        own, usage, quotas = submitter.group, self._usage.own, self._quotas
+        losses: dict[Group | str, list[float]] = defaultdict(list)
+        for occupant, weight, reason in cost.all_evictions:
+            if reason is Preemption.PRIORITY:
+                theirs = self._tree.group_of(occupant)
+                losses[occupant if theirs is own else theirs].append(weight)
+        gain = cost.weight - sum([sum(w) for name, w in losses.items() if isinstance(name, str)])
+        for loser, weights in losses.items():
+            if isinstance(loser, str):
+                if not self._outranks(submitter, cost.weight, loser, sum(weights)):
+                    return f"its priority is not enough better than that of {loser}"
+            elif gain > 0 and usage[own] + gain > quotas[own].own + TOLERANCE:
+                return f"group {own.name} would pass its quota of {shown(quotas[own].own)}"
+            elif usage[loser] - sum(weights) + max(weights) <= quotas[loser].own + TOLERANCE:
+                return f"group {loser.name} is within its quota of {shown(quotas[loser].own)}"
+        return None
+
+    def would_allow_against(self, group: Group, weight: float) -> bool:
+        """Return whether a group that took so much more could lose it to one within its quota."""
+        is_over = self._usage.own[group] + weight > self._quotas[group].own + TOLERANCE
+        return is_over and self._by_priority
+
+    def _outranks(self, submitter: Preemptor, weight: float, victim: str, lost: float) -> bool:
+        ours, theirs, usage = submitter.priority, self._priority_of(victim), self._usage.submitters
+        gained, kept = usage.get(submitter.name, 0.0) + weight, usage.get(victim, 0.0) - lost
+        return ours < theirs and (ours * _CLEARLY_BETTER < theirs or gained * ours <= kept * theirs)
 
 
 def is_stable(policy: Policy) -> bool:
@@ -229,27 +292,46 @@ def is_paid_for(cost: MatchCost, from_share: bool, from_room: bool, is_first: bo
     return from_share or (is_exempt(cost) if is_first else from_room)
 
 
-def stays_among(cost: MatchCost, accounts: Container[str]) -> bool:
-    """Return whether the match only moves usage from one of these accounts to another."""
-    return cost.occupant is not None and cost.occupant in accounts
+def cost_of(weight: float, evictions: Sequence[Eviction]) -> MatchCost:
+    """Return the cost of a match with any victims. It is by rank only if they all are."""
+    reasons = {each.reason for each in evictions}
+    reason = Preemption.PRIORITY if Preemption.PRIORITY in reasons else next(iter(reasons), None)
+    return MatchCost(weight, reason, None, tuple(evictions))
 
 
-def groups_that_gain(cost: MatchCost, group: Group, tree: GroupTree) -> Sequence[Group]:
-    """Return those of a group and its ancestors whose quotas the match counts against.
+def is_milder(cost: MatchCost, than: MatchCost) -> bool:
+    """Return whether one preemption evicts less than another, or as much and leaves some free."""
 
-    A group that has the victim too gains nothing. Autoregroup lifts the quotas for free slots only.
+    def key(each: MatchCost) -> tuple[int, float, float]:
+        lost = sum([eviction.weight for eviction in each.all_evictions])
+        return -KIND_RANK[each.preemption], lost, each.weight
+
+    return key(cost) < key(than)
+
+
+def freed_among(cost: MatchCost, accounts: Container[str]) -> float:
+    """Return the weight that a match takes from these accounts."""
+    return sum([each.weight for each in cost.all_evictions if each.occupant in accounts])
+
+
+def groups_that_gain(cost: MatchCost, group: Group, tree: GroupTree) -> list[tuple[Group, float]]:
+    """Return those of a group and its ancestors whose quotas count the match, and what each loses.
+
+    A group that loses as much gains nothing. Autoregroup lifts the quotas for free slots only.
     """
     if cost.preemption is None:
-        return () if group.policy.autoregroup else group.path
+        return [] if group.policy.autoregroup else [(each, 0.0) for each in group.path]
     if is_exempt(cost):
-        return ()
-    relieved = tree.group_of(cost.occupant).path if cost.occupant else ()
-    return [each for each in group.path if each not in relieved]
+        return []
+    paths = [(tree.group_of(each.occupant).path, each.weight) for each in cost.all_evictions]
+    losses = [(each, [weight for path, weight in paths if each in path]) for each in group.path]
+    return [(each, sum(lost)) for each, lost in losses if not lost or sum(lost) < cost.weight]
 
 
-def loses_usage(grant: Grant) -> str | None:
-    """Return the submitter who is no longer charged for a slot that has been preempted."""
-    return grant.slot.holder if grant.slot.claimed else None
+def losses_of(grant: Grant) -> list[tuple[str, float]]:
+    """Return each submitter that is no longer charged for a slot, with the slot's weight."""
+    pairs = zip(grant.victims, grant.evictions, strict=True)
+    return [(slot.holder, lost.weight) for slot, lost in pairs if slot.claimed and slot.holder]
 
 
 def claims_ended_by_slot(claims: Iterable[Claim]) -> dict[str, Claim]:

@@ -5,6 +5,7 @@ from negotiator.matchmaker.matching import preemption
 from negotiator.matchmaker.matching.checks import MatchChecks
 from negotiator.matchmaker.matching.negotiator_attributes import NegotiatorAttributes
 from negotiator.matchmaker.matching.offers import MatchCost, MatchRequest, Offer
+from negotiator.matchmaker.matching.pslot_preemption import PslotPreemption
 from negotiator.matchmaker.matching.submitter_limit import SubmitterLimit
 from negotiator.matchmaker.state import CycleState
 from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
@@ -46,6 +47,7 @@ class Search:
         state: CycleState,
         checks: MatchChecks,
         attributes: NegotiatorAttributes,
+        pslots: PslotPreemption,
         submitter: SubmitterState,
         pending: PendingRequest,
         limit: SubmitterLimit,
@@ -53,6 +55,7 @@ class Search:
     ) -> None:
         self._state, self._checks, self._attributes = state, checks, attributes
         self._matcher = matcher = state.slots_left.matcher
+        self._pslots = pslots
         self._submitter = submitter
         self._pending = pending
         self._limit = limit
@@ -81,26 +84,16 @@ class Search:
 
     def match(self, pending: PendingRequest) -> bool:
         """Give the request's next job the best slot that it can have, if there is one."""
-        state, checks, submitter = self._state, self._checks, self._submitter
         self._offer_remainder()
         while offer := self._match_list.pop():
-            limits = pending.concurrency_limits
-            if limits is None:
-                limits = pending.concurrency_limits_on(offer.slot, self._matcher.evaluator)
-                if not checks.admit_limits(submitter, limits):
-                    continue
-            grant = offer.as_grant()
-            if not checks.admit_grants(submitter, pending, [grant], limits):
-                self._check.may_take_free_slots &= not checks.bar_free_slots(submitter, pending)
-                continue
-            state.commit(submitter, pending, self._negotiating, [(offer.position, grant)], limits)
-            self._limit.spend(offer.cost)
-            self._matches_seen += 1
-            self._check.has_matched = True
-            self._taken = offer
-            return True
+            if offer.cost.preemption and self._evicts_less(pending, offer):
+                return True
+            if self._take(pending, offer):
+                self._matches_seen += 1
+                self._taken = offer
+                return True
         self._exhausted = True
-        return False
+        return self._limit.may_preempt and bool(self._pslots) and self._make_room(pending)
 
     @property
     def met_limit(self) -> bool:
@@ -108,6 +101,42 @@ class Search:
         if self._exhausted:
             return self._check.met_limit
         return not all(map(self._check.limit_at_start.affords, self._candidates.costs()))
+
+    def _take(self, pending: PendingRequest, offer: Offer) -> bool:
+        """Make the match if the checks that are left admit it, and return whether they do."""
+        checks, submitter, limits = self._checks, self._submitter, pending.concurrency_limits
+        if limits is None:
+            limits = pending.concurrency_limits_on(offer.slot, self._matcher.evaluator)
+            if not checks.admit_limits(submitter, limits):
+                return False
+        grant = offer.as_grant()
+        if not checks.admit_grants(submitter, pending, [grant], limits):
+            self._check.may_take_free_slots &= not checks.bar_free_slots(submitter, pending)
+            return False
+        self._state.commit(submitter, pending, self._negotiating, [(offer.position, grant)], limits)
+        self._limit.spend(offer.cost)
+        self._check.has_matched = True
+        return True
+
+    def _evicts_less(self, pending: PendingRequest, offer: Offer) -> bool:
+        """Make room in another way than by taking a dynamic slot whole, if less is lost by it."""
+        return (
+            self._matcher.partitioning.weighs_portions
+            and offer.cost.weight > 1
+            and self._pslots.is_on_a_partitionable_slot(offer.slot)
+            and self._make_room(pending, offer.cost)
+        )
+
+    def _make_room(self, pending: PendingRequest, instead_of: MatchCost | None = None) -> bool:
+        """Preempt dynamic slots for the job, and return whether it could, which ends the search."""
+        search = self._pslots.search(self._submitter, pending, self._request, self._limit)
+        while offer := search.best():
+            if instead_of and not preemption.is_milder(offer.cost, instead_of):
+                return False
+            if self._check.admits(offer.cost) and self._take(pending, offer):
+                return True
+            search.pass_over()
+        return False
 
     def _offer_remainder(self) -> None:
         """Put what the last job left of its slot back on the list, if the next job suits it.

@@ -7,7 +7,7 @@ from negotiator.matchmaker.matching import preemption
 from negotiator.matchmaker.matching.offers import MatchCost
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class SubmitterLimit:
     """The bounds on one turn, and how much of them is used."""
 

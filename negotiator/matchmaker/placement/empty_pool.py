@@ -19,12 +19,12 @@ class EmptyPool:
     """The nodes with no job running. Reservations and explanations both ask it."""
 
     def __init__(self, nodes: Nodes, matcher: Matcher, cache: CycleCache) -> None:
-        self.nodes, self.matcher, self._cache = nodes, matcher, cache
+        self.nodes, self.matcher, self.cache = nodes, matcher, cache
 
     @cached_property
     def index(self) -> SlotIndex:
         """The drained slots. A slot's position here is its node's index."""
-        return kept_index(self._cache, "empty index", self.nodes.drained, self.matcher)
+        return kept_index(self.cache, "empty index", self.nodes.drained, self.matcher)
 
     def problem(self, layout: Layout, request: MatchRequest) -> LayoutProblem:
         """Return the layout with the nodes that would suit each part."""

@@ -32,6 +32,14 @@ def amounts_of(grant: Grant) -> Amounts:
     return {name.lower(): amount for name, amount in grant.portion.amounts.items() if amount}
 
 
+def drawn_by(grant: Grant) -> Amounts:
+    """Return what a grant takes of the room that was free: below 0 if its victims leave more."""
+    amounts = amounts_of(grant)
+    for victim in grant.victims:
+        amounts = minus(amounts, resources_of(victim).room)
+    return amounts
+
+
 class Nodes:
     """The nodes of a pool, each known by its index in `slots`. All is worked out on first use."""
 
@@ -135,8 +143,8 @@ class Nodes:
             return
         for match in self._matches[self._matches_seen :]:
             for grant in match.grants:
-                if not grant.preemption:
-                    index, amounts = self.locate(grant.slot), amounts_of(grant)
+                if not grant.preemption or grant.slot.partitionable:
+                    index, amounts = self.locate(grant.slot), drawn_by(grant)
                     host, room = self._free[index]
                     self._free[index] = NodeResources(host, minus(room, amounts))
                     self._cores_taken += amounts.get(CORES, 0)

@@ -1,4 +1,4 @@
-"""Matching a job of several parts: all of them or none, on free slots only."""
+"""Matching a job of several parts: all of them or none."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
@@ -10,13 +10,15 @@ from negotiator.expr import ClassAd
 from negotiator.expr.parser import parse
 from negotiator.expr.values import as_number
 from negotiator.groups.tree import Group
-from negotiator.matchmaker.cache import CycleCache
-from negotiator.matchmaker.matching import partitionable
+from negotiator.matchmaker.charges import cost_of
+from negotiator.matchmaker.matching import partitionable, preemption
 from negotiator.matchmaker.matching.checks import MatchChecks
 from negotiator.matchmaker.matching.negotiator_attributes import NegotiatorAttributes
-from negotiator.matchmaker.matching.offers import MatchCost, MatchRequest, Offer
+from negotiator.matchmaker.matching.offers import MatchRequest, Offer
+from negotiator.matchmaker.matching.pslot_preemption import PslotPreemption
 from negotiator.matchmaker.matching.submitter_limit import SubmitterLimit
 from negotiator.matchmaker.outcome import Grant
+from negotiator.matchmaker.placement.empty_pool import EmptyPool
 from negotiator.matchmaker.placement.layouts import (
     LayoutProblem,
     build_problem,
@@ -25,7 +27,6 @@ from negotiator.matchmaker.placement.layouts import (
     part_ad,
     with_unused,
 )
-from negotiator.matchmaker.placement.nodes import Nodes
 from negotiator.matchmaker.placement.solver.problem import (
     CORES,
     Amounts,
@@ -33,9 +34,11 @@ from negotiator.matchmaker.placement.solver.problem import (
     NodeResources,
     Placed,
 )
+from negotiator.matchmaker.placement.victims import place_over_victims
 from negotiator.matchmaker.state import CycleState
 from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
 from negotiator.model import attributes as attr
+from negotiator.model.drained import rejoined
 from negotiator.model.layouts import Layout, Part
 from negotiator.model.portions import Portion, remainder
 from negotiator.model.slots import Slot
@@ -62,14 +65,15 @@ class Placer:
         state: CycleState,
         checks: MatchChecks,
         attributes: NegotiatorAttributes,
-        nodes: Nodes,
-        cache: CycleCache,
+        empty_pool: EmptyPool,
+        pslots: PslotPreemption,
         submitter: SubmitterState,
         pending: PendingRequest,
         negotiating: Group,
     ) -> None:
         self._state, self._checks, self._attributes = state, checks, attributes
-        self._matcher, self._nodes, self._cache = state.slots_left.matcher, nodes, cache
+        self._matcher, self._empty_pool, self._pslots = state.slots_left.matcher, empty_pool, pslots
+        self._nodes, self._cache = empty_pool.nodes, empty_pool.cache
         self._submitter = submitter
         self._pending = pending
         self._negotiating = negotiating
@@ -84,18 +88,15 @@ class Placer:
         return with_unused(request.ad, self._matcher.policy, self._state.concurrency)
 
     def match(self, limit: SubmitterLimit) -> bool:
-        """Give the job the first of its layouts that can be had, and return whether one could."""
-        state, submitter = self._state, self._submitter
-        for layout in self._pending.layouts if self._may_fit() else ():
-            if placement := self._permitted(layout):
-                cost = MatchCost(sum(grant.cost for grant in placement.grants))
-                if not limit.affords(cost):
-                    self.met_limit = True
-                elif self._checks.admit_cost(submitter, cost):
-                    state.commit(submitter, self._pending, self._negotiating, *placement)
-                    limit.spend(cost)
-                    return True
-        return False
+        """Give the job the first of its layouts that can be had, and return whether one could.
+
+        Any that fits on free slots comes before one that takes a preemption.
+        """
+        layouts = self._pending.layouts
+        if self._may_fit() and any(self._take(self._permitted(each), limit) for each in layouts):
+            return True
+        may_preempt = limit.may_preempt and bool(self._pslots)
+        return may_preempt and any(self._take(self._preempting(e, limit), limit) for e in layouts)
 
     def problem(self, layout: Layout, sparing: bool = False) -> LayoutProblem:
         """Return the layout with the nodes that suit each part; if `sparing`, just enough."""
@@ -106,14 +107,13 @@ class Placer:
 
     def room(self, nodes: Sequence[NodeResources]) -> Sequence[NodeResources]:
         """Return the nodes without the devices that do not meet the job's `Require<resource>`."""
-        if not (constrained := self._constrained):
+        if not self._constrained:
             return nodes
         narrowed = list(nodes)
-        usable = partial(partitionable.usable_devices, self.job, self._matcher.evaluator)
+        usable = partial(partitionable.usable, self.job, self._matcher.evaluator)
         for index, offer in self._offers.items():
             host, room = nodes[index]
-            devices = {n: usable(offer.slot, n, room[n]) for n in constrained if n in room}
-            narrowed[index] = NodeResources(host, {**room, **devices})
+            narrowed[index] = NodeResources(host, usable(offer.slot, room))
         return narrowed
 
     def headrooms(
@@ -161,6 +161,54 @@ class Placer:
     def _constrained(self) -> Sequence[str]:
         """The resources for which the job has a `Require<resource>`."""
         return attr.REQUIRE.resources_in(self.job.attributes)
+
+    def _take(self, placement: Placement | None, limit: SubmitterLimit) -> bool:
+        if placement is None:
+            return False
+        if not limit.affords(cost := cost_of(placement.grants)):
+            self.met_limit = True
+            return False
+        if not self._checks.admit_cost(self._submitter, cost):
+            return False
+        self._state.commit(self._submitter, self._pending, self._negotiating, *placement)
+        limit.spend(cost)
+        return True
+
+    def _preempting(self, layout: Layout, limit: SubmitterLimit) -> Placement | None:
+        """Return a placement that takes some dynamic slots, and exceeds no limit."""
+        submitter, pending = self._submitter, self._pending
+        request = MatchRequest(self.job, submitter.name, submitter.origin.schedd)
+        if not (victims := list(self._pslots.victims(submitter, pending, request))):
+            return None
+        problem = self._empty_pool.problem(layout, request)
+        lightest = self._pslots.search(submitter, pending, request, limit).lightest
+        found = place_over_victims(problem, self.headrooms(layout), victims, lightest)
+        if found is None:
+            return None
+        placed, chosen = found
+        for part, units in zip(layout.parts, placed.units, strict=True):
+            for index in units:
+                if (offered := self._state.offered(self._nodes.slots[index].name)) is None:
+                    return None
+                slot = rejoined(offered[1], [each.slot for each in chosen.get(index, ())])
+                unit = request.with_ad(part_ad(self.job, part))
+                if (offer := self._matcher.match(offered[0], slot, unit)) is None:
+                    return None
+                self._offers[index] = offer
+        by_position, limits = self.placement(problem, placed)
+        unused, grants = dict(chosen), []
+        for position, grant in by_position:
+            if lost := unused.pop(self._nodes.locate(grant.slot), None):
+                evictions = tuple([each.eviction for each in lost])
+                reason = preemption.cost_of(grant.cost, evictions).preemption
+                slots = tuple([each.slot for each in lost])
+                grant = grant._replace(preemption=reason, victims=slots, evictions=evictions)
+            grants.append((position, grant))
+        placement = Placement(grants, limits)
+        is_admitted = self._checks.admit_limits(submitter, limits) and self._checks.admit_grants(
+            submitter, pending, placement.grants, limits
+        )
+        return placement if is_admitted else None
 
     def _may_fit(self) -> bool:
         """Return whether enough cores are free, which spares most searches in a busy pool."""

@@ -171,6 +171,20 @@ def test_a_free_gpu_that_the_job_refuses_does_not_end_the_wait_for_another():
     assert [each.cores for each in outcome.reservations] == [{"n1": 4}] and not outcome.matches
 
 
+def test_the_claims_that_held_room_waits_for_are_retired():
+    pool = busy_pool().jobs("b.v", 1, RequestCpus=4)
+    assert {slot.host for slot in pool.cycle().claims_to_retire} == {"n2"}
+
+
+@pytest.mark.parametrize(
+    ("rules", "waiting", "retired"),
+    [("strict", 20, 6), ("strict", 3, 3), ("strict", 0, 0), ("htcondor", 20, 0)],
+)
+def test_a_borrower_retires_as_many_claims_as_others_are_short_of(rules, waiting, retired):
+    pool = Pool(rules, **quotas(surplus=True, a=0.25, b=0.75)).slots(8, "a.u").jobs("a.u", 9)
+    assert len(pool.jobs("b.v", waiting).cycle().claims_to_retire) == retired
+
+
 def test_htcondor_rules_hold_nothing_and_keep_no_credit():
     pool = busy_pool().jobs("b.v", 5, RequestCpus=4)
     pool.policy = Pool("htcondor", **quotas(surplus=True, a=0.5, b=0.5)).policy
