@@ -2,10 +2,11 @@
 
 Between two cycles, each group is owed what the first of them worked out, and
 
-    d credit / dt = owed - usage - its part of what nobody used
+    d credit / dt = owed - usage - half of what is held idle for it - its part of what nobody used
 
 The last term keeps the sum at zero, so that idle cores put nobody in credit. It is shared by those
 with waiting jobs, in proportion to what they are owed. The same holds among a group's submitters.
+The charge for held room keeps a small account's short, wide jobs from draining the pool for ever.
 Credit fades, and has a bound. It is integrated between the starts and ends of claims, so it does
 not depend on how often the ledger is brought up to date.
 """
@@ -21,6 +22,8 @@ from negotiator.policy.policy import Policy
 #: In units of PRIORITY_HALFLIFE: the half-life of credit, the time over which it is paid back, and
 #: for how long a group's whole quota can be banked.
 _MEMORY, _PAYBACK, _BANKED = 14.0, 0.5, 2.0
+#: The part of the room that stands idle for an account that counts as received.
+_IDLE_CHARGE = 0.5
 #: Less than this many weight-seconds is forgotten.
 _NEGLIGIBLE = 1e-3
 
@@ -44,7 +47,7 @@ def banked_seconds(policy: Policy) -> float:
     return _BANKED * _halflife(policy)
 
 
-class Fading:
+class CreditDecay:
     """How much of each moment's credit is left at the end of a period."""
 
     def __init__(self, start: float, end: float, policy: Policy) -> None:
@@ -64,19 +67,19 @@ class Fading:
         return -expm1(-self._rate * seconds) / self._rate if self._rate * seconds else seconds
 
 
-def settle(ledger: Ledger, used: Mapping[str, float], fading: Fading) -> Ledger:
+def accrue_credit(ledger: Ledger, used: Mapping[str, float], decay: CreditDecay) -> Ledger:
     """Return the ledger with its credit at the end of a period. `used` is by submitter, faded."""
     groups, submitters = (
-        {name: left for name, each in old.items() if abs(left := each * fading.left) > _NEGLIGIBLE}
+        {name: left for name, each in old.items() if abs(left := each * decay.left) > _NEGLIGIBLE}
         for old in (ledger.group_credit, ledger.submitter_credit)
     )
     by_group = {}
     for key, owed in ledger.owed.items():
         by_group[key] = sum([used.get(name, 0.0) for name in owed.submitters])
         if len(owed.submitters) > 1:
-            _add(submitters, owed.submitters, used, fading.seconds)
+            _add(submitters, owed.submitters, used, decay.seconds)
     if len(by_group) > 1:
-        _add(groups, ledger.owed, by_group, fading.seconds)
+        _add(groups, ledger.owed, by_group, decay.seconds)
     return replace(ledger, group_credit=groups, submitter_credit=submitters)
 
 
@@ -84,13 +87,16 @@ def _add(
     credit: dict[str, float], owed: Mapping[str, Owed], used: Mapping[str, float], seconds: float
 ) -> None:
     """Add to `credit` what each account went short by. Only one with waiting jobs goes short."""
-    short = {name: each.weight * seconds - used.get(name, 0.0) for name, each in owed.items()}
+    short = {
+        name: (each.weight - _IDLE_CHARGE * each.held_idle) * seconds - used.get(name, 0.0)
+        for name, each in owed.items()
+    }
     short = {
         name: each if owed[name].is_waiting else min(0.0, each) for name, each in short.items()
     }
     if (waiting := sum([each.weight for each in owed.values() if each.is_waiting])) <= 0:
         return
     unused = sum(short.values()) / waiting
-    for name, (weight, is_waiting, bound, _) in owed.items():
+    for name, (weight, is_waiting, bound, *_) in owed.items():
         total = credit.get(name, 0.0) + short[name] - unused * weight * is_waiting
         credit[name] = max(-bound, min(bound, total))

@@ -14,7 +14,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from negotiator.accountant.claim_totals import SubmitterClaims, WeighedClaim, claims_by_submitter
-from negotiator.accountant.credit import Fading, settle
+from negotiator.accountant.credit import CreditDecay, accrue_credit
 from negotiator.accountant.ledger import BEST_PRIORITY, Account, Ledger
 from negotiator.groups.tree import Group, GroupTree
 from negotiator.model.claims import Claim
@@ -54,16 +54,16 @@ def charge_claims(
         for ancestor in group.path:
             below[ancestor].append(usage)
     groups = {group.key: _joined(own[group], usages) for group, usages in below.items()}
-    fading = Fading(ledger.updated, now, policy)
+    decay = CreditDecay(ledger.updated, now, policy)
     if ledger.owed or ledger.group_credit or ledger.submitter_credit:
-        used = {n: fading.usage(u.constant_weight or 0.0, u.spans) for n, u in submitters.items()}
-        ledger = settle(ledger, used, fading)
+        used = {n: decay.usage(u.constant_weight or 0.0, u.spans) for n, u in submitters.items()}
+        ledger = accrue_credit(ledger, used, decay)
     ended = [each.claim for totals in claim_totals.values() for each in totals.ended]
     runs = [claim.end - claim.start for claim in ended if claim.end and claim.start is not None]
     return replace(
         ledger,
         updated=now,
-        longest_run=max([ledger.longest_run * fading.left, *runs]),
+        longest_run=max([ledger.longest_run * decay.left, *runs]),
         submitters=period.charge_accounts(ledger.submitters, submitters),
         groups=period.charge_accounts(ledger.groups, groups),
     )

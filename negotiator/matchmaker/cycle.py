@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 
 from negotiator.accountant.ledger import Ledger
-from negotiator.matchmaker.backfill.reserved_jobs import start_reserved_jobs
 from negotiator.matchmaker.cache import Cache
 from negotiator.matchmaker.fairshare.fill_idle import fill_idle
 from negotiator.matchmaker.fairshare.pie import Pie
@@ -44,14 +43,13 @@ def run_cycle(
 
 def _negotiate(inputs: CycleInputs, on_phase: Callable[[int], None]) -> Outcome:
     state, services = begin_cycle(inputs, on_phase)
-    start_reserved_jobs(inputs, state, services)
     serve_wide_jobs(inputs, state, services)
     if inputs.policy.groups:
         Rounds(inputs, state.usage, state.stats, services.checks.caps, services.pies).run()
     else:
         whole_pool = Pie(inputs.tree.root, inputs.slots.size)
         services.pies.serve(whole_pool, inputs.active_submitters())
-    release_started(state, services)
+    release_started(state, services.checks.reservations)
     fill_idle(inputs, state, services)
     state.restore()
     return outcome_of(inputs, state, services)

@@ -5,9 +5,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property, partial
 
-from negotiator.accountant.ledger import Ledger
+from negotiator.accountant.ledger import Ledger, ReservedJob
 from negotiator.accountant.usage import Usage
-from negotiator.matchmaker.backfill.reserved_jobs import jobs_to_remember
 from negotiator.matchmaker.fairshare.claim_reuse import claims_to_retire
 from negotiator.matchmaker.inputs import CycleInputs
 from negotiator.matchmaker.outcome import (
@@ -44,9 +43,15 @@ def _next_ledger(inputs: CycleInputs, state: CycleState, services: Services) -> 
     served = {key: time for key, time in ledger.last_served.items() if key in quotas}
     if not inputs.policy.use_slot_weights:
         served |= {group.key: inputs.evaluator.now for group in state.stats.served}
-    reserved, budgets = jobs_to_remember(inputs, services), inputs.evaluator.budgets
+    room, targets, budgets = (
+        services.checks.reservations,
+        services.targets,
+        inputs.evaluator.budgets,
+    )
+    kept = room.close() if room and targets else ()
+    reserved = tuple(ReservedJob(each.submitter.name, each.job) for each in kept)
     spending = {name: spent for name, budget in budgets.items() if (spent := budget.spending())}
-    owed = services.targets.owed_from_now() if services.targets else {}
+    owed = targets.owed_from_now(room.idle_weights() if room else {}) if targets else {}
     return replace(
         ledger,
         last_quotas=quotas,

@@ -5,6 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from negotiator.accountant.usage import Usage
+from negotiator.matchmaker.backfill.easy import EasyBackfill
 from negotiator.matchmaker.backfill.held_room import HeldRoom
 from negotiator.matchmaker.backfill.occupancy import Occupancy
 from negotiator.matchmaker.backfill.reservations import Reservations
@@ -70,9 +71,9 @@ def begin_cycle(
         targets = Targets(
             inputs, usage, Demand(inputs, state.slots_left, attributes, caps, empty_pool, occupancy)
         )
-    reservations: Reservations | HeldRoom | None = None
+    reservations: Reservations | None = None
     if policy.backfill.reservations:
-        reservations = Reservations(inputs, state.matches, attributes, caps, empty_pool)
+        reservations = EasyBackfill(inputs, state.matches, attributes, caps, empty_pool, occupancy)
     elif policy.holds_room:
         reservations = HeldRoom(inputs, caps, nodes, occupancy)
     checks = MatchChecks(caps, fairness, reservations, state.stats.at_quota)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from negotiator.expr import ClassAd
 from negotiator.model import attributes as attr
 from negotiator.model.devices import available_devices
+from negotiator.model.literals import literal
 from negotiator.model.portions import whole_if_possible
 from negotiator.model.slots import Slot
 
@@ -30,7 +31,12 @@ def as_drained(slots: Sequence[Slot]) -> list[Slot]:
             children[parent].append(slot)
         else:
             whole.append(slot)
-    return [_released(rejoined(slot, children.get(slot.name, []))) for slot in whole]
+    return [drained_with(slot, children.get(slot.name, [])) for slot in whole]
+
+
+def drained_with(slot: Slot, children: Sequence[Slot]) -> Slot:
+    """Return a slot unclaimed, and with the resources of the dynamic slots carved from it."""
+    return _released(rejoined(slot, children))
 
 
 def rejoined(parent: Slot, children: Sequence[Slot]) -> Slot:
@@ -38,13 +44,15 @@ def rejoined(parent: Slot, children: Sequence[Slot]) -> Slot:
     if not children:
         return parent
     pieces = [parent, *children]
-    changes: dict[str, object] = {}
+    ad = parent.ad.overlay({})
     for resource in parent.resources:
-        total = sum(piece.ad.number(resource, 0) for piece in pieces)
-        changes[resource] = whole_if_possible(total)
-        if devices := [d for piece in pieces for d in available_devices(piece, resource)]:
-            changes[attr.AVAILABLE.spelling(resource)] = [device.properties for device in devices]
-    return parent.with_ad(parent.ad.overlay(changes))
+        key, listed = resource.lower(), attr.AVAILABLE[resource]
+        total = sum([piece.ad.number(key, 0) for piece in pieces])
+        ad.attributes[key] = literal(resource, whole_if_possible(total))[1]
+        listing = [piece for piece in pieces if listed in piece.ad.attributes]
+        if devices := [d for piece in listing for d in available_devices(piece, resource)]:
+            ad[attr.AVAILABLE.spelling(resource)] = [device.properties for device in devices]
+    return parent.with_ad(ad)
 
 
 def _released(slot: Slot) -> Slot:

@@ -14,8 +14,6 @@ class Rules:
     fill_idle: bool
     #: Those who are short of their share have room held for them, and are paid back.
     deliver_shares: bool
-    #: The jobs that had a reservation in the last cycle go first.
-    reserved_first: bool
     #: A partitionable slot is charged what the job takes, and the rest is offered again.
     carve_slots: bool
     #: A group at its allocation is skipped unless preemption can really happen.
@@ -38,6 +36,6 @@ class Rules:
     charge_preempting: bool
 
 
-STRICT = Rules("strict", *[True] * 14)
-HTCONDOR = Rules("htcondor", *[False] * 14)
+STRICT = Rules("strict", *[True] * 13)
+HTCONDOR = Rules("htcondor", *[False] * 13)
 RULES = {rules.name: rules for rules in (STRICT, HTCONDOR)}

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from negotiator.accountant.history import UsageSeries
 from negotiator.accountant.ledger import Ledger
 from negotiator.accountant.priorities import factor, steady_share
-from negotiator.analysis.simulation.shortfalls import Delivery, Key, Stay, deliveries
+from negotiator.analysis.simulation.shortfalls import JobSpan, Key, ShareReceived, shares_received
 from negotiator.groups.quotas import Quota
 from negotiator.groups.tree import Group, GroupTree
 from negotiator.matchmaker.outcome import Outcome, Reason
@@ -137,7 +137,7 @@ def summarize_simulation(label: str, result: SimulationResult) -> SimulationSumm
         for group in tree.groups
         if (own := empty.groups.get(group.name))
     } or {tree.root: Quota(empty.pool_size, empty.pool_size)}
-    delivered = deliveries(_stays(runs), tree, quotas, weights)
+    delivered = shares_received(_spans(runs), tree, quotas, weights)
 
     def figures(
         name: str, key: Key, own: Sequence[SimulatedRun], promised: float
@@ -158,15 +158,15 @@ def summarize_simulation(label: str, result: SimulationResult) -> SimulationSumm
     return SimulationSummary(label, result, start, end, total, groups, users)
 
 
-def _stays(runs: Sequence[SimulatedRun]) -> list[Stay]:
+def _spans(runs: Sequence[SimulatedRun]) -> list[JobSpan]:
     """Return each run with its wait, which for a job that was preempted begins then."""
-    stays, stopped = [], dict[str, float]()
+    spans, stopped = [], dict[str, float]()
     for run in runs:
         queued = stopped.pop(run.job, run.submit)
-        stays.append(Stay(run.submitter, queued, run.start, run.end, run.weight))
+        spans.append(JobSpan(run.submitter, queued, run.start, run.end, run.weight))
         if run.preempted:
             stopped[run.job] = run.end
-    return stays
+    return spans
 
 
 def _promises(
@@ -187,7 +187,7 @@ def _figures(
     depth: int,
     runs: Sequence[SimulatedRun],
     promised: float,
-    delivery: Delivery,
+    share: ShareReceived,
     size: float,
     times: list[float],
 ) -> AccountFigures:
@@ -207,8 +207,8 @@ def _figures(
         gpu_hours=sum(run.gpus * (run.end - run.start) for run in runs) / _HOUR,
         share_received=fmean(used) / size if size else 0.0,
         share_promised=promised / size if size else 0.0,
-        received_of_owed=delivery.received / delivery.owed if delivery.owed else None,
-        longest_short=delivery.longest_short,
+        received_of_owed=share.received / share.owed if share.owed else None,
+        longest_short=share.longest_short,
         mean_wait=fmean(waits) if done else None,
         median_wait=waits[len(waits) // 2] if done else None,
         p95_wait=waits[int(len(waits) * 0.95)] if done else None,

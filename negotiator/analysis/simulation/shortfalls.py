@@ -20,7 +20,7 @@ from negotiator.model.figures import TOLERANCE
 MOMENTS = 1000
 
 
-class Stay(NamedTuple):
+class JobSpan(NamedTuple):
     """A job's wait and its run."""
 
     submitter: str
@@ -31,7 +31,7 @@ class Stay(NamedTuple):
 
 
 @dataclass(slots=True)
-class Delivery:
+class ShareReceived:
     """What an account received and was owed, in weight-seconds, and its longest spell short."""
 
     received: float = 0.0
@@ -54,19 +54,19 @@ class Delivery:
 Key = str | Group | tuple[Group]
 
 
-def deliveries(
-    stays: Sequence[Stay],
+def shares_received(
+    spans: Sequence[JobSpan],
     tree: GroupTree,
     quotas: Mapping[Group, Quota],
     weights: Mapping[str, float],
-) -> Mapping[Key, Delivery]:
-    """Return each account's delivery. `weights` are the users' parts under steady demand."""
-    found: dict[Key, Delivery] = defaultdict(Delivery)
-    start = min((stay.queued for stay in stays), default=0.0)
-    if not (step := (max((stay.end for stay in stays), default=0.0) - start) / MOMENTS):
+) -> Mapping[Key, ShareReceived]:
+    """Return each account's share. `weights` are the users' parts under steady demand."""
+    found: dict[Key, ShareReceived] = defaultdict(ShareReceived)
+    start = min((span.queued for span in spans), default=0.0)
+    if not (step := (max((span.end for span in spans), default=0.0) - start) / MOMENTS):
         return found
     changes: dict[int, list[tuple[str, float, float]]] = defaultdict(list)
-    for name, queued, began, end, weight in stays:
+    for name, queued, began, end, weight in spans:
         for time, *change in ((queued, weight, 0), (began, 0, weight), (end, -weight, -weight)):
             changes[ceil((time - start) / step - 0.5)].append((name, change[0], change[1]))
     demand, usage = defaultdict[str, float](float), defaultdict[str, float](float)

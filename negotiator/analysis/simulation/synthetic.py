@@ -137,7 +137,7 @@ def _cores(text: str) -> int:
 
 
 def _seconds(text: str) -> int:
-    return _whole(text) if text.isdecimal() else round(parse_period(text))
+    return _whole(text) if text.isdecimal() else round(parse_period(text, may_be_zero=True))
 
 
 def _mebibytes(text: str) -> int:

@@ -24,7 +24,7 @@ from negotiator.matchmaker.explain.clauses import (
     lack_of_room,
     lasting_only_if,
 )
-from negotiator.matchmaker.explain.never import Never
+from negotiator.matchmaker.explain.never import LastingChecks
 from negotiator.matchmaker.explain.placement import PlacementObstacles
 from negotiator.matchmaker.explain.steady import is_steady
 from negotiator.matchmaker.index.slot_index import Candidates, SlotIndex, by_name
@@ -79,7 +79,7 @@ class Explainer:
         self._inputs, self._state, self._meter = inputs, state, inputs.evaluator
         self._checks, self._caps, self._attributes = checks, checks.caps, attributes
         self._empty, self._pslots, self._placer = empty_pool, pslots, placer
-        self._never = Never(inputs, checks.caps, state.slots_left.matcher, empty_pool)
+        self._never = LastingChecks(inputs, checks.caps, state.slots_left.matcher, empty_pool)
         self._known_never: dict[PendingRequest, bool] = {}
 
     @cached_property

@@ -37,7 +37,7 @@ from negotiator.model.snapshot import Snapshot
 _ANY_SIZE = 1e15
 
 
-class Never:
+class LastingChecks:
     """Decides which reasons are lasting. It does no work until one looks so."""
 
     def __init__(

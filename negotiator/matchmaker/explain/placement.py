@@ -7,7 +7,7 @@ from negotiator.accountant.limits import ANYWHERE, by_host
 from negotiator.matchmaker.caps import Cap
 from negotiator.matchmaker.charges import Charge, charge_for, least_charge
 from negotiator.matchmaker.explain.clauses import MAY_CHANGE, failing_clauses, lasting_only_if
-from negotiator.matchmaker.explain.never import Never
+from negotiator.matchmaker.explain.never import LastingChecks
 from negotiator.matchmaker.matching.checks import MatchChecks
 from negotiator.matchmaker.matching.offers import MatchCost, MatchRequest
 from negotiator.matchmaker.outcome import Obstacle, Reason
@@ -33,7 +33,7 @@ class PlacementObstacles:
         placer: Placer,
         checks: MatchChecks,
         empty_pool: EmptyPool,
-        never: Never,
+        never: LastingChecks,
         submitter: SubmitterState,
         pending: PendingRequest,
         detail: bool,

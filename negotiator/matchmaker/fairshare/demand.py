@@ -5,8 +5,7 @@ against it, or if a quota is too small for it. Nor can more of a kind run than t
 A job whose expressions are too costly to look into for free is not counted.
 """
 
-from collections.abc import Callable, Container, Hashable
-from dataclasses import replace
+from collections.abc import Callable, Hashable
 from itertools import islice
 from math import ceil, inf
 from typing import NamedTuple, TypeVar
@@ -19,8 +18,9 @@ from negotiator.matchmaker.inputs import CycleInputs
 from negotiator.matchmaker.matching.negotiator_attributes import NegotiatorAttributes
 from negotiator.matchmaker.matching.offers import MatchCost, MatchRequest
 from negotiator.matchmaker.outcome import Obstacle
-from negotiator.matchmaker.placement.empty_pool import EmptyPool
+from negotiator.matchmaker.placement.empty_pool import EmptyPool, read_by_requests
 from negotiator.matchmaker.placement.layouts import LayoutProblem, limits_for, with_unused
+from negotiator.matchmaker.placement.nodes import amounts_of
 from negotiator.matchmaker.placement.solver.problem import CORES, Amounts, Placed
 from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
 from negotiator.model import attributes as attr
@@ -70,6 +70,9 @@ class Demand:
         self._slots_left, self._empty_pool, self._occupancy = slots_left, empty_pool, occupancy
         self._problems: dict[PendingRequest, LayoutProblem | None] = {}
         self._known: dict[PendingRequest, float] = {}
+        #: The requests that no slot would have had when the cycle began.
+        self._without_slots: set[PendingRequest] = set()
+        self._shapes: dict[PendingRequest, tuple[Amounts, float, float]] = {}
         self._totals: dict[str, float] = {}
 
     def of(self, submitter: SubmitterState, enough: float) -> list[Runnable]:
@@ -81,20 +84,16 @@ class Demand:
         kinds: dict[Hashable, float] = {}
         wanted, allowed, is_sure = 0.0, self._ceiling_left(submitter), True
         for pending in submitter.backlog():
-            kind, (amounts, size) = pending.request.autocluster, self._shape(pending)
+            kind, (amounts, size, weight) = pending.request.autocluster, self._shape(pending)
             if kind not in kinds:
                 if len(kinds) - len(found) >= _MOST_KINDS:
                     break
                 is_sure = wanted < enough
                 if is_sure and pending not in self._known and len(found) < _MOST_KINDS:
-                    self._known[pending] = self._most(submitter, pending, amounts)
+                    self._known[pending] = self._most(submitter, pending)
+                    amounts, size, weight = self._shape(pending)
                 kinds[kind] = self._known.get(pending, inf)
             most = min(pending.left, kinds[kind])
-            weight = pending.weight if self._inputs.policy.use_slot_weights else 1.0
-            if _is_sized_by_slot(pending) and (problem := self._problems.get(pending)):
-                amounts = {**amounts, CORES: problem.layout.cores}
-                size = max(size, amounts[CORES] / self.total(CORES))
-                weight *= amounts[CORES] if self._inputs.policy.use_slot_weights else 1
             if weight > 0:
                 most = min(most, (allowed - wanted) / weight + TOLERANCE)
             if (jobs := int(most)) > 0:
@@ -112,25 +111,32 @@ class Demand:
                 kinds.pop(pending.request.autocluster, None)
         return min([self._shape(pending)[1] for pending in kinds.values()], default=inf)
 
-    def has_slots(
-        self,
-        submitter: SubmitterState,
-        pending: PendingRequest,
-        count: float,
-        excluded: Container[str] | None = None,
-    ) -> bool:
-        """Return whether so many slots would take a job of one part now.
-
-        With `excluded`, they must be free, and have none of those names.
-        """
+    def fit_now(self, each: Runnable, jobs: int, room_on: Callable[[int], Amounts]) -> bool:
+        """Return whether so many ordinary jobs fit on free slots, given each node's room."""
+        nodes = self._empty_pool.nodes
 
         def enough(request: MatchRequest) -> bool:
-            found = self._slots_left.search(request)
-            offers = found.best_first(lambda cost: excluded is None or not cost.preemption)
-            others = (offer for offer in offers if offer.slot.name not in (excluded or ()))
-            return any(islice(others, ceil(count) - 1, None))
+            places = 0.0
+            for offer in self._slots_left.search(request).best_first(lambda c: not c.preemption):
+                fits = _times(room_on(nodes.locate(offer.slot)), amounts_of(offer.as_grant())) // 1
+                if (places := places + (fits if offer.portion else min(1, fits))) >= jobs:
+                    return True
+            return False
 
-        return not pending.layouts and bool(self._for_free(submitter, pending, enough))
+        if each.pending.layouts or each.pending in self._without_slots:
+            return False
+        return bool(self._for_free(each.submitter, each.pending, enough))
+
+    def _has_slots(self, submitter: SubmitterState, pending: PendingRequest, count: float) -> bool:
+        """Return whether so many slots would take a job of one part now."""
+
+        def found(request: MatchRequest) -> int:
+            offers = self._slots_left.search(request).best_first(lambda _: True)
+            return len(list(islice(offers, ceil(count))))
+
+        if not (slots := self._for_free(submitter, pending, found)):
+            self._without_slots.add(pending)
+        return (slots or 0) >= count
 
     def problem(self, submitter: SubmitterState, pending: PendingRequest) -> LayoutProblem | None:
         """Return the job with the nodes that suit it, or None if the empty pool has no room."""
@@ -138,10 +144,7 @@ class Demand:
 
         def find(request: MatchRequest) -> LayoutProblem | None:
             if not pending.layouts:
-                problem = empty.ordinary_problem(request)
-                return (
-                    _on_like_nodes(problem) if problem and _is_sized_by_slot(pending) else problem
-                )
+                return empty.ordinary_problem(request)
             request = request.with_ad(with_unused(request.ad, self._inputs.policy, None))
             problems = (empty.problem(layout, request) for layout in pending.layouts)
             whole = empty.nodes.whole
@@ -149,6 +152,7 @@ class Demand:
 
         if pending not in self._problems:
             self._problems[pending] = self._for_free(submitter, pending, find)
+            self._shapes.pop(pending, None)
         return self._problems[pending]
 
     def _for_free(
@@ -161,7 +165,7 @@ class Demand:
         caps = self._caps.on_weight(submitter, MatchCost(0.0))
         return min((c.allowed - c.used for c in caps if c.kind is Obstacle.CEILING), default=inf)
 
-    def _most(self, submitter: SubmitterState, pending: PendingRequest, amounts: Amounts) -> float:
+    def _most(self, submitter: SubmitterState, pending: PendingRequest) -> float:
         """Return how many more jobs like a request's could run."""
         limits, most = pending.concurrency_limits or "", inf
         limits = limits_for(pending.layouts[0], limits) if pending.layouts else limits
@@ -174,12 +178,13 @@ class Demand:
             return 0
         kind = pending.request.autocluster
         wanted = sum(each.left for each in submitter.requests if each.request.autocluster == kind)
-        is_plain = not _is_sized_by_slot(pending)
-        if is_plain and self.has_slots(submitter, pending, min(most, wanted, _MANY_SLOTS)):
+        amounts, is_sized = self._asked(pending)
+        is_plain = not (pending.layouts or is_sized)
+        if is_plain and self._has_slots(submitter, pending, min(most, wanted, _MANY_SLOTS)):
             return most
         if (problem := self.problem(submitter, pending)) is None:
             return 0
-        if pending.layouts or not is_plain:
+        if not is_plain:
             return most
         enough = min(most, wanted) + submitter.running.count
         if pending.weight > 0 and self._inputs.policy.use_slot_weights:
@@ -202,18 +207,32 @@ class Demand:
                 return inf
         return places
 
-    def _shape(self, pending: PendingRequest) -> tuple[Amounts, float]:
-        """Return a job's `amounts` and `size`."""
+    def _shape(self, pending: PendingRequest) -> tuple[Amounts, float, float]:
+        """Return a job's `amounts`, `size` and `weight`. Its slots may tell them better, later."""
+        if pending not in self._shapes:
+            (amounts, _), weight = self._asked(pending), pending.weight
+            if (problem := self._problems.get(pending)) and problem.sizes:
+                least = min(problem.sizes.values(), key=lambda each: each[CORES])
+                weight *= least[CORES] / amounts[CORES]
+                amounts = {name: n for name, n in least.items() if name != attr.DISK}
+            size = max([amount / self.total(name) for name, amount in amounts.items()])
+            is_weighted = self._inputs.policy.use_slot_weights
+            self._shapes[pending] = amounts, size, weight if is_weighted else 1.0
+        return self._shapes[pending]
 
-        def work_out() -> tuple[Amounts, object]:
-            layouts = pending.layouts
-            asked = layouts[0].least() if layouts else requested(pending.request.ad)
+    def _asked(self, pending: PendingRequest) -> tuple[Amounts, bool]:
+        """Return what a job asks for with no slot in view, and whether a slot may change that."""
+        job, layouts = pending.request.ad, pending.layouts
+
+        def work_out() -> tuple[Amounts, frozenset[str], object]:
+            asked = layouts[0].least() if layouts else requested(job)
             amounts = {CORES: 1, **{name.lower(): n for name, n in asked.items() if n > 0}}
             amounts.pop(attr.DISK, None)
-            return amounts, pending.request.ad  # The answer holds the ad, and so its id.
+            return amounts, read_by_requests(job), job  # The answer holds the ad, and so its id.
 
-        amounts, _ = self._inputs.cache.recall("amounts", id(pending.request.ad), work_out)
-        return amounts, max([amount / self.total(name) for name, amount in amounts.items()])
+        amounts, read, _ = self._inputs.cache.recall("amounts", id(job), work_out)
+        samples = self._inputs.slots.partitionable[:1] if read and not layouts else ()
+        return amounts, any(not read.isdisjoint(slot.ad.attributes) for slot in samples)
 
     def total(self, resource: str) -> float:
         """Return how much of a resource the pool has, or infinity for none."""
@@ -224,20 +243,6 @@ class Demand:
         return self._totals[resource]
 
 
-def _is_sized_by_slot(pending: PendingRequest) -> bool:
-    """Return whether a job of one part leaves it to the slot how many cores it takes."""
-    job, name = pending.request.ad, attr.REQUEST[attr.CPUS]
-    return not pending.layouts and name in job.attributes and job.number(name) is None
-
-
-def _on_like_nodes(problem: LayoutProblem) -> LayoutProblem:
-    """Return a problem with only the nodes that have as many cores as the one that sized it."""
-    (chunk,), whole = problem.chunks, problem.nodes.whole
-    cores = whole[min(chunk.nodes)].room[CORES]
-    like = [node for node in chunk.nodes if whole[node].room[CORES] == cores]
-    return problem._replace(chunks=[replace(chunk, nodes=like)])
-
-
 def _times(room: Amounts, amounts: Amounts) -> float:
     """Return how many jobs of these amounts some room is worth, by the scarcest resource."""
-    return min([room.get(name, 0) / amount for name, amount in amounts.items()])
+    return min([room.get(name, 0) / amount for name, amount in amounts.items()], default=1)

@@ -108,19 +108,21 @@ class Targets:
             for group, shares in below.items()
         }
 
-    def owed_from_now(self) -> dict[str, Owed]:
-        """Return what the ledger is to count until the next cycle, once all matches are made."""
+    def owed_from_now(self, idle: Mapping[str, float]) -> dict[str, Owed]:
+        """Return what the ledger is to count until the next cycle, once all matches are made.
+
+        `idle` is by submitter the weight that stands idle for its jobs.
+        """
         owed, banked = {}, banked_seconds(self._policy)
         for group, share in self.groups.items():
-            own = {
-                name: Owed(
-                    each.owed, each.lightest_idle < inf, self._payback * max(1, each.heaviest)
-                )
-                for name, each in share.submitters.items()
-            }
+            own = {}
+            for name, each in share.submitters.items():
+                most, is_waiting = self._payback * max(1, each.heaviest), each.lightest_idle < inf
+                own[name] = Owed(each.owed, is_waiting, most, idle.get(name, 0.0))
             bound = banked * max(self._inputs.quotas[group].own, share.owed, share.heaviest)
             is_waiting = any(each.is_waiting for each in own.values())
-            owed[group.key] = Owed(share.owed, is_waiting, bound, own)
+            held = sum([each.held_idle for each in own.values()])
+            owed[group.key] = Owed(share.owed, is_waiting, bound, held, own)
         return owed if any(each.is_waiting for each in owed.values()) else {}
 
     def _is_contested(self) -> bool:

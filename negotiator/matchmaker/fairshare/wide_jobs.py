@@ -1,22 +1,28 @@
 """Wide jobs go first, for those who are short of their target: they start, or room is held.
 
 Otherwise each hole that opens would go to a narrow job, and never grow. A job is *wide* if some
-waiting job takes clearly less of the pool's resources. It is served here if its submitter would
-be no more than half of it over its target, the widest first. Where room is ample, it waits for its
-ordinary turn.
+waiting job takes clearly less of the pool's resources. It is *due* if its submitter would be no
+more than half of it over its target. The widest go first, but each submitter's in its own order.
+Where room is ample, a job waits for its ordinary turn.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache, partial
 from heapq import heapify, heappop, heapreplace
+from itertools import takewhile
 from math import floor
+from operator import is_not
+from typing import NamedTuple
 
-from negotiator.matchmaker.backfill.held_room import HeldRoom
+from negotiator.groups.tree import Group
+from negotiator.matchmaker.backfill.occupancy import Occupancy
+from negotiator.matchmaker.backfill.reservations import Reservations
 from negotiator.matchmaker.fairshare.demand import WIDER, Demand, Runnable
-from negotiator.matchmaker.fairshare.resource_bounds import ResourceBounds
+from negotiator.matchmaker.fairshare.resource_shares import ResourceShares
 from negotiator.matchmaker.fairshare.targets import Share
 from negotiator.matchmaker.inputs import CycleInputs
+from negotiator.matchmaker.matching.checks import MatchChecks
 from negotiator.matchmaker.matching.offers import MatchCost
 from negotiator.matchmaker.placement.solver.problem import CORES, lacking
 from negotiator.matchmaker.services import Services
@@ -28,67 +34,106 @@ from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
 _STILL_DUE = 0.95
 
 
+class _Due(NamedTuple):
+    """Some wide jobs of a request that go before the ordinary turns."""
+
+    runnable: Runnable
+    jobs: int
+    #: Their submitter's.
+    target: float
+    #: The lower goes first.
+    order: tuple[float, float]
+
+
 def serve_wide_jobs(inputs: CycleInputs, state: CycleState, services: Services) -> None:
     """Start the wide jobs that are due, and hold room for those that do not fit."""
     if (targets := services.targets) is None:
         return
-    groups = targets.groups.values()  # In any case now, since they must not see any match.
-    if not isinstance(held := services.checks.reservations, HeldRoom):
+    groups, checks = targets.groups, services.checks  # Now, since they must not see any match.
+    if (room := checks.reservations) is None or not room.lets_wide_jobs_go_first():
         return
-    waiting = [e for group in groups for own in group.submitters.values() for e in own.runnable]
-    narrowest = {own: targets.demand.narrowest(own) for own in {e.submitter for e in waiting}}
-    wide = WIDER * min(narrowest.values(), default=0)
-    if not any(each.size > wide for each in waiting):
-        return
-    had_room = Counter(job.submitter for job in inputs.ledger.reserved)
-    bounds = ResourceBounds(inputs, waiting, targets.demand, services.occupancy)
-    due = [
-        (-each.size, share.usage / share.target if share.target > 0 else 0.0, jobs, each)
-        for group in groups
-        for share, each, owed in _due(group, narrowest, had_room, services)
-        if each.size > wide and (jobs := bounds.allow(each, owed, group, share))
-    ]
-    for *_, jobs, each in sorted(due, key=lambda entry: entry[:2]):
-        submitter, pending = each.submitter, each.pending
-        if _has_ample_room(each, jobs, held, targets.demand, services):
+    demand, usage = targets.demand, state.usage.submitters
+    untried = cache(SubmitterState.backlog)
+    for each, due, target, _ in _due_jobs(inputs, groups, demand, checks, services.occupancy):
+        submitter, pending, jobs = each.submitter, each.pending, due
+        if _has_ample_room(each, jobs, room, demand, checks):
             continue
         turn = services.turns.outside_shares(submitter)
+        for earlier in takewhile(partial(is_not, pending), untried(submitter)):
+            while earlier.left and usage[submitter.name] < target and turn.match_one(earlier):
+                pass
+            if earlier.left:
+                room.note_blocked(submitter, earlier)
         while jobs and turn.match_one(pending):
             jobs -= 1
-        jobs = _that_could_stay(each, jobs, groups, services)
-        if jobs and not pending.fault and (problem := targets.demand.problem(submitter, pending)):
-            held.hold(submitter, pending, problem, jobs)
-            state.withdraw(held.newly_closed())
+        if jobs and not pending.fault and (problem := demand.problem(submitter, pending)):
+            room.hold(submitter, pending, problem, jobs)
+            state.withdraw(room.newly_closed())
 
 
-def release_started(state: CycleState, services: Services) -> None:
+def release_started(state: CycleState, room: Reservations | None) -> None:
     """Free the room that was held for jobs that have won slots by preemption instead."""
-    if isinstance(held := services.checks.reservations, HeldRoom) and held.release_started():
+    if room and room.release_started():
         state.restore()
-        state.withdraw(held.newly_closed())
+        state.withdraw(room.newly_closed())
 
 
-def _due(
+def _due_jobs(
+    inputs: CycleInputs,
+    groups: Mapping[Group, Share],
+    demand: Demand,
+    checks: MatchChecks,
+    occupancy: Occupancy,
+) -> list[_Due]:
+    """Return the wide jobs that are due, in order."""
+    waiting = [e for g in groups.values() for own in g.submitters.values() for e in own.runnable]
+    narrowest = {own: demand.narrowest(own) for own in {each.submitter for each in waiting}}
+    wide = WIDER * min(narrowest.values(), default=0)
+    if not any(each.size > wide for each in waiting):
+        return []
+    had_room = Counter(job.submitter for job in inputs.ledger.reserved)
+    resources = ResourceShares(inputs, waiting, demand, occupancy)
+    safe = checks.fairness.safe_weights((each.submitter.group, each.weight) for each in waiting)
+    found: list[_Due] = []
+    for group, whole in groups.items():
+        counts, left = _short_by(whole, narrowest, had_room, occupancy), safe(group)
+        for share in whole.submitters.values():
+            own: list[tuple[Runnable, int]] = []
+            for each in share.runnable:
+                if (due := counts[each.pending]) and each.size > wide:
+                    jobs = resources.allow(each, floor(min(due, left / each.weight)), whole, share)
+                    own, left = own + [(each, jobs)] * (jobs > 0), left - jobs * each.weight
+                    if jobs < due:
+                        break
+            found += _in_own_order(own, share)
+    return sorted(found, key=lambda due: due.order)
+
+
+def _in_own_order(own: Sequence[tuple[Runnable, int]], share: Share) -> Iterable[_Due]:
+    """Return a submitter's due jobs, each to go as early as the widest behind it."""
+    found, widest, used = [], 0.0, share.usage / share.target if share.target > 0 else 0.0
+    for each, jobs in reversed(own):
+        widest = max(widest, each.size)
+        found.append(_Due(each, jobs, share.target, (-widest, used)))
+    return reversed(found)
+
+
+def _short_by(
     group: Share,
     narrowest: Mapping[SubmitterState, float],
     had_room: Mapping[str, int],
-    services: Services,
-) -> Iterator[tuple[Share, Runnable, int]]:
-    """Yield how many jobs of each request would bring the group's submitters to their targets."""
+    occupancy: Occupancy,
+) -> Counter[PendingRequest]:
+    """Return how many jobs of each request would bring a group's submitters to their targets."""
     counts: Counter[PendingRequest] = Counter()
     short, behind = group.target - group.usage, []
     for number, share in enumerate(group.submitters.values()):
         own = share.target - share.usage
-        for index, each in enumerate(share.runnable):
+        for each, least in _with_least(share, narrowest, had_room, occupancy):
             weight = each.weight
-            jobs = max(0, min(each.jobs, floor(own / weight + 0.5))) if weight > 0 else 0
-            if weight > 0 and (had := had_room[each.submitter.name]) > jobs and index == 0:
-                jobs = max(jobs, min(each.jobs, had, floor(own / weight + _STILL_DUE)))
-            is_overtaken = index == 0 and each.size > WIDER * narrowest[each.submitter]
-            if is_overtaken and not jobs and _could_swap(share, services):
-                jobs = 1
-            counts[each.pending], own, short = jobs, own - jobs * weight, short - jobs * weight
-            if jobs < each.jobs and weight > 0:
+            jobs = counts[each.pending] = min(each.jobs, max(least, floor(own / weight + 0.5)))
+            own, short = own - jobs * weight, short - jobs * weight
+            if jobs < each.jobs:
                 behind.append((weight / 2 - own, number, each))
                 break
     # Each submitter may be short of less than half a job, and their group of many.
@@ -100,56 +145,47 @@ def _due(
         else:
             counts[each.pending], short = counts[each.pending] + 1, short - weight
             heapreplace(behind, (key + weight, number, each))
-    for share in group.submitters.values():
-        yield from ((share, e, counts[e.pending]) for e in share.runnable if counts[e.pending])
+    return counts
 
 
-def _could_swap(share: Share, services: Services) -> bool:
+def _with_least(
+    share: Share,
+    narrowest: Mapping[SubmitterState, float],
+    had_room: Mapping[str, int],
+    occupancy: Occupancy,
+) -> Iterator[tuple[Runnable, int]]:
+    """Yield a submitter's requests that weigh anything, with how many jobs are due in any case.
+
+    Those of its first request are: the jobs for which room already drains, and one that its own
+    narrower jobs would overtake for ever.
+    """
+    short = share.target - share.usage
+    for index, each in enumerate(share.runnable):
+        least = 0
+        if index == 0 and each.weight > 0:
+            least = min(had_room[each.submitter.name], floor(short / each.weight + _STILL_DUE))
+            if least < 1 and each.size > WIDER * narrowest[each.submitter]:
+                least = int(_could_swap(each, share, occupancy))
+        if each.weight > 0:
+            yield each, max(0, least)
+
+
+def _could_swap(first: Runnable, share: Share, occupancy: Occupancy) -> bool:
     """Return whether a submitter's first job would be due, but for its narrower running ones."""
-    first = share.runnable[0]
     needs = {} if first.pending.layouts else first.amounts
     as_wide = {
         job.claim
-        for job in services.occupancy.jobs_of(first.submitter.name)
+        for job in occupancy.jobs_of(first.submitter.name)
         if job.cores >= first.amounts[CORES] and not lacking(needs, job.amounts)
     }
     return (len(as_wide) + 0.5) * first.weight <= share.target
 
 
-def _that_could_stay(each: Runnable, jobs: int, groups: Iterable[Share], services: Services) -> int:
-    """Return how many of these jobs a group that waits within its quota could not preempt."""
-    would_lose = partial(services.checks.fairness.would_allow_against, each.submitter.group)
-    if would_lose(jobs * each.weight):
-        waiting = (e for group in groups for own in group.submitters.values() for e in own.runnable)
-        others = (
-            e for e in waiting if e.pending.left and e.submitter.group is not each.submitter.group
-        )
-        if any(
-            not services.checks.fairness.would_allow_against(e.submitter.group, e.weight)
-            for e in others
-        ):
-            while jobs and would_lose(jobs * each.weight):
-                jobs -= 1
-    return jobs
-
-
 def _has_ample_room(
-    each: Runnable, jobs: int, held: HeldRoom, demand: Demand, services: Services
+    each: Runnable, jobs: int, room: Reservations, demand: Demand, checks: MatchChecks
 ) -> bool:
     """Return whether the caps, and the free room that nobody holds, admit more than these jobs."""
-    submitter, pending, nodes = each.submitter, each.pending, services.nodes
-    if pending.layouts or not demand.has_slots(submitter, pending, 1, ()):
-        return False
     more = MatchCost(each.weight * (jobs + 1))
-    if any(cap.is_exceeded() for cap in services.checks.caps.hard_on_weight(submitter, more)):
+    if any(cap.is_exceeded() for cap in checks.caps.hard_on_weight(each.submitter, more)):
         return False
-    if demand.has_slots(submitter, pending, jobs + 1, held.slot_names):
-        return True
-    if (problem := demand.problem(submitter, pending)) is None:
-        return False
-    (chunk,), room, places = problem.chunks, held.safe_room(pending) or nodes.free, 0.0
-    for node in chunk.nodes:
-        fits = min([room[node].room.get(name, 0) // n for name, n in chunk.each.items()])
-        if (places := places + (fits if nodes.slots[node].partitionable else min(1, fits))) > jobs:
-            return True
-    return False
+    return demand.fit_now(each, jobs + 1, room.room_for(each.pending))

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 
 from negotiator.groups.tree import Group
-from negotiator.matchmaker.backfill.held_room import HeldRoom
 from negotiator.matchmaker.backfill.reservations import Reservations
 from negotiator.matchmaker.caps import Cap, Caps
 from negotiator.matchmaker.charges import charge_for, least_charge
@@ -20,7 +19,7 @@ class MatchChecks:
         self,
         caps: Caps,
         fairness: Fairness,
-        reservations: Reservations | HeldRoom | None,
+        reservations: Reservations | None,
         at_quota: set[Group],
     ) -> None:
         """A group is added to `at_quota` when a quota stops a match of one of its submitters."""

@@ -16,6 +16,7 @@ Of the offers that are left, PREEMPTION_RANK is the last of the ranks in `matche
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from functools import lru_cache
+from math import inf
 from typing import NamedTuple, Protocol
 
 from negotiator.accountant.usage import Usage
@@ -245,10 +246,17 @@ class Fairness:
                 return f"group {loser.name} is within its quota of {shown(quotas[loser].own)}"
         return None
 
-    def would_allow_against(self, group: Group, weight: float) -> bool:
-        """Return whether a group that took so much more could lose it to one within its quota."""
-        is_over = self._usage.own[group] + weight > self._quotas[group].own + TOLERANCE
-        return is_over and self._by_priority
+    def safe_weights(self, waiting: Iterable[tuple[Group, float]]) -> Callable[[Group], float]:
+        """Return how much more each group can take and not lose it to one of these waiting jobs.
+
+        Each is given by its group and weight. It could preempt if its group's quota has room.
+        """
+
+        def room(group: Group) -> float:
+            return self._quotas[group].own + TOLERANCE - self._usage.own[group]
+
+        entitled = {g for g, weight in waiting if weight <= room(g)} if self._by_priority else set()
+        return lambda group: max(0.0, room(group)) if entitled - {group} else inf
 
     def _outranks(self, submitter: Preemptor, weight: float, victim: str, lost: float) -> bool:
         ours, theirs, usage = submitter.priority, self._priority_of(victim), self._usage.submitters

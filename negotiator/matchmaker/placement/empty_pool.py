@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from math import ceil
 
+from negotiator.expr import ClassAd
+from negotiator.expr.references import find_references
 from negotiator.matchmaker.cache import CycleCache
 from negotiator.matchmaker.index.slot_index import SlotIndex, kept_index
 from negotiator.matchmaker.matching.matcher import Matcher
@@ -47,10 +49,26 @@ class EmptyPool:
         """Return `ordinary_layout` with the nodes that suit it, in no order."""
         if not (found := self.index.search(request).positions()):
             return None
-        slot = self.nodes.drained[min(found)]  # Partitionable slots come first.
-        portion = self.matcher.portion(slot, request.ad) if slot.partitionable else None
+        first, job = min(found), request.ad  # Partitionable slots come first.
+        part, sizes = self._part_on(first, job), {}
+        if not read_by_requests(job).isdisjoint(self.nodes.drained[first].ad.attributes):
+            sizes = {node: chunk_of(self._part_on(node, job), ()).each for node in found}
+        return LayoutProblem(Layout((part,)), self.nodes, [chunk_of(part, list(found))], (), sizes)
+
+    def _part_on(self, node: int, job: ClassAd) -> Part:
+        slot = self.nodes.drained[node]
+        portion = self.matcher.portion(slot, job) if slot.partitionable else None
         amounts = portion.amounts if portion else {}
         each = {CPUS if name.lower() == CORES else name: ceil(n) for name, n in amounts.items()}
-        each[CPUS] = max(1, each.get(CPUS, 1))
-        part = Part(0, 1, each)
-        return LayoutProblem(Layout((part,)), self.nodes, [chunk_of(part, list(found))], ())
+        return Part(0, 1, {**each, CPUS: max(1, each.get(CPUS, 1))})
+
+
+def read_by_requests(job: ClassAd) -> frozenset[str]:
+    """Return the names that a job's requests may read in a slot."""
+    requests = (job.attributes[attr.REQUEST[n]] for n in attr.REQUEST.resources_in(job.attributes))
+    return frozenset(
+        name.lower().removeprefix("target.")
+        for request in requests
+        if request.constant is None and request.node.references
+        for name in find_references(request.node, job.attributes).external
+    )

@@ -83,6 +83,12 @@ class LayoutProblem(NamedTuple):
     nodes: Nodes
     chunks: Sequence[Chunk]
     constraints: Sequence[SameConstraint]
+    #: For an ordinary job whose size depends on its slot, what it takes of each node.
+    sizes: Mapping[int, Amounts] = {}
+
+    def needs_on(self, node: int) -> Amounts:
+        """Return what an ordinary job takes of a node."""
+        return self.sizes.get(node) or self.chunks[0].each
 
     def place(self, room: Sequence[NodeResources], headrooms: Sequence[Headroom] = ()) -> Answer:
         """Place the layout on nodes that have this much room, within the headrooms."""

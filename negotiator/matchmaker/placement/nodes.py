@@ -15,7 +15,7 @@ from negotiator.matchmaker.placement.solver.problem import (
 )
 from negotiator.matchmaker.slots import PoolSlots, as_matched
 from negotiator.model.amounts import amount_in
-from negotiator.model.drained import as_drained
+from negotiator.model.drained import drained_with
 from negotiator.model.slots import Slot
 
 
@@ -82,7 +82,18 @@ class Nodes:
         """Each node's slot as it would be with no job running."""
         children = self._children.get
         families = [(slot, *children(index, ())) for index, slot in enumerate(self.slots)]
-        return self._cache.each("drained", families, lambda own: as_matched(as_drained(own)[0]))
+        last: dict[str, Slot] = self._cache.part("last drained", dict)
+        if len(last) > 2 * len(families):
+            last.clear()
+
+        def drain(family: Sequence[Slot]) -> Slot:
+            """Return the same object as before if it is alike, so that other caches keep it."""
+            slot, before = as_matched(drained_with(family[0], family[1:])), last.get(family[0].name)
+            if before is None or before.ad.attributes != slot.ad.attributes:
+                before = last[slot.name] = slot
+            return before
+
+        return self._cache.each("drained", families, drain)
 
     @cached_property
     def whole(self) -> Sequence[NodeResources]:

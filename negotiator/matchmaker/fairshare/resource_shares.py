@@ -13,7 +13,7 @@ from negotiator.matchmaker.fairshare.targets import Share
 from negotiator.matchmaker.inputs import CycleInputs
 
 
-class ResourceBounds:
+class ResourceShares:
     """Counts what the wide jobs of one cycle take of the resources that they are wide in."""
 
     def __init__(
