@@ -24,7 +24,6 @@ from negotiator.policy.rules import STRICT
 
 #: Flags that change HTCondor's matches when true, and what we do instead.
 _FLAGS = {
-    "ALLOW_PSLOT_PREEMPTION": "no job evicts several dynamic slots to make room",
     "USE_GLOBAL_JOB_PRIOS": "job priorities are not compared across schedds",
     "NEGOTIATOR_CROSS_SLOT_PRIOS": "slots are not told their neighbours' priorities",
     "NEGOTIATOR_IGNORE_JOB_RANKS": "jobs' ranks still count",

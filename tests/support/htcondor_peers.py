@@ -1,5 +1,6 @@
-"""Scripted stand-ins for a collector and a schedd, on loopback, and the daemon between them."""
+"""Scripted stand-ins for a collector, a startd and a schedd, on loopback."""
 
+import re
 import secrets
 import threading
 import time
@@ -18,8 +19,6 @@ from negotiator.htcondor.site import client_of
 from negotiator.htcondor.wire.codes import Code
 from negotiator.htcondor.wire.errors import HungUpError
 from negotiator.policy.rules import HTCONDOR
-
-STARTD = "<127.0.0.1:1?sock=startd>"
 
 
 def eventually(condition, seconds=10):
@@ -89,7 +88,42 @@ class Peer:
         self.listener.close()
 
 
+class Startd(Peer):
+    """Tells its `knobs`, and notes the updates of its machine ad. It hangs while not `awake`."""
+
+    def __init__(self, configuration):
+        self.knobs, self.updates, self.calls = {"CLAIM_WORKLIFE": "1200"}, [], 0
+        self.awake, self._secret = threading.Event(), f"secret{secrets.token_hex(8)}"
+        self.awake.set()
+        levels = dict.fromkeys((Code.CONFIG_VALUE, Code.DAEMON_CONFIG_VALUE), Level.READ)
+        levels[Code.CLASSAD_COMMAND] = Level.WRITE
+        super().__init__(configuration, levels, [Session.parse(self.new_claim_id())])
+
+    def new_claim_id(self):
+        """Return an id that is like no other, though all have one session."""
+        return f"<startd>#1#[{secrets.token_hex(8)}]{self._secret}"
+
+    def serve(self, command, channel):
+        self.calls += 1
+        message = channel.receive()
+        self.awake.wait()
+        if command == Code.CONFIG_VALUE:
+            channel.send(self.knobs.get(message.string(), "Not defined"))
+        elif command == Code.DAEMON_CONFIG_VALUE:
+            pattern = re.compile(message.string().removeprefix("?names:"))
+            channel.send(*list(filter(pattern.search, self.knobs)) or [""])
+        else:
+            self.updates.append(message.ad())
+            channel.send(ClassAd({"Result": "Success"}))
+
+    def close(self):
+        self.awake.set()
+        super().close()
+
+
 class Collector(Peer):
+    """Advertises the slots of its one `startd`, and the submitters of its `schedds`."""
+
     def __init__(self, configuration):
         reads = (
             Code.QUERY_SLOTS,
@@ -101,13 +135,18 @@ class Collector(Peer):
         levels = dict.fromkeys(Code, Level.NEGOTIATOR) | dict.fromkeys(reads, Level.READ)
         self.slots, self.claim_ids, self.schedds = {}, {}, []
         self.negotiators, self.accounts = {}, {}
+        self.startd = Startd(configuration)
         super().__init__(configuration, levels)
+
+    def close(self):
+        self.startd.close()
+        super().close()
 
     def add_slot(self, name, cpus=1, claim_ids=1, **attributes):
         """Advertise a slot, or its new state, with fresh claim ids."""
         plain = {
             "Name": name,
-            "StartdIpAddr": STARTD,
+            "StartdIpAddr": str(self.startd.address),
             "State": "Unclaimed",
             "Cpus": cpus,
             "Memory": 1024,
@@ -116,15 +155,14 @@ class Collector(Peer):
             "Requirements": ExprTree("TARGET.RequestCpus <= Cpus"),
         }
         self.slots[name] = ClassAd(plain | attributes)
-        self.claim_ids[name] = [
-            f"{STARTD}#1#secret{secrets.token_hex(8)}" for _ in range(claim_ids)
-        ]
+        self.claim_ids[name] = [self.startd.new_claim_id() for _ in range(claim_ids)]
 
     def serve(self, command, channel):
         ad = channel.receive().ad()
         if command == Code.QUERY_PRIVATE_SLOTS:
+            address = str(self.startd.address)
             ads = [
-                ClassAd({"Name": name, "MyAddress": STARTD, "ClaimIdList": " ".join(ids)})
+                ClassAd({"Name": name, "MyAddress": address, "ClaimIdList": " ".join(ids)})
                 for name, ids in self.claim_ids.items()
             ]
         elif command == Code.QUERY_SUBMITTERS:

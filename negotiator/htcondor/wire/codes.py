@@ -35,6 +35,9 @@ class Code(IntEnum):
     QUERY_JOBS = 516
     SEND_REQUESTS = 518
 
+    # A startd
+    CLASSAD_COMMAND = 1200
+
     # A negotiator
     RESCHEDULE = 421
     SET_PRIORITY = 449

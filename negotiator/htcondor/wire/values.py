@@ -177,6 +177,13 @@ class MessageReader:
         """Read a string. Bytes that are not UTF-8 become surrogate escapes."""
         return _text(self.blob() if self._encrypted else self._take(self._distance_to_nul() + 1))
 
+    def strings(self) -> list[str]:
+        """Read strings to the end of the message."""
+        found = []
+        while self._fill(1):
+            found.append(self.string())
+        return found
+
     def ad(self, *, secrets: bool = False, typed: bool = True) -> ClassAd:
         """Read an ad. After a BadAdError, the message can be read on."""
         count = self.integer()

@@ -2,12 +2,16 @@
 
 A schedd acknowledges nothing, so only later ads tell whether a match took. Until they do, or we
 give up on it, the match counts as a claim. Its slot is not offered until it has a new claim id.
+
+The dynamic slots that a match on their partitionable slot displaces are not offered meanwhile
+either. The startd has killed their jobs by the time that the new claim shows, whatever their own
+ads still say.
 """
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -15,6 +19,7 @@ from negotiator.matchmaker.outcome import Match
 from negotiator.model import attributes as attr
 from negotiator.model.ads import number, string
 from negotiator.model.claims import Claim
+from negotiator.model.jobs import Request, Submitter
 from negotiator.model.slots import Slot
 from negotiator.pools.htcondor.offers import ClaimIds, ClaimOffer, SlotKey
 from negotiator.pools.htcondor.stops import cores_of
@@ -49,11 +54,34 @@ class Review(NamedTuple):
 
     #: Of the matches that are still on their way.
     claims: list[Claim]
-    #: The slots that still show a claim id that was sent.
+    #: The slots that still show a claim id that was sent, and the victims of such matches.
     withheld: set[SlotKey]
     excesses: list[LeftoverExcess]
     #: The matches of the deliveries from which some claim has arrived.
     arrived: list[Match]
+    #: The victims that are gone, though their ads are still there.
+    gone: set[Slot]
+    #: By `_kind`, the jobs for which victims were named, and that a schedd has yet to pick.
+    provided_for: Counter[Hashable]
+
+    def remaining(self, submitter: Submitter) -> Submitter:
+        """Return the submitter without the jobs that are provided for, so that none evicts twice.
+
+        A schedd goes on asking for the jobs that it is to put on leftovers until it has those.
+        """
+        if not self.provided_for:
+            return submitter
+        left, requests = self.provided_for.copy(), []
+        for request in submitter.requests:
+            kind = _kind(submitter, request)
+            if jobs := request.jobs[left[kind] :]:
+                requests.append(replace(request, jobs=jobs) if left[kind] else request)
+            left[kind] = max(0, left[kind] - len(request.jobs))
+        return replace(submitter, requests=requests)
+
+
+def _kind(submitter: Submitter, request: Request) -> Hashable:
+    return submitter.schedd, submitter.name, request.autocluster
 
 
 @dataclass(slots=True)
@@ -73,6 +101,8 @@ class _Delivery:
     most_taken: float = 0
     #: The cores of an earlier delivery that may yet turn up among these.
     late_cores: float = 0
+    #: The offers that displace dynamic slots from a partitionable one.
+    evicting: list[ClaimOffer] = field(default_factory=list)
 
     @property
     def is_carved(self) -> bool:
@@ -82,11 +112,11 @@ class _Delivery:
     def note_arrivals(self, held: Iterable[Slot]) -> None:
         """Note the claims that are new, among the slots that the submitter holds there."""
         for slot in held:
-            identity = _claim_identity(slot)
+            identity = claim_identity(slot)
             # An earlier claim that is ending has entered another state, and is not a new one.
             is_ending = string(slot.ad, attr.STATE).lower() != "claimed"
             if identity not in self.earlier_claims and not (
-                self.is_carved and (is_ending or slot.name in self.other_slots)
+                (self.is_carved or self.evicting) and (is_ending or slot.name in self.other_slots)
             ):
                 self.arrived[identity] = max(1, number(slot.ad, attr.CPUS))
 
@@ -110,7 +140,7 @@ class _Delivery:
         return self.is_carved and abs(now - self.unused) < CARVE_SECONDS
 
 
-def _claim_identity(slot: Slot) -> object:
+def claim_identity(slot: Slot) -> object:
     """Return what tells one claim from another: the slot's name, and when it entered its state.
 
     A dynamic slot's name is used again once it is free.
@@ -127,6 +157,8 @@ class InFlight:
         self._carving: dict[tuple[SlotKey, str], _Delivery] = {}
         #: Deliveries that a later one has followed. Whatever arrives now is put down to that.
         self._overtaken: list[_Delivery] = []
+        #: Deliveries with victims, until the victims' ads have had time to go.
+        self._evicting: list[_Delivery] = []
         self._occupied: dict[tuple[SlotKey, str], list[Slot]] = {}
 
     def add(self, offers: Sequence[ClaimOffer], now: float) -> None:
@@ -135,22 +167,24 @@ class InFlight:
         fresh: dict[tuple[SlotKey, str], _Delivery] = {}
         for offer in offers:
             key = SlotKey.of(offer.slot), offer.matches[0].submitter.name
-            earlier = frozenset(map(_claim_identity, self._occupied.get(key, ())))
+            earlier = frozenset(map(claim_identity, self._occupied.get(key, ())))
             self._carving.pop(key, None)
             delivery = fresh.setdefault(key, _Delivery(now, now, earlier, displacing))
             delivery.claim_ids.add(offer.claim_id)
             delivery.matches += offer.matches
+            delivery.evicting += [offer] if offer.victims else []
             if overtaken := self._deliveries.pop(key, None):
                 self._overtaken.append(overtaken)
                 delivery.late_cores = sum(cores_of(each.grants[0]) for each in overtaken.missing())
         self._deliveries |= fresh
+        self._evicting += [each for each in fresh.values() if each.evicting]
 
     def review(self, slots: Sequence[Slot], claim_ids: ClaimIds, now: float) -> Review:
         """Forget what has arrived or is lost, and return what is still on its way."""
         self._occupied = _occupied(slots)
         for key, delivery in (self._deliveries | self._carving).items():
             delivery.note_arrivals(self._occupied.get(key, ()))
-        review, waiting = Review([], set(), [], []), {}
+        review, waiting = Review([], set(), [], [], set(), Counter()), {}
         for (slot, submitter), delivery in self._deliveries.items():
             advertised = claim_ids.get(slot, ())
             if delivery.arrived:
@@ -159,6 +193,11 @@ class InFlight:
                 waiting[slot, submitter] = delivery
                 if not delivery.claim_ids.isdisjoint(advertised):
                     review.withheld.add(slot)
+                    review.provided_for.update(
+                        _kind(match.submitter, match.request)
+                        for offer in delivery.evicting
+                        for match in offer.matches[1:]
+                    )
             elif delivery.is_carved:
                 self._carving[slot, submitter] = delivery
         self._deliveries = waiting
@@ -166,7 +205,20 @@ class InFlight:
         for delivery in (*waiting.values(), *self._overtaken):
             review.claims.extend(_claim(match, delivery.sent) for match in delivery.missing())
         review.excesses.extend(self._excesses(now))
+        self._review_victims(slots, review, now)
         return review
+
+    def _review_victims(self, slots: Sequence[Slot], review: Review, now: float) -> None:
+        self._evicting = [each for each in self._evicting if abs(now - each.unused) < CARVE_SECONDS]
+        shown = {SlotKey.of(slot): slot for slot in slots} if self._evicting else {}
+        for delivery in self._evicting:
+            has_struck = len(delivery.arrived) >= len(delivery.claim_ids)
+            for victim in (victim for offer in delivery.evicting for victim in offer.victims):
+                slot = shown.get(SlotKey.of(victim))
+                # Its name may have gone to a new claim already.
+                if slot and claim_identity(slot) == claim_identity(victim):
+                    review.withheld.add(SlotKey.of(slot))
+                    review.gone.update([slot] if has_struck else [])
 
     def _excesses(self, now: float) -> Iterator[LeftoverExcess]:
         for (slot, submitter), delivery in list(self._carving.items()):

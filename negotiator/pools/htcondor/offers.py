@@ -3,8 +3,12 @@
 A claim id can be used once. A partitionable slot usually has just one, but whoever claims part
 of the slot is handed the rest, its *leftovers*, and fills them unasked. So under `strict` all the
 matches to such a slot travel as one offer, with a *stop* that ends the filling at what was granted.
+
+An offer of a partitionable slot also carries the claim ids of the dynamic slots that its matches
+displace. The startd kills all their jobs at once, when the schedd asks for the claim.
 """
 
+import logging
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -16,10 +20,13 @@ from negotiator.groups.tree import GroupTree
 from negotiator.htcondor.wire.values import AmendedAd
 from negotiator.matchmaker.outcome import Match
 from negotiator.model import attributes as attr
+from negotiator.model.ads import number, string
 from negotiator.model.jobs import JobId
 from negotiator.model.slots import Slot
 from negotiator.policy.policy import ROOT_GROUP
 from negotiator.pools.htcondor.stops import AMENDED, Stops
+
+log = logging.getLogger(__name__)
 
 #: The names that are read in a slot's private ad.
 READ_FOR_CLAIM_IDS = ("name", "myaddress", "claimidlist", "claimid", "capability")
@@ -65,22 +72,53 @@ class ClaimOffer:
         """The slot as it stood before any of these matches."""
         return self.matches[0].grants[0].slot
 
+    @property
+    def victims(self) -> list[Slot]:
+        """The dynamic slots that must give way, if the slot is partitionable."""
+        grants = (match.grants[0] for match in self.matches) if self.slot.partitionable else ()
+        return [victim for grant in grants for victim in grant.victims]
+
+    def with_victims_ids(self, claim_ids: ClaimIds) -> str:
+        """Return the claim id and the victims'. A schedd reads those only up to the last space."""
+        extra = "".join(f"{claim_ids[SlotKey.of(victim)][0]} " for victim in self.victims)
+        return f"{self.claim_id} {extra}" if extra else self.claim_id
+
 
 def offers_for(matches: Iterable[Match], claim_ids: ClaimIds) -> Iterator[ClaimOffer]:
     """Yield the offers in the order of their first matches."""
     offers: dict[SlotKey, list[ClaimOffer]] = {}
-    ordered = []
+    ordered, cut_short = [], set()
     for match in matches:
-        key = SlotKey.of(match.grants[0].slot)
+        grant = match.grants[0]
+        key = SlotKey.of(grant.slot)
+        if grant.slot.partitionable and not all(_can_go(each, claim_ids) for each in grant.victims):
+            names = match.job, match.submitter.name, key.name
+            log.warning("job %s of %s is not sent to %s: a victim cannot go at once", *names)
+            cut_short.add(key)  # Later matches there may count on the victims' room.
         earlier, ids = offers.setdefault(key, []), claim_ids.get(key, ())
         if len(match.grants) > 1:
             continue  # a schedd cannot run a job that we spread over several hosts
+        if key in cut_short:
+            continue
         if len(earlier) < len(ids):
             earlier.append(ClaimOffer(ids[len(earlier)], [match]))
             ordered.append(earlier[-1])
         elif earlier and match.submitter is earlier[-1].matches[0].submitter:
             earlier[-1].matches.append(match)
     return iter(ordered)
+
+
+def _can_go(victim: Slot, claim_ids: ClaimIds) -> bool:
+    """Return whether a dynamic slot can be named as a victim on its partitionable slot.
+
+    A startd refuses to kill a job that has retirement time left, but only if that is more than the
+    job's time to vacate. So the rest of that promise is ours to keep.
+    """
+    return (
+        bool(claim_ids.get(SlotKey.of(victim)))
+        and string(victim.ad, attr.STATE).lower() == "claimed"
+        and number(victim.ad, attr.RETIREMENT_LEFT) <= 0
+    )
 
 
 class OfferedAds:

@@ -27,7 +27,7 @@ from negotiator.model.snapshot import Snapshot
 from negotiator.policy.policy import Policy
 from negotiator.pools.cycle_record import CycleRecord
 from negotiator.pools.htcondor.back_off import BackOff
-from negotiator.pools.htcondor.in_flight import InFlight
+from negotiator.pools.htcondor.in_flight import InFlight, Review
 from negotiator.pools.htcondor.offers import (
     READ_FOR_CLAIM_IDS,
     ClaimIds,
@@ -37,6 +37,7 @@ from negotiator.pools.htcondor.offers import (
     claim_ids_in,
     offers_for,
 )
+from negotiator.pools.htcondor.retiring import Retiring
 from negotiator.pools.htcondor.slot_ads import SlotAds, collector_projection
 from negotiator.pools.htcondor.snapshot import SnapshotBuilder
 from negotiator.pools.htcondor.stops import Stops
@@ -86,6 +87,7 @@ class HTCondorPool:
         self._cycle = _CycleContext(site)
         self._in_flight = InFlight()
         self._back_off = BackOff()
+        self._retiring = Retiring(family)
         self._claims: list[Claim] = []
         self.submitter_ads: list[ClassAd] = []
         """Of the last snapshot, without their secrets."""
@@ -120,10 +122,13 @@ class HTCondorPool:
         for excess in review.excesses:
             log.warning("%s", excess)
             self.excess_cpus += excess.fresh
+        if review.gone:
+            slots = [slot for slot in slots if slot not in review.gone]
         builder = SnapshotBuilder(policy, slots, now, review.claims)
         self._claims = builder.claims
         opening = self._opening(policy, slots, significance.names)
-        submitters = self._fetch(filter(builder.takes_part, ads.submitters), opening, builder)
+        taking_part = filter(builder.takes_part, ads.submitters)
+        submitters = self._fetch(taking_part, opening, builder, review)
         ads.slots.load_for_jobs(submitters, significance)
         self.submitter_ads = list(map(without_secrets, ads.submitters))
         withheld = review.withheld | ads.slots.set_aside
@@ -149,7 +154,11 @@ class HTCondorPool:
         return opening
 
     def _fetch(
-        self, ads: Iterable[ClassAd], opening: dict[str, object], builder: SnapshotBuilder
+        self,
+        ads: Iterable[ClassAd],
+        opening: dict[str, object],
+        builder: SnapshotBuilder,
+        review: Review,
     ) -> list[Submitter]:
         """Ask all schedds at once for their submitters' requests, and note the routes back."""
         site, started = self._cycle.site, (time.perf_counter(), time.process_time())
@@ -175,7 +184,8 @@ class HTCondorPool:
             }
 
         for routes in at_once(fetch_from, schedds):
-            self._cycle.routes |= {self._back_off.screen(each): routes[each] for each in routes}
+            for submitter, route in routes.items():
+                self._cycle.routes[self._back_off.screen(review.remaining(submitter))] = route
         self._cycle.fetch_seconds = (
             time.perf_counter() - started[0],
             time.process_time() - started[1],
@@ -183,9 +193,15 @@ class HTCondorPool:
         return list(self._cycle.routes)
 
     def carry_out(self, outcome: Outcome) -> None:
-        """Send the schedds their matches and rejections, and note the matches as on their way."""
-        routes = self._cycle.routes
-        offers = list(offers_for(outcome.matches, self._cycle.claim_ids))
+        """Tell the startds which claims are to end, and the schedds their matches and rejections.
+
+        The matches are then noted as on their way.
+        """
+        cycle, routes = self._cycle, self._cycle.routes
+        self._retiring.retire(
+            cycle.site, outcome.claims_to_retire, cycle.slot_ads.slots, cycle.claim_ids, outcome.now
+        )
+        offers = list(offers_for(outcome.matches, cycle.claim_ids))
         messages: dict[Schedd, dict[Contact, list[Message]]] = {
             each: {} for each in self._cycle.schedds
         }
@@ -221,12 +237,16 @@ class HTCondorPool:
         for offer in offers:
             match = offer.matches[0]
             try:
-                yield match.submitter, (Code.MATCH, offer.claim_id, ads.of(offer))
+                claim_id = offer.with_victims_ids(self._cycle.claim_ids)
+                yield match.submitter, (Code.MATCH, claim_id, ads.of(offer))
             except Exception:
                 names = match.job, match.submitter.name, offer.slot.name
                 log.exception("the match of job %s of %s with %s is set aside", *names)
+        caveats = self._retiring.caveats(outcome)
         for refusal in outcome.rejections():
             found = "; ".join(reason.message for reason in refusal.reasons) or "no match found"
+            if caveat := caveats.get((refusal.submitter, refusal.request.jobs[0])):
+                found += f"; {caveat}"
             reason = self._back_off.reasons.get(refusal.request, found)
             yield refusal.submitter, rejection(refusal.request, reason)
 

@@ -11,7 +11,7 @@ Free cores alone cannot tell how much has been taken, as other jobs may have end
 import math
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import count, islice
 
 from negotiator.accountant.ledger import Ledger
@@ -98,7 +98,7 @@ class Stops:
             picks = self._picks(slot, whole, submitter, resources)
             cores = self._cores_allowed(slot, granted, picks)
             sizes = sorted({pick["cpus"] for pick in picks})
-            stop += f" && {self._has_room(whole, cores, sizes)} =!= true"
+            stop += f" && {self._has_room(whole, cores, sizes, matches)} =!= true"
         # If the job that we name is gone or placed, the schedd picks even the first one itself.
         fits = [f"({_text(whole, attr.REQUIREMENTS, 'true')})"]
         fits += (
@@ -170,19 +170,25 @@ class Stops:
         )
         return math.floor(min(bounds, default=0) + TOLERANCE)
 
-    def _has_room(self, ad: ClassAd, cores: int, sizes: Sequence[float]) -> str:
+    def _has_room(
+        self, ad: ClassAd, cores: int, sizes: Sequence[float], matches: Sequence[Match]
+    ) -> str:
         """Return an expression that is true on leftovers while no size can pass `cores`.
 
         It has no nested ad, since in a schedd's copy that cannot see the slot's attributes.
         """
-        taken = f"{number(ad, attr.CPUS)!r} - Cpus"
+        # All the victims go at once, but the ad has only the first match's put back.
+        first, *later = (match.grants[0].victims for match in matches)
+        freed = sum(number(victim.ad, attr.CPUS) for victims in later for victim in victims)
+        taken = f"{number(ad, attr.CPUS) + freed!r} - Cpus"
         if _ENTERED in ad:
             # The slot lists its dynamic slots, and those that are younger than our ad are taken.
             # Times are whole seconds, so those of the ad's own second count if they are more.
             made = int(number(ad, attr.MY_CURRENT_TIME))
             most = min(int(number(ad, "numdynamicslots")) + cores, _MOST_DYNAMIC_SLOTS)
-            same_second = f"{_cores_since(made, most)} - {self._cores_listed(ad, made)!r}"
-            taken = f"max({{ {taken}, {_cores_since(made + 1, most)}, {same_second} }})"
+            since = partial(_cores_since, most=most, evicting=bool(first) or any(later))
+            same_second = f"{since(made)} - {self._cores_listed(ad, made)!r}"
+            taken = f"max({{ {taken}, {since(made + 1)}, {same_second} }})"
             is_counted = f"size(ChildCpus) <= {most}"
         else:
             # Each pick makes a dynamic slot of another name, and only these let it go on.
@@ -207,13 +213,16 @@ class Stops:
         return (name for name in names if name not in self._names)
 
 
-def _cores_since(moment: int, most: int) -> str:
+def _cores_since(moment: int, most: int, evicting: bool) -> str:
     """Return the sum of the cores of the dynamic slots that have begun since then.
 
     The language has no loop. A schedd keeps a stop with each claim, so it spells the terms out only
     when it needs them.
     """
-    term = rf"(ChildEnteredCurrentState[\0] >= {moment}) =?= true ? ChildCpus[\0] : 0"
+    is_new = rf"(ChildEnteredCurrentState[\0] >= {moment}) =?= true"
+    if evicting:  # A victim has just entered a state too, and is listed with the cores that it had.
+        is_new += r" && ChildState[\0] =!= \"Preempting\""
+    term = rf"{is_new} ? ChildCpus[\0] : 0"
     indices = ",".join(map(str, range(most)))
     return f'eval(strcat("sum({{", replaceall("[0-9]+", "{indices}", "{term}"), "}})"))'
 

@@ -124,8 +124,8 @@ def test_config_check_says_whether_switching_is_safe(pool):
     safe = ours(pool, "config", "check")
     assert (safe.status, "Switching is safe." in safe.output) == (0, True), safe
     assert "group tiny has a hard quota of 0.5" in safe.output
-    unsafe = ours(pool, "config", "check", "--set", "ALLOW_PSLOT_PREEMPTION=true")
-    assert (unsafe.status, "ALLOW_PSLOT_PREEMPTION" in unsafe.output) == (1, True), unsafe
+    unsafe = ours(pool, "config", "check", "--set", "USE_GLOBAL_JOB_PRIOS=true")
+    assert (unsafe.status, "USE_GLOBAL_JOB_PRIOS" in unsafe.output) == (1, True), unsafe
 
 
 def test_a_daemon_started_by_hand_leaves_the_log_to_htcondors_negotiator(pool):

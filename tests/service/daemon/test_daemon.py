@@ -24,7 +24,7 @@ from negotiator.htcondor.wire.errors import HungUpError, WireError
 from negotiator.htcondor.wire.packets import ClearPackets, frame
 from negotiator.htcondor.wire.values import MessageWriter
 from tests.support.htcondor_ours import ANN, FAMILY, Running
-from tests.support.htcondor_peers import STARTD, eventually
+from tests.support.htcondor_peers import eventually
 
 
 def test_an_administrator_sets_every_value_and_the_collector_hears_of_it(daemon, collector):
@@ -62,7 +62,7 @@ def test_a_reschedule_runs_a_cycle_whose_usage_is_then_reported(daemon, collecto
         lambda: collector.negotiators.get("cm.example", {}).get("LastNegotiationCycleTotalSlots0")
     )
     held = daemon.ask(Code.GET_SLOTS_HELD, "a.x.bob@example").ad(typed=False)
-    assert dict(held) == {"Name1": f"slot1@n@{STARTD}", "StartTime1": 1234}
+    assert dict(held) == {"Name1": f"slot1@n@{collector.startd.address}", "StartTime1": 1234}
     for command, in_parent in ((Code.GET_PRIORITIES, 0), (Code.GET_PRIORITIES_SUMMED, 3)):
         used = {
             ad["Name"]: ad["WeightedResourcesUsed"]
