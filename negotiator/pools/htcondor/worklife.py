@@ -70,9 +70,7 @@ class Worklife(NamedTuple):
             names = Attribute.of("Names", sorted(slot.name.partition("@")[0] for slot in slots))
             # A later claim on a slot of the same name has entered its state later.
             latest = max(int(number(slot.ad, attr.ENTERED_STATE)) for slot in slots)
-            is_ours = (
-                f'EnteredCurrentState <= {latest} && member(split(Name, "@")[0], {names.text})'
-            )
-            text = f"({is_ours}) ? 0 : {text}"
+            is_named = f'member(split(Name, "@")[0], {names.text})'
+            text = f"(EnteredCurrentState <= {latest} && {is_named}) =?= true ? 0 : {text}"
         as_of = Attribute.of(attr.spelling(attr.WORKLIFE_AS_OF), self.as_of)
         return ClassAd.wrap({_KNOB.lower(): Attribute(_KNOB, text), attr.WORKLIFE_AS_OF: as_of})

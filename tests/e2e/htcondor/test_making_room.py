@@ -51,7 +51,8 @@ def test_a_wide_job_starts_behind_a_stream_of_short_ones_and_none_is_killed(pool
     assert evictions() == 0
 
     pool.configure("CLAIM_WORKLIFE = 900\n")
-    pool.until(lambda: set(pool.run("condor_status", "-af", "CLAIM_WORKLIFE").split()), {"900"})
+    worklife = ("-constraint", "PartitionableSlot", "-af", "CLAIM_WORKLIFE")
+    pool.until(lambda: pool.run("condor_status", *worklife).strip(), "900")
 
 
 def test_a_borrowed_quota_comes_back_and_no_job_is_killed(pool):

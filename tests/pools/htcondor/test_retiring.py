@@ -4,7 +4,6 @@ import time
 
 import pytest
 
-from negotiator.expr import ExprTree
 from negotiator.htcondor.wire.address import Address
 from negotiator.pools.htcondor.retiring import RETRY_SECONDS
 from tests.support.htcondor_ours import Negotiator
@@ -17,7 +16,7 @@ CAVEAT = "but 4 claims there may start further jobs until CLAIM_WORKLIFE has pas
 
 @pytest.fixture
 def full_host(collector, schedd):
-    """Four cores that run Bob's one-core jobs, and as many in a static slot that suits nobody."""
+    """Four cores that run Bob's one-core jobs, and a static slot that suits and costs nobody."""
     now = int(time.time())
     common = {"MyCurrentTime": now, "DaemonLastReconfigTime": 100, "SlotTypeID": 1}
     collector.add_slot("slot1@n", 0, PartitionableSlot=True, **common)
@@ -25,7 +24,7 @@ def full_host(collector, schedd):
     for number in range(1, 5):
         collector.add_slot(f"slot1_{number}@n", DynamicSlot=True, **held)
     collector.add_slot("slot2@n", 4, **held | {"Requirements": False, "SlotTypeID": 2})
-    collector.slots["slot2@n"]["RemoteUser"] = "cyd@example"
+    collector.slots["slot2@n"].update(RemoteUser="cyd@example", SlotWeight=0)
     schedd.submit(BOB, 50)
     schedd.submit(WIDE, 1, cpus=4)
     return collector
@@ -166,14 +165,13 @@ def test_a_startd_behind_ccb_is_not_dialled(realm, full_host, schedd):
 
 def test_the_claims_on_a_borrowed_quota_end_when_its_owner_has_jobs(realm, collector, schedd):
     quotas = {"GROUP_NAMES": "a, b", "GROUP_QUOTA_a": 1, "GROUP_QUOTA_b": 3}
+    held = {"State": "Claimed", "RemoteUser": "a.u@example", "EnteredCurrentState": 5}
     for number in range(4):
-        collector.add_slot(
-            f"slot{number}@n", State="Claimed", RemoteUser="a.u@example"
-        )
+        collector.add_slot(f"slot{number}@n", **held)
     schedd.submit("a.u@example", 50)
     negotiator = Negotiator(realm, **STRICT, **quotas, GROUP_ACCEPT_SURPLUS=True)
     cycle(negotiator)
     assert collector.startd.calls == 0
     schedd.submit("b.u@example", 50)
     cycle(negotiator)
-    assert worklives(collector).count(0) >= 3
+    assert worklives(collector).count(0) == 3
