@@ -170,6 +170,7 @@ FAST_SHUTDOWN = _declare("DaemonShutdownFast", Use.TRIM)
 # A slot in a real pool.
 STARTD_ADDRESS = _declare("StartdIpAddr", Use.DELIVER)
 DYNAMIC = _declare("DynamicSlot", Use.DELIVER)
+NUM_DYNAMIC_SLOTS = _declare("NumDynamicSlots", Use.DELIVER)
 NUM_CLAIMS = _declare("NumClaims", Use.DELIVER)
 OFFLINE = _declare("Offline", Use.DELIVER)
 WANT_AD_REEVALUATE = _declare("WantAdRevaluate", Use.DELIVER)

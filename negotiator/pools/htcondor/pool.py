@@ -28,6 +28,7 @@ from negotiator.policy.policy import Policy
 from negotiator.pools.cycle_record import CycleRecord
 from negotiator.pools.htcondor.back_off import BackOff
 from negotiator.pools.htcondor.in_flight import InFlight, Review
+from negotiator.pools.htcondor.missing_slots import missing_slots
 from negotiator.pools.htcondor.offers import (
     READ_FOR_CLAIM_IDS,
     ClaimIds,
@@ -124,6 +125,8 @@ class HTCondorPool:
             self.excess_cpus += excess.fresh
         if review.gone:
             slots = [slot for slot in slots if slot not in review.gone]
+        if policy.holds_room:
+            slots = [*slots, *missing_slots(slots, ads.slots.whole)]
         builder = SnapshotBuilder(policy, slots, now, review.claims)
         self._claims = builder.claims
         opening = self._opening(policy, slots, significance.names)
@@ -198,8 +201,9 @@ class HTCondorPool:
         The matches are then noted as on their way.
         """
         cycle, routes = self._cycle, self._cycle.routes
+        ending = [slot for slot in outcome.claims_to_retire if slot.name in cycle.slot_ads.names]
         self._retiring.retire(
-            cycle.site, outcome.claims_to_retire, cycle.slot_ads.slots, cycle.claim_ids, outcome.now
+            cycle.site, ending, cycle.slot_ads.slots, cycle.claim_ids, outcome.now
         )
         offers = list(offers_for(outcome.matches, cycle.claim_ids))
         messages: dict[Schedd, dict[Contact, list[Message]]] = {

@@ -87,6 +87,12 @@ class SlotAds:
         read = received.attributes
         if slot.ad.attributes is read and read.keys().isdisjoint(amended):
             return received  # Its lines go as they came.
+        return self.whole(slot)
+
+    def whole(self, slot: Slot) -> ClassAd:
+        """Return the slot's ad with every attribute loaded."""
+        if self._lazy_ads is None:
+            return slot.ad
         if slot.name not in self._whole:
-            self._whole[slot.name] = in_full(received)
+            self._whole[slot.name] = in_full(self._received[slot.name])
         return ClassAd.wrap(self._whole[slot.name].attributes | slot.ad.attributes)

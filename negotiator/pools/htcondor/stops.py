@@ -185,7 +185,7 @@ class Stops:
             # The slot lists its dynamic slots, and those that are younger than our ad are taken.
             # Times are whole seconds, so those of the ad's own second count if they are more.
             made = int(number(ad, attr.MY_CURRENT_TIME))
-            most = min(int(number(ad, "numdynamicslots")) + cores, _MOST_DYNAMIC_SLOTS)
+            most = min(int(number(ad, attr.NUM_DYNAMIC_SLOTS)) + cores, _MOST_DYNAMIC_SLOTS)
             since = partial(_cores_since, most=most, evicting=bool(first) or any(later))
             same_second = f"{since(made)} - {self._cores_listed(ad, made)!r}"
             taken = f"max({{ {taken}, {since(made + 1)}, {same_second} }})"
