@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt
+POOL_TESTS := $(BIN)/pytest -m pool tests/e2e/htcondor
 
-.PHONY: demo test lint test-wheel test-pool bench
+.PHONY: demo test lint test-wheel test-pool test-pool-23 test-pool-25 bench
 
 demo: .venv/installed
 	$(BIN)/negotiator cycle examples/full-pool
@@ -21,9 +22,20 @@ lint: .venv/dev-installed
 test-wheel: .venv/dev-installed
 	$(BIN)/pytest -m wheel tests/e2e/test_wheel.py
 
-# These two need root, and install HTCondor into a folder the first time.
+# These need root, and install HTCondor into a folder the first time.
+# The two versions run side by side, since the tests mostly wait.
 test-pool: .venv/dev-installed
-	$(BIN)/pytest -m pool tests/e2e/htcondor
+	$(MAKE) --jobs=2 --keep-going --output-sync test-pool-23 test-pool-25
+
+test-pool-23: .venv/dev-installed
+	HTCONDOR_HOME= $(POOL_TESTS)
+
+test-pool-25: .venv/dev-installed
+	@if home=$$(tools/get-htcondor-25); then \
+		"$$home/bin/condor_version" && HTCONDOR_HOME=$$home $(POOL_TESTS); \
+	else \
+		echo "SKIPPED: the tests on HTCondor 25, which this machine cannot install."; \
+	fi
 
 # `make bench POOLS=all` adds the slow pools.
 bench: .venv/installed

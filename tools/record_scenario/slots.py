@@ -18,6 +18,8 @@ SLOT_DEFAULTS = {
     "Cpus": "1", "Memory": "2048", "Disk": "1000000", "SlotWeight": "Cpus",
     "State": '"Unclaimed"', "Activity": '"Idle"', "Rank": "0.0", "CurrentRank": "0.0",
     "Start": "true", "Requirements": "START",
+    # HTCondor 25 needs a version, and a slot that refers to the job.
+    "CondorVersion": '"$CondorVersion: 23.9.6 2024-08-08 $"', "Harness": "TARGET.JobUniverse",
 }  # fmt: skip
 
 

@@ -23,8 +23,10 @@ DAEMON = str(Path(sys.executable).with_name("negotiator-daemon"))
 OURS = f"NEGOTIATOR = {DAEMON}\n"
 PATIENCE = 25
 
+#: HTCondor 25's template leaves the order of the methods alone, and by FS a daemon is not `condor`.
 SECURE = """
 use SECURITY : get_htcondor_idtokens
+SEC_DEFAULT_AUTHENTICATION_METHODS = IDTOKENS, FS
 ALLOW_WRITE = $(ALLOW_WRITE) bin@example
 """
 #: Only how soon things happen differs from HTCondor's defaults.
