@@ -15,13 +15,11 @@ from negotiator.config.configuration import Configuration
 from negotiator.config.constants import excerpt, split_list
 from negotiator.config.declarations import NO_DECLARATIONS, Declarations
 from negotiator.config.defaults import FACTS, BuiltIns
+from negotiator.config.folders import file_names
 from negotiator.config.knobs import Knobs
 from negotiator.config.macros import Macros
 from negotiator.config.reader import KNOB_NAME, ConfigReader
 from negotiator.errors import Location, NegotiatorError
-from negotiator.expr import ClassAd
-from negotiator.expr.evaluator import Evaluator
-from negotiator.expr.parser import parse
 from negotiator.policy.rules import STRICT, Rules
 
 SUBSYSTEM = "NEGOTIATOR"
@@ -126,26 +124,14 @@ def _read_folders(folders: list[str], reader: ConfigReader, knobs: Knobs) -> Non
     location = knobs.location("LOCAL_CONFIG_DIR")
     for folder in folders:
         try:
-            entries = sorted((reader.directory / folder).iterdir())
+            names = file_names(reader.directory / folder, knobs)
         except (FileNotFoundError, NotADirectoryError):
             reader.warn(f"LOCAL_CONFIG_DIR: there is no folder {folder}", location)
             continue
         except (OSError, ValueError) as error:
             raise NegotiatorError(f"LOCAL_CONFIG_DIR: {error}", location) from None
-        for name in [e.name for e in entries if not (e.is_dir() or _is_excluded(e.name, knobs))]:
+        for name in names:
             reader.include(f"{folder}/{name}", location, required=_local_files_required(knobs))
-
-
-def _is_excluded(name: str, knobs: Knobs) -> bool:
-    knob = "LOCAL_CONFIG_DIR_EXCLUDE_REGEXP"
-    pattern = knobs.text(knob)
-    if pattern is None:
-        return False
-    evaluator = Evaluator(now=0)
-    found = evaluator.evaluate(parse("regexp(P, Name)"), ClassAd({"P": pattern, "Name": name}))
-    if not isinstance(found, bool):
-        raise knobs.error(knob, evaluator.failure or "this is not a regular expression")
-    return found
 
 
 def _read_local_files(reader: ConfigReader, knobs: Knobs) -> None:

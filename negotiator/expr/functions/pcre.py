@@ -4,12 +4,12 @@ import re
 import time
 from collections.abc import Callable
 from functools import lru_cache
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from negotiator.expr.errors import Abort, TooCostly
 from negotiator.expr.limits import MAX_PATTERN_SIZE, MAX_REGEX_SECONDS, STEPS_PER_SECOND
 from negotiator.expr.runtime import STEPS_TO_PARSE_A_CHARACTER, EvaluationRun
-from negotiator.expr.values import to_bytes
+from negotiator.expr.values import from_bytes, to_bytes
 
 if TYPE_CHECKING:
     import regex
@@ -48,23 +48,30 @@ class BadPattern(Exception):
     """A pattern that PCRE would refuse."""
 
 
+class CompiledPattern(NamedTuple):
+    """A regular expression that is ready to run."""
+
+    text: str
+    code: "regex.Pattern[bytes]"
+
+    @classmethod
+    def of(cls, pattern: str, flags: str) -> "CompiledPattern":
+        """Compile one of the site's own, which nobody is charged for. `U` makes repeats lazy."""
+        text = _ungreedy(pattern) if "U" in flags else pattern
+        if (code := _compile(text, flags.replace("U", ""))) is None:
+            raise BadPattern
+        return cls(pattern, code)
+
+
 class Pattern:
     """A regular expression whose work counts against an evaluation's time limit."""
 
-    def __init__(self, pattern: str, options: str, run: EvaluationRun) -> None:
+    def __init__(self, pattern: str | CompiledPattern, options: str, run: EvaluationRun) -> None:
         self._run = run
-        key = pattern, "".join([flag for flag in "imsx" if flag in options])
-        if key not in run.patterns:
-            _pay(run, STEPS_TO_PARSE_A_CHARACTER * min(len(pattern), MAX_PATTERN_SIZE))
-            _pay(run, _translated(pattern)[1] // 2)
-            if len(run.patterns) >= _CACHED_PATTERNS:
-                run.patterns.clear()
-            run.patterns[key] = _compile(*key)
-        if (compiled := run.patterns[key]) is None:
-            raise BadPattern
-        self._compiled: regex.Pattern[bytes] = compiled
-        self._text = pattern
-        self._limit = MAX_REGEX_SECONDS * (_RETRY_SHARE if pattern in run.slow_patterns else 1)
+        self._text, self._compiled = (
+            _paid_for(pattern, options, run) if isinstance(pattern, str) else pattern
+        )
+        self._limit = MAX_REGEX_SECONDS * (_RETRY_SHARE if self._text in run.slow_patterns else 1)
 
     def search(self, subject: bytes) -> "regex.Match[bytes] | None":
         """Return the first match in `subject`, or None."""
@@ -108,6 +115,34 @@ class Pattern:
         if run.regex_seconds > allowed:
             raise TooCostly("regular expressions take more time than they are allowed")
         run.spend(1)
+
+
+def _paid_for(pattern: str, options: str, run: EvaluationRun) -> CompiledPattern:
+    key = pattern, "".join([flag for flag in "imsx" if flag in options])
+    if key not in run.patterns:
+        _pay(run, STEPS_TO_PARSE_A_CHARACTER * min(len(pattern), MAX_PATTERN_SIZE))
+        _pay(run, _translated(pattern)[1] // 2)
+        if len(run.patterns) >= _CACHED_PATTERNS:
+            run.patterns.clear()
+        run.patterns[key] = _compile(*key)
+    if (compiled := run.patterns[key]) is None:
+        raise BadPattern
+    return CompiledPattern(pattern, compiled)
+
+
+def _ungreedy(pattern: str) -> str:
+    """Make each greedy repeat lazy, and each lazy one greedy."""
+
+    def swapped(found: re.Match[bytes]) -> bytes:
+        if not found["repeat"] or found["mode"] == b"+":
+            return found[0]
+        return found["repeat"] + (b"" if found["mode"] else b"?")
+
+    pieces = rb"(?s)%b|%b|\([?*]|(?P<repeat>[*+?]|\{\d++(?:,\d*+)?\})(?P<mode>[?+]?)" % (
+        _ESCAPE,
+        _SET,
+    )
+    return from_bytes(re.sub(pieces, swapped, to_bytes(pattern)))
 
 
 def _pay(run: EvaluationRun, steps: int) -> None:
