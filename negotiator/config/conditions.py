@@ -8,10 +8,8 @@ from negotiator.config import templates
 from negotiator.config.constants import excerpt
 from negotiator.config.lines import Line
 from negotiator.config.macros import Macros
+from negotiator.config.version import NEWEST_KNOWN, Version
 from negotiator.errors import Location, NegotiatorError
-
-#: The release whose language this is, and which `if version` compares with.
-HTCONDOR_VERSION = (25, 14, 1)
 
 _KEYWORD = re.compile(r":?(if|elif|else|endif)(?:\s+(.*))?", re.IGNORECASE)
 _WORDS = {"true": True, "yes": True, "t": True, "false": False, "no": False, "f": False}
@@ -105,6 +103,11 @@ def holds(condition: str, macros: Macros, location: Location | None) -> bool:
     return truth != negated
 
 
+def reading_version(macros: Macros) -> Version:
+    """Return the release that the files are read as. No line of theirs can change it."""
+    return Version.parse(macros.defaults.get("condor_version") or "") or NEWEST_KNOWN
+
+
 def _truth(text: str, macros: Macros) -> bool | None:
     if found := _DEFINED.fullmatch(text):
         name, category, template = found.groups()
@@ -115,7 +118,7 @@ def _truth(text: str, macros: Macros) -> bool | None:
         version = tuple(map(int, found[2].split(".")))
         if version[0] < 6:
             return None
-        return bool(_COMPARISONS[found[1]](HTCONDOR_VERSION[: len(version)], version))
+        return bool(_COMPARISONS[found[1]](reading_version(macros)[: len(version)], version))
     return _constant(text)
 
 

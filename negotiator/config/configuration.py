@@ -20,6 +20,7 @@ from negotiator.config.settings import (
     read_service,
 )
 from negotiator.config.site_reader import read_site, require_hosts
+from negotiator.config.version import Version
 from negotiator.errors import NegotiatorError
 from negotiator.policy.policy import Policy
 from negotiator.policy.rules import STRICT, Rules
@@ -45,6 +46,8 @@ class Configuration:
     declarations: Declarations
     knobs: Knobs
     warnings: tuple[str, ...]
+    #: The pool's release of HTCondor, if known. It is among the `settings`, as CONDOR_VERSION.
+    pool_version: Version | None
 
     @classmethod
     def of(
@@ -69,6 +72,7 @@ class Configuration:
             site = replace(site, backfill=Backfill(knobs.integer(_RESERVATIONS_KNOB, 0)))
         policy = read_policy(knobs, site)
         service, htcondor = read_service(knobs), read_htcondor(knobs)
+        version = knobs.pool_version()
         for name, meant in misspellings(knobs):
             knobs.warn(name, f"nothing reads it (did you mean {meant}?)")
         settings = {
@@ -77,7 +81,16 @@ class Configuration:
         settings[_RULES_KNOB] = policy.rules.name
         warnings = tuple(dict.fromkeys(knobs.warnings))
         return cls(
-            path, policy, service, htcondor, machine, settings, declarations, knobs, warnings
+            path,
+            policy,
+            service,
+            htcondor,
+            machine,
+            settings,
+            declarations,
+            knobs,
+            warnings,
+            version,
         )
 
     @property

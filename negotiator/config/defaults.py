@@ -6,8 +6,8 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
-from negotiator.config.conditions import HTCONDOR_VERSION
 from negotiator.config.macros import Macros
+from negotiator.config.version import NEWEST_KNOWN, Version, installed_version
 from negotiator.files import read_text
 
 #: The macros that no file can change.
@@ -37,6 +37,8 @@ class BuiltIns:
         if (known := self._facts.get(lower_name, _table().get(lower_name))) is not None:
             return known
         match lower_name:
+            case "condor_version":
+                return str(self.installed_version() or NEWEST_KNOWN)
             case "full_hostname":
                 return self._full_hostname()
             case "hostname":
@@ -47,6 +49,12 @@ class BuiltIns:
                 return self._address(version=int(lower_name[3]))
         detect = _DETECTED.get(lower_name)
         return str(detect()) if detect else None
+
+    def installed_version(self) -> Version | None:
+        """Return the release that is installed where the site's RELEASE_DIR says, if one is."""
+        is_set = self._macros and self._macros.definition("RELEASE_DIR")
+        folder = self._setting("RELEASE_DIR") if is_set else None
+        return installed_version(Path(folder)) if folder else None
 
     def _setting(self, name: str) -> str | None:
         # The setting may itself refer to the fact that it steers, and then gets the plain one.
@@ -119,7 +127,6 @@ _DETECTED: dict[str, Callable[[], object]] = {
     "opsys": lambda: os.uname().sysname.upper(),
     "uname_arch": lambda: os.uname().machine,
     "uname_opsys": lambda: os.uname().sysname,
-    "condor_version": lambda: ".".join(map(str, HTCONDOR_VERSION)),
     "condorisadmin": lambda: "true" if os.getuid() == 0 else "false",
     "detected_cores": os.cpu_count,
     "detected_cpus": os.cpu_count,

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from negotiator.config.constants import excerpt, split_list, to_number
 from negotiator.config.macros import Macros
+from negotiator.config.version import Version
 from negotiator.errors import Location, NegotiatorError
 from negotiator.expr.errors import ExpressionSyntaxError
 from negotiator.expr.nodes import Node
@@ -99,6 +100,16 @@ class Knobs:
             raise self.error(name, f"{error.problem} {place}in {excerpt(text)}{hint}") from None
         except NegotiatorError as error:
             raise self.error(name, error.cause) from None
+
+    def pool_version(self) -> Version | None:
+        """Return the pool's release of HTCondor, or None if nothing says which it is."""
+        knob = "CONDOR_VERSION"
+        if not self.is_set(knob):
+            return None
+        text = self.text(knob) or ""
+        if (version := Version.parse(text)) is None:
+            raise self.error(knob, f"{excerpt(text)} is not a version, such as 24.0.1")
+        return version
 
     def error(self, name: str, cause: str) -> NegotiatorError:
         """Return an error that names the knob as the site spelt it, and where it was set."""

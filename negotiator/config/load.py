@@ -19,6 +19,7 @@ from negotiator.config.folders import file_names
 from negotiator.config.knobs import Knobs
 from negotiator.config.macros import Macros
 from negotiator.config.reader import KNOB_NAME, ConfigReader
+from negotiator.config.version import Version
 from negotiator.errors import Location, NegotiatorError
 from negotiator.policy.rules import STRICT, Rules
 
@@ -26,6 +27,7 @@ SUBSYSTEM = "NEGOTIATOR"
 
 _NO_OVERRIDES: Mapping[str, str] = MappingProxyType({})
 _ENVIRONMENT_PREFIX = "_condor_"
+_VERSION_KNOB = "CONDOR_VERSION"
 _AUTO_USE = re.compile(r"AUTO_USE_([a-z]+)_(.+)", re.IGNORECASE)
 
 
@@ -38,10 +40,13 @@ def load_config(
     local_name: str | None = None,
     default_rules: Rules = STRICT,
     directory: Path | None = None,
+    version: Version | None = None,
 ) -> Configuration:
     """Read and check a `pool.yaml` or an HTCondor configuration, or the defaults for None.
 
     Relative paths in HTCondor's syntax start from `directory`, or else the working folder.
+    The pool's release is CONDOR_VERSION if that is set, else `version`, else the one installed
+    under the files' RELEASE_DIR.
     """
     knobs, declarations = read_knobs(
         path,
@@ -50,6 +55,7 @@ def load_config(
         overrides=overrides,
         local_name=local_name,
         directory=directory,
+        version=version,
     )
     return Configuration.of(knobs, declarations, path, default_rules)
 
@@ -62,10 +68,15 @@ def read_knobs(
     overrides: Mapping[str, str] = _NO_OVERRIDES,
     local_name: str | None = None,
     directory: Path | None = None,
+    version: Version | None = None,
 ) -> tuple[Knobs, Declarations]:
     """Read the files as `load_config` does, without checking any knob's value."""
+    given = {name.upper(): text for name, text in overrides.items()}.get(_VERSION_KNOB, "")
+    version = Version.parse(given) or version
     built_ins = BuiltIns(
-        localname=local_name or SUBSYSTEM, config_root=str(path.absolute().parent) if path else ""
+        localname=local_name or SUBSYSTEM,
+        config_root=str(path.absolute().parent) if path else "",
+        **({"condor_version": str(version)} if version else {}),
     )
     macros = Macros(built_ins, environ, [local_name, SUBSYSTEM] if local_name else [SUBSYSTEM])
     built_ins.watch(macros)
@@ -83,6 +94,8 @@ def read_knobs(
             macros.define(name, text.lstrip(), Location(f"the variable {variable}"))
     for name, text in overrides.items():
         macros.override(name, text, Location("the command line"))
+    if not knobs.is_set(_VERSION_KNOB) and (version := version or built_ins.installed_version()):
+        macros.define(_VERSION_KNOB, str(version), Location("the pool's HTCondor"))
     _restore_facts(knobs)
     _use_automatic_templates(reader, knobs)
     knobs.consulted.clear()

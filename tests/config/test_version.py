@@ -1,0 +1,52 @@
+"""The pool's release of HTCondor: where it comes from, and what goes by it."""
+
+import pytest
+
+from negotiator.config.configuration import Configuration
+from negotiator.config.load import load_config
+from negotiator.config.version import Version
+from negotiator.errors import NegotiatorError
+
+BY_VERSION = "if version >= 24.0\nERA = new\nelse\nERA = old\nendif\n"
+
+
+@pytest.fixture
+def installed(tmp_path):
+    """A configuration beside HTCondor 23.9.6."""
+    (tmp_path / "lib64").mkdir()
+    (tmp_path / "lib64/libcondor_utils_23_9_6.so").touch()
+    (tmp_path / "config").write_text(f"RELEASE_DIR = {tmp_path}\n{BY_VERSION}")
+    return tmp_path / "config"
+
+
+@pytest.mark.parametrize(
+    ("options", "version", "era"),
+    [
+        ({}, (23, 9, 6), "old"),
+        ({"version": Version(24, 0, 3)}, (24, 0, 3), "new"),
+        (
+            {"version": Version(23, 0, 1), "overrides": {"condor_version": "25.1"}},
+            (25, 1, 0),
+            "new",
+        ),
+    ],
+)
+def test_conditions_go_by_the_version_which_is_stored_too(installed, options, version, era):
+    loaded = load_config(installed, environ={}, **options)
+    assert (loaded.pool_version, loaded.get("ERA")) == (version, era)
+    assert Configuration.from_json(loaded.to_json()).pool_version == version
+
+
+def test_without_a_version_the_files_are_read_as_the_newest(tmp_path):
+    (tmp_path / "config").write_text(BY_VERSION)
+    loaded = load_config(tmp_path / "config", environ={})
+    assert (loaded.pool_version, loaded.get("ERA")) == (None, "new")
+
+
+def test_an_ads_version_is_read():
+    assert Version.parse("$CondorVersion: 25.10.1 2026-05-01 BuildID: 7 $") == (25, 10, 1)
+
+
+def test_a_bad_version_is_refused():
+    with pytest.raises(NegotiatorError, match="CONDOR_VERSION: 'new' is not a version"):
+        load_config(None, environ={}, overrides={"CONDOR_VERSION": "new"})
