@@ -10,7 +10,7 @@ from pathlib import Path
 
 from negotiator.config.configuration import Configuration
 from negotiator.errors import NegotiatorError
-from negotiator.matchmaker.outcome import Outcome
+from negotiator.matchmaker.outcome import Outcome, Preemption
 from negotiator.model.claims import Claim
 from negotiator.model.jobs import JobId, JobStatus
 from negotiator.model.slots import Slot
@@ -75,6 +75,8 @@ class LocalPool:
         self._released: dict[str, float] = {}
         #: The runs that wait for preempted ones to be gone.
         self._waiting: dict[str, Claim] = {}
+        #: The runs that have preempted by priority, and until when they cannot be preempted.
+        self._protected: dict[str, tuple[float, Claim]] = {}
         self._closing = threading.Event()
 
         self._tables = tables = JobTables(store)
@@ -120,10 +122,21 @@ class LocalPool:
     def snapshot(self, policy: Policy, now: float) -> Snapshot:
         """Return the slots, claims and idle jobs as they are, after a look at the devices."""
         self.look_at_devices()
-        # A job that is on its way in cannot be preempted in turn.
-        promised = {slot.name: 0 for claim in self._waiting.values() for slot in claim.slots}
+        withheld = {slot.name: 0 for claim in self._not_preemptable(now) for slot in claim.slots}
         submitters = self.queue.backlog.submitters()
-        return Snapshot(self.inventory.slots(), self.inventory.claims(), submitters, promised)
+        return Snapshot(self.inventory.slots(), self.inventory.claims(), submitters, withheld)
+
+    def _not_preemptable(self, now: float) -> list[Claim]:
+        """Return the claims of jobs that are on their way in, or have just preempted by priority.
+
+        Each exit brings a cycle, so a policy that goes in circles would do so without a pause.
+        """
+        self._protected = {
+            name: each
+            for name, each in self._protected.items()
+            if name in self.runs and name not in self._released and now < each[0]
+        }
+        return [*self._waiting.values(), *(claim for _, claim in self._protected.values())]
 
     def look_at_devices(self) -> None:
         """Withhold the devices that no job can have now, and ask for a cycle if that is news."""
@@ -179,6 +192,7 @@ class LocalPool:
 
     def _use(self, configuration: Configuration) -> None:
         self.domain = self.machine.domain(configuration)
+        self._interval = configuration.service.interval
         self._periodic_interval = configuration.service.periodic_interval
         offline = (self.machine.gpu(name)["Id"] for name in configuration.machine.offline)
         self._configured_offline = dict.fromkeys(offline, "is offline, by the configuration")
@@ -211,10 +225,12 @@ class LocalPool:
             log.info("Job %s is preempted", job.id)
             self._release(job.run.name, now - job.run.lease.start)
             self.runner.end(job.run.name)
-        for job, _ in starts:
+        for match, (job, _) in zip(outcome.matches, starts, strict=True):
             assert job.run is not None
             self.runs[job.run.name] = job.id
-            self._waiting[job.run.name] = self.inventory.occupy(job.run.lease, job.ad())
+            claim = self._waiting[job.run.name] = self.inventory.occupy(job.run.lease, job.ad())
+            if any(grant.preemption is Preemption.PRIORITY for grant in match.grants):
+                self._protected[job.run.name] = now + self._interval, claim
         self._launch_waiting()
 
     def submit(self, jobs: Sequence[Job], now: float) -> None:

@@ -58,6 +58,23 @@ def test_autoregroup_runs_both_jobs_and_lists_the_share_limit(pool):
     assert sum(names.startswith("b.user@") for names in limited) == 1
 
 
+def test_a_policy_that_preempts_in_circles_swaps_a_slot_once_in_an_interval(pool):
+    circles = "NEGOTIATOR_RULES = htcondor\nPREEMPTION_REQUIREMENTS = true\n"
+    pool.start("NUM_CPUS = 1\n" + circles)
+    pool.sleepers(1, '+AccountingGroup="ann"')
+    pool.run("reschedule")
+    pool.sleepers(1, '+AccountingGroup="ben"')
+    eventually(lambda: pool.running() == ["2.0"] and pool.job("1.0")["JobStatus"] == 1)
+    pool.run("userprio", "-setfactor", "ben", "1e9")
+    pool.run("reschedule")
+    assert pool.running() == ["2.0"]
+    protected = pool.service.pool.snapshot
+    policy, now = pool.service.loop.policy, pool.service.loop.clock()
+    assert protected(policy, now).deliverable and not protected(policy, now + 61).deliverable
+    pool.run("reschedule")
+    assert pool.running() == ["1.0"]
+
+
 def test_charges_follow_the_time_whatever_cycles_reconfigs_and_restarts_fall_in_it(pool):
     pool.start(HALVES + "PRIORITY_HALFLIFE = 2\n")
     pool.sleepers(6, '+AccountingGroup="a.u1"')
@@ -165,7 +182,7 @@ def test_a_client_can_rebuild_the_pool_and_gets_the_same_cycle(pool):
     from negotiator.service.local.remote_state import pool_state
 
     pool.start(HALVES.replace("= 2", "= 8"))
-    pool.sleepers(1, '+AccountingGroup="a.u1"')
+    pool.sleepers(1, '+AccountingGroup="a.u4"')
     pool.run("reschedule")
     pool.service.pool.draining = True
     pool.submit(SIX_JOBS)
