@@ -2,11 +2,11 @@
 
 Between two cycles, each group is owed what the first of them worked out, and
 
-    d credit / dt = owed - usage - half of what is held idle for it - its part of what nobody used
+    d credit / dt = owed - usage - wasted - its part of what nobody used
 
 The last term keeps the sum at zero, so that idle cores put nobody in credit. It is shared by those
 with waiting jobs, in proportion to what they are owed. The same holds among a group's submitters.
-The charge for held room keeps a small account's short, wide jobs from draining the pool for ever.
+*Wasted* is room that stands idle for the account, out of all proportion to what it runs.
 Credit fades, and has a bound. It is integrated between the starts and ends of claims, so it does
 not depend on how often the ledger is brought up to date.
 """
@@ -22,8 +22,8 @@ from negotiator.policy.policy import Policy
 #: In units of PRIORITY_HALFLIFE: the half-life of credit, the time over which it is paid back, and
 #: for how long a group's whole quota can be banked.
 _MEMORY, _PAYBACK, _BANKED = 14.0, 0.5, 2.0
-#: The part of the room that stands idle for an account that counts as received.
-_IDLE_CHARGE = 0.5
+#: So many times an account's usual usage may stand idle for its jobs, free of charge.
+_FREE_IDLE = 4.0
 #: Less than this many weight-seconds is forgotten.
 _NEGLIGIBLE = 1e-3
 
@@ -31,6 +31,14 @@ _NEGLIGIBLE = 1e-3
 def is_short(usage: float, owed: float) -> bool:
     """Return whether reports count an account as short: it has under 3/4 of what it is owed."""
     return usage < 0.75 * owed - TOLERANCE
+
+
+def wasted(idle: float, real_priority: float) -> float:
+    """Return how much of the weight that stands idle for a submitter counts as received.
+
+    Otherwise a small share of short, wide jobs could keep the pool draining for ever.
+    """
+    return max(0.0, idle - _FREE_IDLE * real_priority)
 
 
 def _halflife(policy: Policy) -> float:
@@ -88,7 +96,7 @@ def _add(
 ) -> None:
     """Add to `credit` what each account went short by. Only one with waiting jobs goes short."""
     short = {
-        name: (each.weight - _IDLE_CHARGE * each.held_idle) * seconds - used.get(name, 0.0)
+        name: (each.weight - each.wasted) * seconds - used.get(name, 0.0)
         for name, each in owed.items()
     }
     short = {

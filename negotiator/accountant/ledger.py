@@ -60,8 +60,8 @@ class Owed(NamedTuple):
     is_waiting: bool
     #: The most credit or debt that it may have.
     bound: float
-    #: The weight that stands idle for its jobs.
-    held_idle: float = 0.0
+    #: The weight that stands idle for its jobs, and counts as received.
+    wasted: float = 0.0
     #: Those of a group, by name.
     submitters: Mapping[str, "Owed"] = {}
 

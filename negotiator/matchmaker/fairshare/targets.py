@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from math import inf
 
-from negotiator.accountant.credit import banked_seconds, payback_seconds
+from negotiator.accountant.credit import banked_seconds, payback_seconds, wasted
 from negotiator.accountant.ledger import Owed
 from negotiator.accountant.usage import Usage
 from negotiator.groups.allocation import allocate
@@ -114,15 +114,16 @@ class Targets:
         `idle` is by submitter the weight that stands idle for its jobs.
         """
         owed, banked = {}, banked_seconds(self._policy)
+        losses = {n: wasted(w, self._states[n].account.real_priority) for n, w in idle.items()}
         for group, share in self.groups.items():
             own = {}
             for name, each in share.submitters.items():
                 most, is_waiting = self._payback * max(1, each.heaviest), each.lightest_idle < inf
-                own[name] = Owed(each.owed, is_waiting, most, idle.get(name, 0.0))
+                own[name] = Owed(each.owed, is_waiting, most, losses.get(name, 0.0))
             bound = banked * max(self._inputs.quotas[group].own, share.owed, share.heaviest)
             is_waiting = any(each.is_waiting for each in own.values())
-            held = sum([each.held_idle for each in own.values()])
-            owed[group.key] = Owed(share.owed, is_waiting, bound, held, own)
+            lost = sum([each.wasted for each in own.values()])
+            owed[group.key] = Owed(share.owed, is_waiting, bound, lost, own)
         return owed if any(each.is_waiting for each in owed.values()) else {}
 
     def _is_contested(self) -> bool:

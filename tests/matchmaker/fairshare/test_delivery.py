@@ -2,16 +2,20 @@
 
 import random
 from dataclasses import replace
+from itertools import count
 
 import pytest
 
+from benchmarks.shares import judge
 from negotiator.accountant.decay import charge
 from negotiator.accountant.ledger import Ledger
+from negotiator.analysis.simulation import simulate as simulator
 from negotiator.groups.tree import GroupTree
 from negotiator.matchmaker.cycle import run_cycle
 from negotiator.model.claims import claims_on
 from negotiator.model.snapshot import Snapshot
 from tests.support.builder import NOW, Pool, quotas, reasons, won
+from tests.support.promises import check_promises
 from tests.support.simulations import Job, core_seconds, held_at, hosts, simulate
 
 HOUR = 3600
@@ -158,6 +162,30 @@ def test_room_is_held_for_a_job_that_asks_for_whatever_a_host_has():
     assert [each.cores for each in outcome.reservations] == [{"n2": 8}] and not outcome.matches
 
 
+def test_such_a_job_waits_for_the_host_that_lacks_least_whatever_its_size():
+    pool = Pool(**quotas(surplus=True, a=0.5, b=0.5))
+    pool.machine(8, TotalSlotCpus=8).machine(12, TotalSlotCpus=12).jobs("a.u", 10).advance()
+    outcome = pool.jobs("a.u", 10).jobs("b.v", 1, RequestCpus="TARGET.TotalSlotCpus").cycle()
+    assert [each.cores for each in outcome.reservations] == [{"n2": 12}]
+
+
+def test_no_room_is_held_beside_a_busy_gpu_that_would_not_suit():
+    devices = {"GPUs_old": '[Id = "old"; Age = 9]', "GPUs_new": '[Id = "new"; Age = 1]'}
+    pool = Pool(**quotas(surplus=True, a=0.5, b=0.5))
+    pool.machine(8, GPUs=2, AvailableGPUs="{GPUs_old, GPUs_new}", **devices)
+    pool.jobs("a.u", 1, RequestGPUs=1).advance()
+    pool.jobs("b.v", 1, RequestGPUs=1, RequestCpus=2).advance()
+    picky = {"RequestGPUs": 1, "RequireGPUs": "Age < 5", "RequestCpus": 2}
+    assert won(pool.jobs("b.v", 1, **picky).jobs("a.u", 9).cycle()) == {"a.u": 5}
+
+
+def test_a_reused_claim_counts_from_the_start_of_its_job():
+    times = {"EnteredCurrentState": NOW - 9 * DAY, "JobStart": NOW - 60}
+    pool = Pool(**quotas(surplus=True, a=0.5, b=0.5)).machine(8, **times).jobs("a.u", 6)
+    pool.advance()
+    assert pool.jobs("a.u", 4).jobs("b.v", 1, RequestCpus=4).cycle().reservations
+
+
 def test_a_free_gpu_that_the_job_refuses_does_not_end_the_wait_for_another():
     devices = {
         "GPUs_old": '[Id = "old"; Capability = 6]',
@@ -227,28 +255,72 @@ def test_a_wide_job_gets_room_under_a_hard_quota_that_narrow_ones_keep_full(tmp_
     assert max(held_at(runs, run.start) for run in runs.values()) == 8
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_on_a_random_tree_shares_are_delivered_within_the_caps(tmp_path, seed):
-    chance, cores, end = random.Random(seed), 24, 3 * DAY
-    top, inner = chance.choice([30, 50, 60]), chance.choice([35, 50, 65])
-    below = {"x": {"quota": f"{inner}%"}, "y": {"quota": f"{100 - inner}%"}}
-    below = {name: own | {"accept_surplus": True} for name, own in below.items()}
-    is_hard = chance.random() < 0.3 and top == 50
-    groups = {
-        "a": {"quota": f"{top}%", "accept_surplus": not is_hard, "groups": below},
-        "b": {"quota": f"{100 - top}%", "accept_surplus": True},
-    }
-    owed = {"a.x": top * inner / 100, "a.y": top * (100 - inner) / 100, "b": 100 - top}
-    load, slack = [], {}
-    for name, percent in owed.items():
-        cpus = chance.choice([1, 2, 4, 8])
-        slack[name] = max(0.15 * percent, cpus / 3 / cores * 100)  # or a third of a job
-        count = int(1.4 * cores * percent / 100 / cpus * end / (4 * HOUR)) + 12
-        load.append(
-            stream(f"{name}.u", count, cpus=cpus, runtime="2h-6h", start=chance.randrange(HOUR))
-        )
-    _, runs = simulate(tmp_path, load, hosts=hosts(3, 8), groups=groups)
-    received = {name: mean_cores(runs, name, end=end) / cores * 100 for name in owed}
-    assert all(received[name] > owed[name] - slack[name] for name in owed), (received, owed, load)
-    assert sum(received.values()) > 88
-    assert not is_hard or max(held_at(runs, run.start, "a.") for run in runs.values()) <= cores / 2
+def test_a_small_share_of_short_wide_jobs_does_not_keep_the_pool_draining(tmp_path):
+    groups = {n: {"quota": q, "accept_surplus": True} for n, q in (("a", "92%"), ("b", "8%"))}
+    load = [stream("a.u", 300), stream("b.v", 40, cpus=8, runtime=60, every="3h")]
+    settings = {"PRIORITY_HALFLIFE": 4 * HOUR}
+    _, runs = simulate(tmp_path, load, hosts=hosts(1, 8), groups=groups, settings=settings)
+    assert mean_cores(runs, "a.", DAY, 4 * DAY) > 0.85 * 8
+    assert mean_cores(runs, "b.", DAY, 4 * DAY) > 0
+
+
+def test_a_wide_job_does_not_overtake_its_owners_earlier_ones():
+    pool = Pool().machine(6).jobs("u", 1, RequestCpus=2).jobs("u", 1, RequestCpus=6).jobs("u", 1)
+    started = [match.job.cluster for match in pool.cycle().matches]
+    assert started[0] == 1 and 2 not in started
+
+
+def test_a_set_number_of_reservations_goes_to_those_who_are_short(tmp_path):
+    load = [stream("a.u", 300), stream("b.v", 25, cpus=8, start="1h")]
+    policy = {"groups": HALVES, "backfill": {"reservations": 1}}
+    _, runs = simulate(tmp_path, load, hosts=hosts(2, 8), **policy)
+    assert min(mean_cores(runs, "a."), mean_cores(runs, "b.")) > 0.85 * 8
+
+
+def random_tree(chance, part, depth, prefix=""):
+    """Return groups that divide a part of the pool, and the part of each leaf by its name."""
+    cut = chance.choice([30, 40, 50, 65])
+    groups, leaves = {}, {}
+    for name, percent in (("x", cut), ("y", 100 - cut)):
+        own = part * percent / 100
+        groups[name] = {"quota": f"{percent}%", "accept_surplus": True}
+        if depth and own > 0.4 and chance.random() < 0.6:
+            groups[name]["groups"], below = random_tree(chance, own, depth - 1, f"{prefix}{name}.")
+            leaves |= below
+        else:
+            leaves[prefix + name] = own
+    return groups, leaves
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_on_a_random_tree_and_load_all_three_promises_hold(tmp_path, monkeypatch, seed):
+    chance, cores, hours, cycles = random.Random(seed), 32, 144, count()
+    groups, leaves = random_tree(chance, 1, depth=2)
+    if is_hard := groups["x"]["quota"] == "50%" and "groups" not in groups["x"]:
+        groups["x"]["accept_surplus"] = False
+    load, least, limits = [], {}, chance.choice([{}, {"time_limit": "9h"}])
+    for name, part in leaves.items():
+        users = ["u", "v"][: 1 + (part > 0.45 and chance.random() < 0.5)]
+        for user in users:
+            cpus = chance.choice([1, 2, 4, 8] if load else [1, 2])
+            takes_turns = cpus > cores * part / len(users)
+            least[f"{name}.{user}"] = 0.80 if takes_turns else 0.88
+            jobs = int(1.25 * cores * part / len(users) / cpus * hours / 6) + 20
+            own = {"cpus": cpus, "runtime": "4h-8h", "start": chance.randrange(HOUR)}
+            load.append(stream(f"{name}.{user}", jobs, **own, **limits))
+
+    def checked(policy, snapshot, ledger, now, **options):
+        outcome = run_cycle(policy, snapshot, ledger, now, **options)
+        if next(cycles) % 20 == 0:
+            live = [claim for claim in snapshot.claims if claim.end is None]
+            check_promises(policy, replace(snapshot, claims=live), ledger, outcome)
+        return outcome
+
+    monkeypatch.setattr(simulator, "run_cycle", checked)
+    pool = {"hosts": hosts(4, 8), "groups": groups}
+    _, runs = simulate(tmp_path, load, **pool)
+    ratios, busy = judge(
+        {"pool": pool, "window": [24, hours]}, [r._asdict() for r in runs.values()]
+    )
+    assert all(ratios[user] > least[user] for user in least) and busy > 0.92, (ratios, busy)
+    assert not is_hard or max(held_at(runs, run.start, "x.") for run in runs.values()) <= cores / 2
