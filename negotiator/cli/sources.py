@@ -44,16 +44,23 @@ def pool_options(command: Callable[..., None]) -> Callable[..., None]:
     return with_options(command, _OPTIONS)
 
 
-def source_options(command: Callable[..., None]) -> Callable[..., None]:
+def source_options(command: Callable[..., None], lean: bool = False) -> Callable[..., None]:
     """Add the options to a command, which gets the pool that they name as `source`."""
 
     @wraps(command)
     def run(*, folder: Path | None, **arguments: Any) -> None:
         names = (*_FILES, "pool", "config", "allow_commands", "now")
-        source = open_source(folder, **{name: arguments.pop(name) for name in names})
+        options = {name: arguments.pop(name) for name in names}
+        # A lean saved pool loads numpy just to tell the time, which a short listing would feel.
+        source = open_source(folder, lean=lean and bool(options["pool"]), **options)
         command(source=source, **arguments)
 
     return with_options(run, (_FROM, *_OPTIONS))
+
+
+def lean_source_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Do as `source_options`, for a command that only runs a cycle on the source's state."""
+    return source_options(command, lean=True)
 
 
 def open_source(
@@ -69,7 +76,8 @@ def open_source(
 ) -> Source:
     """Return the pool that the options name: a saved one, HTCondor's, or else the running one.
 
-    `overrides` are settings on top of the configuration. The running pool takes none.
+    `overrides` are settings on top of the configuration. The running pool takes none. The slots in
+    the state of a `lean` source may lack the attributes that no cycle on it reads.
     """
     loading: dict[str, Any] = {"allow_commands": allow_commands, "overrides": overrides}
     if folder or any(files.values()):
@@ -84,7 +92,7 @@ def open_source(
     if pool:
         from negotiator.pools.htcondor.source import connect
 
-        return connect(pool, config, warn=warn, **loading)
+        return connect(pool, config, warn=warn, lean=lean, **loading)
     if config:
         raise click.UsageError("--config goes with --from or --pool; a running pool has its own")
     from negotiator.service.local.client import Client

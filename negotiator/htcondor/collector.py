@@ -8,7 +8,7 @@ from functools import partial
 from io import BytesIO
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from negotiator.expr import ClassAd, ExprTree
+from negotiator.expr import ClassAd, ExprTree, quote
 from negotiator.htcondor.security.client import DaemonClient
 from negotiator.htcondor.security.keys import Session
 from negotiator.htcondor.wire.address import Address
@@ -84,6 +84,14 @@ class Collector:
         """Return all ads of one kind. `secrets` needs NEGOTIATOR rights."""
         return self.read(command, secrets=secrets).ads
 
+    def select(
+        self, command: Code, constraint: str | None, projection: Sequence[str] | None
+    ) -> Sequence[ClassAd]:
+        """Return the ads that meet a constraint, with just some attributes and what those read."""
+        names = ExprTree(quote(" ".join(projection))) if projection else None
+        with self._replying(command, False, names, constraint) as reply:
+            return _ads_in(reply, secrets=False).ads
+
     def read(self, command: Code, *, secrets: bool = False) -> Reply:
         """Return all ads of one kind, read whole, and what could be read of the bad ones."""
         with self._replying(command, secrets) as reply:
@@ -107,10 +115,15 @@ class Collector:
 
     @contextmanager
     def _replying(
-        self, command: Code, secrets: bool, projection: ExprTree | None = None
+        self,
+        command: Code,
+        secrets: bool,
+        projection: ExprTree | None = None,
+        constraint: str | None = None,
     ) -> Iterator[MessageReader]:
         details: dict[str, object] = {"SendPrivateAttributes": True} if secrets else {}
         details |= {"Projection": projection} if projection else {}
+        details |= {"Requirements": ExprTree(constraint)} if constraint else {}
         with self._client.open(self.address, command, self._session) as channel:
             channel.allow(MAX_QUERY_SECONDS)
             channel.send(query_ad(command, details))

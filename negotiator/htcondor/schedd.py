@@ -13,7 +13,6 @@ from itertools import islice
 from typing import TypeVar
 
 from negotiator.expr import ClassAd
-from negotiator.htcondor.collector import MAX_QUERY_SECONDS
 from negotiator.htcondor.security.client import DaemonClient
 from negotiator.htcondor.security.keys import Session
 from negotiator.htcondor.wire.address import Address
@@ -138,7 +137,7 @@ class Schedd:
                 try:
                     requests.append(self._request(message.ad()))
                 except BadAdError as error:
-                    _log_bad_job(error, contact.name)
+                    log_bad_job(error, contact.name)
             if sent < batch:
                 if sent:  # an empty list has ended the turn already
                     channel.send(Code.END_TURN)
@@ -158,7 +157,8 @@ class Schedd:
         return Request(ad, [job] * max(count, 1), ad.number("AutoClusterId", job))
 
 
-def _log_bad_job(error: BadAdError, whose: str) -> None:
+def log_bad_job(error: BadAdError, whose: str) -> None:
+    """Log that a job whose ad cannot be read is set aside."""
     cluster, proc = (error.readable.number(name, "?") for name in ("ClusterId", "ProcId"))
     log.warning("job %s.%s of %s is set aside: %s", cluster, proc, whose, error)
 
@@ -174,23 +174,3 @@ def rejection(request: Request, reason: str) -> Message:
     """Return the message whose reason `condor_q -better-analyze` shows for the request's job."""
     autocluster = request.ad.number("AutoClusterId", -1)
     return Code.REJECTION, f"{reason.replace('|', '/')} |{autocluster}|{request.jobs[0]}|"
-
-
-def job_ads(address: str, client: DaemonClient) -> list[ClassAd]:
-    """Return a schedd's queue, as `condor_q -allusers -long` does. It needs only READ rights."""
-    ads = []
-    with client.open(Address.parse(address), Code.QUERY_JOBS) as channel:
-        channel.allow(MAX_QUERY_SECONDS)
-        channel.send(ClassAd({"Requirements": True, "SendServerTime": True}))
-        while True:
-            try:
-                ad = channel.receive(MAX_JOB_MESSAGE_BYTES).ad()
-            except BadAdError as error:
-                _log_bad_job(error, address)
-                continue
-            if ad.number("Owner") is not None:  # The last ad is a summary.
-                break
-            ads.append(ad)
-    if ad.number("ErrorCode"):
-        raise WireError(ad.string("ErrorString") or "the schedd refused the query")
-    return ads

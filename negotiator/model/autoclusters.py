@@ -26,7 +26,7 @@ from negotiator.model.references import (
     hides_scopes,
     joined,
 )
-from negotiator.model.slots import Slot
+from negotiator.model.slots import STANDARD_RESOURCES, Slot
 
 _SIGNIFICANT_PREFIXES = attr.prefixes(Use.SIGNIFICANT)
 #: What a stripped ad has besides the significant attributes: its owner and place in the queue.
@@ -71,7 +71,15 @@ class Significance:
         self.names = references.job
         scopes_in_slots = finder.follow(References(frozenset(SCOPES))).slot
         self._opaque = references.opaque or bool(scopes_in_slots)
+        self._slots = slots
         self._roots: dict[tuple[str, ...], frozenset[str]] = {}
+
+    @property
+    def requests(self) -> list[str]:
+        """The names by which a job asks for any of the slots' resources."""
+        listed = {slot.resources for slot in self._slots}
+        resources = {name.lower() for names in (STANDARD_RESOURCES, *listed) for name in names}
+        return attr.names_for(resources, Use.SIGNIFICANT)
 
     def names_in(self, job: ClassAd, also: Iterable[str] = ()) -> frozenset[str]:
         """Return the significant attributes that `job` has, and what the names in `also` read."""
@@ -92,6 +100,16 @@ class Significance:
             pending = frozenset(attributes.keys() & (further - found))
             found |= pending
         return frozenset(found)
+
+    def sought_in(self, job: ClassAd) -> frozenset[str] | None:
+        """Return the names that matching can look up in a job, whether or not it has them.
+
+        None if an expression hides what it reads.
+        """
+        roots = self.names | self._roots_among(tuple(job.attributes))
+        references = self._finder.find_in_job(job, References(job=roots))
+        hidden = self._opaque or references.opaque or hides_scopes(job.attributes)
+        return None if hidden else references.job
 
     def _roots_among(self, names: tuple[str, ...]) -> frozenset[str]:
         """Return those of a job's names that are significant whatever they hold."""

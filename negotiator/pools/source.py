@@ -28,6 +28,8 @@ BATCH_ATTRIBUTES = (
     "TotalSubmitProcs",
     "WaitingFor",
 )
+#: Those that the jobs of a run share.
+RUN_ATTRIBUTES = tuple(name for name in BATCH_ATTRIBUTES if name not in ("ProcId", "GlobalJobId"))
 
 
 class AdKind(StrEnum):
@@ -98,6 +100,10 @@ class Source(ABC):
     @abstractmethod
     def now(self) -> float:
         """Return the moment that the ads tell of."""
+
+    def afresh(self) -> "Source":
+        """Return a source that shows the pool as it is by now."""
+        return self
 
     def adapted(self, configuration: "Configuration") -> "Configuration":
         """Return a configuration with the defaults that this pool would add to it."""

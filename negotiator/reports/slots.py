@@ -5,12 +5,21 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from negotiator.expr import ClassAd
+from negotiator.model import attributes as attr
 from negotiator.model.ads import number, string
+from negotiator.model.devices import GPU_FAULTS, GPU_READINGS
 from negotiator.model.figures import shown
 from negotiator.model.slots import Slot
 from negotiator.model.text import duration
 from negotiator.reports.tables import table
 
+#: All that the tables of `status` read of a slot, besides what these refer to.
+SLOT_ATTRIBUTES = (
+    *("Name", "Machine", "OpSys", "Arch", "State", "Activity", "LoadAvg", "Cpus", "Memory"),
+    *("EnteredCurrentActivity", "MyCurrentTime", "PartitionableSlot", "JobId", "RemoteUser"),
+    *("AccountingGroup", "GPUs", "AvailableGPUs", "DetectedGPUs", GPU_FAULTS, GPU_READINGS),
+    *map(attr.spelling, (attr.ASSIGNS_DEVICES, attr.UNAVAILABLE)),
+)
 _STATES = ("Owner", "Claimed", "Unclaimed", "Matched", "Preempting", "Drained", "Backfill")
 _MIB_PER_GIB = 1024
 

@@ -19,6 +19,7 @@ from negotiator.htcondor.site import client_of
 from negotiator.htcondor.wire.codes import Code
 from negotiator.htcondor.wire.errors import HungUpError
 from negotiator.policy.rules import HTCONDOR
+from tests.support.htcondor_queries import answer_job_query, projected, selected
 
 
 def eventually(condition, seconds=10):
@@ -182,7 +183,7 @@ class Collector(Peer):
                 self._update(command, ad)
                 message = channel.receive()
                 command, ad = message.integer(), message.ad()
-            ads = [projected(each, ad) for each in tables[command].values()]
+            ads = [projected(each, ad) for each in selected(tables[command].values(), ad)]
         channel.send(*(value for each in ads for value in (1, *with_secrets(each))), 0)
 
     def _update(self, command, ad):
@@ -192,15 +193,6 @@ class Collector(Peer):
             table.pop(ad["Name"], None)
         else:
             table[ad["Name"]] = ad
-
-
-def projected(ad, query):
-    """Keep the names that the query lists for this ad, and all that they refer to."""
-    listed = query.lookup("Projection").eval(query, ad) if "Projection" in query else ""
-    names = [name for name in listed.lower().split() if name in ad]
-    for name in names:
-        names += {each.lower() for each in ad.internalRefs(ad.lookup(name))}.difference(names)
-    return ClassAd.wrap({name: ad.attributes[name] for name in names}) if listed else ad
 
 
 def with_secrets(ad):
@@ -220,6 +212,7 @@ class Schedd(Peer):
     def __init__(self, configuration, name):
         self.name, self.fault = name, None
         self.jobs, self.mail, self.openings, self.turns = {}, {}, [], 0
+        self.queries = []
         #: By submitter, what its ad says besides or otherwise; None if it has no ad yet.
         self.advertised = {}
         self.capability = f"<schedd>#1#[]{secrets.token_hex(16)}"
@@ -261,7 +254,10 @@ class Schedd(Peer):
     def serve(self, command, channel):
         opening = channel.receive().ad()
         if command == Code.QUERY_JOBS:
-            return self._send_queue(channel)
+            self.queries.append(opening)
+            for ad in answer_job_query(opening, self.queue()):
+                channel.send(ad)
+            return
         while opening["Owner"] in self.mail:
             self.openings.append(opening)
             self._turn(opening["Owner"], channel)
@@ -269,7 +265,7 @@ class Schedd(Peer):
             message = channel.receive()
             assert message.integer() == Code.NEGOTIATE
             opening = message.ad()
-        return None
+        return
 
     def _turn(self, submitter, channel):
         waiting, mail = list(self.jobs[submitter]), self.mail[submitter]
@@ -290,7 +286,7 @@ class Schedd(Peer):
                 if not batch:
                     return
 
-    def _send_queue(self, channel):
+    def queue(self):
         for submitter, requests in self.jobs.items():
             for ad in requests:
                 for proc in range(ad["_condor_RESOURCE_COUNT"]):
@@ -300,9 +296,6 @@ class Schedd(Peer):
                         "AccountingGroup": submitter.partition("@")[0],
                         "GlobalJobId": f"{self.name}#{ad['ClusterId']}.{proc}#0",
                     }
-                    channel.send(
-                        ad.overlay(
-                            {"ProcId": proc, "JobStatus": 1, "TransferKey": "secret", **names}
-                        )
+                    yield ad.overlay(
+                        {"ProcId": proc, "JobStatus": 1, "TransferKey": "secret", **names}
                     )
-        channel.send(ClassAd({"Owner": 0, "ErrorCode": 0}))

@@ -2,14 +2,14 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import click
 
 from negotiator.cli.listing import Listing, listing_options
 from negotiator.cli.options import constraint_option
 from negotiator.cli.output import print_lines
-from negotiator.cli.sources import source_options
+from negotiator.cli.sources import lean_source_options
 from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd
 from negotiator.model.ads import all_of
@@ -98,7 +98,7 @@ def _pending_reasons(source: Source) -> Sequence[PendingReason]:
 )
 @constraint_option
 @listing_options
-@source_options
+@lean_source_options
 def command(
     source: Source,
     listing: Listing,
@@ -142,5 +142,6 @@ def _watch(query: _Query, interval: float) -> None:
             click.clear()
             query.show()
             time.sleep(interval)
+            query = replace(query, source=query.source.afresh())
     except KeyboardInterrupt:
         return

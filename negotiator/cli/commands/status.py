@@ -15,7 +15,13 @@ from negotiator.model.devices import GPU_FAULTS
 from negotiator.pools.source import AdKind, Source
 from negotiator.reports.devices import device_lines
 from negotiator.reports.negotiator_ad import negotiator_lines
-from negotiator.reports.slots import machine_lines, slot_lines, slot_order, total_lines
+from negotiator.reports.slots import (
+    SLOT_ATTRIBUTES,
+    machine_lines,
+    slot_lines,
+    slot_order,
+    total_lines,
+)
 from negotiator.reports.submitters import submitter_lines
 
 _SUBSYSTEMS = {"startd": AdKind.SLOT, **{kind.value: kind for kind in AdKind if kind != "job"}}
@@ -70,7 +76,8 @@ def command(
         'State == "Unclaimed"' if available else None,
         'State == "Claimed"' if claimed else None,
     ]
-    ads = list(source.ads(kind, all_of(constraints)))
+    projection = SLOT_ATTRIBUTES if kind is AdKind.SLOT and not listing.raw else None
+    ads = list(source.ads(kind, all_of(constraints), projection))
     if kind is AdKind.SLOT:
         ads.sort(key=slot_order)
     ads = ads[: listing.limit]

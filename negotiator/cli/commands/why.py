@@ -6,7 +6,7 @@ import click
 
 from negotiator.cli.options import json_option, rules_option
 from negotiator.cli.output import print_json, print_lines
-from negotiator.cli.sources import source_options
+from negotiator.cli.sources import lean_source_options
 from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd
 from negotiator.model.autoclusters import job_id, schedd_of
@@ -20,7 +20,7 @@ _JOB = re.compile(r"(?:(.+)#)?([0-9]{1,18}(?:\.[0-9]{1,18})?)")
 @click.argument("name", metavar="JOB")
 @rules_option
 @json_option
-@source_options
+@lean_source_options
 def command(source: Source, name: str, rules: str | None, as_json: bool) -> None:
     """List everything that keeps a job waiting, with the numbers.
 

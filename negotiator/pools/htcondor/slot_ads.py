@@ -14,6 +14,7 @@ from negotiator.model.jobs import Submitter
 from negotiator.model.slots import Slot
 from negotiator.policy.policy import Policy
 from negotiator.pools.htcondor.offers import SlotKey
+from negotiator.pools.htcondor.snapshot import advertised_claim_ids
 
 
 def collector_projection(policy: Policy) -> ExprTree | None:
@@ -77,6 +78,11 @@ class SlotAds:
                 for request in submitter.requests:
                     significance.names_in(request.ad)
             projection.load_for_odd_jobs(self._lazy_ads, submitters)
+
+    def advertised_claim_ids(self, slot: Slot) -> int:
+        """Return how many claim ids a slot can be taken to have, by one who sees none."""
+        is_set_aside = self.set_aside and SlotKey.of(slot) in self.set_aside
+        return 0 if is_set_aside else advertised_claim_ids(slot)
 
     def to_send(self, slot: Slot, amended: Collection[str]) -> ClassAd:
         """Return the slot's whole ad for a match, in a form in which `amended` can be replaced."""

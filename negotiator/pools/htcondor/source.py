@@ -4,8 +4,10 @@ import os
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
 from negotiator.accountant.ads import ledger_from_ads
 from negotiator.accountant.ledger import Ledger
@@ -13,22 +15,26 @@ from negotiator.config.configuration import Configuration
 from negotiator.config.load import SUBSYSTEM, load_config
 from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd
-from negotiator.htcondor.collector import Collector, Collectors, Reply
-from negotiator.htcondor.schedd import at_once, job_ads
+from negotiator.htcondor.collector import Collector, Collectors
+from negotiator.htcondor.job_queue import JobQueue
+from negotiator.htcondor.schedd import at_once
 from negotiator.htcondor.site import client_of, config_path, negotiator_name
 from negotiator.htcondor.wire.address import Address
 from negotiator.htcondor.wire.codes import Code
 from negotiator.htcondor.wire.errors import WireError
-from negotiator.model.ads import matching, string
-from negotiator.model.autoclusters import Significance, job_id, queued, submitters_of, wants_slot
-from negotiator.model.slots import Slot
+from negotiator.model.ads import all_of, jobs_named, matching, string
 from negotiator.model.snapshot import Snapshot
 from negotiator.policy.policy import ROOT_GROUP, Policy
 from negotiator.policy.rules import HTCONDOR
+from negotiator.pools.htcondor.job_kinds import IDLE, JobKinds, submitters_in
 from negotiator.pools.htcondor.queues import offered_by_schedds
-from negotiator.pools.htcondor.snapshot import SnapshotBuilder, advertised_claim_ids
-from negotiator.pools.source import AdKind, PoolState, Source
+from negotiator.pools.htcondor.snapshot import SnapshotBuilder
+from negotiator.pools.source import RUN_ATTRIBUTES, AdKind, JobRun, PoolState, Source
 
+if TYPE_CHECKING:
+    from negotiator.pools.htcondor.slot_ads import SlotAds
+
+Answer = TypeVar("Answer")
 Warn = Callable[[Sequence[str]], object]
 
 _QUERIES = {
@@ -44,6 +50,7 @@ def connect(
     warn: Warn,
     allow_commands: bool = False,
     overrides: Mapping[str, str] | None = None,
+    lean: bool = False,
 ) -> "HTCondorSource":
     """Reach the pool whose collectors are `HOST[:PORT]`, or several of those joined by commas.
 
@@ -55,20 +62,28 @@ def connect(
         overrides=overrides or {},
         default_rules=HTCONDOR,
     )
-    return HTCondorSource([Address.parse(word) for word in address.split(",")], configuration, warn)
+    addresses = [Address.parse(word) for word in address.split(",")]
+    return HTCondorSource(addresses, configuration, warn, lean)
 
 
 class HTCondorSource(Source):
     """Reads a pool's collector, schedds and negotiator.
 
-    Each kind of ad is fetched once, so that the parts of a report agree.
+    The slots, submitters and accounts of a state are fetched once, so that the parts of a report
+    agree. Jobs are asked for by constraint and projection, since whole ads cost a schedd dearly.
     """
 
     default_rules = HTCONDOR
 
     def __init__(
-        self, addresses: Sequence[Address], configuration: Configuration, warn: Warn
+        self,
+        addresses: Sequence[Address],
+        configuration: Configuration,
+        warn: Warn,
+        lean: bool = False,
     ) -> None:
+        """The slots in a `lean` source's state have only the attributes that its cycle reads."""
+        self._addresses, self._lean = addresses, lean
         self._configuration = configuration
         self._warn = warn
         self._client = client_of(configuration)
@@ -76,6 +91,7 @@ class HTCondorSource(Source):
         self._fetched: dict[AdKind, Sequence[ClassAd]] = {}
         #: The names of the schedds whose queues could not be read.
         self._silent: set[str] = set()
+        self._idle_jobs = JobKinds(IDLE)
         self._now = time.time()
         #: Whose accounts are read. It may lack the host, as for `condor_userprio -name`.
         self.negotiator: str | None = None
@@ -83,10 +99,27 @@ class HTCondorSource(Source):
     def ads(
         self, kind: AdKind, constraint: str | None = None, projection: Sequence[str] | None = None
     ) -> Iterable[ClassAd]:
-        """Return the whole ads of one kind that meet the constraint, fetched at first use."""
+        """Return the ads of one kind that meet the constraint. Slots and jobs are asked anew."""
+        if kind is AdKind.JOB:
+            return self._from_queues(lambda queue: queue.ads(constraint, projection))
+        if kind is AdKind.SLOT:
+            select = partial(Collector.select, command=Code.QUERY_SLOTS, projection=projection)
+            return _by_name(self._collectors.ask(partial(select, constraint=constraint)))
         if kind not in self._fetched:
             self._fetched[kind] = self._fetch(kind)
         return matching(self._fetched[kind], constraint, self._now)
+
+    def job_runs(self, named: Sequence[str], constraint: str | None) -> Iterable[JobRun]:
+        """Return the named jobs in runs, which the schedds make."""
+        wanted = all_of([jobs_named(named), constraint])
+        groups = self._from_queues(lambda queue: queue.groups(wanted, RUN_ATTRIBUTES))
+        return [JobRun(ad, [job.proc for job in jobs]) for ad, jobs in groups]
+
+    def afresh(self) -> "HTCondorSource":
+        """Return a source of the same pool that has fetched nothing yet."""
+        source = HTCondorSource(self._addresses, self._configuration, self._warn, self._lean)
+        source.negotiator = self.negotiator
+        return source
 
     def configuration(self) -> Configuration:
         """Return the configuration that was read here, which need not be the pool's own."""
@@ -104,16 +137,14 @@ class HTCondorSource(Source):
         return PoolState(policy, snapshot, self._ledger(self.ads(AdKind.ACCOUNTING)), self._now)
 
     def _snapshot(self, policy: Policy) -> Snapshot:
-        slots, now = self._slots, self._now
-        significance = Significance(slots, policy.matching_expressions, policy.job_constraint)
-        idle = (queued(ad, significance) for ad in self.ads(AdKind.JOB) if wants_slot(ad))
-        queues, submitter_ads = submitters_of(idle), list(self.ads(AdKind.SUBMITTER))
-        builder = SnapshotBuilder(policy, slots, now)
+        slot_ads, now = self._slot_ads, self._now
+        significance = slot_ads.significance(policy)
+        groups = self._idle_jobs.read(self._from_queues, significance)
+        queues, submitter_ads = submitters_in(groups), list(self.ads(AdKind.SUBMITTER))
+        slot_ads.load_for_jobs(queues, significance)
+        builder = SnapshotBuilder(policy, slot_ads.slots, now)
         offered = offered_by_schedds(queues, submitter_ads, self._silent, builder, policy, now)
-        set_aside = set(slots[len(self._slot_reply.ads) :])
-        snapshot = builder.snapshot(
-            offered.submitters, lambda slot: 0 if slot in set_aside else advertised_claim_ids(slot)
-        )
+        snapshot = builder.snapshot(offered.submitters, slot_ads.advertised_claim_ids)
         return replace(snapshot, left_out=offered.left_out)
 
     def whole_ledger(self) -> Ledger:
@@ -133,13 +164,18 @@ class HTCondorSource(Source):
         return ledger_from_ads(ads, self._configuration.policy, "the pool's accounting ads")
 
     @cached_property
-    def _slot_reply(self) -> Reply:
-        return self._collectors.ask(lambda collector: collector.read(Code.QUERY_SLOTS))
+    def _slot_ads(self) -> "SlotAds":
+        from negotiator.pools.htcondor.slot_ads import SlotAds
+
+        reply = self._collectors.ask(lambda collector: collector.scan(Code.QUERY_SLOTS))
+        if reply.lazy_ads and not self._lean:
+            reply.lazy_ads.load_all()
+        return SlotAds(reply)
 
     @cached_property
-    def _slots(self) -> list[Slot]:
-        """The slots in the collector's order, which breaks ties, and then those with bad ads."""
-        return [Slot.of(ad) for ad in (*self._slot_reply.ads, *self._slot_reply.bad)]
+    def _queues(self) -> list[JobQueue]:
+        schedds = self._collectors.query(Code.QUERY_SCHEDDS)
+        return [JobQueue(ad, self._client) for ad in schedds]
 
     def _unknown_groups(self) -> Iterable[str]:
         groups = {string(ad, "name") for ad in self.ads(AdKind.ACCOUNTING, "IsAccountingGroup")}
@@ -150,22 +186,22 @@ class HTCondorSource(Source):
             )
 
     def _fetch(self, kind: AdKind) -> Sequence[ClassAd]:
-        if kind is AdKind.JOB:
-            queues = at_once(self._queue_of, self._collectors.query(Code.QUERY_SCHEDDS))
-            return [ad for queue in queues for ad in queue]
         if kind is AdKind.ACCOUNTING:
             return self._accounts()
-        is_slot = kind is AdKind.SLOT
-        ads = self._slot_reply.ads if is_slot else self._collectors.query(_QUERIES[kind])
-        return sorted(ads, key=lambda ad: string(ad, "name"))
+        return _by_name(self._collectors.query(_QUERIES[kind]))
 
-    def _queue_of(self, schedd: ClassAd) -> Sequence[ClassAd]:
-        try:
-            return sorted(job_ads(string(schedd, "myaddress"), self._client), key=job_id)
-        except WireError as error:
-            self._warn([f"the jobs of schedd {string(schedd, 'name')} are left out: {error}"])
-            self._silent.add(string(schedd, "name"))
-            return []
+    def _from_queues(self, question: Callable[[JobQueue], Sequence[Answer]]) -> list[Answer]:
+        """Ask all schedds at once, and join their answers. One that fails is not asked again."""
+
+        def ask(queue: JobQueue) -> Sequence[Answer]:
+            try:
+                return () if queue.name in self._silent else question(queue)
+            except WireError as error:
+                self._warn([f"the jobs of schedd {queue.name} are left out: {error}"])
+                self._silent.add(queue.name)
+                return ()
+
+        return list(chain.from_iterable(at_once(ask, self._queues)))
 
     def _accounts(self) -> Sequence[ClassAd]:
         """Return the negotiator's accounts, or failing that the collector's copies.
@@ -206,6 +242,10 @@ class HTCondorSource(Source):
             return Collector(address, self._client, None).query(Code.QUERY_ACCOUNTING)
         except WireError as error:
             raise WireError(f"the negotiator does not answer ({error})") from None
+
+
+def _by_name(ads: Iterable[ClassAd]) -> list[ClassAd]:
+    return sorted(ads, key=lambda ad: string(ad, "name"))
 
 
 def _jobs_left_out(snapshot: Snapshot) -> Iterable[str]:

@@ -8,7 +8,7 @@ from negotiator.expr import ClassAd
 from negotiator.model.ads import matching
 from negotiator.model.jobs import JobId
 from negotiator.pools.source import (
-    BATCH_ATTRIBUTES,
+    RUN_ATTRIBUTES,
     AdKind,
     JobRun,
     PendingReason,
@@ -21,9 +21,6 @@ from negotiator.service.local.selection import Selection
 if TYPE_CHECKING:
     from negotiator.config.configuration import Configuration
     from negotiator.policy.policy import Policy
-
-#: These differ from each job to the next, and one machine has one schedd.
-_OF_ONE_JOB = ("ProcId", "GlobalJobId")
 
 
 class RunningSource(Source):
@@ -61,8 +58,7 @@ class RunningSource(Source):
         """Return the named jobs in runs, which without a constraint the service makes itself."""
         if constraint:
             return super().job_runs(named, constraint)
-        shared = [name for name in BATCH_ATTRIBUTES if name not in _OF_ONE_JOB]
-        return map(JobRun._make, self.client.job_batches(shared, Selection.parse(named)))
+        return map(JobRun._make, self.client.job_batches(RUN_ATTRIBUTES, Selection.parse(named)))
 
     def configuration(self) -> "Configuration":
         """Return the configuration that the service runs on."""
