@@ -15,18 +15,20 @@ from negotiator.htcondor.security.settings import Need, Security, Terms
 from negotiator.matchmaker.inputs import prepare_cycle
 from negotiator.matchmaker.outcome import Reason
 from negotiator.matchmaker.services import explainer_before_matching
-from negotiator.model.ads import number, string
+from negotiator.model.ads import string
 from negotiator.model.figures import shown
 from negotiator.model.snapshot import Snapshot
 from negotiator.model.text import counted
 from negotiator.policy.policy import Policy
 from negotiator.policy.rules import STRICT
 
-#: Flags that change HTCondor's matches when true, and what we do instead.
+#: Flags that change what HTCondor does when true, and what we do instead.
 _FLAGS = {
     "USE_GLOBAL_JOB_PRIOS": "job priorities are not compared across schedds",
     "NEGOTIATOR_CROSS_SLOT_PRIOS": "slots are not told their neighbours' priorities",
     "NEGOTIATOR_IGNORE_JOB_RANKS": "jobs' ranks still count",
+    "BOOTSTRAP_SSL_SERVER_TRUST": "a new host's certificate is not trusted at first sight",
+    "AUTH_SSL_ALLOW_CLIENT_PROXY": "clients with proxy certificates are refused",
 }
 _Test = Callable[[ClassAd], object]
 _SLOT_FEATURES: dict[str, _Test] = {
@@ -36,16 +38,6 @@ _SLOT_FEATURES: dict[str, _Test] = {
     "slots that want no claim, such as grid resources, are never matched": lambda ad: (
         not ad.flag("wantclaiming", True)
     ),
-    "slots are set aside for parallel jobs, which are not supported": lambda ad: string(
-        ad, "dedicatedscheduler"
-    ),
-}
-_SUBMITTER_FEATURES: dict[str, _Test] = {
-    "parallel jobs are not supported": lambda ad: string(ad, "name").startswith(
-        "DedicatedScheduler@"
-    ),
-    "flocking is not supported": lambda ad: string(ad, "submittertag") or number(ad, "flockedjobs"),
-    "schedds behind CCB cannot be reached": lambda ad: "CCBID=" in string(ad, "scheddipaddr"),
 }
 
 
@@ -77,7 +69,6 @@ def assess(
         *_lacking_settings(configuration.knobs),
         *_lacking_security(configuration.knobs),
         *_features_in([slot.ad for slot in snapshot.slots], _SLOT_FEATURES, "slot"),
-        *_features_in(submitter_ads, _SUBMITTER_FEATURES, "submitter"),
     ]
     blocked = list(_blocked_groups(replace(policy, rules=STRICT), snapshot, now))
     return Readiness(
@@ -91,8 +82,6 @@ def _lacking_settings(knobs: Knobs) -> Iterator[str]:
             yield f"{name} is not supported: {consequence}"
     if {"HAD", "REPLICATION"} & {word.upper() for word in knobs.words("DAEMON_LIST")}:
         yield "replicated accounting (HAD, REPLICATION) is not supported: our store is not copied"
-    if knobs.text("FLOCK_FROM"):
-        yield "FLOCK_FROM is set, and flocking is not supported"
     if knobs.text("NEGOTIATOR_CLASSAD_USER_MAP_NAMES"):
         yield "NEGOTIATOR_CLASSAD_USER_MAP_NAMES is not supported: only administrators set factors"
 
@@ -105,7 +94,7 @@ def _lacking_security(knobs: Knobs) -> Iterator[str]:
     for level, terms in {**served, "CLIENT": security.client}.items():
         usable = set(terms.methods) - (set() if level is Level.READ else {Method.ANONYMOUS})
         if terms.authentication is Need.REQUIRED and not usable:
-            yield f"the authentication methods for {level} include neither IDTOKENS nor FS"
+            yield f"the methods for {level} include none of IDTOKENS, PASSWORD, SSL and FS"
     ciphers = knobs.text("SEC_DEFAULT_CRYPTO_METHODS")
     if ciphers and "AES" not in ciphers.upper():
         yield "SEC_DEFAULT_CRYPTO_METHODS lacks AES, the only cipher that we speak"

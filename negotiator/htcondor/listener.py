@@ -6,16 +6,19 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from negotiator.errors import NegotiatorError
-from negotiator.htcondor.master import Master
 from negotiator.htcondor.wire.address import Address
+from negotiator.htcondor.wire.ccb import ReverseConnections
 from negotiator.htcondor.wire.channel import Channel
 from negotiator.htcondor.wire.codes import Code
 from negotiator.htcondor.wire.errors import WireError
 from negotiator.htcondor.wire.packets import ClearPackets, frame
 from negotiator.htcondor.wire.values import MessageWriter
+
+if TYPE_CHECKING:
+    from negotiator.htcondor.master import Master
 
 MAX_CLIENTS = 128
 """At once. One more displaces the oldest, so that clients that stall cannot shut others out."""
@@ -34,14 +37,25 @@ class Listener:
 
     def __init__(self, listening: socket.socket, address: Address) -> None:
         self.address = address
+        self.reverse_connections = ReverseConnections(address)
         self._socket = listening
         self._clients: dict[socket.socket, None] = {}
         self._lock = threading.Lock()
         self._closed = False
 
     @classmethod
-    def open(cls, master: Master | None, host: str, port: int, every_interface: bool) -> Self:
-        """Listen where the master has arranged it, or else on `port` (0 for any)."""
+    def open(
+        cls,
+        master: "Master | None",
+        host: str,
+        port: int,
+        every_interface: bool,
+        name: str | None = None,
+    ) -> Self:
+        """Listen where the master has arranged it, or else on `port` (0 for any).
+
+        `name` is the host's name, against which SSL clients check our certificate.
+        """
         if master and master.descriptor is not None:
             listening = socket.socket(fileno=master.descriptor)
             listening.setblocking(True)
@@ -49,7 +63,7 @@ class Listener:
             if master.shared_port_id:
                 return cls(listening, master.address.behind_shared_port(master.shared_port_id))
             listening.listen()
-            host = master.address.host
+            place = master.address
         else:
             family = socket.AF_INET6 if ":" in host else socket.AF_INET
             try:
@@ -58,8 +72,10 @@ class Listener:
                 )
             except OSError as error:
                 raise NegotiatorError(f"cannot listen on {host}:{port}: {error.strerror}") from None
-        # Without noUDP, schedds would ask for cycles by UDP.
-        return cls(listening, Address(host, listening.getsockname()[1], ("noUDP",)))
+            place = (
+                Address(host, port).with_parameter("alias", name) if name else Address(host, port)
+            )
+        return cls(listening, place.at_port(listening.getsockname()[1]))
 
     def serve(self, handle: Callable[[Channel], None]) -> None:
         """Give each client a thread of its own, until `close`."""
@@ -112,7 +128,10 @@ class Listener:
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
             channel = Channel(connection, MAX_CLIENT_SECONDS)
             channel.allow(MAX_CLIENT_SECONDS)
-            handle(channel)
+            if channel.first_integer() == Code.CCB_REVERSE_CONNECT:
+                self.reverse_connections.accept(channel)
+            else:
+                handle(channel)
         except (NegotiatorError, OSError) as error:
             log.warning("refused %s: %s", peer, error)
         except Exception:

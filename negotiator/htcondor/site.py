@@ -1,5 +1,6 @@
 """What the configuration says of the pool around us: whom to ask, and on what terms."""
 
+import logging
 import os
 import subprocess
 from collections.abc import Mapping
@@ -18,16 +19,20 @@ from negotiator.htcondor.security.client import DaemonClient
 from negotiator.htcondor.security.settings import Security
 from negotiator.htcondor.wire.address import COLLECTOR_PORT, Address
 from negotiator.htcondor.wire.errors import WireError
+from negotiator.htcondor.wire.network import Network
 
 MAX_TOOL_SECONDS = 60
 
 _SECURITY_KNOBS = (
     "SEC_|ALLOW_|DENY_|TRUST_DOMAIN|UID_DOMAIN|FS_LOCAL_DIR|NO_DNS|DEFAULT_DOMAIN_NAME"
+    "|AUTH_SSL_|SSL_SKIP_HOST_CHECK|CERTIFICATE_MAPFILE"
 )
 _USUAL_CONFIGS = (
     "/etc/condor/condor_config",
     "/usr/local/etc/condor_config",
 )
+
+log = logging.getLogger(__name__)
 
 
 def config_path(environ: Mapping[str, str]) -> Path | None:
@@ -48,7 +53,12 @@ def negotiator_name(configuration: Configuration, given: str | None = None) -> s
 
 def client_of(configuration: Configuration) -> DaemonClient:
     """Return a client with the configuration's own security settings and timeout."""
-    return DaemonClient(Security.read(configuration.knobs), configuration.htcondor.timeout)
+    return _client(configuration, configuration.knobs)
+
+
+def _client(configuration: Configuration, security_knobs: Knobs) -> DaemonClient:
+    network = Network.read(configuration.knobs)
+    return DaemonClient(Security.read(security_knobs), configuration.htcondor.timeout, network)
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,8 +73,10 @@ class Site:
     @classmethod
     def of(cls, configuration: Configuration) -> Self:
         """Read the collectors, and the security settings as the installed HTCondor has them."""
-        security = Security.read(_installed_security(configuration) or configuration.knobs)
-        client = DaemonClient(security, configuration.htcondor.timeout)
+        knobs = _installed_security(configuration) or Knobs(configuration.knobs.macros, [])
+        client = _client(configuration, knobs)
+        for warning in knobs.warnings:
+            log.warning("%s", warning)
         return cls(configuration, client, _collectors(configuration.knobs))
 
 

@@ -40,8 +40,6 @@ class Startd:
     @contextmanager
     def _replying(self, command: Code, payload: Value) -> Iterator[MessageReader]:
         address = Address.parse(self._address)
-        if address.parameter("CCBID"):
-            raise WireError("startds behind CCB cannot be reached")
         with self._client.open(address, command, self._session) as channel:
             channel.allow(self._client.timeout)
             channel.send(payload)

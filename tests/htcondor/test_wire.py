@@ -14,7 +14,7 @@ from negotiator.expr import ClassAd
 from negotiator.expr.attribute import Attribute
 from negotiator.htcondor.master import Master
 from negotiator.htcondor.security.keys import KeyExchange, Session
-from negotiator.htcondor.security.methods import client_proof, proof_key
+from negotiator.htcondor.security.shared_secret import client_proof, proof_key
 from negotiator.htcondor.security.tokens import IdToken, Keyring
 from negotiator.htcondor.wire.address import Address
 from negotiator.htcondor.wire.channel import Channel

@@ -1,27 +1,42 @@
 """Opening a command on a daemon: the client's side of the handshake."""
 
+import re
+import threading
 import time
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
 from functools import partial
 
+from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd
+from negotiator.htcondor.listener import Listener
 from negotiator.htcondor.security.access import Level, Peer
 from negotiator.htcondor.security.keys import KeyExchange, Session, nonce
 from negotiator.htcondor.security.methods import (
+    SPOKEN,
     UNAUTHENTICATED,
     AuthenticationError,
+    Identity,
     Method,
     present_directory,
     present_nothing,
-    present_token,
     socket_address,
 )
 from negotiator.htcondor.security.settings import Need, Security, method_list, methods_in
+from negotiator.htcondor.security.shared_secret import (
+    OLD_POOL_USER,
+    present_password,
+    present_token,
+)
+from negotiator.htcondor.security.tls import present_certificate
+from negotiator.htcondor.security.tokens import POOL_IDENTITY
 from negotiator.htcondor.wire.address import Address
+from negotiator.htcondor.wire.ccb import ReverseConnections
 from negotiator.htcondor.wire.channel import Channel
 from negotiator.htcondor.wire.codes import CONDOR_VERSION, Code
 from negotiator.htcondor.wire.errors import HungUpError, WireError
+from negotiator.htcondor.wire.network import Network
 
 #: Who a schedd is that is reached by the session in its submitter ads.
 _SCHEDD = "submit-side@matchsession"
@@ -38,6 +53,11 @@ class DaemonClient:
     security: Security
     timeout: float
     """Seconds allowed for a handshake, and for any later silence."""
+    network: Network = field(default_factory=Network)
+    reverse_connections: ReverseConnections | None = None
+    """Where daemons behind CCB call us back. Without it, each call opens a port for that."""
+    family: Session | None = None
+    """The session of our master's daemons, which is tried on a broker."""
 
     def open(self, address: Address, command: Code, session: Session | None = None) -> Channel:
         """Return an encrypted channel on which the command's payload is due.
@@ -57,7 +77,7 @@ class DaemonClient:
 
         The handshake returns who the daemon is, or None for one of our master's.
         """
-        channel = Channel.dial(address, self.timeout)
+        channel = self._connect(address)
         try:
             channel.allow(self.timeout)
             if (daemon := handshake(channel)) is not None:
@@ -67,6 +87,37 @@ class DaemonClient:
             raise
         channel.allow(float("inf"))
         return channel
+
+    def _connect(self, address: Address) -> Channel:
+        """Call the daemon, or have one of its brokers ask it to call us."""
+        route, failures = self.network.route(address), []
+        if not route.brokers:
+            return Channel.dial(route, self.timeout)
+        for contact in route.brokers:
+            place, _, ccb_id = contact.partition("#")
+            broker = Address.parse(place).without("CCBID")
+            try:
+                with (
+                    self.open(broker, Code.CCB_REQUEST, self.family) as channel,
+                    self._listening(channel) as reverse_connections,
+                ):
+                    connection = reverse_connections.request(channel, ccb_id)
+            except NegotiatorError as error:
+                failures.append(f"CCB at {broker.endpoint}: {error}")
+            else:
+                return Channel.over(connection, route, self.timeout)
+        raise WireError("; ".join(failures))
+
+    @contextmanager
+    def _listening(self, broker: Channel) -> Iterator[ReverseConnections]:
+        """Yield the daemon's own place to be called at, or open one where the broker sees us."""
+        if self.reverse_connections:
+            yield self.reverse_connections
+            return
+        host = socket_address(broker.socket.getsockname()).host
+        with closing(Listener.open(None, host, 0, every_interface=False)) as listener:
+            threading.Thread(target=listener.serve, args=[Channel.close], daemon=True).start()
+            yield listener.reverse_connections
 
     def _authorize(self, daemon: Peer) -> None:
         if not self.security.lists.grant(Level.CLIENT, daemon):
@@ -114,6 +165,8 @@ class DaemonClient:
         failures = []
         if Method.TOKEN in allowed and Method.TOKEN not in attempts:
             failures.append(f"we hold no token of the trust domain {answer.string('TrustDomain')}")
+        if Method.PASSWORD in allowed and Method.PASSWORD not in attempts:
+            failures.append("we cannot read a password from SEC_PASSWORD_FILE")
         remaining = {method for method in allowed if method in attempts}
         while True:
             channel.send(sum(remaining))
@@ -127,7 +180,7 @@ class DaemonClient:
                 failures.append(error.cause)
             else:
                 channel.receive()
-                return daemon
+                return self.security.identities.mapped(daemon).user if daemon else None
         if (
             answer.flag("AuthRequired", True)
             or self.security.client.authentication is Need.REQUIRED
@@ -138,16 +191,23 @@ class DaemonClient:
 
     def _attempts(
         self, channel: Channel, answer: ClassAd, address: Address
-    ) -> dict[Method, Callable[[], str | None]]:
+    ) -> dict[Method, Callable[[], Identity | None]]:
         """Return the methods that the configuration allows and that we have the means for."""
-        attempts: dict[Method, Callable[[], str | None]] = {
+        attempts: dict[Method, Callable[[], Identity | None]] = {
             Method.FS: partial(present_directory, channel, address.shared_port_id),
             Method.ANONYMOUS: partial(present_nothing, channel),
+            Method.SSL: partial(
+                present_certificate, channel, self.security.client_certificates, address.host_name
+            ),
         }
         key_names = (answer.string("IssuerKeys") or "").replace(",", " ").split()
         issuer = answer.string("TrustDomain") or ""
         if token := self.security.keyring.token_for(issuer, key_names, time.time()):
             attempts[Method.TOKEN] = partial(present_token, channel, token)
+        if password := self.security.keyring.password():
+            old_name = OLD_POOL_USER + self.security.uid_domain
+            name = POOL_IDENTITY if _version_in(answer) >= (23, 9) else old_name
+            attempts[Method.PASSWORD] = partial(present_password, channel, password, name)
         return {
             method: attempts[method]
             for method in self.security.client.methods
@@ -157,9 +217,14 @@ class DaemonClient:
     def _offer(self) -> str:
         methods = method_list(self.security.client.methods) or "no method"
         return (
-            f"we offered {methods} with AES, and can speak only IDTOKENS, FS and ANONYMOUS"
+            f"we offered {methods} with AES, and can speak only {SPOKEN}"
             " (see SEC_*_AUTHENTICATION_METHODS on both sides)"
         )
+
+
+def _version_in(answer: ClassAd) -> tuple[int, ...]:
+    found = re.search(r"(\d{1,9})\.(\d{1,9})", answer.string("RemoteVersion") or "")
+    return tuple(map(int, found.groups())) if found else ()
 
 
 def _send_opening(channel: Channel, command: Code, details: Mapping[str, object]) -> None:

@@ -19,9 +19,10 @@ from negotiator.htcondor.security.methods import (
     admit_anonymous,
     socket_address,
     verify_directory,
-    verify_token,
 )
 from negotiator.htcondor.security.settings import Need, Security, method_list, methods_in
+from negotiator.htcondor.security.shared_secret import verify_password, verify_token
+from negotiator.htcondor.security.tls import verify_certificate
 from negotiator.htcondor.wire.channel import Channel
 from negotiator.htcondor.wire.codes import CONDOR_VERSION, Code
 from negotiator.htcondor.wire.errors import WireError
@@ -68,7 +69,9 @@ class AuthenticatedPeer:
         identity, terms = self.identity, self.security.server[level]
         if identity is _FAMILY:
             return True
-        if terms.authentication is Need.REQUIRED and identity.method not in terms.methods:
+        # SSL succeeds for a client without a certificate, which has then proved nothing.
+        authenticated = identity.method in terms.methods and identity.user != UNAUTHENTICATED
+        if terms.authentication is Need.REQUIRED and not authenticated:
             return False
         if identity.levels is not None and identity.levels.isdisjoint(implying(level)):
             return False
@@ -161,6 +164,8 @@ class Authenticator:
         if needs == {Need.NEVER, Need.REQUIRED}:
             raise WireError("one side requires authentication and the other forbids it")
         offered = methods_in(offer.string("AuthMethods") or "")
+        if Method.SSL in offered and not self._security.server_certificates.own():
+            offered.remove(Method.SSL)
         methods = [method for method in terms.methods if method in offered]
         required = Need.REQUIRED in needs
         authenticates = required or bool(
@@ -217,18 +222,28 @@ class Authenticator:
                 failures.append(error.cause)
             else:
                 channel.send(0)
-                return identity
+                return self._security.identities.mapped(identity)
         if required:
-            why = "; ".join(failures) or "the client can use none of our methods"
+            ours = method_list(methods) or "none of its methods is allowed here"
+            why = "; ".join(failures) or f"the client can use none of our methods ({ours})"
             raise WireError(f"authentication failed: {why}")
         return _NOBODY
 
     def _verify(self, channel: Channel, method: Method) -> Identity:
-        if method is Method.TOKEN:
-            return verify_token(channel, self._security.keyring)
-        if method is Method.FS:
-            return verify_directory(channel, self._security.fs_folder, self._security.uid_domain)
-        return admit_anonymous(channel)
+        security = self._security
+        match method:
+            case Method.TOKEN:
+                return verify_token(channel, security.keyring)
+            case Method.PASSWORD:
+                return verify_password(channel, security.keyring.password(), security.uid_domain)
+            case Method.SSL:
+                return verify_certificate(
+                    channel, security.server_certificates, security.identities
+                )
+            case Method.FS:
+                return verify_directory(channel, security.fs_folder, security.uid_domain)
+            case _:
+                return admit_anonymous(channel)
 
     def _caller(self, channel: Channel, identity: Identity) -> AuthenticatedPeer:
         return AuthenticatedPeer(

@@ -1,4 +1,4 @@
-"""The SEC_*, ALLOW_* and DENY_* knobs, read once into one frozen value."""
+"""The SEC_*, AUTH_SSL_*, ALLOW_* and DENY_* knobs, read once into one frozen value."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -8,6 +8,8 @@ from typing import Self
 
 from negotiator.config.knobs import Knobs
 from negotiator.htcondor.security.access import AccessEntry, AccessLists, Level
+from negotiator.htcondor.security.certificates import Certificates
+from negotiator.htcondor.security.identity_map import IdentityMap
 from negotiator.htcondor.security.methods import Method
 from negotiator.htcondor.security.tokens import Keyring
 
@@ -58,6 +60,9 @@ class Security:
     server: Mapping[Level, Terms]
     lists: AccessLists
     keyring: Keyring
+    client_certificates: Certificates
+    server_certificates: Certificates
+    identities: IdentityMap
     uid_domain: str
     fs_folder: Path
     #: Whether to use the session that a schedd offers in its submitter ads.
@@ -77,6 +82,9 @@ class Security:
                 ),
             ),
             keyring=_keyring(knobs),
+            client_certificates=Certificates.read(knobs, as_server=False),
+            server_certificates=Certificates.read(knobs, as_server=True),
+            identities=IdentityMap.read(knobs),
             uid_domain=knobs.text("UID_DOMAIN") or "",
             fs_folder=Path(knobs.text("FS_LOCAL_DIR") or "/tmp"),
             match_sessions=knobs.flag("SEC_ENABLE_MATCH_PASSWORD_AUTHENTICATION", True),
@@ -146,4 +154,5 @@ def _keyring(knobs: Knobs) -> Keyring:
         pool_key_file=path("SEC_TOKEN_POOL_SIGNING_KEY_FILE"),
         max_age=None if max_age < 0 else max_age,
         revoked=next((node for node in revocations if node is not None), None),
+        password_file=path("SEC_PASSWORD_FILE"),
     )

@@ -1,4 +1,4 @@
-"""IDTOKENS at rest: finding one to present, and checking one that a client presents.
+"""Secrets at rest: finding a token to present, checking a client's, and the pool's password.
 
 A token is an HS256 JWT. Its signature never travels. It is the secret that both sides prove they
 know: the client from its token file, the server by signing the token's text again.
@@ -115,6 +115,13 @@ class Keyring:
     max_age: float | None = None
     revoked: Node | None = None
     """SEC_TOKEN_REVOCATION_EXPR, over a token's claims."""
+    password_file: Path | None = None
+
+    def password(self) -> bytes | None:
+        """Return the pool's password, or None if we cannot read one."""
+        # HTCondor takes it for a C string, both before and after unscrambling.
+        scrambled = _contents(self.password_file).partition(b"\0")[0]
+        return _unscrambled(scrambled).partition(b"\0")[0] or None
 
     def key_names(self) -> list[str]:
         """Return the names of the signing keys that we can read."""
@@ -126,11 +133,7 @@ class Keyring:
         # The name comes from the peer, so it is looked for in a listing and never joined to a path.
         files = {path.name: path for path in _files(self.key_folder)}
         path = self.pool_key_file if name == POOL_KEY else files.get(name)
-        try:
-            scrambled = path.read_bytes() if path else b""
-        except OSError:
-            return None
-        key = bytes(a ^ b for a, b in zip(scrambled, cycle(b"\xde\xad\xbe\xef")))
+        key = _unscrambled(_contents(path))
         return (key * 2 if name == POOL_KEY else key) or None
 
     def token_for(self, issuer: str, key_names: Sequence[str], now: float) -> IdToken | None:
@@ -186,6 +189,17 @@ def _parse_token(line: str) -> IdToken | None:
         return IdToken(text, _decode(signature))
     except (WireError, ValueError):
         return None
+
+
+def _contents(path: Path | None) -> bytes:
+    try:
+        return path.read_bytes() if path else b""
+    except OSError:
+        return b""
+
+
+def _unscrambled(scrambled: bytes) -> bytes:
+    return bytes(a ^ b for a, b in zip(scrambled, cycle(b"\xde\xad\xbe\xef")))
 
 
 def _files(folder: Path | None) -> list[Path]:

@@ -25,6 +25,7 @@ MAX_MESSAGE_BYTES = 2**18
 """The default limit, for handshakes and commands."""
 
 _BUFFER_BYTES = 2**18
+_INT_BYTES = 8
 
 
 class Channel:
@@ -48,6 +49,11 @@ class Channel:
         with _socket_errors(timeout):
             connection = socket.create_connection((address.host, address.port), timeout)
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        return cls.over(connection, address, timeout)
+
+    @classmethod
+    def over(cls, connection: socket.socket, address: Address, timeout: float) -> Self:
+        """Return a client's channel on a connection to this address, whoever opened it."""
         channel = cls(connection, timeout)
         if daemon := address.shared_port_id:
             # The daemon never sees this message, so it stays out of the digests.
@@ -106,6 +112,13 @@ class Channel:
         encrypted = isinstance(self._packets, EncryptedPackets)
         return MessageReader(self._chunks(limit), encrypted, self._known_lines)
 
+    def first_integer(self) -> int:
+        """Return the int that opens the next clear message, which is left to be received."""
+        self._fill(HEADER.size)
+        length = min(read_header(bytes(self._incoming[: HEADER.size]))[1], _INT_BYTES)
+        self._fill(HEADER.size + length)
+        return int.from_bytes(self._incoming[HEADER.size : HEADER.size + length], signed=True)
+
     def has_news(self) -> bool:
         """Whether the peer has sent something or hung up. It does not wait."""
         poller = select.poll()
@@ -123,15 +136,18 @@ class Channel:
             yield self._packets.open(header, self._read(length))
 
     def _read(self, size: int) -> bytes:
+        self._fill(size)
+        taken = bytes(self._incoming[:size])
+        del self._incoming[:size]
+        return taken
+
+    def _fill(self, size: int) -> None:
         while len(self._incoming) < size:
             with _socket_errors(self._set_timeout()):
                 data = self.socket.recv(_BUFFER_BYTES)
             if not data:
                 raise HungUpError("the peer hung up")
             self._incoming += data
-        taken = bytes(self._incoming[:size])
-        del self._incoming[:size]
-        return taken
 
     def _set_timeout(self) -> float:
         seconds = min(self.timeout, self.deadline - time.monotonic())

@@ -21,6 +21,10 @@ class Code(IntEnum):
     QUERY_ACCOUNTING = 78
     WITHDRAW_ACCOUNTING = 79
 
+    # The connection broker, and a daemon that it has asked to call us
+    CCB_REQUEST = 68
+    CCB_REVERSE_CONNECT = 69
+
     # The shared port daemon
     SHARED_PORT_CONNECT = 75
     SHARED_PORT_PASS_SOCKET = 76

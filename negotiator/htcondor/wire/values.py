@@ -9,13 +9,13 @@
 A string need not be UTF-8. Other bytes become surrogate escapes, and go out as they came.
 
 Secret attributes are dropped as ads are read and written, so they cannot reach a log, a report or
-another daemon. Only `MessageReader.ad(secrets=True)` keeps them.
+another daemon. Only `MessageReader.ad(secrets=True)` and `AdWithSecrets` keep them.
 """
 
 import math
 import struct
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from io import BytesIO
 from typing import TypeGuard
 
@@ -52,7 +52,14 @@ class AmendedAd:
     changes: ClassAd
 
 
-Value = int | float | str | bytes | ClassAd | UntypedAd | AmendedAd
+@dataclass(frozen=True, slots=True)
+class AdWithSecrets:
+    """An ad to be sent with its secret attributes."""
+
+    ad: ClassAd = field(repr=False)
+
+
+Value = int | float | str | bytes | ClassAd | UntypedAd | AmendedAd | AdWithSecrets
 
 
 def without_secrets(ad: ClassAd) -> ClassAd:
@@ -100,6 +107,9 @@ class MessageWriter(dict[Attribute, bytes]):
                 return _INT.pack(len(value)) + value
             case UntypedAd(ad):
                 return self._ad(ad)
+            case AdWithSecrets(ad):
+                lines = [f"{each.name} = {each.text}" for each in ad.attributes.values()]
+                return self.message([len(lines), *lines]) + self._no_types
             case _:
                 return self._ad(value) + self._no_types
 

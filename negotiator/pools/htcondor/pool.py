@@ -4,7 +4,7 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from negotiator.htcondor.collector import Collector, Collectors, Reply
 from negotiator.htcondor.schedd import Contact, Message, Schedd, at_once, rejection
 from negotiator.htcondor.security.keys import Session
 from negotiator.htcondor.site import Site
+from negotiator.htcondor.wire.ccb import ReverseConnections
 from negotiator.htcondor.wire.codes import Code
 from negotiator.htcondor.wire.values import without_secrets
 from negotiator.matchmaker.matching.partitionable import partitioning_of
@@ -80,12 +81,22 @@ class _CycleContext:
 class HTCondorPool:
     """A real pool, for the daemon: it reads the collector, and negotiates with the schedds."""
 
-    def __init__(self, site: Site, name: str, family: Session | None = None) -> None:
-        """`family` is the session that the daemons of one master share."""
+    def __init__(
+        self,
+        site: Site,
+        name: str,
+        family: Session | None = None,
+        reverse_connections: ReverseConnections | None = None,
+    ) -> None:
+        """`family` is the session that the daemons of one master share.
+
+        Daemons behind CCB call us back at `reverse_connections`.
+        """
         self.name = name
         self._family = family
+        self._reverse_connections = reverse_connections
         self._adopt(site)
-        self._cycle = _CycleContext(site)
+        self._cycle = _CycleContext(self.site)
         self._in_flight = InFlight()
         self._back_off = BackOff()
         self._retiring = Retiring(family)
@@ -98,8 +109,11 @@ class HTCondorPool:
         """The cores that schedds have taken beyond their grants."""
 
     def _adopt(self, site: Site) -> None:
-        self.site = site
-        self.collectors = Collectors(site.collectors, site.client, self._family)
+        client = replace(
+            site.client, reverse_connections=self._reverse_connections, family=self._family
+        )
+        self.site = replace(site, client=client)
+        self.collectors = Collectors(site.collectors, client, self._family)
 
     def prepare(self, configuration: Configuration) -> Callable[[], None]:
         """Read a new configuration's collectors and security, and return what adopts them."""

@@ -98,9 +98,18 @@ class Daemon:
     ) -> None:
         knobs = configuration.knobs
         self._master = master
-        self._site = Site.of(configuration)
+        site = Site.of(configuration)
+        self.listener = Listener.open(
+            master,
+            knobs.text("IP_ADDRESS") or "127.0.0.1",
+            arguments.port,
+            knobs.flag("BIND_ALL_INTERFACES", True),
+            knobs.text("HOST_ALIAS") or knobs.text("FULL_HOSTNAME"),
+        )
         name = negotiator_name(configuration, arguments.name or arguments.local_name)
-        self._pool = HTCondorPool(self._site, name, master.family if master else None)
+        family = master.family if master else None
+        self._pool = HTCondorPool(site, name, family, self.listener.reverse_connections)
+        self._site = self._pool.site
         self.loop = Loop(
             self._pool,
             store,
@@ -111,11 +120,6 @@ class Daemon:
             around_cycle=_one_garbage_collection,
         )
         self._keeper = LogKeeper(self.loop, store, under_master=master is not None)
-        host, everywhere = (
-            knobs.text("IP_ADDRESS") or "127.0.0.1",
-            knobs.flag("BIND_ALL_INTERFACES", True),
-        )
-        self.listener = Listener.open(master, host, arguments.port, everywhere)
         self._authenticator = Authenticator(
             self._site.client.security, GATES, master.sessions if master else ()
         )

@@ -36,9 +36,9 @@ def test_beside_the_master_with_a_token_and_a_dead_first_collector():
         pool.run("condor_reconfig", "-daemon", "negotiator", "-name", "spare@pool.example")
         pool.until(lambda: "Reconfigured" in pool.log())
 
-        pool.write_settings("SEC_READ_AUTHENTICATION_METHODS = SSL\n")
+        pool.write_settings("SEC_READ_AUTHENTICATION_METHODS = KERBEROS\n")
         pool.run("condor_reconfig")
         refusal = pool.until(
             lambda: pool.attempt(NEGOTIATOR, "status", "--pool", "127.0.0.1").errors
         )
-        assert "can speak only IDTOKENS, FS and ANONYMOUS" in refusal
+        assert "can speak only IDTOKENS, PASSWORD, SSL, FS and ANONYMOUS" in refusal

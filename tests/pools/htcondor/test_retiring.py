@@ -1,5 +1,6 @@
 """Which claims a startd would end between jobs, going by what the daemon tells it."""
 
+import socket
 import time
 
 import pytest
@@ -151,15 +152,17 @@ def test_a_right_that_is_lacking_is_logged_once_and_shown_until_it_is_granted(
     assert "CLAIM_WORKLIFE" not in last_rejection(negotiator, schedd)
 
 
-def test_a_startd_behind_ccb_is_not_dialled(realm, full_host, schedd):
+def test_a_startd_whose_broker_is_gone_is_named_with_the_cause(realm, full_host, schedd):
+    with socket.create_server(("127.0.0.1", 0)) as gone:
+        broker = f"127.0.0.1:{gone.getsockname()[1]}"
     startd = full_host.startd
-    startd.address = Address(startd.address.host, startd.address.port, ("CCBID=cm%237",))
+    startd.address = Address(startd.address.host, startd.address.port, (f"CCBID={broker}#7",))
     for ad in full_host.slots.values():
         ad["StartdIpAddr"] = str(startd.address)
     negotiator = Negotiator(realm, **STRICT)
     for _ in range(2):
         cycle(negotiator)
-    assert "startds behind CCB cannot be reached" in last_rejection(negotiator, schedd)
+    assert f"CCB at {broker}: Connection refused" in last_rejection(negotiator, schedd)
     assert startd.calls == 0
 
 
