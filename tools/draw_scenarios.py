@@ -135,6 +135,14 @@ class CaseDraws(Draws):
         return account
 
 
+def write_case(out_dir: Path, seed: int) -> Path:
+    """Write the case of a seed, and return its folder."""
+    folder = out_dir / f"drawn-{seed:03}"
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "case.yaml").write_text(yaml.safe_dump(CaseDraws(seed).case(), sort_keys=False))
+    return folder
+
+
 def main() -> None:
     """Write a case for each seed on the command line."""
     parser = argparse.ArgumentParser(prog="python -m tools.draw_scenarios", description=__doc__)
@@ -142,9 +150,7 @@ def main() -> None:
     parser.add_argument("seeds", type=int, nargs="+", metavar="SEED")
     arguments = parser.parse_args()
     for seed in arguments.seeds:
-        folder = arguments.out_dir / f"drawn-{seed:03}"
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / "case.yaml").write_text(yaml.safe_dump(CaseDraws(seed).case(), sort_keys=False))
+        write_case(arguments.out_dir, seed)
 
 
 if __name__ == "__main__":

@@ -16,14 +16,18 @@ def proposed_configuration(
     source: Source, path: Path | None, overrides: Mapping[str, str], allow_commands: bool
 ) -> Configuration:
     """Return the configuration in `path`, or else the pool's own, with the overrides on top."""
+    present = source.configuration()
 
     def load(file: Path | None, extra: Mapping[str, str]) -> Configuration:
-        rules, extra = source.default_rules, {**source.overrides(), **extra}
-        return source.adapted(
-            load_config(file, allow_commands=allow_commands, overrides=extra, default_rules=rules)
+        loaded = load_config(
+            file,
+            allow_commands=allow_commands,
+            overrides={**source.overrides(), **extra},
+            default_rules=source.default_rules,
+            version=present.pool_version,
         )
+        return source.adapted(loaded)
 
-    present = source.configuration()
     if path or not overrides:
         return load(path, overrides) if path else present
     # An override may be of a macro that only the file has, so use that unless it has changed.

@@ -108,8 +108,7 @@ class SavedSource(Source):
 
     def _negotiator_ads(self) -> list[ClassAd]:
         """Give the ad that was saved or, without one, the ad that a cycle would now leave."""
-        folder = self._pool.files.folder
-        if folder and (saved := folder / "negotiator.ads").exists():
+        if saved := self._pool.files.negotiator:
             return list(read_ads(saved))
         from negotiator.matchmaker.cycle import run_cycle
         from negotiator.pools.cycle_record import Stopwatch, record_cycle

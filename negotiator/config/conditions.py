@@ -8,8 +8,9 @@ from negotiator.config import templates
 from negotiator.config.constants import excerpt
 from negotiator.config.lines import Line
 from negotiator.config.macros import Macros
-from negotiator.config.version import NEWEST_KNOWN, Version
+from negotiator.config.version import NEWEST_KNOWN
 from negotiator.errors import Location, NegotiatorError
+from negotiator.policy.version import Version
 
 _KEYWORD = re.compile(r":?(if|elif|else|endif)(?:\s+(.*))?", re.IGNORECASE)
 _WORDS = {"true": True, "yes": True, "t": True, "false": False, "no": False, "f": False}

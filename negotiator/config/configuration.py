@@ -20,11 +20,11 @@ from negotiator.config.settings import (
     read_service,
 )
 from negotiator.config.site_reader import read_site, require_hosts
-from negotiator.config.version import Version
 from negotiator.errors import NegotiatorError
 from negotiator.policy.policy import Policy
 from negotiator.policy.rules import STRICT, Rules
 from negotiator.policy.site import Backfill
+from negotiator.policy.version import Version
 
 _RULES_KNOB = "NEGOTIATOR_RULES"
 _RESERVATIONS_KNOB = "NEGOTIATOR_RESERVATIONS"

@@ -7,8 +7,9 @@ from functools import cache
 from pathlib import Path
 
 from negotiator.config.macros import Macros
-from negotiator.config.version import NEWEST_KNOWN, Version, installed_version
+from negotiator.config.version import NEWEST_KNOWN, installed_version
 from negotiator.files import read_text
+from negotiator.policy.version import Version
 
 #: The macros that no file can change.
 FACTS = (

@@ -6,11 +6,11 @@ from functools import cached_property
 
 from negotiator.config.constants import excerpt, split_list, to_number
 from negotiator.config.macros import Macros
-from negotiator.config.version import Version
 from negotiator.errors import Location, NegotiatorError
 from negotiator.expr.errors import ExpressionSyntaxError
 from negotiator.expr.nodes import Node
 from negotiator.expr.parser import parse
+from negotiator.policy.version import Version
 
 INT_MAX = 2**31 - 1
 NO_COMMAS = "write a decimal point, and no comma between thousands"

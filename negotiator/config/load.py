@@ -19,9 +19,9 @@ from negotiator.config.folders import file_names
 from negotiator.config.knobs import Knobs
 from negotiator.config.macros import Macros
 from negotiator.config.reader import KNOB_NAME, ConfigReader
-from negotiator.config.version import Version
 from negotiator.errors import Location, NegotiatorError
 from negotiator.policy.rules import STRICT, Rules
+from negotiator.policy.version import Version
 
 SUBSYSTEM = "NEGOTIATOR"
 

@@ -12,6 +12,7 @@ from negotiator.config.knobs import INT_MAX, Knobs
 from negotiator.errors import did_you_mean
 from negotiator.policy.policy import Policy
 from negotiator.policy.rules import RULES, Rules
+from negotiator.policy.version import FORCES_SLOT_WEIGHT
 
 FLAGS = {
     "GROUP_ACCEPT_SURPLUS": "accept_surplus",
@@ -83,10 +84,11 @@ _OTHER_DAEMONS_LIMITS = (
 
 def read_policy(knobs: Knobs, base: Policy) -> Policy:
     """Return `base` with every field that a knob sets."""
-    return replace(
+    policy = replace(
         base,
         **_fields(knobs),
         rules=_rules(knobs, base.rules),
+        pool_version=knobs.pool_version(),
         groups=read_groups(knobs, base.user_groups),
         local_domain=knobs.text("ACCOUNTANT_LOCAL_DOMAIN"),
         concurrency_limits=_concurrency_limits(knobs, base.concurrency_limits),
@@ -96,6 +98,11 @@ def read_policy(knobs: Knobs, base: Policy) -> Policy:
             if knobs.is_set(knob)
         },
     )
+    if policy.force_slot_weight and policy.predates(FORCES_SLOT_WEIGHT):
+        cause = f"it is ignored, as in HTCondor {policy.pool_version}"
+        knobs.warn("FORCE_NEGOTIATOR_SLOT_WEIGHT", cause)
+        return replace(policy, force_slot_weight=False)
+    return policy
 
 
 def _fields(knobs: Knobs) -> dict[str, Any]:

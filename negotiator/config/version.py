@@ -1,30 +1,13 @@
 """Which release of HTCondor a pool runs. `if version` and the `htcondor` rules go by it."""
 
-import re
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
 
-_NUMBERS = re.compile(r"(?:\$CondorVersion: )?(\d{1,9})\.(\d{1,9})(?:\.(\d{1,9}))?(?: .*)?")
+from negotiator.expr import ClassAd
+from negotiator.policy.version import Version
+
 _LIBRARY = "libcondor_utils_"
-
-
-class Version(NamedTuple):
-    """A release of HTCondor. It compares with a plain tuple, such as `(25, 10, 1)`."""
-
-    major: int
-    minor: int
-    patch: int = 0
-
-    @classmethod
-    def parse(cls, text: str) -> "Version | None":
-        """Read `23.9.6`, or an ad's `CondorVersion`. Return None for anything else."""
-        found = _NUMBERS.fullmatch(text)
-        return cls(*map(int, found.groups("0"))) if found else None
-
-    def __str__(self) -> str:
-        return ".".join(map(str, self))
-
-
 #: The newest release whose language and templates we know.
 NEWEST_KNOWN = Version(25, 14, 1)
 
@@ -34,3 +17,18 @@ def installed_version(release_dir: Path) -> Version | None:
     names = (library.stem for library in release_dir.glob(f"lib*/{_LIBRARY}*.so"))
     versions = (Version.parse(name.removeprefix(_LIBRARY).replace("_", ".")) for name in names)
     return max(filter(None, versions), default=None)
+
+
+def negotiators_version(ad: ClassAd) -> Version | None:
+    """Return the release whose decisions a negotiator makes, going by its ad.
+
+    The `CondorVersion` of our own daemon tells only which protocol it speaks.
+    """
+    name = "negotiatorpoolversion" if "negotiatorrules" in ad else "condorversion"
+    return Version.parse(ad.string(name, ""))
+
+
+def usual_version(ads: Iterable[ClassAd]) -> Version | None:
+    """Return the release that most of these daemons run, and of equally common ones the newest."""
+    counts = Counter(filter(None, (Version.parse(ad.string("condorversion", "")) for ad in ads)))
+    return max(counts, key=lambda version: (counts[version], version), default=None)

@@ -52,6 +52,8 @@ def of_every_slot(policy: Policy, ledger: Ledger) -> tuple[list[str], list[Node]
     """
     names = list(attr.names(Use.COUNT, unless=_switched_off(policy)))
     names += [attr.AMOUNT[name] for limit in limits_of(policy, ledger) for name in limit.caps]
+    if policy.poolsize_constraint and policy.projects_claimed_slots:
+        names += attr.ASKED_OF_CLAIMED
     expressions = policy.slot_weight, policy.slot_constraint, policy.poolsize_constraint
     return names, list(filter(None, expressions))
 

@@ -26,6 +26,7 @@ def outcome_of(inputs: CycleInputs, state: CycleState, services: Services) -> Ou
     """Return the outcome of a cycle that has made all its matches."""
     return Outcome(
         rules=inputs.policy.rules.name,
+        version=inputs.policy.version_followed,
         now=inputs.evaluator.now,
         pool_size=inputs.slots.size_for_quotas,
         matches=state.matches,

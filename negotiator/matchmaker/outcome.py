@@ -11,6 +11,7 @@ from negotiator.model.jobs import JobId, Request, Submitter
 from negotiator.model.portions import Portion
 from negotiator.model.slots import Slot
 from negotiator.model.tally import Tally
+from negotiator.policy.version import Version
 
 
 class Phase(IntEnum):
@@ -235,6 +236,8 @@ class Outcome:
 
     #: The name of the set of rules.
     rules: str
+    #: The version of HTCondor that they followed, if they follow one and it is known.
+    version: Version | None
     now: float
     #: The total weight of the slots, which the quotas divide.
     pool_size: float

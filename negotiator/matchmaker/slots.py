@@ -17,6 +17,7 @@ from negotiator.matchmaker.matching import preemption
 from negotiator.matchmaker.validation import internal_fault, resource_fault, slot_fault
 from negotiator.model import attributes as attr
 from negotiator.model.drained import parent_name
+from negotiator.model.references import projected
 from negotiator.model.slots import Slot
 from negotiator.model.snapshot import Snapshot
 from negotiator.policy.policy import Policy
@@ -152,10 +153,18 @@ def _measure(slot: Slot, policy: Policy, evaluator: Evaluator, weights: SlotWeig
     parent = None if slot.partitionable else parent_name(slot) or ""
     weight, constraint = weights.weigh(slot.ad), policy.poolsize_constraint
     measured = _Measured("", slot, offered, matchable, parent, weight)
-    if constraint is None or is_true(evaluator.evaluate(constraint, slot.ad)):
+    if constraint is None or is_true(evaluator.evaluate(constraint, _as_counted(slot, policy))):
         measured.counts = True
         measured.size, measured.size_for_quotas = _sizes(slot, weight, policy)
     return measured
+
+
+def _as_counted(slot: Slot, policy: Policy) -> ClassAd:
+    """Return the ad to which the pool size constraint is put."""
+    is_claimed = slot.ad.string(attr.STATE, "").lower() == "claimed" and not slot.partitionable
+    if is_claimed and policy.projects_claimed_slots:
+        return projected(slot.ad, attr.ASKED_OF_CLAIMED)
+    return slot.ad
 
 
 def _sizes(slot: Slot, weight: float, policy: Policy) -> tuple[float, float]:

@@ -124,8 +124,9 @@ class CycleState:
             self._leave_remainder(position, grant, submitter)
 
     def _evict(self, grant: Grant) -> None:
-        for victim, weight in preemption.losses_of(grant):
-            self.usage.add(victim, -weight, slots=-1)
+        if not self._inputs.policy.charges_preempted:
+            for victim, weight in preemption.losses_of(grant):
+                self.usage.add(victim, -weight, slots=-1)
         if grant.slot.partitionable:
             for slot in grant.victims:
                 self.slots_left.remove(slot.name)

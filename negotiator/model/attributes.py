@@ -140,6 +140,7 @@ DISK = _declare("Disk", Use.COUNT)
 GPUS = _declare("GPUs", Use.COUNT)
 SLOT_WEIGHT = _declare("SlotWeight", Use.COUNT | Use.TRIM | Use.MATCH)
 MY_CURRENT_TIME = _declare("MyCurrentTime", Use.COUNT | Use.TRIM)
+WITHIN_LIMITS = _declare("WithinResourceLimits", Use.MATCH | Use.AGAINST_JOB)
 #: Marks a slot whose devices the cycle chooses, under either set of rules.
 ASSIGNS_DEVICES = _declare("NegotiatorAssignsDevices", Use.MATCH)
 #: In a dynamic slot that stands for a device which no job may have just now: why not.
@@ -183,6 +184,9 @@ WORKLIFE_AS_OF = _declare("NegotiatorWorklifeAsOf", Use.DELIVER)
 
 # A job.
 LAYOUTS = _declare("Layouts", Use.SIGNIFICANT)
+#: The names and the ids of its catalogs of common files. Neither is the request of a resource.
+REQUESTED_CATALOGS = _declare("RequestedCatalogs", Use.SIGNIFICANT)
+REQUESTED_CATALOG_IDS = _declare("RequestedCatalogIDs", Use.SIGNIFICANT)
 JOB_STATUS = _declare("JobStatus", Use.ENQUEUE)
 JOB_UNIVERSE = _declare("JobUniverse", Use.ENQUEUE)
 USER = _declare("User", Use.ENQUEUE)
@@ -205,6 +209,12 @@ SERVER_TIME = _declare("ServerTime", Use.SAVED)
 REMOTE_HOST = _declare("RemoteHost", Use.SAVED)
 CURRENT_START = _declare("JobCurrentStartDate", Use.SAVED)
 ENTERED_STATUS = _declare("EnteredCurrentStatus", Use.SAVED)
+
+#: All that HTCondor's negotiator asks the collector for of a claimed slot that it cannot preempt.
+ASKED_OF_CLAIMED = (
+    *(NAME, "mytype", STATE, ACTIVITY, STARTD_ADDRESS, ACCOUNTING_GROUP, OWNER, REMOTE_USER),
+    *(REQUIREMENTS, SLOT_WEIGHT, CONCURRENCY_LIMITS),
+)
 
 #: How the names begin that change as time passes and jobs run, in a slot, job or submitter.
 MOVING_PREFIXES = (

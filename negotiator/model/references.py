@@ -111,6 +111,18 @@ def closure_in(ad: ClassAd, names: Iterable[str], nodes: Iterable[Node | None] =
     return closure(names, lambda batch: map(expression_of, map(get, batch)), nodes)
 
 
+def projected(ad: ClassAd, names: Iterable[str]) -> ClassAd:
+    """Return what a collector sends for these lower-case names: they, and what they refer to."""
+    kept, pending = {}, list(names)
+    while pending:
+        name = pending.pop()
+        if name not in kept and (attribute := ad.attributes.get(name)):
+            kept[name] = attribute
+            if node := expression_of(attribute):
+                pending += [each for scope, each in node.references if scope is not Scope.TARGET]
+    return ClassAd.wrap(kept)
+
+
 @lru_cache(maxsize=4096)
 def _mentioned(node: Node) -> dict[str, None]:
     return dict.fromkeys(sorted({name for _, name in node.references}))

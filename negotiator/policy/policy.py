@@ -9,6 +9,7 @@ from negotiator.expr.nodes import Node
 from negotiator.expr.parser import parse
 from negotiator.policy.rules import STRICT, Rules
 from negotiator.policy.site import Backfill, Host, Limit, Queue, Resource, ResourceNames
+from negotiator.policy.version import CHARGES_PREEMPTED, Version
 
 ROOT_GROUP = "<none>"
 
@@ -61,6 +62,8 @@ class Policy:
     """All the settings of a cycle. A reconfig makes a new one."""
 
     rules: Rules = STRICT
+    #: The pool's release of HTCondor, if it is known.
+    pool_version: Version | None = None
 
     # Groups. Each parent is declared, no name is repeated, and the root is not among them.
     groups: tuple[GroupPolicy, ...] = ()
@@ -159,6 +162,25 @@ class Policy:
         if self.allow_pslot_preemption is None:
             return self.rules.pslot_preemption
         return self.allow_pslot_preemption
+
+    @property
+    def projects_claimed_slots(self) -> bool:
+        """Whether the pool size constraint sees only some attributes of a claimed slot."""
+        return not (self.rules.whole_claimed_ads or self.consider_preemption)
+
+    @property
+    def version_followed(self) -> Version | None:
+        """The release of HTCondor whose decisions are made, if the rules follow a known one."""
+        return None if self.rules.same_in_all_versions else self.pool_version
+
+    def predates(self, change: Version) -> bool:
+        """Return whether the rules follow a release from before a change."""
+        return self.version_followed is not None and self.version_followed < change
+
+    @property
+    def charges_preempted(self) -> bool:
+        """Whether a submitter that loses a slot stays charged for it until the next cycle."""
+        return self.version_followed is not None and self.version_followed >= CHARGES_PREEMPTED
 
     @property
     def delivers_shares(self) -> bool:

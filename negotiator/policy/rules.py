@@ -34,8 +34,12 @@ class Rules:
     tolerant_limits: bool
     #: A submitter that waits for another's job to retire is already charged for the slot.
     charge_preempting: bool
+    #: The pool's size is counted from whole ads, even where preemption is not considered.
+    whole_claimed_ads: bool
+    #: Decisions are the same whichever version of HTCondor the pool has.
+    same_in_all_versions: bool
 
 
-STRICT = Rules("strict", *[True] * 13)
-HTCONDOR = Rules("htcondor", *[False] * 13)
+STRICT = Rules("strict", *[True] * 15)
+HTCONDOR = Rules("htcondor", *[False] * 15)
 RULES = {rules.name: rules for rules in (STRICT, HTCONDOR)}

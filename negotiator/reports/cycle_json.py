@@ -21,8 +21,9 @@ def cycle_json(outcome: Outcome, snapshot: Snapshot, *, refusals: bool = False) 
         for job in jobs_of(submitter)
     }
     pairs |= {job: match.grants[0].slot.name for job, match in matched.items()}
-    document = {
+    document: dict[str, Any] = {
         "rules": outcome.rules,
+        "htcondor_version": outcome.version and str(outcome.version),
         "now": outcome.now,
         "pool_size": outcome.pool_size,
         "total": _tally(outcome.total),

@@ -12,6 +12,7 @@ from negotiator.reports.summary import (
     idle_jobs_title,
     match_cells,
     result_cells,
+    rules_of,
     submitter_cells,
 )
 from negotiator.reports.tables import table
@@ -47,7 +48,7 @@ def headlines(summary: Summary) -> list[str]:
     outcome, total = summary.outcome, summary.total
     when = moment(outcome.now, "%Y-%m-%d %H:%M:%S")
     lines = [
-        f"One cycle under {outcome.rules} rules" + (f", at {when}." if when else "."),
+        f"One cycle under {rules_of(outcome)}" + (f", at {when}." if when else "."),
         f"The pool has {counted(outcome.statistics.total_slots, 'slot')} of total weight "
         f"{shown(outcome.pool_size)}; {shown(total.usage)} of that is in use.",
         f"{counted(total.matches.count, 'job')} matched, of weight {shown(total.matches.weight)}"

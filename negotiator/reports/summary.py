@@ -4,7 +4,7 @@ from collections import Counter
 
 from negotiator.analysis.job_names import JobNamer
 from negotiator.analysis.summary import GroupRow, IdleJobs, Load, SubmitterRow
-from negotiator.matchmaker.outcome import Match, Skip
+from negotiator.matchmaker.outcome import Match, Outcome, Skip
 from negotiator.model.figures import shown
 from negotiator.model.text import counted, some_of
 
@@ -84,3 +84,8 @@ def idle_jobs_title(idle_jobs: IdleJobs) -> str:
     names = idle_jobs.submitters
     whose = " and ".join(names) if len(names) <= 2 else counted(len(names), "submitter")
     return f"{counted(idle_jobs.jobs, 'job')} of {whose} ({some_of(idle_jobs.spans, MOST_NAMES)})"
+
+
+def rules_of(outcome: Outcome) -> str:
+    """Return the words for a cycle's rules, with the version that they followed."""
+    return f"{outcome.rules} rules" + (f" (version {outcome.version})" if outcome.version else "")

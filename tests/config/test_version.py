@@ -4,8 +4,8 @@ import pytest
 
 from negotiator.config.configuration import Configuration
 from negotiator.config.load import load_config
-from negotiator.config.version import Version
 from negotiator.errors import NegotiatorError
+from negotiator.policy.version import Version
 
 BY_VERSION = "if version >= 24.0\nERA = new\nelse\nERA = old\nendif\n"
 

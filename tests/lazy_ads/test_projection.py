@@ -66,9 +66,11 @@ def check(folder, rules, monkeypatch):
         is_slot = "name" in found and "requirements" in found and "clusterid" not in found
         return wrap(Watched(found) if is_slot else found)
 
+    watched = SavedPool.open(folder, overrides={"NEGOTIATOR_RULES": rules})
+    assert watched.policy.rules.name == rules  # Its version comes from slots that are read apart.
     with monkeypatch.context() as patch:
         patch.setattr(ClassAd, "wrap", staticmethod(watching))
-        report(SavedPool.open(folder, overrides={"NEGOTIATOR_RULES": rules}))
+        report(watched)
     if lean._lazy_ads._unread.any():
         assert "state" in read
         assert read - lean._lazy_ads._loaded == set()

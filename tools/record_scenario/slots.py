@@ -9,6 +9,7 @@ from tools.ads import Ad
 from tools.real_pool import (
     advertise_slots,
     query,
+    run,
 )
 from tools.record_scenario.case import DOMAIN, Tree, charged_to
 from tools.record_scenario.jobs import submit
@@ -18,8 +19,8 @@ SLOT_DEFAULTS = {
     "Cpus": "1", "Memory": "2048", "Disk": "1000000", "SlotWeight": "Cpus",
     "State": '"Unclaimed"', "Activity": '"Idle"', "Rank": "0.0", "CurrentRank": "0.0",
     "Start": "true", "Requirements": "START",
-    # HTCondor 25 needs a version, and a slot that refers to the job.
-    "CondorVersion": '"$CondorVersion: 23.9.6 2024-08-08 $"', "Harness": "TARGET.JobUniverse",
+    # HTCondor 25 offers no job unless some attribute of jobs is significant.
+    "Harness": "TARGET.JobUniverse",
 }  # fmt: skip
 
 
@@ -29,9 +30,10 @@ def build_slots(entries: list[Tree]) -> tuple[list[Ad], list[Ad]]:
     running: list[Ad] = []
     slot_id = child_id = 0
     host = ""
+    version = {"CondorVersion": json.dumps(run("condor_version").splitlines()[0])}
     for index, entry in enumerate(entries, 1):
         kind, count = entry.get("type", "static"), entry.get("count", 1)
-        base = SLOT_DEFAULTS | {"SlotType": f'"{kind.title()}"'}
+        base = SLOT_DEFAULTS | version | {"SlotType": f'"{kind.title()}"'}
         if kind != "static":
             base |= divisible_attributes(entry)
         own = entry.get("resources", {}) | {k: v for k, v in entry.items() if k[0].isupper()}

@@ -16,6 +16,7 @@ from negotiator.expr.values import as_number, is_true
 from negotiator.matchmaker.explain.steady import REQUIREMENTS, definition_of, moves
 from negotiator.matchmaker.index.classes import SlotClasses
 from negotiator.matchmaker.matching import partitionable
+from negotiator.matchmaker.matching.common_files import disk_needed
 from negotiator.matchmaker.matching.matcher import Matcher
 from negotiator.matchmaker.outcome import Obstacle, Reason
 from negotiator.matchmaker.placement.empty_pool import EmptyPool
@@ -73,21 +74,26 @@ def lasting_only_if(never_starts: bool, clauses: Sequence[Reason]) -> list[Reaso
 
 def lack_of_room(job: ClassAd, suitable: Sequence[int], nodes: Nodes, backfills: bool) -> Reason:
     """Say what the slots that could run the job are short of now."""
-    wanted = {CORES: 1.0} | {
+    asked = {CORES: 1.0} | {
         name: amount
         for name in nodes.whole[suitable[0]].room
         if (amount := job.number(attr.REQUEST[name]))
     }
 
+    def needed(node: int, name: str) -> float:
+        if name == attr.DISK:
+            return disk_needed(asked[name], nodes.slots[node], job, Evaluator.brief())
+        return asked[name]
+
     def lacking(node: int) -> list[str]:
-        return [name for name, amount in wanted.items() if free(node, name) < amount]
+        return [name for name in asked if free(node, name) < needed(node, name)]
 
     def free(node: int, name: str) -> float:
         return nodes.free[node].room.get(name, 0)
 
     def distance(node: int) -> tuple[int, float]:
         short = lacking(node)
-        return len(short), -sum(free(node, name) / wanted[name] for name in short)
+        return len(short), -sum(free(node, name) / needed(node, name) for name in short)
 
     best = min(suitable, key=distance)
     taken = f"the {len(suitable):,} slots that could run it are"
@@ -96,6 +102,7 @@ def lack_of_room(job: ClassAd, suitable: Sequence[int], nodes: Nodes, backfills:
     withheld = "".join(f"; {cause}" for cause in causes)
     if not (short := lacking(best)):
         return Reason(Obstacle.POOL_FULL, f"{taken} too busy for its requirements{withheld}")
+    wanted = {name: needed(best, name) for name in short}
     needs = " and ".join(
         f"{shown(wanted[name])}{_UNITS.get(name, '')} {name} with {shown(free(best, name))} free"
         for name in short

@@ -11,6 +11,7 @@ from negotiator.matchmaker.index.formulas import FEW_GROUPS, Formula, tabulated
 from negotiator.matchmaker.index.free_slots import FEW_ROWS, Found, FreeSlots
 from negotiator.matchmaker.index.table import Grouping, Table
 from negotiator.matchmaker.matching import partitionable
+from negotiator.matchmaker.matching.common_files import uses_common_files
 from negotiator.matchmaker.matching.offers import MatchRequest
 from negotiator.model import attributes as attr
 from negotiator.model.portions import Portion, whole_if_possible
@@ -47,6 +48,9 @@ class PartitionableSlots(FreeSlots):
         self._amounts[:, row] = self._amounts_in(slot)
 
     def _search(self, rows: Bits, request: MatchRequest, found: Found) -> None:
+        if uses_common_files(request.ad):  # What it takes depends on each host's catalogs.
+            self._ask_matcher(rows, request, found)
+            return
         job = self._cache.signature(request.ad)
         grouping, portions, steady = self._cache.fact(self._consumption).answer(job)
         if len(grouping) == 1:

@@ -17,6 +17,8 @@ from negotiator.matchmaker.inputs import CycleInputs
 from negotiator.matchmaker.matching.offers import MatchRequest
 from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
 from negotiator.model.literals import literals
+from negotiator.model.portions import whole_if_possible
+from negotiator.policy.version import GIVES_REMOTE_USER_FLOOR
 
 #: Those of an occupied slot's attributes that change with every match.
 OCCUPANT_USAGE = ("remoteuserresourcesinuse", "remotegroupresourcesinuse")
@@ -83,9 +85,11 @@ class NegotiatorAttributes:
         """Work them out. As in HTCondor, the priority has 32 bits and the quota is last cycle's."""
         figures: dict[str, object] = {
             "RemoteUserPrio": array("f", (self.priority(name),))[0],
-            "RemoteUserFloor": float((self._ledger.submitters.get(name) or Account()).floor),
             "RemoteUserResourcesInUse": self._usage.submitters[name],
         }
+        if not self._policy.predates(GIVES_REMOTE_USER_FLOOR):
+            account = self._ledger.submitters.get(name) or Account()
+            figures["RemoteUserFloor"] = whole_if_possible(account.floor)
         if self._policy.groups:
             group = self._tree.group_of(name)
             last_quotas = self._ledger.last_quotas or {}

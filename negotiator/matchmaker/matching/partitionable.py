@@ -7,6 +7,7 @@ from negotiator.expr import ClassAd, Value
 from negotiator.expr.attribute import Attribute
 from negotiator.expr.evaluator import Evaluator
 from negotiator.expr.values import as_number, is_true
+from negotiator.matchmaker.matching.common_files import disk_needed
 from negotiator.matchmaker.matching.match_list import HTCondorMatchList, MatchList
 from negotiator.model import attributes as attr
 from negotiator.model.devices import available_devices
@@ -73,7 +74,8 @@ def amounts(slot: Slot, job: ClassAd, evaluator: Evaluator) -> dict[str, float] 
     """Return what the job would consume of each resource, or None if the slot is short of one.
 
     That is the slot's `Consumption<X>` under a consumption policy, where one amount must be
-    positive, and otherwise the job's `Request<X>`. An absent request is 0.
+    positive, and otherwise the job's `Request<X>`, less the disk of common files that the slot has.
+    An absent request is 0.
     """
     consumed = {}
     for resource in slot.resources:
@@ -94,7 +96,8 @@ def amount_of(resource: str, slot: Slot, job: ClassAd, evaluator: Evaluator) -> 
     key = resource.lower()
     if not slot.consumption_policy:
         requested = evaluator.lookup(attr.REQUEST[key], job, slot.ad)
-        return 0 if requested is Value.Undefined else as_number(requested)
+        amount = 0 if requested is Value.Undefined else as_number(requested)
+        return disk_needed(amount, slot, job, evaluator) if amount and key == attr.DISK else amount
     if attr.REQUEST[key] not in job.attributes:
         job = ClassAd.wrap(job.attributes | literals({attr.REQUEST.spelling(resource): 0}))
     return as_number(evaluator.lookup(attr.CONSUMPTION[key], slot.ad, job))

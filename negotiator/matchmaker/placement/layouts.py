@@ -34,8 +34,9 @@ _TENANCY = "tenancy of the slot"
 def part_ad(job: ClassAd, part: Part) -> ClassAd:
     """Return the ad of a job that is one unit of the part."""
     attributes = dict(job.attributes)
-    for key, attribute in job.attributes.items():
-        if key.startswith(attr.REQUEST.prefix) and not isinstance(attribute.literal(), str | bool):
+    for name in attr.REQUEST.resources_in(job.attributes):
+        attribute = job.attributes[key := attr.REQUEST[name]]
+        if not isinstance(attribute.literal(), str | bool):
             attributes[key] = Attribute(attribute.name, "0")
     for name in {**part.each, **part.per_host}:
         amount = part.each.get(name, 0) + part.per_host.get(name, 0)

@@ -21,8 +21,10 @@ from negotiator.expr import ClassAd, quote
 from negotiator.expr.attribute import Attribute, Attributes
 from negotiator.expr.evaluator import Evaluator
 from negotiator.expr.lexer import simple_literal
+from negotiator.expr.unparse import unparse
 from negotiator.expr.values import as_number
 from negotiator.matchmaker.caps import limits_of
+from negotiator.matchmaker.matching.common_files import disk_discount, uses_common_files
 from negotiator.matchmaker.matching.partitionable import amount_of
 from negotiator.matchmaker.outcome import Grant, Match
 from negotiator.model import attributes as attr
@@ -102,7 +104,7 @@ class Stops:
         # If the job that we name is gone or placed, the schedd picks even the first one itself.
         fits = [f"({_text(whole, attr.REQUIREMENTS, 'true')})"]
         fits += (
-            f"(TARGET.Request{name} <= {sum(each[name] for each in granted)!r}) =!= false"
+            f"({_taken_by_job(name, slot)} <= {sum(each[name] for each in granted)!r}) =!= false"
             for name in resources
         )
         texts = {_RESTRICTION: stop, "Requirements": " && ".join(fits)}
@@ -213,6 +215,14 @@ class Stops:
         return (name for name in names if name not in self._names)
 
 
+def _taken_by_job(resource: str, slot: Slot) -> str:
+    """Return an expression for how much of a resource the TARGET job takes of the slot."""
+    request = f"TARGET.Request{resource}"
+    if resource == attr.DISK and (discount := disk_discount(slot)):
+        return f"{request} - ({unparse(discount, old=True)})"
+    return request
+
+
 def _cores_since(moment: int, most: int, evicting: bool) -> str:
     """Return the sum of the cores of the dynamic slots that have begun since then.
 
@@ -232,7 +242,7 @@ def _distinct_requests(submitter: Submitter, resources: tuple[str, ...]) -> list
 
     def key(ad: ClassAd) -> object:
         texts = tuple(_text(ad, attr.REQUEST[name], "0") for name in resources)
-        return id(ad) if None in map(simple_literal, texts) else texts
+        return id(ad) if uses_common_files(ad) or None in map(simple_literal, texts) else texts
 
     return list({key(request.ad): request.ad for request in submitter.requests}.values())
 

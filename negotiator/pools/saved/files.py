@@ -39,6 +39,12 @@ class PoolFiles:
             files[kind] = named.get(kind) or next(filter(Path.exists, usual), None)
         return cls(folder, **files)
 
+    @property
+    def negotiator(self) -> Path | None:
+        """The file with the negotiator's ad, which a folder may have."""
+        path = self.folder and self.folder / "negotiator.ads"
+        return path if path and path.exists() else None
+
     def missing(self, kind: str, command: str) -> NegotiatorError:
         """Return the error for a file that is needed, with the command that saves it."""
         return NegotiatorError(

@@ -29,6 +29,7 @@ from negotiator.policy.policy import Policy
 from negotiator.pools.saved.files import PoolFiles
 from negotiator.pools.saved.queue import Progress, SavedQueue, read_queue
 from negotiator.pools.saved.sparse import complete_slot, slot_warning
+from negotiator.pools.saved.version import saved_version
 
 if TYPE_CHECKING:
     from negotiator.lazy_ads.ads import LazyAds
@@ -87,6 +88,7 @@ class SavedPool:
                 allow_commands=allow_commands,
                 overrides=overrides or {},
                 directory=files.config.parent if files.config else None,
+                version=saved_version(files),
             )
 
         return cls(files, load, progress, lean)

@@ -9,7 +9,13 @@ from negotiator.model.figures import shown
 from negotiator.model.text import moment
 from negotiator.reports.html.charts import bars, gauge
 from negotiator.reports.html.page import PageSection, indented, page, render, table, tiles
-from negotiator.reports.summary import group_note, idle_jobs_title, match_cells, submitter_cells
+from negotiator.reports.summary import (
+    group_note,
+    idle_jobs_title,
+    match_cells,
+    rules_of,
+    submitter_cells,
+)
 
 #: The most rows of a list that grows with the queue. The text report and the JSON have them all.
 MOST_ROWS = 1000
@@ -24,7 +30,7 @@ def cycle_page(summary: Summary) -> str:
 def subtitle(summary: Summary) -> str:
     """Return the sentence that gives a cycle's rules and time."""
     outcome = summary.outcome
-    return f"Under {outcome.rules} rules, at {moment(outcome.now, '%Y-%m-%d %H:%M:%S %Z')}."
+    return f"Under {rules_of(outcome)}, at {moment(outcome.now, '%Y-%m-%d %H:%M:%S %Z')}."
 
 
 def cycle_sections(summary: Summary) -> list[PageSection]:

@@ -8,6 +8,7 @@ import pytest
 
 from negotiator.accountant.ledger import Account, Ledger
 from negotiator.expr import ClassAd, ExprTree
+from tests.support.common_files import HAS_DB, NEEDS_DB
 from tests.support.htcondor_ours import ANN, Negotiator
 from tests.support.htcondor_peers import eventually
 
@@ -105,6 +106,17 @@ def test_under_strict_a_schedd_carves_what_it_was_granted(
     schedd.submit(ANN, 10, cpus)
     Negotiator(realm, **knobs).cycle()
     assert len(host.fill(offer_to(schedd), queue_of(schedd))) == started
+
+
+def test_a_grant_of_disk_admits_the_job_whose_common_files_are_there(realm, collector, schedd):
+    Host(collector, **{name: ExprTree(str(text)) for name, text in HAS_DB.items()}, SlotWeight=1)
+    schedd.submit(ANN, 1)
+    job = schedd.jobs[ANN][0]
+    job.update({name: ExprTree(str(text)) for name, text in NEEDS_DB.items()})
+    Negotiator(realm, **quota(2)).cycle()
+    offer = offer_to(schedd)
+    assert offer.symmetricMatch(job)
+    assert not offer.symmetricMatch(job.overlay({"RequestDisk": NEEDS_DB["RequestDisk"] + 1}))
 
 
 def test_no_jobs_that_end_and_no_order_of_picks_widen_a_grant(realm, collector, schedd):
