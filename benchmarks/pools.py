@@ -20,6 +20,13 @@ def own_disk_request(jobs: Iterable[Ad]) -> Iterator[Ad]:
         yield job | {"RequestDisk": str(int(job["DiskUsage"]) + int(job["ProcId"]))}
 
 
+def random_disk_request(jobs: Iterable[Ad]) -> Iterator[Ad]:
+    """Give each job of a cluster a different disk request, in no order."""
+    rng = random.Random(1)
+    for job in jobs:
+        yield job | {"RequestDisk": str(int(job["DiskUsage"]) + rng.randrange(100_000))}
+
+
 def own_refusing_start(slots: Iterable[Ad]) -> Iterator[Ad]:
     """Let each machine admit 5 of the 200 users, in words of its own."""
     for slot in slots:
@@ -125,6 +132,7 @@ RECIPES = {
     "busy": Recipe("busy"),
     "large": Recipe("large"),
     "distinct-requests": Recipe(jobs=own_disk_request),
+    "distinct-unordered": Recipe(jobs=random_disk_request),
     "distinct-starts": Recipe(slots=own_refusing_start),
     "shuffled": Recipe(jobs=shuffled),
     "eval": Recipe(slots=eval_in_slots, jobs=eval_in_jobs),

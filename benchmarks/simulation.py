@@ -5,11 +5,13 @@ import json
 import random
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks.measure import measure
 
 HOSTS = 128
-LOAD = 0.75
+#: The MiB of each core of a host, where jobs ask for memory. On average they ask for half of it.
+MEMORY_PER_CORE = 4096
 #: The cores of a host, and the sizes that jobs are drawn from.
 SHAPES = {
     "serial": (8, [1, 1, 1, 1, 2, 2, 4, 8]),
@@ -18,14 +20,25 @@ SHAPES = {
 }
 
 
-def write_trace(path: Path, jobs: int, shape: str) -> None:
-    """Write random jobs in the Standard Workload Format, enough to keep the hosts at `LOAD`.
+class Load(NamedTuple):
+    """How much work a trace brings, as a part of what the hosts can do."""
+
+    part: float
+    #: Whether each job asks for an amount of memory of its own.
+    varies_memory: bool = False
+
+
+LOADS = {"75": Load(0.75), "130": Load(1.3), "130-memory": Load(1.3, varies_memory=True)}
+
+
+def write_trace(path: Path, jobs: int, shape: str, load: Load) -> None:
+    """Write random jobs in the Standard Workload Format, enough to keep the hosts at `load`.
 
     There are twenty users in four groups. Jobs run for up to two hours, and ask for up to twice
     that.
     """
     (cores, sizes), rng, now = SHAPES[shape], random.Random(1), 0.0
-    gap = sum(sizes) / len(sizes) * 3600 / (LOAD * HOSTS * cores)
+    gap = sum(sizes) / len(sizes) * 3600 / (load.part * HOSTS * cores)
     with path.open("w") as file:
         for number in range(1, jobs + 1):
             now += rng.expovariate(1 / gap)
@@ -35,8 +48,9 @@ def write_trace(path: Path, jobs: int, shape: str) -> None:
                 rng.randrange(20),
             )
             asked = -(-int(runtime * rng.uniform(1, 2)) // 900) * 900
-            row = [number, int(now), -1, runtime, size, -1, -1, size, asked, -1, 1, user, user % 4]
-            print(*row, *[-1] * 5, file=file)
+            kib_per_core = rng.randint(1, MEMORY_PER_CORE) * 1024 if load.varies_memory else -1
+            row = [number, int(now), -1, runtime, size, -1, -1, size, asked, kib_per_core]
+            print(*row, 1, user, user % 4, *[-1] * 5, file=file)
 
 
 def repeat_trace(path: Path, jobs: int, recorded: Path) -> None:
@@ -53,8 +67,9 @@ def repeat_trace(path: Path, jobs: int, recorded: Path) -> None:
 
 def write_policy(path: Path, shape: str, reservations: int) -> None:
     """Write a pool file with the shape's hosts, and four equal groups that accept surplus."""
+    cores = SHAPES[shape][0]
     policy = {
-        "hosts": [{"name": f"n[001-{HOSTS}]", "cpus": SHAPES[shape][0]}],
+        "hosts": [{"name": f"n[001-{HOSTS}]", "cpus": cores, "memory": cores * MEMORY_PER_CORE}],
         "groups": {f"g{n}": {"quota": "25%", "accept_surplus": True} for n in range(4)},
         "backfill": {"reservations": reservations},
     }
@@ -66,6 +81,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shapes", nargs="*", help=f"any of: {' '.join(SHAPES)}")
     parser.add_argument("--jobs", type=int, default=100_000)
+    parser.add_argument("--load", choices=LOADS, default="75", help="in percent of the cores")
     parser.add_argument("--reservations", type=int, default=0)
     parser.add_argument("--trace", type=Path, help="repeat these jobs, on the shapes' hosts")
     arguments = parser.parse_args()
@@ -78,7 +94,7 @@ def main() -> None:
                 if arguments.trace:
                     repeat_trace(trace, jobs, arguments.trace)
                 else:
-                    write_trace(trace, jobs, shape)
+                    write_trace(trace, jobs, shape, LOADS[arguments.load])
                 seconds, mib, report = measure("simulate", trace, "--config", policy)
                 figures = (
                     f"{seconds:.1f} | {mib} | {report['cycles']:,} | {report['utilization']:.0%}"
