@@ -14,6 +14,8 @@ ATTRIBUTE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _MATCH_EXPR_PREFIX = "NegotiatorMatchExpr"
 _ADDRESS = re.compile(r"(?:(?:\[([0-9a-fA-F:.]+)\]|([\w.-]+)):)?([0-9]{1,5})")
 _MOST_DISK = 2**53
+#: What HTCondor allows a collector.
+_QUERY_TIMEOUT = 60
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,11 +61,24 @@ class MachineSettings:
 
 
 @dataclass(frozen=True, slots=True)
+class TimeBudgets:
+    """The most seconds spent on fetching requests, and again on delivering matches."""
+
+    cycle: int
+    schedd: int
+    #: At each of its schedds. A submitter has one turn, so the budget of a pie spin bounds it too.
+    submitter: int
+
+
+@dataclass(frozen=True, slots=True)
 class HTCondorSettings:
     """How the daemon deals with the other daemons of an HTCondor pool."""
 
     #: Seconds to wait for another daemon.
     timeout: int
+    #: Seconds of a schedd's silence after which a cycle goes on without it.
+    patience: int
+    budgets: TimeBudgets
     advertise_accounting: bool
     request_list_size: int
     #: Whether a match tells the schedd how much of a partitionable slot it may fill.
@@ -93,8 +108,21 @@ def read_service(knobs: Knobs) -> ServiceSettings:
 
 def read_htcondor(knobs: Knobs) -> HTCondorSettings:
     """Return the settings for an HTCondor pool, with a default for each knob that is not set."""
+    budgets = TimeBudgets(
+        cycle=knobs.integer("NEGOTIATOR_MAX_TIME_PER_CYCLE", 1200),
+        schedd=knobs.integer("NEGOTIATOR_MAX_TIME_PER_SCHEDD", 120),
+        submitter=min(
+            knobs.integer("NEGOTIATOR_MAX_TIME_PER_SUBMITTER", 60),
+            knobs.integer("NEGOTIATOR_MAX_TIME_PER_PIESPIN", 120),
+        ),
+    )
+    # To HTCondor, 0 is no timeout. The budgets still hold, and a hung collector must be given up.
+    timeout = knobs.integer("NEGOTIATOR_TIMEOUT", 30) or max(budgets.schedd, _QUERY_TIMEOUT)
+    patience = knobs.integer("NEGOTIATOR_PREFETCH_REQUESTS_TIMEOUT", 5) or timeout
     return HTCondorSettings(
-        timeout=knobs.integer("NEGOTIATOR_TIMEOUT", 30),
+        timeout=timeout,
+        patience=min(patience, timeout),
+        budgets=budgets,
         advertise_accounting=knobs.flag("NEGOTIATOR_ADVERTISE_ACCOUNTING", True),
         request_list_size=knobs.integer("NEGOTIATOR_RESOURCE_REQUEST_LIST_SIZE", 200),
         bound_leftovers=knobs.flag("NEGOTIATOR_BOUND_LEFTOVERS", True),

@@ -8,10 +8,12 @@ import logging
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from itertools import islice
 from typing import TypeVar
 
+from negotiator.config.settings import TimeBudgets
 from negotiator.expr import ClassAd
 from negotiator.htcondor.security.client import DaemonClient
 from negotiator.htcondor.security.keys import Session
@@ -26,8 +28,6 @@ MAX_SCHEDDS_AT_ONCE = 256
 MAX_JOB_MESSAGE_BYTES = 2**30
 """A job's ad is held only up to a far lower limit. Up to this one, it can be passed over."""
 MAX_JOBS_PER_SCHEDD = 10_000_000
-MAX_SECONDS_PER_SCHEDD = 120
-"""For all its fetching, and again for all its delivering."""
 
 Message = tuple[Value, ...]
 Item = TypeVar("Item")
@@ -44,6 +44,31 @@ class Contact:
     capability: str | None = field(repr=False)
 
 
+class Budget(StrEnum):
+    """A time budget, by the knob that sets it."""
+
+    SUBMITTER = "NEGOTIATOR_MAX_TIME_PER_SUBMITTER or NEGOTIATOR_MAX_TIME_PER_PIESPIN"
+    SCHEDD = "NEGOTIATOR_MAX_TIME_PER_SCHEDD"
+    CYCLE = "NEGOTIATOR_MAX_TIME_PER_CYCLE"
+
+
+@dataclass(slots=True)
+class Silence:
+    """Since when a schedd has kept us waiting, by `time.monotonic`, and its longest wait so far."""
+
+    since: float = field(default_factory=time.monotonic)
+    longest: float = 0.0
+
+    def begin(self) -> None:
+        """Start to wait."""
+        self.since = time.monotonic()
+
+    def end(self) -> None:
+        """Note that a wait is over, and start the next."""
+        self.longest = max(self.longest, time.monotonic() - self.since)
+        self.begin()
+
+
 def at_once(talk: Callable[[Item], Result], schedds: Iterable[Item]) -> list[Result]:
     """Call `talk` for each schedd, in parallel threads, and return the results in order."""
     with ThreadPoolExecutor(MAX_SCHEDDS_AT_ONCE) as threads:
@@ -58,26 +83,39 @@ class Schedd:
         address: str,
         client: DaemonClient,
         opening: Mapping[str, object],
-        family: Session | None,
+        budgets: TimeBudgets,
+        cycle_began: float,
     ) -> None:
-        """`family` is tried where there is no session from a submitter ad."""
+        """`cycle_began` is by `time.monotonic`."""
+        self.address = address
         self.failures: dict[Contact, str] = {}
-        self._address = address
+        self.out_of_time: dict[Contact, Budget] = {}
+        self.served: set[str] = set()
+        """The submitters of whom it has told us something."""
+        self.silence = Silence()
         self._client = client
         self._opening = opening
-        self._family = family
+        self._budgets = budgets
+        self._cycle_began = cycle_began
         self._channel: Channel | None = None
         self._jobs_offered = 0
 
     def fetch(self, contacts: Iterable[Contact], batch: int) -> dict[Contact, list[Request]]:
-        """Return each submitter's requests, asked for `batch` at a time. A failure gives none."""
+        """Return each submitter's requests, asked for `batch` at a time.
+
+        A failure gives none. If time runs out, those that have come count.
+        """
         requests: dict[Contact, list[Request]] = {}
 
         def fetch_one(contact: Contact, channel: Channel) -> None:
-            requests[contact] = self._requests(contact, channel, batch)
+            for request in self._requests(contact, channel, batch):
+                requests.setdefault(contact, []).append(request)
+                self.served.add(contact.name)
+            requests.setdefault(contact, [])
+            self.served.add(contact.name)
 
-        self._take_turns(contacts, fetch_one)
-        return requests
+        self._take_turns(contacts, fetch_one, self._cycle_began)
+        return {contact: each for contact, each in requests.items() if contact not in self.failures}
 
     def deliver(self, messages: Mapping[Contact, Sequence[Message]]) -> None:
         """Send each submitter's matches and rejections, and then hang up."""
@@ -85,12 +123,13 @@ class Schedd:
         def deliver_one(contact: Contact, channel: Channel) -> None:
             for message in messages[contact]:
                 channel.queue(*message)
+                self.silence.end()
             channel.send(Code.END_TURN)
 
         # Nothing is acknowledged, so a connection that died since the fetch must be found out now.
         if self._channel and self._channel.has_news():
             self.close()
-        self._take_turns(messages, deliver_one)
+        self._take_turns(messages, deliver_one, time.monotonic())
         self.close()
 
     def close(self) -> None:
@@ -100,48 +139,67 @@ class Schedd:
         self._channel = None
 
     def _take_turns(
-        self, contacts: Iterable[Contact], turn: Callable[[Contact, Channel], None]
+        self, contacts: Iterable[Contact], turn: Callable[[Contact, Channel], None], began: float
     ) -> None:
-        deadline = time.monotonic() + MAX_SECONDS_PER_SCHEDD
+        """Give each contact its turn, within the budgets. That of the cycle counts from `began`."""
+        deadlines = {
+            Budget.SCHEDD: time.monotonic() + self._budgets.schedd,
+            Budget.CYCLE: began + self._budgets.cycle,
+        }
         waiting = iter(contacts)
         for contact in waiting:
+            deadlines[Budget.SUBMITTER] = time.monotonic() + self._budgets.submitter
+            budget = min(deadlines, key=deadlines.__getitem__)
             try:
-                turn(contact, self._begin_turn(contact, deadline))
+                turn(contact, self._begin_turn(contact, deadlines[budget]))
             except WireError as error:
                 # A schedd hangs up on a submitter that it no longer has, and still serves the rest.
                 alone = isinstance(error, HungUpError) and self._channel is not None
                 self.close()
-                self.failures |= dict.fromkeys(
-                    [contact] if alone else [contact, *waiting], error.cause
-                )
+                if time.monotonic() >= deadlines[budget]:
+                    self.out_of_time[contact] = budget
+                else:
+                    failed = [contact] if alone else [contact, *waiting]
+                    self.failures |= dict.fromkeys(failed, error.cause)
+            self.silence.end()
 
     def _begin_turn(self, contact: Contact, deadline: float) -> Channel:
         opening = ClassAd({"Owner": contact.name, "SubmitterTag": contact.tag, **self._opening})
         message: Message = (Code.NEGOTIATE, opening)
         if self._channel is None:
-            capability = self._client.security.match_sessions and contact.capability
-            session = Session.parse(capability) if capability else self._family
-            self._channel = self._client.open(Address.parse(self._address), Code.NEGOTIATE, session)
+            self._channel = self._connect(contact, deadline - time.monotonic())
+            self.silence.end()
             message = (opening,)
         self._channel.deadline = deadline
         self._channel.queue(*message)
         return self._channel
 
-    def _requests(self, contact: Contact, channel: Channel, batch: int) -> list[Request]:
-        requests: list[Request] = []
+    def _connect(self, contact: Contact, seconds: float) -> Channel:
+        """Open a connection within so many seconds, by the submitter's session or our family's."""
+        if seconds <= 0:
+            raise WireError("no time is left")
+        client = replace(self._client, timeout=min(self._client.timeout, seconds))
+        capability = client.security.match_sessions and contact.capability
+        session = Session.parse(capability) if capability else client.family
+        channel = client.open(Address.parse(self.address), Code.NEGOTIATE, session)
+        channel.timeout = self._client.timeout
+        return channel
+
+    def _requests(self, contact: Contact, channel: Channel, batch: int) -> Iterator[Request]:
         while True:
             channel.send(Code.SEND_REQUESTS, batch)
             sent = 0
             for message in islice(_request_messages(channel), batch):
                 sent += 1
+                self.silence.end()
                 try:
-                    requests.append(self._request(message.ad()))
+                    yield self._request(message.ad())
                 except BadAdError as error:
                     log_bad_job(error, contact.name)
             if sent < batch:
                 if sent:  # an empty list has ended the turn already
                     channel.send(Code.END_TURN)
-                return requests
+                return
 
     def _request(self, ad: ClassAd) -> Request:
         cluster, proc = ad.number("ClusterId"), ad.number("ProcId")

@@ -57,7 +57,7 @@ class DaemonClient:
     reverse_connections: ReverseConnections | None = None
     """Where daemons behind CCB call us back. Without it, each call opens a port for that."""
     family: Session | None = None
-    """The session of our master's daemons, which is tried on a broker."""
+    """The session of our master's daemons, for peers that have given us no other."""
 
     def open(self, address: Address, command: Code, session: Session | None = None) -> Channel:
         """Return an encrypted channel on which the command's payload is due.

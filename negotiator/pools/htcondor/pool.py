@@ -12,7 +12,7 @@ from negotiator.accountant.dominant import with_dominant_weights
 from negotiator.config.configuration import Configuration
 from negotiator.expr import ClassAd, ExprTree
 from negotiator.htcondor.collector import Collector, Collectors, Reply
-from negotiator.htcondor.schedd import Contact, Message, Schedd, at_once, rejection
+from negotiator.htcondor.schedd import Budget, Contact, Message, Schedd, rejection
 from negotiator.htcondor.security.keys import Session
 from negotiator.htcondor.site import Site
 from negotiator.htcondor.wire.ccb import ReverseConnections
@@ -40,6 +40,7 @@ from negotiator.pools.htcondor.offers import (
     offers_for,
 )
 from negotiator.pools.htcondor.retiring import Retiring
+from negotiator.pools.htcondor.schedd_calls import ScheddCalls
 from negotiator.pools.htcondor.slot_ads import SlotAds, collector_projection
 from negotiator.pools.htcondor.snapshot import SnapshotBuilder
 from negotiator.pools.htcondor.stops import Stops
@@ -70,10 +71,15 @@ class _CycleContext:
     """What a snapshot leaves for the delivery that follows it."""
 
     site: Site
+    #: By `time.monotonic`.
+    began: float = 0.0
     claim_ids: ClaimIds = field(default_factory=dict, repr=False)
     slot_ads: SlotAds = field(default_factory=lambda: SlotAds(Reply([])))
-    schedds: list[Schedd] = field(default_factory=list)
+    #: Those that have not been left behind for their silence.
+    schedds: set[Schedd] = field(default_factory=set)
     routes: dict[Submitter, tuple[Schedd, Contact]] = field(default_factory=dict)
+    #: The submitters that have idle jobs.
+    waiting: set[Contact] = field(default_factory=set)
     #: By the clock and of CPU.
     fetch_seconds: tuple[float, float] = (0.0, 0.0)
 
@@ -99,6 +105,7 @@ class HTCondorPool:
         self._cycle = _CycleContext(self.site)
         self._in_flight = InFlight()
         self._back_off = BackOff()
+        self._calls = ScheddCalls()
         self._retiring = Retiring(family)
         self._claims: list[Claim] = []
         self.submitter_ads: list[ClassAd] = []
@@ -128,9 +135,10 @@ class HTCondorPool:
         """Fetch the slots, claim ids and submitters, and then each submitter's requests."""
         for schedd in self._cycle.schedds:
             schedd.close()
+        began = time.monotonic()
         ads = self.collectors.ask(partial(_read_ads, policy))
         self.busy_since = time.monotonic()
-        self._cycle = _CycleContext(self.site, ads.claim_ids, ads.slots)
+        self._cycle = _CycleContext(self.site, began, ads.claim_ids, ads.slots)
         slots, significance = ads.slots.slots, ads.slots.significance(policy)
         review = self._in_flight.review(slots, ads.claim_ids, now)
         self._back_off.begin_cycle(review.arrived, now)
@@ -185,24 +193,23 @@ class HTCondorPool:
                 string(ad, "name"), string(ad, "submittertag"), ad.string("capability")
             )
             by_address[string(ad, "scheddipaddr")][contact] = ad
+        settings = site.configuration.htcondor
         schedds = {
-            Schedd(address, site.client, opening, self._family): ads
+            Schedd(address, site.client, opening, settings.budgets, self._cycle.began): ads
             for address, ads in by_address.items()
         }
-        self._cycle.schedds = list(schedds)
-
-        def fetch_from(schedd: Schedd) -> dict[Submitter, tuple[Schedd, Contact]]:
-            ads = schedds[schedd]
-            waiting = [contact for contact, ad in ads.items() if number(ad, "idlejobs") > 0]
-            requests = schedd.fetch(waiting, site.configuration.htcondor.request_list_size)
-            return {
-                builder.submitter(ad, requests.get(contact)): (schedd, contact)
-                for contact, ad in ads.items()
-            }
-
-        for routes in at_once(fetch_from, schedds):
-            for submitter, route in routes.items():
-                self._cycle.routes[self._back_off.screen(review.remaining(submitter))] = route
+        waiting = {
+            schedd: [contact for contact, ad in ads.items() if number(ad, "idlejobs") > 0]
+            for schedd, ads in schedds.items()
+        }
+        fetched = self._calls.fetch(waiting, settings.request_list_size, settings.patience)
+        self._cycle.schedds = set(fetched)
+        self._cycle.waiting.update(*waiting.values())
+        for schedd, contacts in schedds.items():
+            for contact, ad in contacts.items():
+                submitter = builder.submitter(ad, fetched.get(schedd, {}).get(contact))
+                submitter = self._back_off.screen(review.remaining(submitter))
+                self._cycle.routes[submitter] = schedd, contact
         self._cycle.fetch_seconds = (
             time.perf_counter() - started[0],
             time.process_time() - started[1],
@@ -226,12 +233,12 @@ class HTCondorPool:
         for submitter, message in self._messages(offers, outcome):
             schedd, contact = routes[submitter]
             messages[schedd].setdefault(contact, []).append(message)
-        at_once(lambda schedd: schedd.deliver(messages[schedd]), messages)
+        cycle.schedds -= self._calls.deliver(messages, cycle.site.configuration.htcondor.patience)
         # Even a delivery that failed may have got part of the way.
         self._in_flight.add(offers, time.time())
         for offer in offers:
             schedd, contact = routes[offer.matches[0].submitter]
-            if contact not in schedd.failures:
+            if not self._failure(schedd, contact) and contact not in schedd.out_of_time:
                 self._back_off.note_sent(offer.matches[0])
         self._cycle.slot_ads = SlotAds(Reply([]))  # The next reply need not lie beside this one.
         self.busy_since = None
@@ -270,17 +277,29 @@ class HTCondorPool:
 
     def annotate(self, record: CycleRecord) -> CycleRecord:
         """Add what only we know of the cycle that was just carried out, and log its failures."""
-        failed = set()
+        failed, submitters_out_of_time, schedds_out_of_time = set(), set(), set()
         for submitter, (schedd, contact) in self._cycle.routes.items():
-            if cause := schedd.failures.get(contact):
-                log.warning(
-                    "cannot negotiate for %s with schedd %s: %s",
-                    submitter.name,
-                    submitter.schedd,
-                    cause,
-                )
+            whose = f"for {submitter.name} with schedd {submitter.schedd}"
+            budget = schedd.out_of_time.get(contact)
+            if cause := self._failure(schedd, contact):
+                log.warning("cannot negotiate %s: %s", whose, cause)
                 failed.add(submitter.name)
+            elif budget:
+                log.warning("stopped negotiating %s, at %s", whose, budget)
+            if budget is Budget.SUBMITTER:
+                submitters_out_of_time.add(submitter.name)
+            if budget is Budget.SCHEDD or schedd not in self._cycle.schedds:
+                schedds_out_of_time.add(submitter.schedd)
         wall, cpu = self._cycle.fetch_seconds
         return record._replace(
-            submitters_failed=sorted(failed), prefetch_duration=wall, prefetch_cpu_time=cpu
+            submitters_failed=sorted(failed),
+            submitters_out_of_time=sorted(submitters_out_of_time),
+            schedds_out_of_time=sorted(schedds_out_of_time),
+            prefetch_duration=wall,
+            prefetch_cpu_time=cpu,
         )
+
+    def _failure(self, schedd: Schedd, contact: Contact) -> str | None:
+        if schedd not in self._cycle.schedds and contact in self._cycle.waiting:
+            return "the schedd is silent, and the cycle has gone on without it"
+        return schedd.failures.get(contact)

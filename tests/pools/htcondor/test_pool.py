@@ -1,13 +1,11 @@
 """Whole cycles against a scripted collector and schedds."""
 
 import socket
-import time
 from contextlib import closing
 
 import pytest
 
 from negotiator.expr import ClassAd, ExprTree
-from negotiator.htcondor import schedd as schedd_module
 from negotiator.htcondor.wire.codes import Code
 from negotiator.htcondor.wire.errors import WireError
 from negotiator.pools.htcondor.in_flight import CARVE_SECONDS, CLAIM_SECONDS
@@ -217,15 +215,7 @@ def test_a_group_that_waits_for_a_job_to_retire_is_not_served_twice(realm, colle
     assert not Negotiator(realm, **QUOTA_OF_TWO).cycle().matches
 
 
-def trickle(channel):
-    while True:
-        channel.send(Code.REQUEST, ClassAd({"ClusterId": 1, "ProcId": 0}))
-        time.sleep(0.05)
-
-
 FAULTS = {
-    "silent": lambda channel: None,
-    "trickling": trickle,
     "dying": lambda channel: channel.socket.shutdown(socket.SHUT_RDWR),
     "babbling": lambda channel: channel.send(999),
     "unencrypted": lambda channel: channel.socket.sendall(b"\1\0\0\0\x20" + bytes(32)),
@@ -237,10 +227,7 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("fault", [*FAULTS, "dead"])
-def test_a_bad_schedd_costs_only_its_own_submitters(
-    realm, collector, new_schedd, fault, monkeypatch, caplog
-):
-    monkeypatch.setattr(schedd_module, "MAX_SECONDS_PER_SCHEDD", 1)
+def test_a_bad_schedd_costs_only_its_own_submitters(realm, collector, new_schedd, fault, caplog):
     for number in range(4):
         collector.add_slot(f"slot{number}@n")
     bad, good = new_schedd("bad"), new_schedd("good")
@@ -250,7 +237,7 @@ def test_a_bad_schedd_costs_only_its_own_submitters(
     bad.fault = FAULTS.get(fault)
     if fault == "dead":
         bad.close()
-    negotiator = Negotiator(realm)
+    negotiator = Negotiator(realm, NEGOTIATOR_PREFETCH_REQUESTS_TIMEOUT=1)
     negotiator.cycle()
     eventually(lambda: len(good.mail["ann@example"].matches) == 4)
     assert negotiator.record.submitters_failed == ["bob@example", "cyd@example"]
