@@ -120,7 +120,7 @@ def claims_by_submitter(
     claims: Sequence[Claim], policy: Policy, now: float
 ) -> dict[str, SubmitterClaims]:
     """Weigh the claims from scratch, and return each submitter's totals."""
-    return ClaimTotals(policy).weigh(claims, Evaluator(now))
+    return ClaimTotals(policy).weigh(claims, Evaluator(now, user_maps=policy.user_maps))
 
 
 def is_visible(slot: Slot, policy: Policy, evaluator: Evaluator) -> bool:

@@ -1,14 +1,17 @@
 """Whether a pool can switch to us: what it relies on and we lack, and what `strict` would block."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
 
 from negotiator.accountant.ledger import Ledger
 from negotiator.config.configuration import Configuration
+from negotiator.config.coverage import NOT_ACTED_ON, RELIED_ON
 from negotiator.config.knobs import Knobs
+from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd
+from negotiator.htcondor.daemon_options import spelt_out
 from negotiator.htcondor.security.access import Level
 from negotiator.htcondor.security.methods import Method
 from negotiator.htcondor.security.settings import Need, Security, Terms
@@ -22,14 +25,10 @@ from negotiator.model.text import counted
 from negotiator.policy.policy import Policy
 from negotiator.policy.rules import STRICT
 
-#: Flags that change what HTCondor does when true, and what we do instead.
-_FLAGS = {
-    "USE_GLOBAL_JOB_PRIOS": "job priorities are not compared across schedds",
-    "NEGOTIATOR_CROSS_SLOT_PRIOS": "slots are not told their neighbours' priorities",
-    "NEGOTIATOR_IGNORE_JOB_RANKS": "jobs' ranks still count",
-    "BOOTSTRAP_SSL_SERVER_TRUST": "a new host's certificate is not trusted at first sight",
-    "AUTH_SSL_ALLOW_CLIENT_PROXY": "clients with proxy certificates are refused",
-}
+#: The methods of authentication that HTCondor has and we do not.
+_UNSPOKEN = re.compile(r"\b(KERBEROS|SCITOKENS?|MUNGE|CLAIMTOBE|FS_REMOTE|GSI)\b")
+_SERVED_METHODS = re.compile(r"SEC_(?!CLIENT_)\w+_AUTHENTICATION_METHODS(_NEGOTIATOR)?")
+_CIPHERS = re.compile(r"SEC_\w+_CRYPTO_METHODS(_NEGOTIATOR)?")
 _Test = Callable[[ClassAd], object]
 _SLOT_FEATURES: dict[str, _Test] = {
     "offline slots are never matched, so condor_rooster would not wake them": lambda ad: ad.flag(
@@ -41,49 +40,92 @@ _SLOT_FEATURES: dict[str, _Test] = {
 }
 
 
-class Readiness(NamedTuple):
-    """The verdict of `config check --pool`."""
+@dataclass(slots=True)
+class Readiness:
+    """The findings of `config check --pool`, and its verdict."""
 
-    #: What the pool relies on and we lack.
-    lacking: list[str]
+    #: What the pool relies on and we lack, or would change.
+    lacking: list[str] = field(default_factory=list)
     #: The groups that could start none of some jobs under `strict`.
-    blocked: list[str]
-    safe: bool
+    blocked: list[str] = field(default_factory=list)
+    #: What could not be read, reached or judged.
+    unknown: list[str] = field(default_factory=list)
+    #: What was read and tried.
+    proved: list[str] = field(default_factory=list)
+    #: Whether the rules are `strict`, so that `blocked` counts.
+    is_strict: bool = False
 
-    def lines(self) -> list[str]:
-        """Return the findings and the verdict as text."""
-        verdict = "Switching is safe." if self.safe else "Switching is not safe."
+    def __add__(self, other: "Readiness") -> "Readiness":
+        return Readiness(
+            self.lacking + other.lacking,
+            self.blocked + other.blocked,
+            self.unknown + other.unknown,
+            self.proved + other.proved,
+            self.is_strict or other.is_strict,
+        )
+
+    @property
+    def verdict(self) -> str:
+        """`not safe`, or else `unknown` while anything is, or else `safe`."""
+        if self.lacking or (self.blocked and self.is_strict):
+            return "not safe"
+        return "unknown" if self.unknown else "safe"
+
+    def findings(self) -> list[str]:
+        """Return what stands or may stand in the way, as text."""
         return [
             *(f"Lacking: {text}" for text in self.lacking),
             *(f"Under strict: {text}" for text in self.blocked),
-            verdict,
+            *(f"Unknown: {text}" for text in self.unknown),
         ]
 
+    def lines(self) -> list[str]:
+        """Return what was checked, the findings and the verdict as text."""
+        verdict = f"Switching is {self.verdict}."
+        if self.verdict == "unknown":
+            verdict = "It is unknown whether the pool can switch."
+        return [*(f"Checked: {text}" for text in self.proved), *self.findings(), verdict]
 
-def assess(
-    configuration: Configuration, snapshot: Snapshot, submitter_ads: Sequence[ClassAd], now: float
-) -> Readiness:
-    """Return whether this pool can switch to us, and what stands in the way."""
-    policy = configuration.policy
-    lacking = [
-        *_lacking_settings(configuration.knobs),
-        *_lacking_security(configuration.knobs),
-        *_features_in([slot.ad for slot in snapshot.slots], _SLOT_FEATURES, "slot"),
-    ]
-    blocked = list(_blocked_groups(replace(policy, rules=STRICT), snapshot, now))
+
+def assess(configuration: Configuration, snapshot: Snapshot, now: float) -> Readiness:
+    """Return what these settings and slots show to stand in the way of a switch."""
+    policy, knobs = configuration.policy, configuration.knobs
     return Readiness(
-        lacking, blocked, safe=not lacking and not (blocked and policy.rules is STRICT)
+        lacking=[
+            *_lacking_settings(knobs),
+            *_lacking_security(knobs),
+            *_features_in([slot.ad for slot in snapshot.slots], _SLOT_FEATURES, "slot"),
+        ],
+        blocked=list(_blocked_groups(replace(policy, rules=STRICT), snapshot, now)),
+        unknown=list(_unspoken_methods(knobs)),
+        is_strict=policy.rules is STRICT,
     )
 
 
 def _lacking_settings(knobs: Knobs) -> Iterator[str]:
-    for name, consequence in _FLAGS.items():
-        if knobs.flag(name, False):
-            yield f"{name} is not supported: {consequence}"
-    if {"HAD", "REPLICATION"} & {word.upper() for word in knobs.words("DAEMON_LIST")}:
+    for name in filter(knobs.is_set, RELIED_ON):
+        if (text := knobs.text(name)) and text.lower() not in ("false", "0"):
+            yield f"{name} is not supported: {NOT_ACTED_ON[name]}"
+    daemons = {word.upper() for word in knobs.words("DAEMON_LIST")}
+    if {"HAD", "REPLICATION"} & daemons:
         yield "replicated accounting (HAD, REPLICATION) is not supported: our store is not copied"
-    if knobs.text("NEGOTIATOR_CLASSAD_USER_MAP_NAMES"):
-        yield "NEGOTIATOR_CLASSAD_USER_MAP_NAMES is not supported: only administrators set factors"
+    if "ROOSTER" in daemons:
+        yield "ROOSTER is in DAEMON_LIST, and would wake no slot, as offline ones are never matched"
+    try:
+        spelt_out((knobs.text("NEGOTIATOR_ARGS") or "").strip('"').split())
+    except NegotiatorError as error:
+        yield f"NEGOTIATOR_ARGS: {error}"
+
+
+def _unspoken_methods(knobs: Knobs) -> Iterator[str]:
+    """Name the methods that the site itself lists for its daemons' clients, and that we lack."""
+    for name in knobs.names("SEC_"):
+        written = (knobs.macros.raw(name) or "").upper()
+        if _SERVED_METHODS.fullmatch(name.upper()) and (found := _UNSPOKEN.findall(written)):
+            yield (
+                f"{name} lists {', '.join(found)}, which we do not speak, and some client may have"
+                f" nothing else; set NEGOTIATOR.{name} without it, and see that none is refused"
+            )
 
 
 def _lacking_security(knobs: Knobs) -> Iterator[str]:
@@ -95,9 +137,9 @@ def _lacking_security(knobs: Knobs) -> Iterator[str]:
         usable = set(terms.methods) - (set() if level is Level.READ else {Method.ANONYMOUS})
         if terms.authentication is Need.REQUIRED and not usable:
             yield f"the methods for {level} include none of IDTOKENS, PASSWORD, SSL and FS"
-    ciphers = knobs.text("SEC_DEFAULT_CRYPTO_METHODS")
-    if ciphers and "AES" not in ciphers.upper():
-        yield "SEC_DEFAULT_CRYPTO_METHODS lacks AES, the only cipher that we speak"
+    for name in knobs.names("SEC_"):
+        if _CIPHERS.fullmatch(name.upper()) and "AES" not in (knobs.text(name) or "AES").upper():
+            yield f"{name} lacks AES, the only cipher that we speak"
 
 
 def _features_in(ads: Sequence[ClassAd], features: dict[str, _Test], noun: str) -> Iterator[str]:

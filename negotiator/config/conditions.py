@@ -4,13 +4,12 @@ import operator
 import re
 from dataclasses import dataclass
 
-from negotiator.config import templates
 from negotiator.config.constants import excerpt
 from negotiator.config.lines import Line
 from negotiator.config.macros import Macros
-from negotiator.config.version import NEWEST_KNOWN
+from negotiator.config.templates import Templates
+from negotiator.config.version import reading_version
 from negotiator.errors import Location, NegotiatorError
-from negotiator.policy.version import Version
 
 _KEYWORD = re.compile(r":?(if|elif|else|endif)(?:\s+(.*))?", re.IGNORECASE)
 _WORDS = {"true": True, "yes": True, "t": True, "false": False, "no": False, "f": False}
@@ -45,8 +44,8 @@ class _Block:
 class Conditionals:
     """The `if` blocks that are open in one file."""
 
-    def __init__(self, macros: Macros) -> None:
-        self._macros = macros
+    def __init__(self, macros: Macros, templates: Templates) -> None:
+        self._macros, self._templates = macros, templates
         self._blocks: list[_Block] = []
 
     @property
@@ -77,7 +76,7 @@ class Conditionals:
             raise NegotiatorError(f"{keyword} cannot follow else", line.location)
         block.in_else = keyword == "else"
         block.live = not block.decided and (
-            block.in_else or holds(condition, self._macros, line.location)
+            block.in_else or holds(condition, self._macros, self._templates, line.location)
         )
         block.decided |= block.live
         return True
@@ -88,13 +87,13 @@ class Conditionals:
             raise NegotiatorError("this if has no endif", self._blocks[-1].opened_at)
 
 
-def holds(condition: str, macros: Macros, location: Location | None) -> bool:
+def holds(condition: str, macros: Macros, templates: Templates, location: Location | None) -> bool:
     """Return whether the condition of an `if` is true, once its macros are expanded."""
     text = macros.expand(condition, location).strip()
     negated = text.startswith("!")
     text = text.removeprefix("!").strip()
     # A macro that expands to nothing is false, but a condition left out is a mistake.
-    truth = False if not text and "$" in condition else _truth(text, macros)
+    truth = False if not text and "$" in condition else _truth(text, macros, templates)
     if truth is None:
         raise NegotiatorError(
             f"{excerpt(text)} is not a condition; write a boolean, a number, 'defined NAME' or "
@@ -104,12 +103,7 @@ def holds(condition: str, macros: Macros, location: Location | None) -> bool:
     return truth != negated
 
 
-def reading_version(macros: Macros) -> Version:
-    """Return the release that the files are read as. No line of theirs can change it."""
-    return Version.parse(macros.defaults.get("condor_version") or "") or NEWEST_KNOWN
-
-
-def _truth(text: str, macros: Macros) -> bool | None:
+def _truth(text: str, macros: Macros, templates: Templates) -> bool | None:
     if found := _DEFINED.fullmatch(text):
         name, category, template = found.groups()
         if category:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from negotiator.config import policy_knobs
+from negotiator.config import daemon_core_knobs, policy_knobs
 from negotiator.config.group_knobs import GROUP_KNOB_PREFIXES
 from negotiator.config.knobs import Knobs
 
@@ -41,10 +41,23 @@ _NOT_ACTED_ON = {
     ),
     "the store keeps no log to compact": "MAX_ACCOUNTANT_DATABASE_SIZE",
     "our submit charges a nice job to nice-user": "NICE_USER_ACCOUNTING_GROUP_NAME",
-    "no user maps are loaded": "NEGOTIATOR_CLASSAD_USER_MAP_NAMES",
     "it is an aid to HTCondor's own tests": "INSERT_NEGOTIATOR_CYCLE_TEST_DURATION NEG_SLEEP",
 }
-NOT_ACTED_ON = {knob: reason for reason, knobs in _NOT_ACTED_ON.items() for knob in knobs.split()}
+
+
+def _by_knob(table: dict[str, str]) -> dict[str, str]:
+    return {knob: reason for reason, knobs in table.items() for knob in knobs.split()}
+
+
+NOT_ACTED_ON = _by_knob(_NOT_ACTED_ON | daemon_core_knobs.LACKING | daemon_core_knobs.HARMLESS)
+#: Those of them with which a pool is not safe to switch, unless they are false.
+RELIED_ON = (
+    *"""
+    USE_GLOBAL_JOB_PRIOS NEGOTIATOR_CROSS_SLOT_PRIOS NEGOTIATOR_IGNORE_JOB_RANKS
+    NEGOTIATOR_DEPTH_FIRST STARTD_AD_REEVAL_EXPR NEGOTIATOR_READ_CONFIG_BEFORE_CYCLE
+    """.split(),  # noqa: SIM905
+    *_by_knob(daemon_core_knobs.LACKING),
+)
 
 #: What a startd reads, and someone who sets up a pool on one machine might expect to work.
 _STARTD_ONLY = (
@@ -55,6 +68,10 @@ _STARTD_ONLY = (
     (
         re.compile(r"PREEMPT|SUSPEND|WANT_SUSPEND|WANT_HOLD|MAXJOBRETIREMENTTIME|RESERVED_MEMORY"),
         "only HTCondor's startd acts on it",
+    ),
+    (
+        re.compile(r"ENABLE_CLAIMABLE_PARTITIONABLE_SLOTS"),
+        "only HTCondor's startd and schedd act on it",
     ),
     (re.compile(r"MACHINE_RESOURCE_INVENTORY_\w+"), "no discovery program is run"),
 )
@@ -74,9 +91,25 @@ ACTED_ON = frozenset(
         NEGOTIATOR_RESOURCE_REQUEST_LIST_SIZE NEGOTIATOR_BOUND_LEFTOVERS NEGOTIATOR_NAME
         COLLECTOR_HOST_FOR_NEGOTIATOR ACCOUNTANT_DATABASE_FILE SPOOL NEGOTIATOR_STATE_DIR
         NEGOTIATOR_ADDRESS_FILE NEGOTIATOR_RESERVATIONS SEC_ENABLE_MATCH_PASSWORD_AUTHENTICATION
-        NEGOTIATOR_RETIRE_CLAIMS
+        NEGOTIATOR_CLASSAD_USER_MAP_NAMES ENABLE_PERSISTENT_CONFIG ENABLE_RUNTIME_CONFIG
+        PERSISTENT_CONFIG_DIR NEGOTIATOR_RETIRE_CLAIMS
         """.split(),  # noqa: SIM905
     }
+)
+
+#: The further knobs that only the daemon acts on, and those whose names the site makes up.
+_ALSO_ACTED_ON = re.compile(
+    r"""
+    (ALLOW|DENY|SETTABLE_ATTRS)_(READ|WRITE|NEGOTIATOR|ADMINISTRATOR|CONFIG|DAEMON|CLIENT|DEFAULT
+        |ADVERTISE_\w+)(_NEGOTIATOR)?
+    | SEC_\w+_AUTHENTICATION(_METHODS)?(_NEGOTIATOR)? | SEC_USE_FAMILY_SESSION | CONDOR_IDS
+    | GROUP_.+ | .+_LIMIT | CLASSAD_USER_MAP(FILE|DATA|_PREFIX)_.+
+    | (REQUIRE_)?LOCAL_CONFIG_\w+ | AUTO_USE_\w+ | NEGOTIATOR_CONFIG
+    | CONDOR_HOST | NETWORK_(HOSTNAME|INTERFACE) | DEFAULT_DOMAIN_NAME | BIND_ALL_INTERFACES
+    | HOST_ALIAS | (NEGOTIATOR_)?NOT_RESPONDING_TIMEOUT | (NEGOTIATOR_)?LOG | MAX_DEFAULT_LOG
+    | MAX_NEGOTIATOR_LOG
+    """,
+    re.VERBOSE | re.IGNORECASE,
 )
 
 #: How alike a name and a knob must be for the one to be taken as a misspelling of the other.
@@ -85,6 +118,17 @@ _MOST_COMPARED = 5000
 _LONGEST_MISSPELT_PREFIX = 2 * max(map(len, GROUP_KNOB_PREFIXES))
 #: Other daemons' knobs that are that much like ours.
 _LOOKALIKES = ("STARTD", "STARTER_ATTRS", "SYSTEM_STARTD_ATTRS", "NEGOTIATOR_STATE_FILE")
+
+
+def is_acted_on(knob: str) -> bool:
+    """Return whether the daemon acts on a knob. Its security settings may read others too."""
+    return knob.upper() in ACTED_ON or _ALSO_ACTED_ON.fullmatch(knob) is not None
+
+
+def is_accounted_for(knob: str) -> bool:
+    """Return whether we act on a knob, say that we do not, or know that nothing depends on it."""
+    is_named = knob.upper() in NOT_ACTED_ON
+    return is_named or is_acted_on(knob) or daemon_core_knobs.is_of_no_consequence(knob)
 
 
 def ignored_settings(knobs: Knobs) -> dict[str, str]:
@@ -99,7 +143,7 @@ def ignored_settings(knobs: Knobs) -> dict[str, str]:
 
 def misspellings(knobs: Knobs) -> Iterator[tuple[str, str]]:
     """Yield each name that nothing reads, with the knob that it very nearly is."""
-    known = ACTED_ON | NOT_ACTED_ON.keys()
+    known = ACTED_ON | _by_knob(_NOT_ACTED_ON).keys()
     prefixes = (*GROUP_KNOB_PREFIXES, policy_knobs.SET_LIMIT_PREFIX)
     groups = {group.upper(): group for group in knobs.words("GROUP_NAMES")}
     unread = (name for name in knobs.names() if name not in knobs.consulted)

@@ -17,6 +17,8 @@ FACTS = (
     *("hostname", "full_hostname", "ip_address", "ipv4_address", "ipv6_address"),
     *("username", "real_uid", "real_gid", "pid", "ppid"),
 )
+#: It stays true once the daemon has given up root.
+STARTED_AS_ROOT = os.getuid() == 0
 
 
 class BuiltIns:
@@ -93,6 +95,11 @@ class BuiltIns:
         return str(allowed[0]) if allowed else None
 
 
+def default_names() -> list[str]:
+    """Return the macros that have a value before any file is read, in upper case."""
+    return sorted({name.upper() for name in (*_table(), *_DETECTED, *FACTS)})
+
+
 @cache
 def _table() -> dict[str, str]:
     lines = read_text(Path(__file__).with_suffix(".config")).splitlines()
@@ -128,7 +135,7 @@ _DETECTED: dict[str, Callable[[], object]] = {
     "opsys": lambda: os.uname().sysname.upper(),
     "uname_arch": lambda: os.uname().machine,
     "uname_opsys": lambda: os.uname().sysname,
-    "condorisadmin": lambda: "true" if os.getuid() == 0 else "false",
+    "condorisadmin": lambda: "true" if STARTED_AS_ROOT else "false",
     "detected_cores": os.cpu_count,
     "detected_cpus": os.cpu_count,
     "detected_physical_cpus": _physical_cpus,

@@ -1,7 +1,7 @@
 """Loading a configuration. Each of these wins over those before it:
 
 the main file, `LOCAL_CONFIG_DIR`, `LOCAL_CONFIG_FILE`, the `settings` and `groups` of `pool.yaml`,
-`_CONDOR_` variables, and the command line.
+`_CONDOR_` variables, persistent settings, runtime settings, and the command line.
 """
 
 import os
@@ -15,6 +15,7 @@ from negotiator.config.configuration import Configuration
 from negotiator.config.constants import excerpt, split_list
 from negotiator.config.declarations import NO_DECLARATIONS, Declarations
 from negotiator.config.defaults import FACTS, BuiltIns
+from negotiator.config.dynamic import DynamicSettings
 from negotiator.config.folders import file_names
 from negotiator.config.knobs import Knobs
 from negotiator.config.macros import Macros
@@ -24,6 +25,8 @@ from negotiator.policy.rules import STRICT, Rules
 from negotiator.policy.version import Version
 
 SUBSYSTEM = "NEGOTIATOR"
+#: How the location of a setting from the environment begins.
+VARIABLE_SOURCE = "the variable"
 
 _NO_OVERRIDES: Mapping[str, str] = MappingProxyType({})
 _ENVIRONMENT_PREFIX = "_condor_"
@@ -41,12 +44,15 @@ def load_config(
     default_rules: Rules = STRICT,
     directory: Path | None = None,
     version: Version | None = None,
+    asks_htcondor: bool = False,
+    dynamic: DynamicSettings | None = None,
 ) -> Configuration:
     """Read and check a `pool.yaml` or an HTCondor configuration, or the defaults for None.
 
     Relative paths in HTCondor's syntax start from `directory`, or else the working folder.
     The pool's release is CONDOR_VERSION if that is set, else `version`, else the one installed
-    under the files' RELEASE_DIR.
+    under the files' RELEASE_DIR. With `asks_htcondor`, the templates are those of the installed
+    HTCondor, whose `condor_config_val` is run. A daemon passes the same `dynamic` each time.
     """
     knobs, declarations = read_knobs(
         path,
@@ -56,6 +62,8 @@ def load_config(
         local_name=local_name,
         directory=directory,
         version=version,
+        asks_htcondor=asks_htcondor,
+        dynamic=dynamic,
     )
     return Configuration.of(knobs, declarations, path, default_rules)
 
@@ -69,6 +77,8 @@ def read_knobs(
     local_name: str | None = None,
     directory: Path | None = None,
     version: Version | None = None,
+    asks_htcondor: bool = False,
+    dynamic: DynamicSettings | None = None,
 ) -> tuple[Knobs, Declarations]:
     """Read the files as `load_config` does, without checking any knob's value."""
     given = {name.upper(): text for name, text in overrides.items()}.get(_VERSION_KNOB, "")
@@ -80,7 +90,12 @@ def read_knobs(
     )
     macros = Macros(built_ins, environ, [local_name, SUBSYSTEM] if local_name else [SUBSYSTEM])
     built_ins.watch(macros)
-    reader = ConfigReader(macros, allow_commands=allow_commands, directory=directory or Path())
+    reader = ConfigReader(
+        macros,
+        allow_commands=allow_commands,
+        asks_htcondor=asks_htcondor,
+        directory=directory or Path(),
+    )
     knobs = Knobs(macros, reader.warnings)
     declarations = NO_DECLARATIONS
     if path and path.suffix.lower() in (".yaml", ".yml"):
@@ -89,9 +104,10 @@ def read_knobs(
         reader.read_file(path)
         _read_local_sources(reader, knobs)
     for variable, text in environ.items():
-        if variable.lower().startswith(_ENVIRONMENT_PREFIX):
+        if is_knob_variable(variable):
             name = variable[len(_ENVIRONMENT_PREFIX) :]
-            macros.define(name, text.lstrip(), Location(f"the variable {variable}"))
+            macros.define(name, text.lstrip(), Location(f"{VARIABLE_SOURCE} {variable}"))
+    (dynamic or DynamicSettings()).read_into(reader, knobs)
     for name, text in overrides.items():
         macros.override(name, text, Location("the command line"))
     if not knobs.is_set(_VERSION_KNOB) and (version := version or built_ins.installed_version()):
@@ -100,6 +116,11 @@ def read_knobs(
     _use_automatic_templates(reader, knobs)
     knobs.consulted.clear()
     return knobs, declarations
+
+
+def is_knob_variable(name: str) -> bool:
+    """Return whether an environment variable of this name sets a knob."""
+    return name.lower().startswith(_ENVIRONMENT_PREFIX)
 
 
 def parse_overrides(assignments: Iterable[str], rules: str | None = None) -> dict[str, str]:
@@ -186,5 +207,6 @@ def _use_automatic_templates(reader: ConfigReader, knobs: Knobs) -> None:
     """Apply each `AUTO_USE_<category>_<template> = condition` that holds, as a last `use`."""
     for name in sorted(knobs.names("AUTO_USE_"), key=str.lower):
         found, condition = _AUTO_USE.fullmatch(name), knobs.text(name)
-        if found and condition and holds(condition, knobs.macros, knobs.location(name)):
-            reader.use(found[1], found[2], knobs.location(name))
+        location = knobs.location(name)
+        if found and condition and holds(condition, knobs.macros, reader.templates, location):
+            reader.use(found[1], found[2], location)

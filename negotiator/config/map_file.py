@@ -37,6 +37,18 @@ def parse_map(text: str, source: str, knobs: Knobs, key: Key = Key.LITERAL) -> N
     return NameMap(_entries(text, source, knobs, key, may_include=True))
 
 
+def map_text(names: NameMap) -> str:
+    """Return one text that reads as this map, with what it included."""
+
+    def line(entry: MapEntry) -> str:
+        is_regex = entry.key is Key.REGEX
+        principal = _escaped(entry.principal, "/" if is_regex else '"') + entry.flags
+        method, canonical = (_escaped(each, '"') for each in (entry.method, entry.canonical))
+        return f"{method} {principal} {canonical}"
+
+    return "\n".join(map(line, names.entries))
+
+
 def _entries(
     text: str, source: str, knobs: Knobs, key: Key, *, may_include: bool
 ) -> Iterator[MapEntry]:
@@ -96,6 +108,10 @@ def _field(text: str) -> tuple[str, str]:
     assert found is not None
     field = found["word"] if found["quoted"] is None else _unescaped(found["quoted"], '"')
     return field, text[found.end() :]
+
+
+def _escaped(text: str, delimiter: str) -> str:
+    return delimiter + re.sub(rf"[\\{delimiter}]", r"\\\g<0>", text) + delimiter
 
 
 def _unescaped(text: str, delimiter: str) -> str:

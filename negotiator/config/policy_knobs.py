@@ -9,6 +9,7 @@ from typing import Any
 from negotiator.config.constants import excerpt, to_number
 from negotiator.config.group_knobs import read_groups
 from negotiator.config.knobs import INT_MAX, Knobs
+from negotiator.config.user_maps import read_user_maps
 from negotiator.errors import did_you_mean
 from negotiator.policy.policy import Policy
 from negotiator.policy.rules import RULES, Rules
@@ -90,6 +91,7 @@ def read_policy(knobs: Knobs, base: Policy) -> Policy:
         rules=_rules(knobs, base.rules),
         pool_version=knobs.pool_version(),
         groups=read_groups(knobs, base.user_groups),
+        user_maps=read_user_maps(knobs),
         local_domain=knobs.text("ACCOUNTANT_LOCAL_DOMAIN"),
         concurrency_limits=_concurrency_limits(knobs, base.concurrency_limits),
         concurrency_set_limits={

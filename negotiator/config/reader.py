@@ -7,11 +7,11 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from negotiator.config import templates
 from negotiator.config.conditions import Conditionals
 from negotiator.config.constants import excerpt
 from negotiator.config.lines import BEFORE_COMMENT, Line, Lines, logical_lines
 from negotiator.config.macros import Macros
+from negotiator.config.templates import Templates, calls
 from negotiator.errors import Location, NegotiatorError, did_you_mean
 from negotiator.files import MAX_FILE_BYTES, read_text
 
@@ -43,12 +43,14 @@ class ConfigReader:
         macros: Macros,
         *,
         allow_commands: bool = False,
+        asks_htcondor: bool = False,
         intercept: Intercept | None = None,
         directory: Path = Path(),
     ) -> None:
         """As in HTCondor, relative paths start from `directory`, not from the including file."""
         self.macros = macros
         self.directory = directory
+        self.templates = Templates(macros, asks_htcondor=asks_htcondor)
         self.warnings: list[str] = []
         self._allow_commands = allow_commands
         self._intercept = intercept
@@ -89,8 +91,8 @@ class ConfigReader:
         """Read the templates of `use category : names`, and warn of any that we do not expand."""
         try:
             texts = [
-                (name, templates.instantiate(category, name, arguments))
-                for name, arguments in templates.calls(names)
+                (name, self.templates.instantiate(category, name, arguments))
+                for name, arguments in calls(names)
             ]
         except NegotiatorError as error:
             raise NegotiatorError(error.cause, location) from None
@@ -109,7 +111,7 @@ class ConfigReader:
 
     def _read(self, lines: Lines, whole: str, origin: Location | None) -> None:
         self._admit(whole, origin)
-        conditionals = Conditionals(self.macros)
+        conditionals = Conditionals(self.macros, self.templates)
         self._depth += 1
         for line in lines:
             if line.is_comment or conditionals.accept(line) or not conditionals.live:

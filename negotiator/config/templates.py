@@ -1,11 +1,15 @@
-"""The templates behind `use CATEGORY : Name(arguments)`, which `templates.config` holds."""
+"""The templates behind `use CATEGORY : Name(arguments)`. Ours are in `templates.config`."""
 
+import os
 import re
+import shlex
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
 from negotiator.config.constants import excerpt
+from negotiator.config.macros import Macros
+from negotiator.config.version import NEWEST_KNOWN, reading_version
 from negotiator.errors import NegotiatorError, did_you_mean
 from negotiator.files import read_text
 
@@ -14,10 +18,38 @@ _CALL = re.compile(r"[\s,]*+([^\s,(]++)\s*+(?:\(((?>[^()]++|\((?>[^()]++|\([^()]
 _PARAMETER = re.compile(r"\$\((\d)([?#+]?)(?::((?:[^()]|\([^()]*\))*))?\)")
 
 
-def exists(category: str, name: str) -> bool:
-    """Whether HTCondor has the template, or the category if `name` is empty."""
-    known = _templates().get(category.upper())
-    return known is not None and (not name or name.upper() in known)
+class Templates:
+    """The templates of one reading: the installed HTCondor's if it may be asked, or else ours.
+
+    They differ from release to release, and we must admit nobody whom its daemons would refuse.
+    """
+
+    def __init__(self, macros: Macros, *, asks_htcondor: bool = False) -> None:
+        self._macros = macros
+        self._asks_htcondor = asks_htcondor
+
+    def exists(self, category: str, name: str) -> bool:
+        """Whether HTCondor has the template, or the category if `name` is empty."""
+        if name and (tool := self._tool()):
+            return _installed(tool, category, name) is not None
+        known = _templates().get(category.upper())
+        return known is not None and (not name or name.upper() in known)
+
+    def instantiate(self, category: str, name: str, arguments: str) -> str | None:
+        """Return a template's lines, or None for one that HTCondor has and we do not expand."""
+        tool = self._tool()
+        text = _installed(tool, category, name) if tool else None
+        if text is None:
+            may_be_new = not tool and reading_version(self._macros) > NEWEST_KNOWN
+            if may_be_new and not self.exists(category, name):
+                return None
+            text = _ours(category, name)
+        return _PARAMETER.sub(lambda found: _argument(found, arguments), text) if text else None
+
+    def _tool(self) -> Path | None:
+        folder = self._macros.get("BIN") if self._asks_htcondor else None
+        tool = Path(folder, "condor_config_val").absolute() if folder else None
+        return tool if tool and tool.is_file() else None
 
 
 def calls(text: str) -> Iterator[tuple[str, str]]:
@@ -30,8 +62,17 @@ def calls(text: str) -> Iterator[tuple[str, str]]:
         raise NegotiatorError(f"use: cannot read {excerpt(rest)}; a bracket may be missing")
 
 
-def instantiate(category: str, name: str, arguments: str) -> str | None:
-    """Return a template's lines, or None for one that HTCondor has and we do not expand."""
+def _installed(tool: Path, category: str, name: str) -> str | None:
+    """Return a template's text from HTCondor's tool, which reads no file for it."""
+    from negotiator.config.commands import run_command
+
+    command = '"' + shlex.join([str(tool), "use", f"{category}:{name}"]) + '"'
+    environ = {**os.environ, "CONDOR_CONFIG": "ONLY_ENV"}
+    heading, _, text = run_command(command, None, environ, Path("/")).partition("\n")
+    return text if heading.endswith(" is") else None
+
+
+def _ours(category: str, name: str) -> str:
     known = _templates().get(category.upper())
     if known is None:
         hint = did_you_mean(category, _templates())
@@ -39,8 +80,7 @@ def instantiate(category: str, name: str, arguments: str) -> str | None:
     if name.upper() not in known:
         hint = did_you_mean(name, known)
         raise NegotiatorError(f"use {category}: there is no template {excerpt(name)}{hint}")
-    text = known[name.upper()]
-    return _PARAMETER.sub(lambda found: _argument(found, arguments), text) if text else None
+    return known[name.upper()]
 
 
 def _argument(parameter: re.Match[str], arguments: str) -> str:

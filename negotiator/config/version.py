@@ -4,12 +4,18 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
+from negotiator.config.macros import Macros
 from negotiator.expr import ClassAd
 from negotiator.policy.version import Version
 
 _LIBRARY = "libcondor_utils_"
 #: The newest release whose language and templates we know.
 NEWEST_KNOWN = Version(25, 14, 1)
+
+
+def reading_version(macros: Macros) -> Version:
+    """Return the release that the files are read as. No line of theirs can change it."""
+    return Version.parse(macros.defaults.get("condor_version") or "") or NEWEST_KNOWN
 
 
 def installed_version(release_dir: Path) -> Version | None:

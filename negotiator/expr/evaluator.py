@@ -11,7 +11,14 @@ from negotiator.expr.compiler import compile_node
 from negotiator.expr.errors import Abort, TooCostly
 from negotiator.expr.limits import ORDINARY_PATTERN_STEPS, ORDINARY_STEPS
 from negotiator.expr.nodes import Node
-from negotiator.expr.runtime import NO_AD, Context, EvaluationRun, ListValue, NestedAttributes
+from negotiator.expr.runtime import (
+    NO_AD,
+    Context,
+    EvaluationRun,
+    ListValue,
+    NestedAttributes,
+    UserMaps,
+)
 from negotiator.expr.values import ERROR, UNDEFINED, AbsoluteTime, Result
 
 if TYPE_CHECKING:
@@ -46,9 +53,16 @@ class Evaluator:
     A list comes back as a `list` of values, an ad as a `ClassAd`, and a moment as a `datetime`.
     """
 
-    def __init__(self, now: float, seed: int | None = 0) -> None:
+    def __init__(
+        self, now: float, seed: int | None = 0, *, user_maps: UserMaps | None = None
+    ) -> None:
+        """Without `user_maps`, it has those of the evaluator that is keeping time, if one is."""
         self.now = now
         self._run = EvaluationRun(now, seed, compile_node)
+        if user_maps is not None:
+            self._run.user_maps = user_maps
+        elif clock := _CLOCK.get():
+            self._run.user_maps = clock.user_maps
 
     @staticmethod
     def brief(credit: float = inf, steps: float = ORDINARY_STEPS) -> "Evaluator":
@@ -64,8 +78,8 @@ class Evaluator:
         return evaluator
 
     def twin(self, *, pays_for_patterns: bool = True) -> "Evaluator":
-        """Return a plain evaluator that shares this one's clock, rng and compiled patterns."""
-        twin = Evaluator(self.now)
+        """Return a plain evaluator that shares this one's clock, rng, maps and patterns."""
+        twin = Evaluator(self.now, user_maps=self._run.user_maps)
         twin._run.parent, twin._run.patterns = self._run, self._run.patterns
         twin._run.pattern_credit = 0 if pays_for_patterns else inf
         return twin

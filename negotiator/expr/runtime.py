@@ -6,7 +6,7 @@ so that matching two ads allocates nothing. Inside a nested ad, `my` is a `Neste
 seeks it in the ads around.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from math import inf
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
@@ -25,6 +25,11 @@ from negotiator.expr.values import ERROR, UNDEFINED, Result, fold_case
 
 if TYPE_CHECKING:
     from random import Random
+
+    from negotiator.expr.name_map import NameMap
+
+UserMaps: TypeAlias = Mapping[str, "NameMap"]
+"""What `userMap()` looks names up in, by lower-case name."""
 
 Code: TypeAlias = Callable[[Attributes, Attributes, "EvaluationRun"], Result]
 
@@ -57,6 +62,7 @@ class EvaluationRun:
         self.volatile_reads = 0
         #: The run whose clock and generator this one uses, and which counts those reads too.
         self.parent: EvaluationRun | None = None
+        self.user_maps: UserMaps = {}
         self._rng: Random | None = None
         self._seed = seed
         self._compiler = compiler

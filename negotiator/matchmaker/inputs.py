@@ -67,7 +67,7 @@ def prepare_cycle(
 
     `slot_faults` are those that an earlier try at this cycle has found, by the slot's name.
     """
-    meter = Meter(now, snapshot.slots, ledger.spending, slot_faults or {}, cache)
+    meter = Meter(now, snapshot.slots, ledger.spending, slot_faults or {}, cache, policy.user_maps)
     return meter.keep_time(_prepare, policy, snapshot, ledger, meter, cache)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from negotiator.expr.nodes import Node
 from negotiator.expr.parser import parse
+from negotiator.expr.runtime import UserMaps
 from negotiator.policy.rules import STRICT, Rules
 from negotiator.policy.site import Backfill, Host, Limit, Queue, Resource, ResourceNames
 from negotiator.policy.version import CHARGES_PREEMPTED, Version
@@ -121,6 +122,8 @@ class Policy:
     preemption_requirements_stable: bool = True
     preemption_rank_stable: bool = True
     matchlist_caching: bool = True
+    #: What `userMap()` looks names up in, wherever a cycle evaluates it.
+    user_maps: UserMaps = field(default_factory=dict)
 
     # What a cycle sees.
     slot_constraint: Node | None = _expression(Evaluated.IN_SLOT, weighs=True)

@@ -9,6 +9,7 @@ from functools import partial
 import pytest
 
 from negotiator.accountant.ledger import Ledger
+from negotiator.config.dynamic import DynamicSettings
 from negotiator.htcondor.collector import Collector
 from negotiator.htcondor.master import Master
 from negotiator.htcondor.security.keys import Session
@@ -18,7 +19,9 @@ from negotiator.htcondor.wire.errors import HungUpError
 from negotiator.matchmaker.cycle import run_cycle
 from negotiator.pools.cycle_record import Stopwatch, record_cycle
 from negotiator.pools.htcondor.pool import HTCondorPool
-from negotiator.service.daemon.main import Arguments, Daemon
+from negotiator.service.daemon.arguments import Arguments
+from negotiator.service.daemon.configurator import Configurator
+from negotiator.service.daemon.main import Daemon
 from negotiator.store.database import Store
 
 ANN = "a.ann@example"
@@ -41,11 +44,13 @@ class Negotiator:
 
 class Running:
     def __init__(self, realm, collector, local_name=None):
-        self.realm, load = realm, partial(realm.configuration, local_name)
+        read, dynamic = partial(realm.configuration, local_name), DynamicSettings()
+        configuration = read(dynamic=dynamic)
+        self.realm, self._load = realm, Configurator(read, dynamic)
         (realm.folder / "spool").mkdir(exist_ok=True)
         self.store = Store(realm.folder / f"{local_name or 'negotiator'}.sqlite")
         master = Master(collector.address, FAMILY, FAMILY, None, None)
-        self.daemon = Daemon(load(), load, self.store, master, Arguments(local_name))
+        self.daemon = Daemon(configuration, self._load, self.store, master, Arguments(local_name))
         self.address, self.loop = self.daemon.listener.address, self.daemon.loop
         self.admin = realm.client("admin@example")
         self.thread = threading.Thread(target=self.daemon.run, daemon=True)
@@ -55,6 +60,7 @@ class Running:
         self.loop.stop()
         self.thread.join()
         self.store.close()
+        self._load.close()
 
     def reconfig(self, **knobs):
         self.realm.knobs |= knobs

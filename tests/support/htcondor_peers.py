@@ -54,10 +54,15 @@ class Realm:
             "ALLOW_ADMINISTRATOR": "admin@example",
         }
 
-    def configuration(self, local_name=None, **knobs):
+    def configuration(self, local_name=None, dynamic=None, **knobs):
         overrides = self.knobs | {name: str(value) for name, value in knobs.items()}
         return load_config(
-            None, environ={}, overrides=overrides, local_name=local_name, default_rules=HTCONDOR
+            None,
+            environ={},
+            overrides=overrides,
+            local_name=local_name,
+            default_rules=HTCONDOR,
+            dynamic=dynamic,
         )
 
     def client(self, user, key=None, **claims):

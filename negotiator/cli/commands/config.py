@@ -108,24 +108,20 @@ def check(path: Path | None, pool: str | None, as_json: bool, **options: Any) ->
 
 
 def _check_pool(pool: str, path: Path | None, as_json: bool, options: dict[str, Any]) -> None:
-    from negotiator.analysis.readiness import assess
-    from negotiator.htcondor.site import config_path
     from negotiator.htcondor.wire.address import Address
-    from negotiator.policy.rules import HTCONDOR
-    from negotiator.pools.htcondor.source import HTCondorSource
-    from negotiator.pools.source import AdKind
+    from negotiator.service.daemon.switch_check import SwitchCheck
 
-    configuration = load_config(path or config_path(os.environ), default_rules=HTCONDOR, **options)
     addresses = [Address.parse(word) for word in pool.split(",")]
-    source = HTCondorSource(addresses, configuration, warn)
-    submitters = list(source.ads(AdKind.SUBMITTER))
-    readiness = assess(configuration, source.state().snapshot, submitters, source.now())
+    configuration, readiness = SwitchCheck(addresses, path, warn, **options).run()
+    is_safe = readiness.verdict == "safe"
     if as_json:
-        print_json(_findings(configuration) | readiness._asdict())
+        lists = {name: getattr(readiness, name) for name in ("lacking", "blocked", "unknown")}
+        verdict = {"checked": readiness.proved, "verdict": readiness.verdict, "safe": is_safe}
+        print_json(_findings(configuration) | lists | verdict)
     else:
-        _print_findings(configuration)
+        _print_findings(configuration, "The configuration")
         print_lines(map(printable, ["", *readiness.lines()]))
-    if not readiness.safe:
+    if not is_safe:
         raise click.exceptions.Exit(1)
 
 
@@ -138,12 +134,14 @@ def _findings(configuration: Configuration) -> dict[str, object]:
     }
 
 
-def _print_findings(configuration: Configuration) -> None:
+def _print_findings(
+    configuration: Configuration, unnamed: str = "The default configuration"
+) -> None:
     warn(configuration.warnings)
     counts = [counted(count, noun[:-1]) for noun, count in _counts(configuration).items() if count]
     facts = ", ".join([f"{configuration.policy.rules.name} rules", *counts])
     warnings = counted(len(configuration.warnings), "warning")
-    lines = [f"{configuration.path or 'The default configuration'} is valid: {facts}; {warnings}."]
+    lines = [f"{configuration.path or unnamed} is valid: {facts}; {warnings}."]
     if ignored := configuration.ignored:
         lines += ["", "Not acted on:"]
         for name, reason in ignored.items():

@@ -20,6 +20,7 @@ _MODULES = (
     "versions",
     "clock",
     "arguments",
+    "user_map",
 )
 
 

@@ -150,11 +150,3 @@ def _user_home(user: Result, default: Result = "") -> Result:
     if type(default) is str and default:
         return default
     return UNDEFINED if type(user) is str else undefined_first(user)
-
-
-@builtin("userMap")
-def _user_map(
-    name: Result, user: Result, preferred: Result = UNDEFINED, default: Result = UNDEFINED
-) -> Result:
-    """Return the default: no maps are loaded, so nobody is found in one."""
-    return ERROR if name is ERROR or user is ERROR else default

@@ -16,6 +16,7 @@ from negotiator.expr.errors import TooCostly
 from negotiator.expr.evaluator import Attempt, Evaluator
 from negotiator.expr.limits import ORDINARY_STEPS
 from negotiator.expr.nodes import Node
+from negotiator.expr.runtime import UserMaps
 from negotiator.expr.values import ERROR, Result
 from negotiator.matchmaker.budgets.blame import Blame
 from negotiator.matchmaker.budgets.budget import Budget, Setback, budget_for, key_of, payer_of
@@ -49,9 +50,10 @@ class Meter(Evaluator):
         past: Mapping[str, Spending],
         slot_faults: Mapping[str, str],
         cache: Cache | None,
+        user_maps: UserMaps,
     ) -> None:
         """`slot_faults` are those that an earlier try at this cycle has found."""
-        super().__init__(now)
+        super().__init__(now, user_maps=user_maps)
         self._run.allow(ORDINARY_STEPS)
         self._slots, self._cache = slots, cache
         self._credit = FREE_STEPS + FREE_STEPS_PER_SLOT * len(slots)

@@ -119,13 +119,15 @@ def might_win_by_rank(slot: Slot, job: ClassAd, evaluator: Evaluator) -> bool:
 @lru_cache(maxsize=8)
 def _allows_by_priority(policy: Policy) -> bool:
     requirements = policy.preemption_requirements
-    return requirements is None or not any(map(_is_never_true, conjuncts(requirements)))
+    return requirements is None or not any(
+        _is_never_true(clause, policy) for clause in conjuncts(requirements)
+    )
 
 
-def _is_never_true(clause: Node) -> bool:
+def _is_never_true(clause: Node, policy: Policy) -> bool:
     if clause.references or clause.opaque or clause.random or clause.timed:
         return False
-    return not Evaluator(now=0).evaluate(clause, ClassAd())
+    return not Evaluator(now=0, user_maps=policy.user_maps).evaluate(clause, ClassAd())
 
 
 def ranking_slots(policy: Policy, slots: Iterable[Slot]) -> list[Slot]:

@@ -43,7 +43,8 @@ class SnapshotBuilder:
     ) -> None:
         """`in_flight` are the claims of matches that were sent, and that no slot shows yet."""
         self._slots, self._grants_leftovers = slots, partitioning_of(policy).grants_leftovers
-        self._constraint, self._evaluator = policy.submitter_constraint, Evaluator(now)
+        self._constraint = policy.submitter_constraint
+        self._evaluator = Evaluator(now, user_maps=policy.user_maps)
         preempting = preempting_claims(slots, now) if policy.rules.charge_preempting else []
         self.claims = [*claims_on(slots), *in_flight, *preempting]
 

@@ -85,7 +85,7 @@ class Stops:
     def __init__(self, policy: Policy, ledger: Ledger, names: Container[str], now: float) -> None:
         """`policy` has its weights spelt out, and `names` are those of the pool's slots."""
         self._policy, self._names = policy, names
-        self._evaluator, self._brief = Evaluator(now), Evaluator.brief()
+        self._evaluator, self._brief = Evaluator(now, user_maps=policy.user_maps), Evaluator.brief()
         self._weights = SlotWeights(policy, self._evaluator)
         self._capped = {name.lower() for limit in limits_of(policy, ledger) for name in limit.caps}
         self._capped -= {SLOTS}

@@ -143,7 +143,8 @@ class SavedPool:
     @property
     def slots(self) -> Sequence[Slot]:
         """The saved slots or, without a file of them, those of the declared hosts."""
-        return Evaluator(self.now).keep_time(self._slots_and_claims, self.policy)[0]
+        clock = Evaluator(self.now, user_maps=self.policy.user_maps)
+        return clock.keep_time(self._slots_and_claims, self.policy)[0]
 
     @cached_property
     def saved_at(self) -> float | None:
@@ -166,8 +167,9 @@ class SavedPool:
 
     def snapshot(self, policy: Policy | None = None, now: float | None = None) -> Snapshot:
         """Return the pool as it was saved. `now` is only what `time()` gives in its ads."""
-        clock = Evaluator(self.now if now is None else now)
-        return clock.keep_time(self._snapshot, policy or self.policy)
+        policy = policy or self.policy
+        clock = Evaluator(self.now if now is None else now, user_maps=policy.user_maps)
+        return clock.keep_time(self._snapshot, policy)
 
     def _snapshot(self, policy: Policy) -> Snapshot:
         slots, claims = self._slots_and_claims(policy)

@@ -17,12 +17,15 @@ from negotiator.model.ads import projected
 from negotiator.pools.htcondor.offers import SlotKey
 from negotiator.service.daemon.accounts import LogKeeper
 from negotiator.service.daemon.ads import Advertiser, answering, numbered, with_subtree_sums
+from negotiator.service.daemon.config_queries import answer
+from negotiator.service.daemon.configurator import SETTING_LEVELS, Configurator, require_settable
 from negotiator.service.loop import Loop
 
 log = logging.getLogger(__name__)
 
 _READ = Gate((Level.READ,))
 _ADMINISTER = Gate((Level.ADMINISTRATOR,), Effect.CHANGES_BY_PAYLOAD)
+_SET_CONFIG = Gate(SETTING_LEVELS, Effect.CHANGES_BY_PAYLOAD)
 _COMMAND = Gate((Level.ADMINISTRATOR,), Effect.CHANGES_WITHOUT_PAYLOAD)
 
 
@@ -35,6 +38,7 @@ class CommandCall(NamedTuple):
     loop: Loop
     advertiser: Advertiser
     keeper: LogKeeper
+    configurator: Configurator
 
 
 def _reschedule(call: CommandCall) -> None:
@@ -54,6 +58,26 @@ def _stop(call: CommandCall) -> None:
 def _config_value(call: CommandCall) -> None:
     name = call.channel.receive().string()
     call.channel.send(call.loop.configuration.get(name) or "Not defined")
+
+
+def _config_query(call: CommandCall) -> None:
+    call.channel.send(*answer(call.loop.configuration, call.channel.receive().string()))
+
+
+def _set_config(call: CommandCall) -> None:
+    """Take a persistent or a runtime setting, and reply 0, or -1 for a refusal."""
+    payload = call.channel.receive()
+    name, line = payload.string(), payload.string()
+    persistent = call.command is Code.SET_PERSISTENT_CONFIG
+    try:
+        require_settable(name, call.caller, call.loop.configuration.knobs)
+        call.configurator.set(name, line, persistent=persistent)
+    except NegotiatorError:
+        call.channel.send(-1)
+        raise
+    kind = "persistent" if persistent else "runtime"
+    log.info("%s %s the %s setting %s", call.caller, "gives" if line else "removes", kind, name)
+    call.channel.send(0)
 
 
 def _priorities(call: CommandCall) -> None:
@@ -135,7 +159,9 @@ _COMMANDS: dict[Code, tuple[Gate, Callable[[CommandCall], None]]] = {
     Code.QUERY_ACCOUNTING: (_READ, _query),
     Code.QUERY_NEGOTIATORS: (_READ, _query),
     Code.CONFIG_VALUE: (_READ, _config_value),
-    Code.DAEMON_CONFIG_VALUE: (_READ, _config_value),
+    Code.DAEMON_CONFIG_VALUE: (_READ, _config_query),
+    Code.SET_PERSISTENT_CONFIG: (_SET_CONFIG, _set_config),
+    Code.SET_RUNTIME_CONFIG: (_SET_CONFIG, _set_config),
     Code.SET_FACTOR: (Gate((Level.WRITE,), Effect.CHANGES_BY_PAYLOAD), _set_factor),
     Code.SET_PRIORITY: (
         _ADMINISTER,
@@ -174,13 +200,14 @@ _COMMANDS: dict[Code, tuple[Gate, Callable[[CommandCall], None]]] = {
     Code.OFF_PEACEFUL: (_COMMAND, _stop),
 }
 #: The commands that do nothing, which `condor_ping` asks about in place of a level.
-_LEVELS = {
+_LEVELS: dict[int, Level] = {
     60011: Level.READ,
-    60020: Level.READ,
-    60021: Level.WRITE,
-    60022: Level.NEGOTIATOR,
+    Code.NOP_READ: Level.READ,
+    Code.NOP_WRITE: Level.WRITE,
+    Code.NOP_NEGOTIATOR: Level.NEGOTIATOR,
     60023: Level.ADMINISTRATOR,
     60024: Level.ADMINISTRATOR,
+    60025: Level.CONFIG,
     60026: Level.DAEMON,
     60027: Level.ADVERTISE_STARTD,
     60028: Level.ADVERTISE_SCHEDD,
@@ -196,6 +223,7 @@ def serve_client(
     loop: Loop,
     advertiser: Advertiser,
     keeper: LogKeeper,
+    configurator: Configurator,
 ) -> None:
     """Admit one client, and carry out its command."""
     number, caller = authenticator.admit(channel)
@@ -204,4 +232,4 @@ def serve_client(
     elif number not in _LEVELS:
         command = Code(number)
         _, handle = _COMMANDS[command]
-        handle(CommandCall(command, caller, channel, loop, advertiser, keeper))
+        handle(CommandCall(command, caller, channel, loop, advertiser, keeper, configurator))

@@ -12,28 +12,31 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from negotiator.analysis.readiness import assess
 from negotiator.config.configuration import Configuration
 from negotiator.config.coverage import NOT_ACTED_ON
+from negotiator.config.dynamic import DynamicSettings
 from negotiator.config.load import load_config, read_knobs
 from negotiator.errors import NegotiatorError
 from negotiator.htcondor.listener import Listener
 from negotiator.htcondor.master import Master
 from negotiator.htcondor.security.server import Authenticator
-from negotiator.htcondor.site import Site, config_path, negotiator_name
+from negotiator.htcondor.site import Site, negotiator_name
 from negotiator.htcondor.wire.codes import CONDOR_VERSION
 from negotiator.policy.rules import HTCONDOR
 from negotiator.pools.htcondor.pool import HTCondorPool
 from negotiator.service.daemon.accounts import LogKeeper
 from negotiator.service.daemon.ads import CONDOR_PLATFORM, Advertiser
+from negotiator.service.daemon.arguments import Arguments, pid_file, stop_daemon
 from negotiator.service.daemon.commands import GATES, serve_client
+from negotiator.service.daemon.configurator import Configurator
 from negotiator.service.daemon.home import make_home, open_store
 from negotiator.service.daemon.log import start_logging
-from negotiator.service.daemon.privileges import become, condor_ids
+from negotiator.service.daemon.privileges import become, daemon_ids
 from negotiator.service.loop import Loop, htcondor_pacing
 from negotiator.service.web.serving import serving
 from negotiator.store.database import Store
@@ -41,43 +44,37 @@ from negotiator.store.database import Store
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, slots=True)
-class Arguments:
-    """What the daemon's command line says."""
-
-    local_name: str | None = None
-    port: int = 0
-    log_to_terminal: bool = False
-    name: str | None = None
-
-
 def run_daemon(arguments: Arguments, signals: set[signal.Signals]) -> None:
     """Serve until told to stop. The caller has blocked `signals` in every thread."""
-    master, path = Master.inherited(os.environ), config_path(os.environ)
-    if path is None and "CONDOR_CONFIG" not in os.environ:
-        raise NegotiatorError("cannot find HTCondor's configuration; set CONDOR_CONFIG")
-    knobs, _ = read_knobs(path, allow_commands=True, local_name=arguments.local_name)
-    ids = (
-        condor_ids(os.environ.get("CONDOR_IDS") or knobs.text("CONDOR_IDS"))
-        if os.geteuid() == 0
-        else None
-    )
+    master, path = Master.inherited(os.environ), arguments.config_path()
+    reading: dict[str, Any] = {
+        "allow_commands": True,
+        "asks_htcondor": True,
+        "local_name": arguments.local_name,
+        "overrides": arguments.overrides(),
+    }
+    dynamic = DynamicSettings()
+    knobs, _ = read_knobs(path, dynamic=dynamic, **reading)
+    if arguments.kill:
+        stop_daemon(arguments.kill, knobs)
+        return
+    ids = daemon_ids(knobs)
     home = make_home(knobs, ids)
+    load = Configurator(partial(load_config, path, default_rules=HTCONDOR, **reading), dynamic)
     if ids:
         become(ids)
     start_logging(knobs, arguments.log_to_terminal)
-    load = partial(
-        load_config,
-        path,
-        allow_commands=True,
-        local_name=arguments.local_name,
-        default_rules=HTCONDOR,
-    )
     try:
         configuration = load()
-        with open_store(home, arguments.local_name, configuration.knobs) as store:
+        with (
+            closing(load),
+            open_store(home, arguments.local_name, configuration.knobs) as store,
+            pid_file(arguments.pidfile, knobs),
+        ):
             daemon = Daemon(configuration, load, store, master, arguments)
             _in_background(partial(daemon.handle_signals, signals))
+            if arguments.minutes:
+                _in_background(partial(daemon.stop_after, 60 * arguments.minutes))
             daemon.run()
     except Exception as error:
         # Under the master, nobody sees standard error.
@@ -91,13 +88,13 @@ class Daemon:
     def __init__(
         self,
         configuration: Configuration,
-        load: Callable[[], Configuration],
+        load: Configurator,
         store: Store,
         master: Master | None,
         arguments: Arguments,
     ) -> None:
         knobs = configuration.knobs
-        self._master = master
+        self._master, self._configurator = master, load
         site = Site.of(configuration)
         self.listener = Listener.open(
             master,
@@ -138,6 +135,7 @@ class Daemon:
             loop=self.loop,
             advertiser=self._advertiser,
             keeper=self._keeper,
+            configurator=self._configurator,
         )
         with closing(self.listener), serving(self.loop, as_daemon=True):
             _in_background(partial(self.listener.serve, serve))
@@ -152,6 +150,11 @@ class Daemon:
                 self._news.set()
                 publisher.join()
         log.info("stopped")
+
+    def stop_after(self, seconds: float) -> None:
+        """Wait that long, and then stop."""
+        if not self._stopped.wait(seconds):
+            self.loop.stop()
 
     def handle_signals(self, signals: set[signal.Signals]) -> None:
         """Wait for signals, for ever: HUP reconfigures, QUIT exits at once, and others stop."""
@@ -206,15 +209,12 @@ class Daemon:
         self._advertiser.withdraw()
 
     def _assess_once(self) -> None:
-        """Log what `config check --pool` would say, as soon as there are slots to go by."""
+        """Log what the pool relies on and we lack, as soon as there are slots to go by."""
         snapshot = self.loop.snapshot
         if snapshot and snapshot.slots and not self._assessed:
             self._assessed = True
-            readiness = assess(
-                self.loop.configuration, snapshot, self._pool.submitter_ads, time.time()
-            )
-            for line in readiness.lines():
-                log.info("%s", line)
+            for line in assess(self.loop.configuration, snapshot, time.time()).findings():
+                log.warning("%s", line)
 
     def _send_keepalives(self, master: Master) -> None:
         """Send keep-alives, unless a cycle has hung. The master then restarts us."""

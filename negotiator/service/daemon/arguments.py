@@ -1,0 +1,82 @@
+"""What the daemon's command line asks for, and the file that holds its process id."""
+
+import os
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from negotiator.config.knobs import Knobs
+from negotiator.config.macros import literal
+from negotiator.errors import Location, NegotiatorError
+from negotiator.files import read_text, unreadable
+from negotiator.htcondor.site import config_path
+
+
+@dataclass(frozen=True, slots=True)
+class Arguments:
+    """What the daemon's command line says."""
+
+    local_name: str | None = None
+    port: int = 0
+    log_to_terminal: bool = False
+    name: str | None = None
+    config: str | None = None
+    log_folder: str | None = None
+    log_suffix: str | None = None
+    pidfile: str | None = None
+    #: The file with the process id of a daemon to stop, which is then all that is done.
+    kill: str | None = None
+    #: How long to run, or 0 for no limit.
+    minutes: int = 0
+
+    def config_path(self) -> Path | None:
+        """Return the main configuration file, or None if there is to be only the environment."""
+        environ = {"CONDOR_CONFIG": self.config} if self.config else os.environ
+        path = config_path(environ)
+        if path is None and "CONDOR_CONFIG" not in environ:
+            raise NegotiatorError("cannot find HTCondor's configuration; set CONDOR_CONFIG")
+        return path
+
+    def overrides(self) -> dict[str, str]:
+        """Return the knobs that the options set."""
+        overrides = {"LOG": literal(self.log_folder)} if self.log_folder else {}
+        if self.log_suffix:
+            overrides["NEGOTIATOR_LOG"] = f"$(NEGOTIATOR_LOG).{literal(self.log_suffix)}"
+        return overrides
+
+
+def _in_log_folder(name: str, knobs: Knobs) -> Path:
+    """HTCondor's daemons work in LOG, so that is where a relative name starts from."""
+    return Path(knobs.text("LOG") or "", name)
+
+
+@contextmanager
+def pid_file(name: str | None, knobs: Knobs) -> Iterator[None]:
+    """Keep our process id in the named file, if one is named."""
+    if name is None:
+        yield
+        return
+    path = _in_log_folder(name, knobs)
+    try:
+        path.write_text(f"{os.getpid()}\n")
+    except OSError as error:
+        raise unreadable(path, error) from error
+    try:
+        yield
+    finally:
+        path.unlink(missing_ok=True)
+
+
+def stop_daemon(name: str, knobs: Knobs) -> None:
+    """Ask the daemon whose process id is in the named file to stop, and wait until it has."""
+    path = _in_log_folder(name, knobs)
+    text = read_text(path).strip()
+    if not (text.isdecimal() and int(text) > 1):
+        raise NegotiatorError("the file holds no process id", Location(str(path)))
+    os.kill(int(text), signal.SIGTERM)
+    with suppress(psutil.NoSuchProcess):
+        psutil.Process(int(text)).wait()

@@ -1,0 +1,61 @@
+"""Doing what the daemon would do at its start, in its account, without changing anything."""
+
+import multiprocessing
+import os
+from collections.abc import Callable, Iterator
+from multiprocessing.connection import Connection
+from typing import NamedTuple
+
+from negotiator.errors import NegotiatorError
+from negotiator.files import unreadable
+from negotiator.htcondor.accountant_log import read_ledger
+from negotiator.htcondor.site import Site
+from negotiator.pools.htcondor.trial_calls import Family, Trial, TrialCalls
+from negotiator.service.daemon.home import accountant_log
+from negotiator.service.daemon.privileges import Ids, become, daemon_ids
+
+
+class Rehearsal(NamedTuple):
+    """How the daemon would fare."""
+
+    trials: list[Trial]
+    #: What is wrong with the files that it needs.
+    faults: list[str]
+
+
+def rehearse(site: Site, family: Family | None) -> Rehearsal:
+    """Try the daemon's files and connections. Root does so in a process that gives root up."""
+
+    def work() -> Rehearsal:
+        return Rehearsal(TrialCalls(site, family).run(), list(_file_faults(site)))
+
+    ids = daemon_ids(site.configuration.knobs)
+    if ids is None or ids.uid == os.getuid():
+        return work()
+    context = multiprocessing.get_context("fork")
+    ours, theirs = context.Pipe(duplex=False)
+    process = context.Process(target=_work_as, args=(ids, work, theirs))
+    process.start()
+    theirs.close()
+    try:
+        return Rehearsal(*ours.recv())
+    except EOFError:
+        raise NegotiatorError("the trial of the daemon's connections ended early") from None
+    finally:
+        process.join()
+
+
+def _work_as(ids: Ids, work: Callable[[], Rehearsal], results: Connection) -> None:
+    become(ids)
+    results.send(work())
+
+
+def _file_faults(site: Site) -> Iterator[str]:
+    path = accountant_log(site.configuration.knobs)
+    try:
+        if path.exists():
+            read_ledger(path, site.configuration.policy)
+    except OSError as error:
+        yield f"the accounts could not be taken over: {unreadable(path, error)}"
+    except NegotiatorError as error:
+        yield f"the accounts could not be taken over: {error}"

@@ -1,0 +1,157 @@
+"""`config check --pool`: whether the daemon could take the place of a pool's negotiator.
+
+The running negotiator says what its settings are. On its machine, the files are then read as the
+daemon would read them, and the daemon's connections are tried. Whatever cannot be read or tried
+is unknown, and a switch is not called safe while anything is.
+"""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from negotiator.analysis.readiness import Readiness, assess
+from negotiator.analysis.running_settings import RunningSettings
+from negotiator.config.configuration import Configuration
+from negotiator.config.load import is_knob_variable, load_config
+from negotiator.errors import NegotiatorError
+from negotiator.expr import ClassAd
+from negotiator.htcondor.collector import Collectors
+from negotiator.htcondor.remote_config import RemoteConfig
+from negotiator.htcondor.site import Site, client_of, config_path, negotiator_name
+from negotiator.htcondor.wire.address import Address
+from negotiator.htcondor.wire.codes import Code
+from negotiator.htcondor.wire.errors import WireError
+from negotiator.model.ads import string
+from negotiator.model.snapshot import Snapshot
+from negotiator.model.text import counted
+from negotiator.policy.rules import HTCONDOR
+from negotiator.pools.htcondor.source import HTCondorSource
+from negotiator.pools.htcondor.trial_calls import Family, failures
+from negotiator.service.daemon.rehearsal import rehearse
+
+_NOT_TRIED = "the daemon's connections were not tried; run the check as root on the central manager"
+
+
+@dataclass
+class SwitchCheck:
+    """One run of the check."""
+
+    collectors: Sequence[Address]
+    #: The main configuration file, or None for that of this machine's HTCondor.
+    path: Path | None
+    warn: Callable[[Sequence[str]], object]
+    allow_commands: bool = False
+    local_name: str | None = None
+    overrides: Mapping[str, str] = field(default_factory=dict)
+    _found: Readiness = field(default_factory=Readiness, init=False)
+
+    def run(self) -> tuple[Configuration, Readiness]:
+        """Return the configuration that the daemon would have, and what stands in its way."""
+        tools = self._load(os.environ, self.overrides, self.local_name)
+        running = self._running_settings(tools)
+        if running is None:
+            configuration = tools
+            if tools.path:
+                self._rehearse(configuration, None)
+        elif _could_replace(tools, running):
+            configuration = self._as_the_daemon_reads(running)
+        else:
+            configuration = running.configuration(self.overrides)
+            host = running.facts["FULL_HOSTNAME"]
+            self._found.unknown.append(f"{_NOT_TRIED}, {host}")
+            self._found.unknown += running.unfamiliar(configuration)
+        return configuration, self._found + self._assess(configuration, tools)
+
+    def _load(
+        self, environ: Mapping[str, str], overrides: Mapping[str, str], local_name: str | None
+    ) -> Configuration:
+        usual = config_path(os.environ)
+        path = self.path or usual
+        return load_config(
+            path,
+            allow_commands=self.allow_commands,
+            # A file from elsewhere must not choose a program for us to run.
+            asks_htcondor=self.allow_commands or (path is not None and path == usual),
+            environ=environ,
+            overrides=overrides,
+            local_name=local_name,
+            default_rules=HTCONDOR,
+        )
+
+    def _running_settings(self, tools: Configuration) -> RunningSettings | None:
+        client = client_of(tools)
+        try:
+            ad = self._choose(
+                Collectors(self.collectors, client).query(Code.QUERY_NEGOTIATORS), tools
+            )
+            daemon = RemoteConfig(Address.parse(string(ad, "myaddress")), client)
+            running = RunningSettings.ask(daemon, also=tools.knobs.names())
+        except WireError as error:
+            self._found.unknown.append(f"the running negotiator's settings were not read: {error}")
+            return None
+        settings = counted(len(running.knobs), "setting")
+        self._found.proved.append(f"read {settings} of the negotiator {string(ad, 'name')}")
+        return running
+
+    def _choose(self, ads: Sequence[ClassAd], tools: Configuration) -> ClassAd:
+        """Return the negotiator of our name, or else one on this machine, or else the first."""
+        name, host = negotiator_name(tools, self.local_name).lower(), tools.get("FULL_HOSTNAME")
+        if not ads:
+            raise WireError("the collector has no negotiator's ad")
+        return min(
+            ads,
+            key=lambda ad: (
+                (own := string(ad, "name").lower()) != name,
+                string(ad, "machine") != host,
+                own,
+            ),
+        )
+
+    def _as_the_daemon_reads(self, running: RunningSettings) -> Configuration:
+        """Read the files as the daemon would, compare with the running negotiator, and rehearse."""
+        environ = {name: text for name, text in os.environ.items() if not is_knob_variable(name)}
+        environ |= running.environment()
+        local_name = self.local_name or running.local_name
+        configuration = self._load(environ, {}, local_name)
+        self._found.lacking += running.differences(configuration)
+        self._found.unknown += running.unfamiliar(configuration)
+        if self.overrides:
+            configuration = self._load(environ, self.overrides, local_name)
+        if os.getuid() == 0 or str(os.getuid()) == running.facts["REAL_UID"]:
+            family = Family(running.facts["FULL_HOSTNAME"], running.facts["PPID"])
+            is_here = family.host == configuration.get("FULL_HOSTNAME")
+            self._rehearse(configuration, family if is_here else None)
+        else:
+            self._found.unknown.append(_NOT_TRIED)
+        return configuration
+
+    def _rehearse(self, configuration: Configuration, family: Family | None) -> None:
+        try:
+            trials, faults = rehearse(Site.of(configuration), family)
+        except NegotiatorError as error:
+            self._found.lacking.append(f"the daemon would not start: {error}")
+            return
+        self._found.unknown += [*faults, *failures(trials)]
+        if reached := Counter(each.kind for each in trials if not each.failure):
+            peers = ", ".join(counted(count, kind) for kind, count in reached.items())
+            self._found.proved.append(f"the daemon is admitted by {peers}")
+
+    def _assess(self, configuration: Configuration, tools: Configuration) -> Readiness:
+        # The tool's own credentials read the pool, under the policy that the daemon would have.
+        reading = replace(tools, policy=configuration.policy)
+        source = HTCondorSource(self.collectors, reading, self.warn)
+        try:
+            snapshot = source.state().snapshot
+        except WireError as error:
+            self._found.unknown.append(f"the pool's slots and jobs were not read: {error}")
+            snapshot = Snapshot((), (), ())
+        return assess(configuration, snapshot, source.now())
+
+
+def _could_replace(here: Configuration, running: RunningSettings) -> bool:
+    """Return whether this machine is the negotiator's, or stands by to take over from it."""
+    stands_by = "HAD" in map(str.upper, here.knobs.words("DAEMON_LIST"))
+    is_same = here.get("FULL_HOSTNAME") == running.facts["FULL_HOSTNAME"]
+    return here.path is not None and (is_same or stands_by)
