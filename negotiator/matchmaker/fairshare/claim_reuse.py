@@ -42,7 +42,8 @@ def _over_target(
         return
     weigh = SlotWeights(inputs.policy, inputs.evaluator).weigh
     claims = [c for c in inputs.claims if c.end is None and excess.get(c.submitter, 0) > 0]
-    for claim in sorted(claims, key=lambda claim: (claim not in first, claim.start or 0)):
+    # Ties go by name. If each cycle chose others, more claims would end than any had named.
+    for claim in sorted(claims, key=lambda c: (c not in first, c.start or 0, c.slots[0].name)):
         weight = sum([weigh(slot.ad) for slot in claim.slots])
         if excess[claim.submitter] > weight / 2 and short > 0:
             excess[claim.submitter], short = excess[claim.submitter] - weight, short - weight

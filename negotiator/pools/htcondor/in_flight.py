@@ -2,6 +2,8 @@
 
 A schedd acknowledges nothing, so only later ads tell whether a match took. Until they do, or we
 give up on it, the match counts as a claim. Its slot is not offered until it has a new claim id.
+An ad can also catch a partitionable slot while the schedd is filling it. So the slot is not offered
+as long as it shows no more free cores than are still on their way there.
 
 The dynamic slots that a match on their partitionable slot displaces are not offered meanwhile
 either. The startd has killed their jobs by the time that the new claim shows, whatever their own
@@ -54,7 +56,7 @@ class Review(NamedTuple):
 
     #: Of the matches that are still on their way.
     claims: list[Claim]
-    #: The slots that still show a claim id that was sent, and the victims of such matches.
+    #: The slots that a schedd has yet to claim or to fill, and the victims of such matches.
     withheld: set[SlotKey]
     excesses: list[LeftoverExcess]
     #: The matches of the deliveries from which some claim has arrived.
@@ -132,6 +134,10 @@ class _Delivery:
         totals = accumulate(cores_of(match.grants[0]) for match in self.matches)
         return [match for match, total in zip(self.matches, totals, strict=True) if total > taken]
 
+    def missing_cores(self) -> float:
+        """Return the cores of the matches whose claims no slot has shown yet."""
+        return sum(cores_of(match.grants[0]) for match in self.missing())
+
     def is_awaited(self, advertised_ids: Sequence[str], now: float) -> bool:
         """Return whether claims may still come of it, given the ids that the slot now has."""
         if not self.claim_ids.isdisjoint(advertised_ids):
@@ -175,7 +181,7 @@ class InFlight:
             delivery.evicting += [offer] if offer.victims else []
             if overtaken := self._deliveries.pop(key, None):
                 self._overtaken.append(overtaken)
-                delivery.late_cores = sum(cores_of(each.grants[0]) for each in overtaken.missing())
+                delivery.late_cores = overtaken.missing_cores()
         self._deliveries |= fresh
         self._evicting += [each for each in fresh.values() if each.evicting]
 
@@ -205,8 +211,18 @@ class InFlight:
         for delivery in (*waiting.values(), *self._overtaken):
             review.claims.extend(_claim(match, delivery.sent) for match in delivery.missing())
         review.excesses.extend(self._excesses(now))
+        review.withheld.update(self._being_filled(slots))
         self._review_victims(slots, review, now)
         return review
+
+    def _being_filled(self, slots: Sequence[Slot]) -> Iterator[SlotKey]:
+        """Yield the partitionable slots whose free cores have all been granted already."""
+        awaited = defaultdict[SlotKey, float](float)
+        for (key, _), delivery in self._deliveries.items():
+            awaited[key] += delivery.missing_cores()
+        for slot in slots if awaited else ():
+            if slot.partitionable and 0 < number(slot.ad, attr.CPUS) <= awaited[SlotKey.of(slot)]:
+                yield SlotKey.of(slot)
 
     def _review_victims(self, slots: Sequence[Slot], review: Review, now: float) -> None:
         self._evicting = [each for each in self._evicting if abs(now - each.unused) < CARVE_SECONDS]

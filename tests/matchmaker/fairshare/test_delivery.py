@@ -213,6 +213,13 @@ def test_a_borrower_retires_as_many_claims_as_others_are_short_of(rules, waiting
     assert len(pool.jobs("b.v", waiting).cycle().claims_to_retire) == retired
 
 
+def test_the_same_claims_retire_in_whatever_order_the_collector_lists_them():
+    pool = Pool(**quotas(surplus=True, a=0.25, b=0.75)).slots(4, "a.u").jobs("a.u", 9)
+    chosen = pool.jobs("b.v", 9).cycle().claims_to_retire
+    pool.all_slots.reverse()
+    assert (len(chosen), pool.cycle().claims_to_retire) == (3, chosen)
+
+
 def test_htcondor_rules_hold_nothing_and_keep_no_credit():
     pool = busy_pool().jobs("b.v", 5, RequestCpus=4)
     pool.policy = Pool("htcondor", **quotas(surplus=True, a=0.5, b=0.5)).policy
