@@ -77,11 +77,12 @@ def test_several_dynamic_slots_are_preempted_for_one_job(pool, settings, sizes, 
     pool.submit("hog", 4, log)
     pool.until(pool.running, {"hog": 4})
     pool.wait_for_claims()
-    earlier = pool.log().count("Matched")
+    matched = "urgent@example with slot"
+    earlier = pool.log().count(matched)
     pool.submit("urgent", len(sizes), URGENT, f"request_cpus = {sizes[0]}")
     left = {"hog": 4 - sum(sizes)} if sum(sizes) < 4 else {}
     pool.settles_at({"urgent": len(sizes), **left})
-    assert (evictions(), pool.log().count("Matched") - earlier) == (sum(sizes), len(sizes))
+    assert (evictions(), pool.log().count(matched) - earlier) == (sum(sizes), len(sizes))
 
 
 def test_a_job_with_retirement_time_left_is_not_preempted_with_others(pool):

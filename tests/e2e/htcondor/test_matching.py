@@ -233,9 +233,10 @@ def test_a_drained_host_goes_to_the_wide_job_whose_group_sorts_first(pool):
 
 @pytest.mark.parametrize("rules", ["htcondor", "strict"])
 def test_a_job_that_the_startd_refuses_is_named_and_makes_way(pool, rules):
-    pool.configure(f"NEGOTIATOR_RULES = {rules}\n{PARTITIONABLE}")
+    no_dynamic_slot_takes_it = "START = TARGET.Odd =!= true || PartitionableSlot =?= true\n"
+    pool.configure(f"NEGOTIATOR_RULES = {rules}\n{PARTITIONABLE}{no_dynamic_slot_takes_it}")
     pool.run("condor_userprio", "-setfactor", f"odd-{rules}@example", 1)
-    pool.submit(f"odd-{rules}", 30, "+RequestCpus = 1.5")
+    pool.submit(f"odd-{rules}", 30, "+Odd = true")
     pool.submit("zed", 4)
     pool.until(lambda: f"of odd-{rules}@example is set aside" in pool.log())
     pool.until(pool.running, {"zed": 4})

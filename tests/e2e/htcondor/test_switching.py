@@ -43,7 +43,9 @@ def restart_negotiator(pool, settings):
 
 
 def rows_of_userprio(pool):
-    views = ([], ["-negotiator"], ["-allusers", "-all"], ["-grouprollup"], ["-quotas"])
+    # Without -allusers, 25 shows an unused group with the figures of the ad before its own.
+    direct = ["-negotiator", "-allusers"]
+    views = ([], direct, ["-allusers", "-all"], ["-grouprollup"], ["-quotas"])
     texts = [pool.run("condor_userprio", *view) for view in views]
     return [{line.split()[0] for line in text.splitlines() if line} for text in texts]
 
@@ -58,15 +60,13 @@ def has_secret(pool, text):
 
 
 def assert_carried_over(before, after):
+    """HTCondor 25 leaves the usage out of an account that has had none."""
     for name in (ANN, BOB, "idle@example"):
         for attribute in ("PriorityFactor", "Ceiling", "Floor", "ResourcesUsed", "BeginUsageTime"):
-            assert after[name][attribute] == before[name][attribute], (name, attribute)
+            assert after[name][attribute] == before[name].get(attribute, 0), (name, attribute)
         assert after[name]["Priority"] == pytest.approx(before[name]["Priority"], rel=1e-3)
-        assert (
-            0
-            <= after[name]["WeightedAccumulatedUsage"] - before[name]["WeightedAccumulatedUsage"]
-            < 300
-        )
+        used = before[name].get("WeightedAccumulatedUsage", 0)
+        assert 0 <= after[name]["WeightedAccumulatedUsage"] - used < 300
 
 
 @pytest.fixture(scope="module")
