@@ -29,3 +29,5 @@ FORCES_SLOT_WEIGHT = Version(25, 5)
 GIVES_REMOTE_USER_FLOOR = Version(25, 8)
 #: Since then, a preempted submitter stays charged for the slot until the next cycle.
 CHARGES_PREEMPTED = Version(25, 10)
+#: Since then, a submitter whose ad has `SkipMatchmaking` is left out of the cycle.
+OBEYS_SKIP_MATCHMAKING = Version(25, 11)

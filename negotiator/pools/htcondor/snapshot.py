@@ -18,6 +18,7 @@ from negotiator.model.slots import Slot
 from negotiator.model.snapshot import Snapshot
 from negotiator.model.tally import Tally
 from negotiator.policy.policy import Policy
+from negotiator.policy.version import OBEYS_SKIP_MATCHMAKING
 from negotiator.pools.htcondor.in_flight import preempting_claims
 from negotiator.pools.htcondor.stops import in_whole_cores
 
@@ -44,6 +45,7 @@ class SnapshotBuilder:
         """`in_flight` are the claims of matches that were sent, and that no slot shows yet."""
         self._slots, self._grants_leftovers = slots, partitioning_of(policy).grants_leftovers
         self._constraint = policy.submitter_constraint
+        self._obeys_skips = not policy.predates(OBEYS_SKIP_MATCHMAKING)
         self._evaluator = Evaluator(now, user_maps=policy.user_maps)
         preempting = preempting_claims(slots, now) if policy.rules.charge_preempting else []
         self.claims = [*claims_on(slots), *in_flight, *preempting]
@@ -58,7 +60,7 @@ class SnapshotBuilder:
 
     def why_left_out(self, submitter_ad: ClassAd) -> str | None:
         """Return what keeps a submitter's jobs out of the cycle, if anything does."""
-        if submitter_ad.flag("skipmatchmaking"):
+        if self._obeys_skips and submitter_ad.flag("skipmatchmaking"):
             return "its schedd advertises SkipMatchmaking"
         constraint = self._constraint
         if constraint and not is_true(self._evaluator.evaluate(constraint, submitter_ad)):

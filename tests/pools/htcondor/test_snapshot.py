@@ -106,6 +106,15 @@ def test_a_job_that_no_submitter_ad_tells_of_yet_takes_part(collector, schedd, p
     assert json_of("why", "1.0", *pool_options(**GROUPS))["slots"] == ["slot1@n"]
 
 
+@pytest.mark.parametrize(("version", "matches"), [("25.10.1", 1), ("25.11.0", 0)])
+def test_an_older_negotiator_skips_no_submitter(realm, collector, schedd, version, matches):
+    collector.add_slot("slot1@n")
+    schedd.submit(ANN, 1)
+    schedd.advertised[ANN] = {"SkipMatchmaking": True}
+    negotiator = Negotiator(realm, NEGOTIATOR_RULES="htcondor", CONDOR_VERSION=version)
+    assert len(negotiator.cycle().matches) == matches
+
+
 @pytest.mark.parametrize(
     ("knobs", "ad", "cause"),
     [
