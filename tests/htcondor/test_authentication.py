@@ -1,6 +1,8 @@
 """PASSWORD, SSL and the map file, between our own client and server."""
 
 import base64
+import os
+import pwd
 import socket
 import ssl
 from concurrent.futures import ThreadPoolExecutor
@@ -98,6 +100,14 @@ def test_a_certificate_is_mapped_and_one_that_the_map_lacks_is_not(call, client,
 
 def test_the_map_file_counts_for_fs_too(call, map_file):
     assert call({METHODS: "FS"}, {METHODS: "FS", **map_file}) == "local@example"
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can make a directory of root's")
+def test_fs_takes_root_for_the_daemons_own_account_if_told_to(call, monkeypatch):
+    monkeypatch.setattr(os, "geteuid", lambda: pwd.getpwnam("daemon").pw_uid)
+    fs = {METHODS: "FS"}
+    assert call(fs, fs) == "root@example"
+    assert call(fs, fs | {"FS_ROOT_TO_CONDOR": "true"}) == "daemon@example"
 
 
 def test_allow_client_is_held_against_the_servers_mapped_name(call, client, server, map_file):

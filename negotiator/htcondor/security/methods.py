@@ -101,23 +101,26 @@ def present_directory(channel: Channel, shared_port_id: str | None) -> None:
                 path.rmdir()
 
 
-def verify_directory(channel: Channel, folder: Path, uid_domain: str) -> Identity:
-    """Run the server's half of FS, and return the user who made the directory that we named."""
+def verify_directory(channel: Channel, folder: Path, uid_domain: str, root_as: int) -> Identity:
+    """Run the server's half of FS, and return the user who made the directory that we named.
+
+    Root is taken for the user with the id `root_as`.
+    """
     server = socket_address(channel.socket.getsockname())
     path = folder / (_directory_prefix(server) + secrets.token_hex(12))
     channel.send(str(path))
-    owner = _owner(path) if channel.receive().integer() == OK else None
+    owner = _owner(path, root_as) if channel.receive().integer() == OK else None
     channel.send(OK if owner else FAILED)
     if owner is None:
         raise AuthenticationError("the client did not make its FS directory")
     return Identity(f"{owner}@{uid_domain}", Method.FS, principal=owner)
 
 
-def _owner(directory: Path) -> str | None:
+def _owner(directory: Path, root_as: int) -> str | None:
     try:
         status = directory.lstat()
         fresh = status.st_mode == stat.S_IFDIR | 0o700 and status.st_nlink <= 2
-        return pwd.getpwuid(status.st_uid).pw_name if fresh else None
+        return pwd.getpwuid(status.st_uid or root_as).pw_name if fresh else None
     except (OSError, KeyError):
         return None
 

@@ -241,7 +241,9 @@ class Authenticator:
                     channel, security.server_certificates, security.identities
                 )
             case Method.FS:
-                return verify_directory(channel, security.fs_folder, security.uid_domain)
+                return verify_directory(
+                    channel, security.fs_folder, security.uid_domain, security.fs_root_as
+                )
             case _:
                 return admit_anonymous(channel)
 

@@ -1,5 +1,6 @@
 """The SEC_*, AUTH_SSL_*, ALLOW_* and DENY_* knobs, read once into one frozen value."""
 
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
@@ -65,6 +66,8 @@ class Security:
     identities: IdentityMap
     uid_domain: str
     fs_folder: Path
+    #: The id of the user whom FS takes root for. HTCondor 25 has it be the daemons' own.
+    fs_root_as: int
     #: Whether to use the session that a schedd offers in its submitter ads.
     match_sessions: bool
 
@@ -87,6 +90,7 @@ class Security:
             identities=IdentityMap.read(knobs),
             uid_domain=knobs.text("UID_DOMAIN") or "",
             fs_folder=Path(knobs.text("FS_LOCAL_DIR") or "/tmp"),
+            fs_root_as=os.geteuid() if knobs.flag("FS_ROOT_TO_CONDOR", False) else 0,
             match_sessions=knobs.flag("SEC_ENABLE_MATCH_PASSWORD_AUTHENTICATION", True),
         )
 

@@ -104,7 +104,10 @@ def test_hung_schedds_do_not_hold_up_a_healthy_one():
 
 
 def test_flocked_jobs_and_parallel_jobs_run():
+    # Static slots, since 23.9.6's dedicated scheduler loses a claim id, under any negotiator, when
+    # cycles a second apart give it the same partitionable slot.
     dedicated = (
+        "SLOT_TYPE_1 = cpus=1\nSLOT_TYPE_1_PARTITIONABLE = false\nNUM_SLOTS_TYPE_1 = 4\n"
         'DedicatedScheduler = "DedicatedScheduler@pool.example"\n'
         "STARTD_ATTRS = DedicatedScheduler\nRANK = Scheduler =?= $(DedicatedScheduler)\n"
         "NEGOTIATOR_CONSIDER_PREEMPTION = false\n"
