@@ -23,6 +23,7 @@ from negotiator.matchmaker.matching.negotiator_attributes import NegotiatorAttri
 from negotiator.matchmaker.matching.partitionable import CARVED, partitioning_of
 from negotiator.matchmaker.matching.preemption import Fairness, turn_rules
 from negotiator.matchmaker.matching.pslot_preemption import PslotPreemption
+from negotiator.matchmaker.matching.rejected_sizes import RejectedSizes
 from negotiator.matchmaker.matching.search import Search
 from negotiator.matchmaker.placement.empty_pool import EmptyPool
 from negotiator.matchmaker.placement.nodes import Nodes
@@ -81,7 +82,8 @@ def begin_cycle(
     pslots = PslotPreemption(inputs, state, checks)
     search = partial(Search, state, checks, attributes, pslots)
     placer = partial(Placer, state, checks, attributes, empty_pool, pslots)
-    turns = Turns(turn_rules(policy), evaluator, state.stats, checks, search, placer)
+    rejected = RejectedSizes(inputs, state, checks)
+    turns = Turns(turn_rules(policy), evaluator, state.stats, checks, rejected, search, placer)
     pies = Pies(policy, usage, state.stats, turns, targets, least_cost, state.has_slots, on_phase)
     explainer = Explainer(inputs, state, checks, attributes, empty_pool, pslots, placer)
     parts = attributes, checks, nodes, occupancy, targets, turns, pies, explainer

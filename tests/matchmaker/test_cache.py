@@ -6,6 +6,7 @@ import pytest
 
 from negotiator.analysis.simulation import simulate as simulator
 from negotiator.matchmaker.cycle import run_cycle
+from tests.support.plain_cycle import decisions
 from tests.support.simulations import Job, hosts, simulate
 
 SETTINGS = {
@@ -17,13 +18,6 @@ SETTINGS = {
     "NEGOTIATOR_SLOT_POOLSIZE_CONSTRAINT": ["true", 'Machine != "n1" || time() % 5 != 1'],
     "PREEMPTION_REQUIREMENTS": ["false", "time() - JobStart < 20 && RemoteUserResourcesInUse > 4"],
 }
-
-
-def decisions(outcome):
-    matches = [(m.job, [(g.slot.name, g.cost) for g in m.grants]) for m in outcome.matches]
-    refusals = [(each.jobs, each.reasons) for each in outcome.refusals]
-    figures = outcome.groups, outcome.submitters, outcome.statistics, outcome.reservations
-    return matches, refusals, figures, outcome.ledger
 
 
 @pytest.mark.parametrize("seed", range(16))

@@ -55,6 +55,8 @@ class _Held(NamedTuple):
 class HeldRoom(Reservations):
     """As much room as the jobs that are due by their shares lack."""
 
+    can_move = False
+
     def __init__(self, inputs: CycleInputs, caps: Caps, nodes: Nodes, occupancy: Occupancy) -> None:
         super().__init__(caps, inputs.evaluator.now)
         self._inputs, self._nodes, self._occupancy = inputs, nodes, occupancy

@@ -29,6 +29,9 @@ class Holder(NamedTuple):
 class Reservations(ABC):
     """The room that one cycle keeps. It is false while no match could be refused for it."""
 
+    #: Whether room that is kept may move to other nodes, to make way for a job.
+    can_move = True
+
     def __init__(self, caps: Caps, now: float) -> None:
         self._caps, self._now = caps, now
         #: By the key of a cap, what is kept under it, and for whom first.
@@ -57,6 +60,11 @@ class Reservations(ABC):
         return []
 
     # What a match is tested against.
+
+    @property
+    def are_under_caps(self) -> bool:
+        """Whether any room is kept under a cap."""
+        return bool(self._under)
 
     @abstractmethod
     def leave_no_room(self, pending: PendingRequest, cores: float) -> bool:

@@ -1,12 +1,14 @@
 """One submitter's turn: its requests are tried in order until its limit is reached."""
 
 from collections.abc import Callable, Hashable
+from functools import cached_property
 from typing import NamedTuple
 
 from negotiator.groups.tree import Group
 from negotiator.matchmaker.budgets.meter import Meter, Stopped
 from negotiator.matchmaker.matching.checks import MatchChecks
 from negotiator.matchmaker.matching.preemption import TurnRules
+from negotiator.matchmaker.matching.rejected_sizes import RejectedSizes
 from negotiator.matchmaker.matching.search import Search
 from negotiator.matchmaker.matching.submitter_limit import SubmitterLimit
 from negotiator.matchmaker.placement.placer import Placer
@@ -21,6 +23,7 @@ class Turns(NamedTuple):
     meter: Meter
     stats: CycleStats
     checks: MatchChecks
+    rejected: RejectedSizes
     #: Each begins the matching of a request: of ordinary jobs, or of a job of several parts.
     search: Callable[[SubmitterState, PendingRequest, SubmitterLimit, Group], Search]
     placer: Callable[[SubmitterState, PendingRequest, Group], Placer]
@@ -113,7 +116,29 @@ class Turn:
         return matched
 
     def _find_slot(self, pending: PendingRequest) -> bool:
-        if self._search is None or not self._search.serves(pending):
-            new_search = self._turns.search
-            self._search = new_search(self._submitter, pending, self._limit, self._negotiating)
-        return self._search.match(pending)
+        search, submitter, limit = self._search, self._submitter, self._limit
+        rejected = self._turns.rejected
+        if search is None or not search.serves(pending):
+            if search and self._goes_on(search, pending):
+                return True
+            if rejected.covers(submitter, pending, limit):
+                self._search = None
+                return False
+            search = self._search = self._turns.search(submitter, pending, limit, self._negotiating)
+        if not (matched := search.match(pending)) and (failure := search.failure()):
+            rejected.note(submitter, pending, limit, failure)
+        return matched
+
+    def _goes_on(self, search: Search, pending: PendingRequest) -> bool:
+        """Match a job from the list of a smaller one of its family, if that is all it takes."""
+        member = self._turns.rejected.member
+        if not (search.serves_larger_jobs and (own := member(pending))):
+            return False
+        first = member(search.first)
+        is_larger = first and own.asks_at_least(first)
+        return bool(is_larger) and not self._has_limits and search.match_larger(pending)
+
+    @cached_property
+    def _has_limits(self) -> bool:
+        """Whether a concurrency limit may have the turn ask about the search before."""
+        return any(pending.concurrency_limits for pending in self._submitter.requests)

@@ -71,9 +71,10 @@ def serve_wide_jobs(inputs: CycleInputs, state: CycleState, services: Services) 
             state.withdraw(room.newly_closed())
 
 
-def release_started(state: CycleState, room: Reservations | None) -> None:
+def release_started(state: CycleState, services: Services) -> None:
     """Free the room that was held for jobs that have won slots by preemption instead."""
-    if room and room.release_started():
+    if (room := services.checks.reservations) and room.release_started():
+        services.turns.rejected.forget()
         state.restore()
         state.withdraw(room.newly_closed())
 

@@ -34,6 +34,22 @@ class MatchChecks:
             return False
         return self._is_within(self.caps.hard_on_weight(submitter, cost), submitter)
 
+    def would_admit_cost(self, submitter: SubmitterState, cost: MatchCost) -> bool:
+        """Return what `admit_cost` would for a free slot, and note no group as at its quota."""
+        return not any(map(Cap.is_exceeded, self.caps.hard_on_weight(submitter, cost)))
+
+    @property
+    def refuse_larger_jobs(self) -> bool:
+        """Whether `admit_grants` refuses a slot to all that are larger and longer than one job."""
+        reservations = self.reservations
+        return not self.caps.count_resources and not (reservations and reservations.can_move)
+
+    @property
+    def tell_submitters_apart(self) -> bool:
+        """Whether `admit_grants` may refuse one submitter's job, and admit the like of another."""
+        reservations = self.reservations
+        return self.caps.count_resources or bool(reservations and reservations.are_under_caps)
+
     def admit_limits(self, submitter: SubmitterState, limits: str) -> bool:
         """Return whether a job's concurrency limits have room for it."""
         return not limits or self._is_within(self.caps.on_concurrency(limits), submitter)

@@ -3,9 +3,11 @@
 from negotiator.groups.tree import Group
 from negotiator.matchmaker.matching import preemption
 from negotiator.matchmaker.matching.checks import MatchChecks
+from negotiator.matchmaker.matching.match_list import MatchList
 from negotiator.matchmaker.matching.negotiator_attributes import NegotiatorAttributes
 from negotiator.matchmaker.matching.offers import MatchCost, MatchRequest, Offer
 from negotiator.matchmaker.matching.pslot_preemption import PslotPreemption
+from negotiator.matchmaker.matching.rejected_sizes import Failure
 from negotiator.matchmaker.matching.submitter_limit import SubmitterLimit
 from negotiator.matchmaker.state import CycleState
 from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
@@ -22,10 +24,22 @@ class _CostCheck:
         self.may_take_free_slots = True
         self.has_matched = False
         self.met_limit = False
+        #: The costs that it has been asked about, and whether it has refused one.
+        self.asked: set[MatchCost] = set()
+        self.has_refused = False
+        #: If set, the list gives its offers unchecked, and whoever takes one asks `admits_now`.
+        self.is_put_off = False
 
     def admits(self, cost: MatchCost) -> bool:
         """Return whether the next job may be matched at this cost."""
-        return self.lists(cost, as_spent=self.has_matched)
+        return self.is_put_off or self.admits_now(cost)
+
+    def admits_now(self, cost: MatchCost) -> bool:
+        """Return the same, even if checks are put off."""
+        self.asked.add(cost)
+        if not (is_admitted := self.lists(cost, as_spent=self.has_matched)):
+            self.has_refused = True
+        return is_admitted
 
     def lists(self, cost: MatchCost, as_spent: bool = False) -> bool:
         """Return whether the cost was affordable as the search began, or `as_spent` still is."""
@@ -57,11 +71,12 @@ class Search:
         self._matcher = matcher = state.slots_left.matcher
         self._pslots = pslots
         self._submitter = submitter
-        self._pending = pending
+        #: The request that the index was searched for.
+        self.first = pending
         self._limit = limit
         self._negotiating = negotiating
         self._check = check = _CostCheck(checks, submitter, limit)
-        self._request = self._current_request()
+        self._request = self._current_request(pending)
         self._candidates = state.slots_left.search(self._request)
         self._is_stable = preemption.is_stable(matcher.policy)
         # Whether an unstable list still serves depends on its next offer, affordable or not.
@@ -71,12 +86,15 @@ class Search:
         #: The last offer taken, until what is left of its slot has been matched again.
         self._taken: Offer | None = None
         self._exhausted = False
+        #: Whether the later checks have refused an offer.
+        self._was_stopped = False
 
     def serves(self, pending: PendingRequest) -> bool:
         """Return whether this search is still good for the request's next job."""
         return (
             self._matcher.policy.matchlist_caching
-            and pending.request.autocluster == self._pending.request.autocluster
+            and not self._check.is_put_off
+            and pending.request.autocluster == self.first.request.autocluster
             and self._request.rank_only == self._limit.is_reached
             and self._matches_seen == len(self._state.matches)
             and (self._is_stable or not self._preemption_has_changed())
@@ -88,12 +106,45 @@ class Search:
         while offer := self._match_list.pop():
             if offer.cost.preemption and self._evicts_less(pending, offer):
                 return True
-            if self._take(pending, offer):
-                self._matches_seen += 1
-                self._taken = offer
+            if self._take_listed(pending, offer):
                 return True
         self._exhausted = True
         return self._limit.may_preempt and bool(self._pslots) and self._make_room(pending)
+
+    @property
+    def serves_larger_jobs(self) -> bool:
+        """Whether the list is in order of rank, and has every offer that a new search would."""
+        return (
+            self._taken is not None
+            and self._matches_seen == len(self._state.matches)
+            and self._is_stable
+            and self._matcher.partitioning.match_list is MatchList
+            and not (self._check.has_refused or self._was_stopped or self._limit.is_reached)
+        )
+
+    def match_larger(self, pending: PendingRequest) -> bool:
+        """Give the next offer to a job of the first one's family that asks for no less.
+
+        If it cannot have that one, nothing is changed, and only a new search can say more.
+        """
+        self._check.is_put_off, request = True, self._current_request(pending)
+        taken, self._taken, own = self._taken, None, None
+        if taken and (left := self._state.remainders.get(taken.position)):
+            own = self._matcher.match(taken.position, left, request)
+            if offer := own or self._matcher.match(taken.position, left, self._request):
+                self._match_list.put_back(offer)
+        if (offer := self._match_list.pop()) and offer is not own:
+            offer = self._matcher.match(offer.position, offer.slot, request)
+        if offer is None or not self._check.admits_now(offer.cost):
+            return False
+        return self._take_listed(pending, offer)
+
+    def failure(self) -> Failure | None:
+        """Return why the search has ended, if it has matched no job."""
+        check = self._check
+        if check.has_matched or not self._is_stable:
+            return None
+        return Failure(self._request, check.asked, check.has_refused, self._was_stopped)
 
     @property
     def met_limit(self) -> bool:
@@ -101,6 +152,13 @@ class Search:
         if self._exhausted:
             return self._check.met_limit
         return not all(map(self._check.limit_at_start.affords, self._candidates.costs()))
+
+    def _take_listed(self, pending: PendingRequest, offer: Offer) -> bool:
+        """Take an offer of the list, which then stays good for the next job."""
+        if is_taken := self._take(pending, offer):
+            self._matches_seen += 1
+            self._taken = offer
+        return is_taken
 
     def _take(self, pending: PendingRequest, offer: Offer) -> bool:
         """Make the match if the checks that are left admit it, and return whether they do."""
@@ -111,6 +169,7 @@ class Search:
                 return False
         grant = offer.as_grant()
         if not checks.admit_grants(submitter, pending, [grant], limits):
+            self._was_stopped = True
             self._check.may_take_free_slots &= not checks.bar_free_slots(submitter, pending)
             return False
         self._state.commit(submitter, pending, self._negotiating, [(offer.position, grant)], limits)
@@ -151,12 +210,14 @@ class Search:
 
     def _preemption_has_changed(self) -> bool:
         def again(offer: Offer) -> Offer | None:
-            return self._matcher.match(offer.position, offer.slot, self._current_request())
+            return self._matcher.match(
+                offer.position, offer.slot, self._current_request(self.first)
+            )
 
         self._offer_remainder()
         return preemption.has_changed(self._match_list.peek(), again, self._matcher.policy)
 
-    def _current_request(self) -> MatchRequest:
+    def _current_request(self, pending: PendingRequest) -> MatchRequest:
         return self._attributes.request(
-            self._submitter, self._pending, self._negotiating, rank_only=self._limit.is_reached
+            self._submitter, pending, self._negotiating, rank_only=self._limit.is_reached
         )

@@ -1,0 +1,26 @@
+"""The cycle that looks at every request by itself, and what a quicker one must agree with it in."""
+
+from contextlib import contextmanager
+
+import pytest
+
+from negotiator.matchmaker.matching.families import Families
+from negotiator.matchmaker.matching.rejected_sizes import RejectedSizes
+
+
+@contextmanager
+def without_shortcuts():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Families, "of", lambda *_: None)
+        patch.setattr(RejectedSizes, "covers", lambda *_: False)
+        yield
+
+
+def decisions(outcome):
+    matches = [
+        (m.job, [(g.slot.name, g.cost, g.portion) for g in m.grants]) for m in outcome.matches
+    ]
+    refusals = [(each.jobs, each.reasons) for each in outcome.refusals]
+    figures = outcome.groups, outcome.submitters, outcome.statistics, outcome.reservations
+    limits = outcome.submitters_share_limit, outcome.groups_quota_limit
+    return matches, refusals, figures, limits, outcome.ledger
