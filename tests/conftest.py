@@ -8,6 +8,7 @@ from negotiator.service.local import home
 
 pytest_plugins = [
     "tests.support.gpus",
+    "tests.support.htcondor_files",
     "tests.support.htcondor_fixtures",
     "tests.support.local_fixtures",
     "tests.support.web_fixtures",

@@ -50,3 +50,31 @@ def test_an_ads_version_is_read():
 def test_a_bad_version_is_refused():
     with pytest.raises(NegotiatorError, match="CONDOR_VERSION: 'new' is not a version"):
         load_config(None, environ={}, overrides={"CONDOR_VERSION": "new"})
+
+
+def test_a_template_of_a_newer_release_is_passed_over_with_a_warning(load, refusal):
+    text = "use FEATURE : Teleport\n"
+    [warning] = load(text, version=Version(99, 0)).warnings
+    assert "use FEATURE:Teleport is not expanded" in warning
+    assert "there is no template 'Teleport'" in refusal(text, version=Version(25, 0))
+
+
+def test_the_installed_htcondors_templates_are_used_only_if_it_may_be_asked(load, refusal, folder):
+    tool = folder / "condor_config_val"
+    tool.write_text(
+        '#!/bin/sh\n[ "$CONDOR_CONFIG $*" = "ONLY_ENV use FEATURE:Teleport" ]'
+        " || exec echo Not defined\n"
+        "printf 'use FEATURE:Teleport is\\n\\tTARGET=$(1:home)\\n'\n"
+    )
+    tool.chmod(0o755)
+    text = f"""
+        BIN = {folder}
+        use FEATURE : Teleport(mars)
+        if ! defined use SECURITY:Recommended
+          OLD = yes
+        endif
+    """
+    loaded = load(text, asks_htcondor=True)
+    assert (loaded.get("TARGET"), loaded.get("OLD")) == ("mars", "yes")
+    assert "there is no template" in refusal(text)
+    assert "there is no template" in refusal(f"BIN = {folder}\nuse ROLE : X", asks_htcondor=True)

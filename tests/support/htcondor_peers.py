@@ -102,7 +102,7 @@ class Startd(Peer):
         self.awake, self._secret = threading.Event(), f"secret{secrets.token_hex(8)}"
         self.awake.set()
         levels = dict.fromkeys((Code.CONFIG_VALUE, Code.DAEMON_CONFIG_VALUE), Level.READ)
-        levels[Code.CLASSAD_COMMAND] = Level.WRITE
+        levels |= dict.fromkeys((Code.CLASSAD_COMMAND, Code.NOP_WRITE), Level.WRITE)
         super().__init__(configuration, levels, [Session.parse(self.new_claim_id())])
 
     def new_claim_id(self):
@@ -221,7 +221,8 @@ class Schedd(Peer):
         #: By submitter, what its ad says besides or otherwise; None if it has no ad yet.
         self.advertised = {}
         self.capability = f"<schedd>#1#[]{secrets.token_hex(16)}"
-        levels = {Code.NEGOTIATE: Level.NEGOTIATOR, Code.QUERY_JOBS: Level.READ}
+        levels = dict.fromkeys((Code.NEGOTIATE, Code.NOP_NEGOTIATOR), Level.NEGOTIATOR)
+        levels[Code.QUERY_JOBS] = Level.READ
         super().__init__(configuration, levels, [Session.parse(self.capability)])
 
     def submit(self, submitter, count, cpus=1, **attributes):

@@ -1,5 +1,6 @@
 """What the daemon's command line asks for, and the file that holds its process id."""
 
+import logging
 import os
 import signal
 from collections.abc import Iterator
@@ -14,6 +15,8 @@ from negotiator.config.macros import literal
 from negotiator.errors import Location, NegotiatorError
 from negotiator.files import read_text, unreadable
 from negotiator.htcondor.site import config_path
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,11 +67,13 @@ def pid_file(name: str | None, knobs: Knobs) -> Iterator[None]:
     try:
         path.write_text(f"{os.getpid()}\n")
     except OSError as error:
-        raise unreadable(path, error) from error
+        # HTCondor goes on too, so a site may have lived with this for years.
+        log.warning("-pidfile is not written: %s", unreadable(path, error))
     try:
         yield
     finally:
-        path.unlink(missing_ok=True)
+        with suppress(OSError):
+            path.unlink()
 
 
 def stop_daemon(name: str, knobs: Knobs) -> None:

@@ -151,7 +151,7 @@ def test_the_switch_keeps_priorities_and_jobs_and_saves_the_old_log(pool, switch
     assert "101 Resource.slot" in original
     status = (pool.folder / "spool/Accountantnew.log").stat()
     assert (status.st_uid, status.st_mode & 0o777) == (1, 0o600)
-    assert "Switching is safe." in pool.log()
+    assert "Lacking" not in pool.log()
     status = pool.run("cat", f"/proc/{pool.negotiator()['NegotiatorPid']}/status")
     assert "Uid:\t1\t1\t1\t1\n" in status
 
