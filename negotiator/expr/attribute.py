@@ -94,7 +94,7 @@ class Attribute:
         return type(other) is Attribute and (self.name, self.text) == (other.name, other.text)
 
     def __hash__(self) -> int:
-        return hash(self.text)
+        return hash((self.name, self.text))
 
     def __repr__(self) -> str:
         return f"Attribute({self.name!r}, {self.text!r})"
