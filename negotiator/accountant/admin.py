@@ -6,12 +6,14 @@ A name is a submitter's, such as `a.ann@example`, unless it is that of a group w
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from math import isfinite
+from math import inf, isfinite
 from operator import add
 from typing import TypeVar
 
+from negotiator.accountant.leases import with_lease, without_expired_leases, without_lease
 from negotiator.accountant.ledger import BEST_PRIORITY, Account, Ledger
 from negotiator.errors import NegotiatorError, did_you_mean
+from negotiator.model.text import moment
 from negotiator.policy.amounts import read_amounts
 
 _T = TypeVar("_T")
@@ -47,6 +49,25 @@ def set_floor(ledger: Ledger, name: str, floor: float) -> Ledger:
     """Set the weight up to which an account is served ahead of fair share."""
     _require("a floor", floor, least=0)
     return _store(ledger, name, _account(ledger, name)._replace(floor=floor))
+
+
+def lease(ledger: Ledger, name: str, setting: str, value: float, ends: int) -> Ledger:
+    """Set a `factor`, `ceiling` or `floor` until `ends`, when its present value comes back."""
+    account = _account(ledger, name)
+    if setting in account.leases:
+        until = moment(account.leases[setting].ends)
+        raise NegotiatorError(f"a {setting} lease for {name} is already in effect, until {until}")
+    setter = {"factor": set_factor, "ceiling": set_ceiling, "floor": set_floor}[setting]
+    leased = getattr(_account(setter(ledger, name, value), name), setting)
+    return _store(ledger, name, with_lease(account, setting, leased, ends))
+
+
+def cancel_lease(ledger: Ledger, name: str, setting: str) -> Ledger:
+    """End the lease of a `factor`, `ceiling` or `floor` now."""
+    account = _account(ledger, name)
+    if setting not in account.leases:
+        raise NegotiatorError(f"no {setting} lease is in effect for {name}")
+    return _store(ledger, name, without_lease(account, setting))
 
 
 def set_accumulated(ledger: Ledger, name: str, seconds: float) -> Ledger:
@@ -140,6 +161,7 @@ def _moved(
 
 def _merged(old: Account, new: Account) -> Account:
     """Return two accounts as one. Usage adds up, and a setting under the new name wins."""
+    old = without_expired_leases(old, inf)  # Or what is set for a time would stay for good.
     begins = [time for time in (old.begin_usage_time, new.begin_usage_time) if time is not None]
     lasts = [time for time in (old.last_usage_time, new.last_usage_time) if time is not None]
     return new._replace(

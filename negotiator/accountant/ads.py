@@ -9,6 +9,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from negotiator.accountant.leases import read_leases
 from negotiator.accountant.ledger import BEST_PRIORITY, WORST_PRIORITY, Account, Ledger
 from negotiator.accountant.priorities import configured_factor
 from negotiator.errors import Location, NegotiatorError
@@ -115,7 +116,9 @@ class _AccountingAd:
         factor = max(1.0, self.number("PriorityFactor") or configured)
         differs = not math.isclose(factor, configured, rel_tol=_SAME_FACTOR)
         chosen = factor if self._ad.flag("priorityfactorisset", default=differs) else None
-        return self.account(factor)._replace(factor=chosen, first_factor=factor)
+        leases = read_leases(self._ad.number, configured)
+        first = configured if "factor" in leases else factor
+        return self.account(factor)._replace(factor=chosen, first_factor=first, leases=leases)
 
     def account(self, factor: float) -> Account:
         """Return the account, given the factor by which the ad's `Priority` was multiplied."""

@@ -15,6 +15,7 @@ from dataclasses import dataclass, replace
 
 from negotiator.accountant.claim_totals import SubmitterClaims, WeighedClaim, claims_by_submitter
 from negotiator.accountant.credit import CreditDecay, accrue_credit
+from negotiator.accountant.leases import without_expired_leases
 from negotiator.accountant.ledger import BEST_PRIORITY, Account, Ledger
 from negotiator.groups.tree import Group, GroupTree
 from negotiator.model.claims import Claim
@@ -161,11 +162,13 @@ class _Period:
         """Return the accounts at the period's end: charged for any usage, and else decayed."""
         charged = dict(accounts)
         for name, account in accounts.items():
+            if account.leases:
+                account = charged[name] = without_expired_leases(account, self._end)
             if account.real_priority > BEST_PRIORITY and name not in usages:
                 idle = _decayed(account.real_priority, self._beta, 0.0)
                 charged[name] = account.with_real_priority(idle)
         for name, usage in usages.items():
-            charged[name] = self._charged(accounts.get(name) or Account(), usage)
+            charged[name] = self._charged(charged.get(name) or Account(), usage)
         return charged
 
     def _charged(self, account: Account, usage: _IntervalUsage) -> Account:
@@ -203,6 +206,7 @@ class _Period:
             last_usage_time=latest,
             resource_usage=resources,
             resource_ceilings=account.resource_ceilings,
+            leases=account.leases,
         )
 
     def _decayed_in_steps(self, real: float, held: float, spans: list[_Span]) -> float:

@@ -12,6 +12,15 @@ BEST_PRIORITY = 0.5
 WORST_PRIORITY = 1e30
 
 
+class Lease(NamedTuple):
+    """The term of a factor, ceiling or floor that was set for a time."""
+
+    #: By the system's clock, as in HTCondor.
+    ends: int
+    #: The value that then comes back.
+    before: float | None
+
+
 class Account(NamedTuple):
     """The record of a submitter or a group."""
 
@@ -31,6 +40,8 @@ class Account(NamedTuple):
     resource_usage: Mapping[str, float] = {}
     #: The most that it may hold of `cpus`, `memory` or `gpus`.
     resource_ceilings: Mapping[str, float] = {}
+    #: By the field that is set for a time.
+    leases: Mapping[str, Lease] = {}
 
     def with_real_priority(self, real: float) -> "Account":
         """Return a copy with another real priority.

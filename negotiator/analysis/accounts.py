@@ -1,12 +1,13 @@
 """Working out the figures of every account, as a cycle does before it makes any match."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from negotiator.accountant import priorities
 from negotiator.accountant.ledger import Account, Ledger
 from negotiator.accountant.usage import Usage
 from negotiator.analysis.account_figures import GroupAccount, PoolAccounts, SubmitterAccount
+from negotiator.expr.evaluator import Evaluator
 from negotiator.groups.order import sort_key
 from negotiator.groups.tree import Group
 from negotiator.matchmaker.inputs import CycleInputs, prepare_cycle
@@ -19,13 +20,31 @@ def measure_accounts(
 ) -> PoolAccounts:
     """Return the figures that a cycle would start from at `now`."""
     inputs = prepare_cycle(policy, snapshot, ledger, now)
+    return accounts_in(inputs, inputs.ledger, now)
+
+
+def accounts_in(
+    inputs: CycleInputs, ledger: Ledger, now: float, dormant: Iterable[str] | None = None
+) -> PoolAccounts:
+    """Return a cycle's quotas and usage, with the accounts of a ledger that is charged up to `now`.
+
+    Of the submitters with no job, only those named in `dormant` are listed, or by default all.
+    """
     usage = Usage(inputs.tree, inputs.claim_totals)
-    groups, submitters = _groups(policy, inputs, usage), _submitters(policy, inputs, usage)
+    others = (
+        ledger.submitters if dormant is None else [n for n in dormant if n in ledger.submitters]
+    )
+    groups, submitters = (
+        _groups(inputs, ledger, usage, now),
+        _submitters(inputs, ledger, usage, others),
+    )
     return PoolAccounts(now, list(groups), list(submitters))
 
 
-def _groups(policy: Policy, inputs: CycleInputs, usage: Usage) -> Iterator[GroupAccount]:
-    tree, ledger, demand = inputs.tree, inputs.ledger, inputs.demand()
+def _groups(
+    inputs: CycleInputs, ledger: Ledger, usage: Usage, now: float
+) -> Iterator[GroupAccount]:
+    policy, tree, demand, evaluator = inputs.policy, inputs.tree, inputs.demand(), Evaluator(now)
     slots: Counter[Group] = Counter()
     for name, count in usage.slots.items():
         slots[tree.group_of(name)] += count
@@ -42,7 +61,7 @@ def _groups(policy: Policy, inputs: CycleInputs, usage: Usage) -> Iterator[Group
             sort_key=sort_key(
                 group,
                 policy.group_sort,
-                inputs.evaluator,
+                evaluator,
                 quota=quota.own,
                 usage=own,
                 allocation=own,
@@ -59,12 +78,14 @@ def _groups(policy: Policy, inputs: CycleInputs, usage: Usage) -> Iterator[Group
         )
 
 
-def _submitters(policy: Policy, inputs: CycleInputs, usage: Usage) -> Iterator[SubmitterAccount]:
-    tree, ledger = inputs.tree, inputs.ledger
+def _submitters(
+    inputs: CycleInputs, ledger: Ledger, usage: Usage, others: Iterable[str]
+) -> Iterator[SubmitterAccount]:
+    policy, tree = inputs.policy, inputs.tree
     idle_jobs: Counter[str] = Counter()
     for submitter in inputs.submitters:
         idle_jobs[submitter.name] += submitter.idle.count
-    for name in sorted({*ledger.submitters, *usage.submitters, *idle_jobs}):
+    for name in sorted({*others, *usage.submitters, *idle_jobs}):
         yield SubmitterAccount(
             name,
             tree.group_of(name),

@@ -107,8 +107,6 @@ def _lacking_settings(knobs: Knobs) -> Iterator[str]:
         if (text := knobs.text(name)) and text.lower() not in ("false", "0"):
             yield f"{name} is not supported: {NOT_ACTED_ON[name]}"
     daemons = {word.upper() for word in knobs.words("DAEMON_LIST")}
-    if {"HAD", "REPLICATION"} & daemons:
-        yield "replicated accounting (HAD, REPLICATION) is not supported: our store is not copied"
     if "ROOSTER" in daemons:
         yield "ROOSTER is in DAEMON_LIST, and would wake no slot, as offline ones are never matched"
     try:

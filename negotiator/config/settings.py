@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from negotiator.config.constants import excerpt, to_number
 from negotiator.config.knobs import Knobs
+from negotiator.errors import NegotiatorError
 from negotiator.expr.nodes import Literal, Node
 
 RESOURCE_PREFIX = "MACHINE_RESOURCE_"
@@ -85,6 +86,10 @@ class HTCondorSettings:
     bound_leftovers: bool
     #: Whether startds are told to end claims between jobs.
     retire_claims: bool
+    #: The seconds that the `Recent` figures of the negotiator's ad cover.
+    statistics_window: int
+    #: What the site adds to the negotiator's ad.
+    attributes: Mapping[str, Node]
 
 
 def read_service(knobs: Knobs) -> ServiceSettings:
@@ -127,6 +132,8 @@ def read_htcondor(knobs: Knobs) -> HTCondorSettings:
         request_list_size=knobs.integer("NEGOTIATOR_RESOURCE_REQUEST_LIST_SIZE", 200),
         bound_leftovers=knobs.flag("NEGOTIATOR_BOUND_LEFTOVERS", True),
         retire_claims=knobs.flag("NEGOTIATOR_RETIRE_CLAIMS", True),
+        statistics_window=knobs.integer("STATISTICS_WINDOW_SECONDS", 1200, least=1),
+        attributes=_negotiator_attributes(knobs),
     )
 
 
@@ -184,6 +191,29 @@ def _listed_expressions(knobs: Knobs, knob: str) -> dict[str, Node]:
         else:
             knobs.warn(knob, f"it lists {name}, which is not set")
     return expressions
+
+
+def _negotiator_attributes(knobs: Knobs) -> dict[str, Node]:
+    """Return what NEGOTIATOR_ATTRS and its kin list. As in HTCondor, a bad one is only left out.
+
+    For a daemon with the local name GPU, `GPU_Site` comes before `Site`.
+    """
+    prefix = f"{knobs.macros.get('LOCALNAME')}_"
+    is_named = prefix != "NEGOTIATOR_"
+    lists = ["NEGOTIATOR_ATTRS", "NEGOTIATOR_EXPRS"]
+    lists += ["SYSTEM_NEGOTIATOR_ATTRS", *(prefix + knob for knob in lists if is_named)]
+    attributes, listed = {}, {name: knob for knob in lists for name in knobs.words(knob)}
+    for name, knob in listed.items():
+        source = prefix + name if is_named and knobs.text(prefix + name) else name
+        try:
+            if not ATTRIBUTE_NAME.fullmatch(name):
+                raise knobs.error(knob, f"{excerpt(name)} cannot be an attribute's name")
+            if (node := knobs.expression(source)) is None:
+                raise knobs.error(knob, f"it lists {name}, which is not set")
+            attributes[name] = node
+        except NegotiatorError as error:
+            knobs.warnings.append(f"{error}; it is left out of the negotiator's ad")
+    return attributes
 
 
 def _resources(knobs: Knobs) -> dict[str, int | tuple[str, ...]]:

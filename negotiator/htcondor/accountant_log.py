@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from negotiator.accountant.leases import LEASE_ATTRIBUTES, lease_attributes, read_leases
 from negotiator.accountant.ledger import BEST_PRIORITY, Account, Ledger
 from negotiator.accountant.priorities import configured_factor, factor
 from negotiator.errors import Location, NegotiatorError
@@ -16,12 +17,11 @@ from negotiator.policy.policy import Policy
 MAX_LOG_BYTES = 2**30
 
 _CLOCK, _CUSTOMER = "Accountant.", "Customer."
-_LEASED = ("ceiling", "floor", "priorityfactor")
 _NUMBERS = frozenset(
     {
         *("lastupdatetime", "priority", "accumulatedusage", "weightedaccumulatedusage"),
-        *("beginusagetime", "lastusagetime"),
-        *(name + rest for name in _LEASED for rest in ("", "leaseexpiration", "preleasevalue")),
+        *("beginusagetime", "lastusagetime", "ceiling", "floor", "priorityfactor"),
+        *map(str.lower, LEASE_ATTRIBUTES),
     }
 )
 
@@ -92,10 +92,6 @@ def is_same_factor(first: float, second: float) -> bool:
 
 
 def _account(record: dict[str, float], configured: float | None) -> Account:
-    # A value that was set for a time would stay for ever, so the one before it is taken.
-    for name in _LEASED:
-        if record.get(f"{name}leaseexpiration") and f"{name}preleasevalue" in record:
-            record[name] = record[f"{name}preleasevalue"]
     stored = (
         max(1.0, record["priorityfactor"]) if configured and record.get("priorityfactor") else None
     )
@@ -111,6 +107,7 @@ def _account(record: dict[str, float], configured: float | None) -> Account:
         weighted_accumulated_usage=record.get("weightedaccumulatedusage", accumulated),
         begin_usage_time=record.get("beginusagetime") or None,
         last_usage_time=record.get("lastusagetime") or None,
+        leases=read_leases(record.get, configured or 0.0),
     )
 
 
@@ -138,9 +135,12 @@ def _customers(ledger: Ledger, policy: Policy) -> Iterator[tuple[str, Mapping[st
     tree = GroupTree(policy)
     spellings = {group.name.lower(): group.name for group in policy.groups}
     for key, account in ledger.groups.items():
-        yield _CUSTOMER + spellings.get(key, key), _attributes(account)
+        yield _CUSTOMER + spellings.get(key, key), _attributes(account) | lease_attributes(account)
     for name, account in ledger.submitters.items():
         priced = {"PriorityFactor": float(factor(name, ledger, policy, tree))}
+        if account.leases:
+            usual = account.first_factor or configured_factor(name, policy, tree)
+            priced |= lease_attributes(account, usual)
         yield _CUSTOMER + name, _attributes(account) | priced
 
 

@@ -82,6 +82,18 @@ def replay(data: bytes, path: Path) -> Journal:
     return Journal(records, created, committed)
 
 
+def without_unfinished_end(data: bytes) -> bytes:
+    """Return a file up to a last line or transaction that has no end, as HTCondor reads it.
+
+    A file in which no transaction has ended may lack any part of its table, and stays as it is.
+    """
+    lines = data[: data.rfind(b"\n") + 1]
+    begun, ended = (lines.rfind(b"\n%d" % each) for each in (_Operation.BEGIN, _Operation.END))
+    if ended < 0:
+        return data
+    return lines[: begun + 1] if begun > ended else lines
+
+
 def is_key(text: str) -> bool:
     """Return whether a line can hold this as a record's key."""
     data = to_bytes(text)

@@ -77,6 +77,11 @@ class Listener:
             )
         return cls(listening, place.at_port(listening.getsockname()[1]))
 
+    @property
+    def socket_count(self) -> int:
+        """How many sockets are open: the one that listens, and those of clients."""
+        return 1 + len(self._clients)
+
     def serve(self, handle: Callable[[Channel], None]) -> None:
         """Give each client a thread of its own, until `close`."""
         while not self._closed:

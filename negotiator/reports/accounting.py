@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from negotiator.accountant.ads import RESOURCE_USAGE
+from negotiator.accountant.leases import lease_attributes
 from negotiator.accountant.ledger import Account
 from negotiator.analysis.account_figures import GroupAccount, PoolAccounts, SubmitterAccount
 from negotiator.expr import ClassAd
@@ -12,15 +13,17 @@ from negotiator.policy.amounts import write_amounts
 
 
 def accounting_ads(
-    accounts: PoolAccounts, last_cycle: Mapping[str, SubmitterFigures] | None = None
+    accounts: PoolAccounts,
+    last_cycle: Mapping[str, SubmitterFigures] | None = None,
+    shared: Mapping[str, object] = {},
 ) -> list[ClassAd]:
     """Return the ads of the groups, parents first, and then of the submitters.
 
-    A submitter's share and limit come from `last_cycle`.
+    A submitter's share and limit come from `last_cycle`. Every ad gets the `shared` attributes.
     """
     figures = list(map(_group, accounts.groups))
     figures += [_submitter(each, (last_cycle or {}).get(each.name)) for each in accounts.submitters]
-    common = {"MyType": "Accounting", "LastUpdate": int(accounts.now)}
+    common = {"MyType": "Accounting", "LastUpdate": int(accounts.now), **shared}
     return [ClassAd(common | each) for each in figures]
 
 
@@ -62,6 +65,7 @@ def _submitter(account: SubmitterAccount, last_cycle: SubmitterFigures | None) -
         "Ceiling": -1 if record.ceiling is None else _whole(record.ceiling),
         **({"ResourceCeilings": ceilings} if ceilings else {}),
         "Floor": _whole(record.floor),
+        **lease_attributes(record),
         "IdleJobs": account.idle_jobs,
         "ResourcesUsed": account.slots,
         "WeightedResourcesUsed": account.usage,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from negotiator.accountant import admin
 from negotiator.accountant.ledger import Account, Ledger
@@ -17,6 +17,8 @@ _ACTIONS: Mapping[str, Callable[..., Ledger]] = {
         admin.set_priority,
         admin.set_ceiling,
         admin.set_floor,
+        admin.lease,
+        admin.cancel_lease,
         admin.set_accumulated,
         admin.set_begin_time,
         admin.set_last_time,
@@ -32,6 +34,31 @@ _OF_SUBMITTERS_ONLY = {
     "set_ceiling": "GROUP_CEILING",
     "set_floor": "GROUP_QUOTA",
 }
+
+
+class Edit(NamedTuple):
+    """An administrator's change as plain data, so that it can be stored and made again."""
+
+    time: float
+    #: The name of a function in `accountant.admin`.
+    action: str
+    arguments: Sequence[Any]
+
+    def apply(self, ledger: Ledger) -> Ledger:
+        """Return the ledger with this change made."""
+        return _ACTIONS[self.action](ledger, *self.arguments)
+
+    def __str__(self) -> str:
+        return " ".join(map(str, [self.action, *self.arguments]))
+
+    def overrides(self, other: "Edit") -> bool:
+        """Return whether this edit came later, and leaves nothing of the other."""
+        is_alike = self.action == other.action and self._target() == other._target()
+        is_deletion = self.action == "delete" and [*self.arguments] == [*other.arguments[:1]]
+        return self.time > other.time and (is_alike or is_deletion)
+
+    def _target(self) -> list[str]:
+        return [each for each in self.arguments if isinstance(each, str)]
 
 
 def ledger_edit(

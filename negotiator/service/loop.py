@@ -14,7 +14,7 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from typing import NamedTuple
 
-from negotiator.accountant.decay import charge
+from negotiator.accountant.decay import charge, charge_claims
 from negotiator.accountant.dominant import with_dominant_weights
 from negotiator.accountant.ledger import Ledger
 from negotiator.config.changes import changes
@@ -23,6 +23,7 @@ from negotiator.errors import NegotiatorError
 from negotiator.groups.tree import GroupTree
 from negotiator.matchmaker.cache import Cache
 from negotiator.matchmaker.cycle import run_cycle
+from negotiator.matchmaker.inputs import CycleInputs, prepare_cycle
 from negotiator.matchmaker.outcome import Outcome
 from negotiator.model.claims import Claim
 from negotiator.model.snapshot import Snapshot
@@ -30,7 +31,7 @@ from negotiator.policy.policy import Policy
 from negotiator.pools.clock import Clock
 from negotiator.pools.cycle_record import CycleRecord, Stopwatch, record_cycle
 from negotiator.pools.protocol import LivePool
-from negotiator.service.cycle_log import log_decisions, log_finish
+from negotiator.service.cycle_log import log_decisions, log_finish, log_matches
 from negotiator.service.usage_log import UsageLog
 from negotiator.store.accounts import load_ledger, save_ledger
 from negotiator.store.database import Store
@@ -79,6 +80,7 @@ class Loop:
         pacing: Callable[[Configuration], Pacing] = prompt_pacing,
         lock: "threading.RLock | None" = None,
         annotate: Callable[[CycleRecord], CycleRecord] = lambda record: record,
+        log_matches: Callable[[Outcome], None] = log_matches,
         around_cycle: Callable[[], AbstractContextManager[object]] = nullcontext,
         clock: Clock | None = None,
         prepare_shift: Callable[[float], Callable[[], None]] = lambda seconds: lambda: None,
@@ -111,11 +113,15 @@ class Loop:
 
         self._pool, self._store, self._load = pool, store, load
         self._pacing, self._annotate, self._prepare_shift = pacing, annotate, prepare_shift
-        self._around_cycle = around_cycle
+        self._around_cycle, self._log_matches = around_cycle, log_matches
+        #: The ledger as the store has it.
+        self._stored = self.ledger
         self._cache = Cache()
         self._last_policy = configuration.policy
         #: The claims that cycles have seen end since usage over time was last stored.
         self._unlogged: dict[Claim, None] = {}
+        #: The last cycle's, unless the policy has changed or it weighed no resources.
+        self._inputs: CycleInputs | None = None
         self._logged: Outcome | None = None
         # A remote pool's cycle mostly waits for peers. The ledger need not wait with it.
         self._ledger_lock = lock or threading.RLock()
@@ -192,18 +198,32 @@ class Loop:
         snapshot = self._pool.snapshot(policy, began)
         with self._ledger_lock:
             outcome = run_cycle(
-                policy, snapshot, self.ledger, self.clock(), cache=self._cache, on_phase=stopwatch
+                policy,
+                snapshot,
+                self.ledger,
+                self.clock(),
+                cache=self._cache,
+                on_phase=stopwatch,
             )
             previous, self._last_policy = self.outcome, policy
             self.ledger, self.snapshot, self.outcome = outcome.ledger, snapshot, outcome
             self._unlogged |= {claim: None for claim in snapshot.claims if claim.end is not None}
         log_decisions(outcome, previous)
         self._pool.carry_out(outcome)
+        self._log_matches(outcome)
         log_finish(outcome)
         record = self._annotate(record_cycle(outcome, stopwatch)._replace(start=began))
         self.cycles = [record, *self.cycles][: policy.stats_length]
         self.completed = outcome, sum(record.durations)
         return outcome
+
+    def inputs(self) -> CycleInputs:
+        """Return the last cycle's pool, with its quotas and usage under the present policy."""
+        with self._ledger_lock:
+            snapshot = self.snapshot or Snapshot((), (), ())
+            return self._inputs or prepare_cycle(
+                self.claims_policy, snapshot, self.ledger, self.clock()
+            )
 
     def charged_ledger(self, now: float | None = None) -> Ledger:
         """Return the ledger with usage charged up to now."""
@@ -211,8 +231,11 @@ class Loop:
             moment = self.clock() if now is None else now
             if self.policy.dominant_weights and not self.snapshot and self.ledger.updated:
                 return self.ledger  # The first cycle finds the weights, and charges for this time.
+            claims, last = self._pool.claims(), self._inputs
+            if last and claims is last.snapshot.claims:
+                return charge_claims(self.ledger, last.claim_totals, last.policy, last.tree, moment)
             policy = self._weighing_policy()
-            return charge(self.ledger, self._pool.claims(), policy, GroupTree(policy), moment)
+            return charge(self.ledger, claims, policy, GroupTree(policy), moment)
 
     def _weighing_policy(self) -> Policy:
         slots = self.snapshot.slots if self.snapshot else ()
@@ -229,8 +252,8 @@ class Loop:
         """Change the ledger. When this returns, the change is on disk."""
         with self._ledger_lock:
             ledger = edit(self.charged_ledger())
-            save_ledger(self._store, ledger, self.usage_log.reached)
-            self.ledger = ledger
+            save_ledger(self._store, ledger, self.usage_log.reached, self._stored)
+            self.ledger = self._stored = ledger
         self._changed()
         self.wake()
 
@@ -250,7 +273,7 @@ class Loop:
                 # The time until now passed under the old half-life, weights and groups.
                 self.ledger = self.charged_ledger()
                 adopt()
-                self.configuration, self.reconfig_error = configuration, None
+                self.configuration, self.reconfig_error, self._inputs = configuration, None, None
             self.reconfigured = self.clock()
             log.info("Reconfigured: %s", "; ".join(differences) or "nothing changed")
             for warning in configuration.warnings:
@@ -282,14 +305,16 @@ class Loop:
             self._save_at = time.monotonic() + _RETRY_SECONDS
             self._log_usage()
             with self._store.transaction():
-                save_ledger(self._store, self.ledger, self.usage_log.reached)
+                save_ledger(self._store, self.ledger, self.usage_log.reached, self._stored)
                 self._store.put("cycles", [record._asdict() for record in self.cycles])
-            self._save_at = math.inf
+            self._save_at, self._stored = math.inf, self.ledger
 
     def _log_usage(self) -> None:
         if self.snapshot and self.outcome and self.outcome is not self._logged:
             claims = self._unlogged | dict.fromkeys(self.snapshot.claims)
-            self.usage_log.record_cycle(self._weighing_policy(), claims, self.outcome)
+            last = self._inputs if len(claims) == len(self.snapshot.claims) else None
+            policy, totals = self._weighing_policy(), last.claim_totals if last else None
+            self.usage_log.record_cycle(policy, claims, self.outcome, totals)
             self._unlogged.clear()
             self._logged = self.outcome
 
@@ -300,9 +325,9 @@ class Loop:
             ledger = self.ledger.shifted(seconds)
             parts = (self.clock.prepare_shift, self.usage_log.prepare_shift, self._prepare_shift)
             with self._store.transaction():
-                save_ledger(self._store, ledger, logged=-math.inf)
+                save_ledger(self._store, ledger, logged=-math.inf, stored=self._stored)
                 adoptions = [prepare(seconds) for prepare in parts]
-            self.ledger = ledger
+            self.ledger = self._stored = ledger
             for adopt in adoptions:
                 adopt()
 

@@ -38,6 +38,8 @@ _HOUR = 3600
 #: Without groups, the users with the most usage are plotted.
 MOST_USERS_PLOTTED = 24
 
+_Totals = Mapping[str, SubmitterClaims]
+
 
 class _Skews(NamedTuple):
     """For each boot of the machine, when it began in the log's time, and how far the clock led."""
@@ -100,22 +102,30 @@ class UsageLog:
 
         return adopt
 
-    def record_cycle(self, policy: Policy, claims: Iterable[Claim], outcome: Outcome) -> None:
-        """Record the time up to a cycle, given the claims that it saw."""
+    def record_cycle(
+        self,
+        policy: Policy,
+        claims: Iterable[Claim],
+        outcome: Outcome,
+        totals: _Totals | None = None,
+    ) -> None:
+        """Record the time up to a cycle, given the claims that it saw, and perhaps their totals."""
         entitlements = _Entitlements(policy, outcome)
         self._entitlements = self._entitlements or entitlements
         try:
-            self.catch_up(claims, outcome.now)
+            is_same = self._entitlements.policy == policy
+            self.catch_up(claims, outcome.now, totals if is_same else None)
         finally:
             self._entitlements = entitlements
 
-    def catch_up(self, claims: Iterable[Claim], now: float) -> None:
+    def catch_up(self, claims: Iterable[Claim], now: float, totals: _Totals | None = None) -> None:
         """Record up to `now`, given the live claims and those that ended since the last cycle."""
         with self._lock:
             (began, reached), skew = self._span, self._skews.latest
             if self._entitlements and (end := now - skew) >= reached:
+                totals = totals or claims_by_submitter(list(claims), self._entitlements.policy, now)
                 intervals = self._entitlements.intervals(
-                    claims, reached, end, skew, self._short_since
+                    totals, reached, end, skew, self._short_since
                 )
                 usage.add_usage(self._store, intervals, (began, end))
                 self._span = began, end
@@ -169,7 +179,7 @@ class _Entitlements:
     """A policy, and the weight that each account is entitled to under it."""
 
     def __init__(self, policy: Policy, outcome: Outcome) -> None:
-        self._policy = policy
+        self.policy = policy
         self.tree = GroupTree(policy)
         self._entitled: dict[AccountKey, float] = {(True, ROOT_GROUP): outcome.pool_size}
         for group in outcome.groups.values():
@@ -187,7 +197,7 @@ class _Entitlements:
 
     def intervals(
         self,
-        claims: Iterable[Claim],
+        claim_totals: _Totals,
         start: float,
         end: float,
         skew: float,
@@ -197,7 +207,6 @@ class _Entitlements:
 
         `short_since` is brought up to date.
         """
-        claim_totals = claims_by_submitter(list(claims), self._policy, end + skew)
         spent = cache(lambda first, last: self._spent(claim_totals, first + skew, last + skew))
         if start < end:
             whole = spent(start, end).items()
@@ -218,10 +227,10 @@ class _Entitlements:
                     yield grain, int(first // grain * grain), with_spells(first, last)
 
     def _spent(
-        self, claim_totals: Mapping[str, SubmitterClaims], start: float, end: float
+        self, claim_totals: _Totals, start: float, end: float
     ) -> Mapping[AccountKey, Seconds]:
         spent: defaultdict[AccountKey, list[float]] = defaultdict(lambda: [0.0] * 5)
-        charged = charge_claims(Ledger(updated=start), claim_totals, self._policy, self.tree, end)
+        charged = charge_claims(Ledger(updated=start), claim_totals, self.policy, self.tree, end)
         for name, account in charged.submitters.items():
             resources = account.resource_usage
             held = account.weighted_accumulated_usage, resources.get("cpus"), resources.get("gpus")
@@ -231,7 +240,7 @@ class _Entitlements:
                     spent[key][column] += seconds or 0.0
         for key, weight in self._entitled.items():
             spent[key][3] = weight * (end - start)
-        if not self._policy.delivers_shares:
+        if not self.policy.delivers_shares:
             return {key: [*each[:-1], None] for key, each in spent.items()}
         for name in {*charged.submitters, *self._owed}:
             owed = used = spent[False, name][0]

@@ -4,7 +4,8 @@ import math
 from dataclasses import replace
 from typing import Any
 
-from negotiator.accountant.ledger import Account, Ledger
+from negotiator.accountant.leases import ATTRIBUTES
+from negotiator.accountant.ledger import Account, Lease, Ledger
 from negotiator.store.database import MALFORMED, Store, decode, encode
 
 _KINDS = ("submitters", "groups")
@@ -12,6 +13,14 @@ _KINDS = ("submitters", "groups")
 
 def ledger_to_json(ledger: Ledger) -> dict[str, Any]:
     """Return what is stored of a ledger as plain data: its header and all its accounts."""
+    accounts = {
+        kind: {name: _fields(account) for name, account in getattr(ledger, kind).items()}
+        for kind in _KINDS
+    }
+    return _header_fields(ledger) | accounts
+
+
+def _header_fields(ledger: Ledger) -> dict[str, Any]:
     quotas = ledger.last_quotas
     return {
         "updated": ledger.updated,
@@ -20,8 +29,6 @@ def ledger_to_json(ledger: Ledger) -> dict[str, Any]:
         "group_credit": dict(ledger.group_credit),
         "submitter_credit": dict(ledger.submitter_credit),
         "longest_run": ledger.longest_run,
-        "submitters": {name: _fields(account) for name, account in ledger.submitters.items()},
-        "groups": {name: _fields(account) for name, account in ledger.groups.items()},
     }
 
 
@@ -32,10 +39,9 @@ def _fields(account: Account) -> dict[str, Any]:
 def ledger_from_json(fields: dict[str, Any]) -> Ledger:
     """Return the ledger that `ledger_to_json` gave these fields for."""
     accounts: dict[str, Any] = {
-        kind: {name: Account(**account) for name, account in fields[kind].items()}
-        for kind in _KINDS
+        kind: {name: _account(account) for name, account in fields[kind].items()} for kind in _KINDS
     }
-    return Ledger(**fields | accounts)
+    return _header(fields | accounts)
 
 
 def load_ledger(store: Store) -> Ledger | None:
@@ -66,6 +72,11 @@ def _header(fields: dict[str, Any]) -> Ledger:
 
 def _account(fields: dict[str, Any]) -> Account:
     account = Account(**fields)
+    if leases := {key: Lease(*each) for key, each in account.leases.items()}:
+        if not leases.keys() <= ATTRIBUTES.keys():
+            raise ValueError("cannot be leased")
+        _require_numbers(*(value for each in leases.values() for value in each))
+        account = account._replace(leases=leases)
     by_resource = (*account.resource_usage.values(), *account.resource_ceilings.values())
     _require_numbers(*by_resource, *(value for value in account if not isinstance(value, dict)))
     return account
@@ -76,20 +87,28 @@ def _require_numbers(*values: object) -> None:
         raise TypeError("not a number")
 
 
-def save_ledger(store: Store, ledger: Ledger, logged: float = math.inf) -> None:
+def save_ledger(
+    store: Store, ledger: Ledger, logged: float = math.inf, stored: Ledger | None = None
+) -> None:
     """Replace the stored ledger, and drop the ended claims that are of no further use.
 
-    Those are the ones that it has charged, and that usage over time has `logged`.
+    Those are the ones that it has charged, and that usage over time has `logged`. Given the ledger
+    that is `stored`, only the accounts that differ from it are written.
     """
-    header = ledger_to_json(ledger)
-    rows = [
-        (kind, encode(name), encode(account))
-        for kind in _KINDS
-        for name, account in header.pop(kind).items()
-    ]
+    changed, gone = [], []
+    for kind in _KINDS:
+        accounts, before = getattr(ledger, kind), getattr(stored or Ledger(), kind)
+        gone += [(kind, encode(name)) for name in before if name not in accounts]
+        changed += [
+            (kind, encode(name), encode(_fields(account)))
+            for name, account in accounts.items()
+            if account is not before.get(name)
+        ]
     with store.transaction() as database:
-        database.execute("DELETE FROM accounts")
-        database.executemany("INSERT INTO accounts VALUES (?, ?, ?)", rows)
+        if stored is None:
+            database.execute("DELETE FROM accounts")
+        database.executemany("DELETE FROM accounts WHERE kind = ? AND name = ?", gone)
+        database.executemany("REPLACE INTO accounts VALUES (?, ?, ?)", changed)
         counted = min(ledger.updated or -math.inf, logged)
         database.execute("DELETE FROM ended_claims WHERE ended <= ?", (counted,))
-        store.put("ledger", header)
+        store.put("ledger", _header_fields(ledger))

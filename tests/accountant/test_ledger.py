@@ -57,7 +57,7 @@ def test_the_ledger_does_not_depend_on_when_it_is_charged(jobs, moments):
     for ours, theirs in ((once.submitters, often.submitters), (once.groups, often.groups)):
         assert ours.keys() == theirs.keys()
         for name, account in ours.items():
-            assert account[:-2] == pytest.approx(theirs[name][:-2])
+            assert account[:-3] == pytest.approx(theirs[name][:-3])
 
 
 def test_a_group_accumulates_its_own_usage_but_decays_towards_its_subtrees():

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from negotiator.accountant.ads import ledger_from_ads, split_accounts
-from negotiator.accountant.ledger import Account, Ledger
+from negotiator.accountant.ledger import Account, Lease, Ledger
 from negotiator.analysis.accounts import measure_accounts
 from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd
@@ -89,6 +89,7 @@ def test_our_ads_have_htcondors_attributes():
         last_usage_time=st.sampled_from([None, 99]),
         resource_usage=st.dictionaries(st.sampled_from(["gpus", "fpga2"]), st.floats(0, 1e9)),
         resource_ceilings=st.dictionaries(st.sampled_from(["gpus", "memory"]), st.integers(0, 9)),
+        leases=st.sampled_from([{}, {"ceiling": Lease(50, None), "floor": Lease(60, 2)}]),
     )
 )
 def test_an_account_survives_being_saved(account):

@@ -19,7 +19,7 @@ from negotiator.htcondor.wire.ccb import ReverseConnections
 from negotiator.htcondor.wire.codes import Code
 from negotiator.htcondor.wire.values import without_secrets
 from negotiator.matchmaker.matching.partitionable import partitioning_of
-from negotiator.matchmaker.outcome import Outcome
+from negotiator.matchmaker.outcome import Outcome, Refusal
 from negotiator.model.ads import number, string
 from negotiator.model.claims import Claim
 from negotiator.model.jobs import Submitter
@@ -80,6 +80,7 @@ class _CycleContext:
     routes: dict[Submitter, tuple[Schedd, Contact]] = field(default_factory=dict)
     #: The submitters that have idle jobs.
     waiting: set[Contact] = field(default_factory=set)
+    rejections: list[tuple[Refusal, str]] = field(default_factory=list)
     #: By the clock and of CPU.
     fetch_seconds: tuple[float, float] = (0.0, 0.0)
 
@@ -273,7 +274,16 @@ class HTCondorPool:
             if caveat := caveats.get((refusal.submitter, refusal.request.jobs[0])):
                 found += f"; {caveat}"
             reason = self._back_off.reasons.get(refusal.request, found)
+            self._cycle.rejections.append((refusal, reason))
             yield refusal.submitter, rejection(refusal.request, reason)
+
+    def rejections(self) -> Sequence[tuple[Refusal, str]]:
+        """Return the last cycle's refusals, each with the reason that its schedd was given."""
+        return self._cycle.rejections
+
+    def schedd_address(self, submitter: Submitter) -> str:
+        """Return where the last cycle called a submitter's schedd."""
+        return self._cycle.routes[submitter][0].address
 
     def annotate(self, record: CycleRecord) -> CycleRecord:
         """Add what only we know of the cycle that was just carried out, and log its failures."""

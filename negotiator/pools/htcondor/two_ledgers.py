@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from negotiator.accountant.leases import without_expired_leases
 from negotiator.accountant.ledger import Account, Ledger
 from negotiator.accountant.priorities import factor
 from negotiator.groups.tree import GroupTree
@@ -55,11 +56,14 @@ def _with_details(new: Account, old: Account | None) -> Account:
         new.begin_usage_time != int(old.begin_usage_time or 0)
     )
     same_ceiling = old.ceiling is not None and int(old.ceiling) == new.ceiling
+    ends = {setting: lease.ends for setting, lease in new.leases.items()}
+    same_leases = {key: each for key, each in old.leases.items() if ends.get(key) == each.ends}
     return new._replace(
         ceiling=old.ceiling if same_ceiling else new.ceiling,
         floor=old.floor if int(old.floor) == new.floor else new.floor,
         resource_usage={} if was_reset else old.resource_usage,
         resource_ceilings=old.resource_ceilings,
+        leases={**new.leases, **same_leases},
     )
 
 
@@ -72,7 +76,8 @@ def losses(old: Ledger, export: Ledger, policy: Policy, now: float) -> Iterator[
         ("", old.submitters, new.submitters),
         ("group ", old.groups, new.groups),
     ):
-        for name, before in olds.items():
+        for name, logged in olds.items():
+            before = without_expired_leases(logged, now)
             if (after := news.get(name)) is None:
                 yield f"the account of {kind}{name}"
                 continue

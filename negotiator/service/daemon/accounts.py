@@ -4,7 +4,6 @@ The store has the digests of the files whose accounts it already holds. A file's
 there before the file is in place, so no crash can make our own file look like someone else's.
 """
 
-import hashlib
 import logging
 import math
 import threading
@@ -23,11 +22,18 @@ from negotiator.htcondor.accountant_log import (
     unfit_names,
     write_ledger,
 )
-from negotiator.htcondor.journal import replace_file
+from negotiator.htcondor.journal import replace_file, without_unfinished_end
 from negotiator.model.text import counted, some_of
-from negotiator.policy.policy import Policy
 from negotiator.pools.htcondor.two_ledgers import taken_up
-from negotiator.service.daemon.home import accountant_log, is_running_on_our_log, listed_owner
+from negotiator.service.daemon.failover import Failover
+from negotiator.service.daemon.home import (
+    accountant_log,
+    is_replicated,
+    is_running_on_our_log,
+    listed_owner,
+)
+from negotiator.service.daemon.replica import Replica, digest, replica_in, with_replica
+from negotiator.service.ledger_edits import Edit
 from negotiator.service.loop import Loop
 from negotiator.store.database import Store
 
@@ -54,10 +60,14 @@ class LogKeeper:
         self._knobs = loop.configuration.knobs
         self._path = accountant_log(self._knobs)
         self._lock = threading.Lock()
-        self._written: tuple[object, object, Policy] | None = None
+        self._written: object = None
         self._due = -math.inf
-        #: Set while edits wait for a write.
+        #: Set for a while after a write of edits. Those that follow meanwhile wait.
         self._timer: threading.Timer | None = None
+        self._edits_wait = False
+        #: The file's `_status` when we last read or wrote it.
+        self._seen: object = None
+        self._failover = Failover(store, loop.ledger)
         self._left_out: set[str] = set()
         self._is_ours = True
         if owner := listed_owner(self._knobs, self._name, under_master=under_master):
@@ -72,25 +82,32 @@ class LogKeeper:
             self._write(loop.ledger)
 
     def after_change(self) -> None:
-        """Write the file if accounts have changed, and it is time to."""
+        """Write the file if accounts have changed and it is time to, or take up another's."""
         # An edit or a take-up that is under way calls this too.
-        if time.monotonic() >= self._due and self._lock.acquire(blocking=False):
+        if self._lock.acquire(blocking=False):
             try:
-                self._refresh_if_changed()
+                self._failover.note_cycle(self._loop.outcome)
+                self._take_up_if_touched()
+                if time.monotonic() >= self._due:
+                    self._refresh_if_changed()
             finally:
                 self._lock.release()
 
-    def edit(self, edit: Callable[[Ledger], Ledger]) -> None:
+    def edit(self, edit: Edit) -> None:
         """Change the ledger. The change is in the store when this returns, and soon in the file."""
         with self._lock:
-            with self._logging_failure():
-                self._take_up()  # Afterwards, it would undo the edit.
-            self._loop.edit_ledger(edit)
+            self._take_up_if_touched()  # Afterwards, it would undo the edit.
+            self._loop.edit_ledger(edit.apply)
+            if self._is_replicated():
+                self._failover.note_edit(edit)
+            self._edits_wait = True
             if self._timer is None:
                 self._write_edits()
 
     def _write_edits(self) -> None:
-        self._timer = None
+        waiting, self._edits_wait, self._timer = self._edits_wait, False, None
+        if not waiting:
+            return
         if self._refresh_if_changed() and len(self._loop.ledger.submitters) >= MANY_ACCOUNTS:
             self._timer = threading.Timer(EDIT_SECONDS, self._write_later_edits)
             self._timer.daemon = True
@@ -132,8 +149,23 @@ class LogKeeper:
         except (NegotiatorError, OSError) as error:
             log.error("Cannot keep %s current: %s", self._path, error)
 
-    def _content(self, ledger: Ledger) -> tuple[object, object, Policy]:
-        return ledger.submitters, ledger.groups, self._loop.policy
+    def _content(self, ledger: Ledger) -> object:
+        # A replica also has the credit, and the count of seconds that every cycle raises.
+        rest = ledger.updated if self._is_replicated() else None
+        return ledger.submitters, ledger.groups, self._loop.policy, rest
+
+    def _is_replicated(self) -> bool:
+        return is_replicated(self._loop.configuration.knobs)
+
+    def _status(self) -> tuple[int, int, int] | None:
+        """Return what changes whenever the file does."""
+        status = self._path.stat() if self._path.exists() else None
+        return status and (status.st_ino, status.st_size, status.st_ctime_ns)
+
+    def _take_up_if_touched(self) -> None:
+        with self._logging_failure():
+            if self._status() != self._seen:
+                self._take_up()
 
     def _is_new(self) -> bool:
         ours = self._loop.ledger
@@ -144,12 +176,18 @@ class LogKeeper:
 
         Afterwards the file may be overwritten, if it is ours to keep.
         """
-        if not (self._is_ours and self._path.exists()):
+        self._seen = self._status()
+        if not (self._is_ours and self._seen):
             return
         data, known = log_bytes(self._path), self._store.get(_DIGESTS)
-        if _digest(data) in (known or ()):
+        if digest(data) in (known or ()):
             return
-        theirs = self._parse(data) if known is not None else self._if_newer(data)
+        is_copy = self._is_replicated()
+        if is_copy and not data:  # `condor_replication` makes an empty file where there is none.
+            self._store.put(_DIGESTS, [digest(data)])
+            return
+        replica = replica_in(data) if is_copy else None
+        theirs = self._parse(data) if replica or known is not None else self._if_newer(data)
         if theirs and (keeper := theirs.kept_by) and keeper != self._name:
             if is_running_on_our_log(self._knobs, keeper):
                 if self._is_new():
@@ -161,11 +199,18 @@ class LogKeeper:
         if not (original := self._beside_the_store("original")).exists():
             replace_file(original, data)
             log.info("saved %s as %s", self._path, original)
-        if theirs:
+        created = theirs and theirs.created
+        if theirs and replica:
+            created = self._reconcile(replica).created
+        elif theirs and is_copy and self._failover.predates_ours(theirs.ledger):
+            log.warning("kept our accounts: those in %s are older", self._path)
+            created = self._store.get(_CREATED)
+        elif theirs:
             self._adopt(theirs)
+        self._written, self._due = None, -math.inf
         with self._store.transaction():
-            self._store.put(_DIGESTS, [_digest(data)])
-            self._store.put(_CREATED, theirs and theirs.created)
+            self._store.put(_DIGESTS, [digest(data)])
+            self._store.put(_CREATED, created)
 
     def _if_newer(self, data: bytes) -> AccountantLog | None:
         """Return the file's accounts if they are newer than ours, or another daemon's.
@@ -186,21 +231,37 @@ class LogKeeper:
 
     def _parse(self, data: bytes) -> AccountantLog:
         try:
-            return parse_log(data, self._path, self._loop.policy)
+            # A copy can be made while HTCondor's negotiator is writing.
+            whole = without_unfinished_end(data) if self._is_replicated() else data
+            return parse_log(whole, self._path, self._loop.policy)
         except NegotiatorError as error:
             rest = "with no accounts" if self._is_new() else f"from those in {self._store.path}"
             ways = f"Put it back from a backup, or mend it, or move it away to go on {rest}"
             raise NegotiatorError(f"{error.cause}. {ways}", error.location) from None
 
-    def _adopt(self, theirs: AccountantLog) -> None:
-        ours, policy, self._written = self._loop.ledger, self._loop.policy, None
+    def _reconcile(self, theirs: Replica) -> Replica:
+        """Go on with the newer of our accounts and another central manager's, and return those."""
+        ours = self._failover.replica(self._back_up(), self._store.get(_CREATED))
+        chosen = self._failover.reconcile(ours, theirs)
+        self._loop.edit_ledger(lambda _: chosen.ledger)
+        self._failover.adopt(chosen)
+        return chosen
+
+    def _back_up(self) -> Ledger:
+        """Save our accounts before they are replaced, and return them."""
+        ours, policy = self._loop.ledger, self._loop.policy
         if ours.submitters:
             write_ledger(self._beside_the_store("replaced"), ours, policy, time.time())
+        return ours
+
+    def _adopt(self, theirs: AccountantLog) -> None:
+        ours, policy = self._back_up(), self._loop.policy
         # Only from a whole file that descends from ours can an account have been deleted.
         descends = theirs.created is not None and theirs.created == self._store.get(_CREATED)
         deletes = descends and theirs.committed
         merged = taken_up(ours, theirs.ledger, policy, deletes=deletes)
         self._loop.edit_ledger(lambda _: theirs.ledger if self._is_new() else merged)
+        self._failover.note_import(theirs.ledger)
         count = len(theirs.ledger.submitters) + len(theirs.ledger.groups)
         log.info("imported %s from %s", counted(count, "account"), self._path)
         if kept := sorted(merged.submitters.keys() - theirs.ledger.submitters.keys()):
@@ -220,15 +281,19 @@ class LogKeeper:
             now = time.time()
             created = self._store.get(_CREATED) or str(int(now))
             data = format_log(ledger, self._loop.policy, now, created, self._name)
-            standing = [_digest(log_bytes(self._path))] if self._path.exists() else []
+            if self._is_replicated():
+                data = with_replica(data, self._failover.hand_on(ledger, created))
+            written = digest(data)
+            standing = [digest(log_bytes(self._path))] if self._path.exists() else []
             if not set(standing).issubset(self._store.get(_DIGESTS, ())):
                 raise NegotiatorError("someone else is writing it")
             with self._store.transaction():
-                self._store.put(_DIGESTS, [*standing, _digest(data)])
+                self._store.put(_DIGESTS, [*standing, written])
                 self._store.put(_CREATED, created)
             replace_file(self._path, data)
+            self._seen = self._status()
             # From now on, the old file can be back only because someone has put it back.
-            self._store.put(_DIGESTS, [_digest(data)])
+            self._store.put(_DIGESTS, [written])
             for name in set(unfit_names(ledger)) - self._left_out:
                 self._left_out.add(name)
                 log.warning(
@@ -238,7 +303,3 @@ class LogKeeper:
 
     def _beside_the_store(self, kind: str) -> Path:
         return self._store.path.with_name(f"{self._name}.{kind}.log")
-
-
-def _digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()

@@ -1,11 +1,15 @@
 """The commands that HTCondor's tools and schedds give a negotiator, and who may give each."""
 
 import logging
+import math
+import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
-from negotiator.accountant import admin
+from negotiator.accountant import admin, leases
 from negotiator.accountant.ledger import Ledger
+from negotiator.config.knobs import INT_MAX
 from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd
 from negotiator.htcondor.security.access import Level
@@ -19,6 +23,8 @@ from negotiator.service.daemon.accounts import LogKeeper
 from negotiator.service.daemon.ads import Advertiser, answering, numbered, with_subtree_sums
 from negotiator.service.daemon.config_queries import answer
 from negotiator.service.daemon.configurator import SETTING_LEVELS, Configurator, require_settable
+from negotiator.service.ledger_edits import Edit
+from negotiator.service.log_format import Category
 from negotiator.service.loop import Loop
 
 log = logging.getLogger(__name__)
@@ -83,7 +89,8 @@ def _set_config(call: CommandCall) -> None:
 def _priorities(call: CommandCall) -> None:
     ads = call.advertiser.accounting_ads()
     summed = call.command is Code.GET_PRIORITIES_SUMMED
-    call.channel.send(UntypedAd(numbered(with_subtree_sums(ads) if summed else ads)))
+    whole = numbered(with_subtree_sums(ads) if summed else ads)
+    call.channel.send(UntypedAd(whole.overlay(call.advertiser.limits_in_use())))
 
 
 def _slots_held(call: CommandCall) -> None:
@@ -121,8 +128,10 @@ def _edit(
 
 
 def _apply(call: CommandCall, change: Callable[..., Ledger], arguments: Sequence[object]) -> None:
-    call.keeper.edit(lambda ledger: change(ledger, *arguments))
-    log.info("%s: %s", call.caller, " ".join(map(str, [change.__name__, *arguments])))
+    edit = Edit(time.time(), change.__name__, arguments)
+    call.keeper.edit(edit)
+    call.advertiser.note_edit(map(str, arguments[:1]))
+    log.info("%s: %s", call.caller, edit)
 
 
 def _set_factor(call: CommandCall) -> None:
@@ -142,10 +151,25 @@ def _set_factor(call: CommandCall) -> None:
     call.channel.send(ClassAd({"ErrorCode": 0}))
 
 
-def _refuse_lease(call: CommandCall) -> None:
-    call.channel.receive()
-    cause = "this negotiator cannot set a value for a time; set it without -duration"
-    call.channel.send(ClassAd({"Success": False, "ErrorString": cause}))
+def _lease(setting: str, call: CommandCall) -> None:
+    """Set a factor, ceiling or floor for a time, or cancel that, and reply with how it went."""
+    request = call.channel.receive().ad()
+    name, action = request.string("submitter"), request.string("action", "").lower()
+    attribute = leases.ATTRIBUTES[setting]
+    value, seconds = request.number(attribute.lower()), request.number("duration", 0)
+    try:
+        if not name or action not in ("set", "cancel"):
+            raise NegotiatorError("the request needs a Submitter, and the Action set or cancel")
+        if action == "cancel":
+            _apply(call, admin.cancel_lease, [name, setting])
+        elif value is None or not 0 < seconds <= INT_MAX:
+            raise NegotiatorError(f"a lease needs a {attribute}, and a positive Duration")
+        else:
+            _apply(call, admin.lease, [name, setting, value, math.ceil(time.time() + seconds)])
+    except NegotiatorError as error:
+        call.channel.send(ClassAd({"Success": False, "ErrorString": str(error)}))
+        raise
+    call.channel.send(ClassAd({"Success": True}))
 
 
 _COMMANDS: dict[Code, tuple[Gate, Callable[[CommandCall], None]]] = {
@@ -189,9 +213,9 @@ _COMMANDS: dict[Code, tuple[Gate, Callable[[CommandCall], None]]] = {
     ),
     Code.RESET_USAGE: (_ADMINISTER, _edit(admin.reset_usage, MessageReader.string)),
     Code.DELETE_ACCOUNT: (_ADMINISTER, _edit(admin.delete, MessageReader.string)),
-    Code.LEASE_CEILING: (_ADMINISTER, _refuse_lease),
-    Code.LEASE_FLOOR: (_ADMINISTER, _refuse_lease),
-    Code.LEASE_FACTOR: (_ADMINISTER, _refuse_lease),
+    Code.LEASE_CEILING: (_ADMINISTER, partial(_lease, "ceiling")),
+    Code.LEASE_FLOOR: (_ADMINISTER, partial(_lease, "floor")),
+    Code.LEASE_FACTOR: (_ADMINISTER, partial(_lease, "factor")),
     Code.RESET_ALL_USAGE: (_COMMAND, _edit(admin.reset_all)),
     Code.RECONFIG: (_COMMAND, _reconfigure),
     Code.RECONFIG_FULL: (_COMMAND, _reconfigure),
@@ -227,9 +251,11 @@ def serve_client(
 ) -> None:
     """Admit one client, and carry out its command."""
     number, caller = authenticator.admit(channel)
+    Category.SECURITY.log.debug("admitted %s for command %d", caller, number)
     if number == Code.MAY_I:
         channel.send(ClassAd({"AuthorizationSucceeded": True}))
     elif number not in _LEVELS:
         command = Code(number)
+        Category.COMMAND.log.debug("%s from %s", command.name, caller)
         _, handle = _COMMANDS[command]
         handle(CommandCall(command, caller, channel, loop, advertiser, keeper, configurator))

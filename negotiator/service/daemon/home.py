@@ -70,6 +70,20 @@ def accountant_log(knobs: Knobs) -> Path:
     return Path(knobs.text("ACCOUNTANT_DATABASE_FILE") or default).absolute()
 
 
+def is_replicated(knobs: Knobs) -> bool:
+    """Return whether another central manager gets our accountant log, to take over from us.
+
+    Either `condor_replication` copies it, or the masters take turns on a shared file system.
+    """
+    replication = _as_read_by(knobs, "REPLICATION")
+    named = replication.text("STATE_FILE") or replication.text("NEGOTIATOR_STATE_FILE")
+    copied = Path(named or _spool(replication) / "Accountantnew.log")
+    if replication.text("REPLICATION_LIST") and copied.resolve() == accountant_log(knobs).resolve():
+        return True
+    in_turns = map(str.upper, _as_read_by(knobs, "MASTER").words("MASTER_HA_LIST"))
+    return (knobs.text("LOCALNAME") or SUBSYSTEM).upper() in in_turns
+
+
 def _shares_log(knobs: Knobs, name: str) -> bool:
     theirs = accountant_log(_as_read_by(knobs, name, SUBSYSTEM))
     return theirs.resolve() == accountant_log(knobs).resolve()

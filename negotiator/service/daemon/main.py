@@ -20,6 +20,7 @@ from negotiator.analysis.readiness import assess
 from negotiator.config.configuration import Configuration
 from negotiator.config.coverage import NOT_ACTED_ON
 from negotiator.config.dynamic import DynamicSettings
+from negotiator.config.knobs import Knobs
 from negotiator.config.load import load_config, read_knobs
 from negotiator.errors import NegotiatorError
 from negotiator.htcondor.listener import Listener
@@ -35,13 +36,18 @@ from negotiator.service.daemon.arguments import Arguments, pid_file, stop_daemon
 from negotiator.service.daemon.commands import GATES, serve_client
 from negotiator.service.daemon.configurator import Configurator
 from negotiator.service.daemon.home import make_home, open_store
-from negotiator.service.daemon.log import start_logging
+from negotiator.service.daemon.log import Logs
+from negotiator.service.daemon.match_log import log_matches
 from negotiator.service.daemon.privileges import become, daemon_ids
+from negotiator.service.daemon.self_monitor import SelfMonitor
 from negotiator.service.loop import Loop, htcondor_pacing
 from negotiator.service.web.serving import serving
 from negotiator.store.database import Store
 
 log = logging.getLogger(__name__)
+
+#: How long a fast stop waits for the collectors to drop our ad.
+_FAST_STOP_SECONDS = 2
 
 
 def run_daemon(arguments: Arguments, signals: set[signal.Signals]) -> None:
@@ -63,7 +69,7 @@ def run_daemon(arguments: Arguments, signals: set[signal.Signals]) -> None:
     load = Configurator(partial(load_config, path, default_rules=HTCONDOR, **reading), dynamic)
     if ids:
         become(ids)
-    start_logging(knobs, arguments.log_to_terminal)
+    logs = Logs(knobs, arguments.log_to_terminal)
     try:
         configuration = load()
         with (
@@ -72,6 +78,8 @@ def run_daemon(arguments: Arguments, signals: set[signal.Signals]) -> None:
             pid_file(arguments.pidfile, knobs),
         ):
             daemon = Daemon(configuration, load, store, master, arguments)
+            daemon.on_reconfig.append(logs.reconfigure)
+            gc.freeze()  # The program and the dormant accounts need no search after each cycle.
             _in_background(partial(daemon.handle_signals, signals))
             if arguments.minutes:
                 _in_background(partial(daemon.stop_after, 60 * arguments.minutes))
@@ -107,6 +115,9 @@ class Daemon:
         family = master.family if master else None
         self._pool = HTCondorPool(site, name, family, self.listener.reverse_connections)
         self._site = self._pool.site
+        self._monitor = SelfMonitor()
+        #: Called with the new settings after each reconfig.
+        self.on_reconfig: list[Callable[[Knobs], None]] = []
         self.loop = Loop(
             self._pool,
             store,
@@ -114,14 +125,18 @@ class Daemon:
             load,
             pacing=htcondor_pacing,
             annotate=self._pool.annotate,
-            around_cycle=_one_garbage_collection,
+            log_matches=partial(log_matches, self._pool),
+            around_cycle=self._around_cycle,
         )
         self._keeper = LogKeeper(self.loop, store, under_master=master is not None)
         self._authenticator = Authenticator(
             self._site.client.security, GATES, master.sessions if master else ()
         )
-        self._advertiser = Advertiser(self.loop, self._pool, self.listener.address)
-        self._news = threading.Event()
+        self._advertiser = Advertiser(
+            self.loop, self._pool, self.listener.address, self._vital_signs
+        )
+        self._news = self._advertiser.news
+        self._publisher = threading.Thread(target=self._publish, daemon=True)
         self._stopped = threading.Event()
         self._assessed = False
         self.loop.observers += [self._notice_change, self._keeper.after_change]
@@ -139,16 +154,14 @@ class Daemon:
         )
         with closing(self.listener), serving(self.loop, as_daemon=True):
             _in_background(partial(self.listener.serve, serve))
-            publisher = _in_background(self._publish)
+            self._publisher.start()
             if self._master:
                 _in_background(partial(self._send_keepalives, self._master))
             try:
                 self.loop.run()
                 self._keeper.finish(fast=False)
             finally:
-                self._stopped.set()
-                self._news.set()
-                publisher.join()
+                self._withdraw()
         log.info("stopped")
 
     def stop_after(self, seconds: float) -> None:
@@ -167,10 +180,28 @@ class Daemon:
             elif received is signal.SIGQUIT:
                 try:
                     self._keeper.finish(fast=True)
+                    self._withdraw(_FAST_STOP_SECONDS)
                 finally:
                     os._exit(0)  # the store is whole at every moment
             else:
                 self.loop.stop()
+
+    def _withdraw(self, patience: float | None = None) -> None:
+        """Stop publishing, and wait until our ad has left the collectors."""
+        self._stopped.set()
+        self._news.set()
+        self._publisher.join(patience)
+
+    @contextmanager
+    def _around_cycle(self) -> Iterator[None]:
+        with self._monitor.busy(), _one_garbage_collection():
+            yield
+
+    def _vital_signs(self) -> dict[str, object]:
+        window = self.loop.configuration.htcondor.statistics_window
+        return self._monitor.attributes(window) | {
+            "MonitorSelfRegisteredSocketCount": self.listener.socket_count,
+        }
 
     def _announce(self) -> None:
         configuration, address = self.loop.configuration, self.listener.address
@@ -194,6 +225,8 @@ class Daemon:
         if self._pool.site is not self._site:
             self._site = self._pool.site
             self._authenticator.reconfigure(self._site.client.security)
+            for observer in self.on_reconfig:
+                observer(self._site.configuration.knobs)
         self._news.set()
 
     def _publish(self) -> None:

@@ -69,9 +69,9 @@ class RealPool:
         path = self.folder / "log" / name
         return path.read_text() if path.exists() else ""
 
-    def until(self, look, wanted=True):
+    def until(self, look, wanted=True, patience=PATIENCE):
         """Wait until `look` gives `wanted`, or anything true, and return that."""
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + patience
         while (seen := look()) != wanted and not (wanted is True and seen):
             assert time.monotonic() < deadline, f"{seen} is not {wanted}\n{self.log()[-3000:]}"
             time.sleep(0.25)

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from negotiator.accountant.ledger import Account, Ledger
+from negotiator.accountant.ledger import Account, Lease, Ledger
 from negotiator.errors import NegotiatorError
 from negotiator.htcondor.accountant_log import read_ledger, write_ledger
 from negotiator.htcondor.site import negotiator_name
@@ -44,7 +44,7 @@ LEDGER = Ledger(
     updated=2000,
     submitters={
         "physics.zoë@example": Account(3.25, None, 500, None, 0, 30, 90, 1500),
-        "bob@example": Account(factor=2000, ceiling=4),
+        "bob@example": Account(factor=2000, ceiling=1, leases={"ceiling": Lease(9000, 4)}),
     },
     groups={"physics": Account(weighted_accumulated_usage=90)},
 )

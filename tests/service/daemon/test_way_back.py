@@ -3,71 +3,23 @@
 import os
 import threading
 import time
-from contextlib import closing, contextmanager
-from functools import partial
+from contextlib import closing
 
 import pytest
 
 from negotiator.accountant import admin
 from negotiator.accountant.ledger import Account, Ledger
 from negotiator.errors import NegotiatorError
-from negotiator.htcondor.accountant_log import read_ledger
 from negotiator.htcondor.wire.codes import Code
 from negotiator.service.daemon import accounts as daemon_accounts
-from negotiator.service.daemon.accounts import LogKeeper
-from negotiator.service.daemon.home import open_store
-from negotiator.service.loop import Loop
 from negotiator.store.accounts import load_ledger, save_ledger
 from negotiator.store.database import Store
 from tests.service.daemon.test_history import LOG
-from tests.support.htcondor_ours import ANN, Negotiator, Running
+from tests.support.central_manager import Manager, setting_factor
+from tests.support.htcondor_ours import ANN, Running
 from tests.support.htcondor_peers import eventually
 
 BOB, ZOE = "bob@example", "physics.zoë@example"
-
-
-class Manager:
-    """A central manager's files, on which daemons start and stop."""
-
-    def __init__(self, realm):
-        self.realm, self.path = realm, realm.folder / "spool/Accountantnew.log"
-        self.path.parent.mkdir(exist_ok=True)
-        self.under_master = True
-        realm.knobs["NEGOTIATOR_STATE_DIR"] = str(realm.folder)
-
-    def store(self, name=None):
-        return open_store(self.realm.folder, name, self.realm.configuration(name).knobs)
-
-    @contextmanager
-    def daemon(self, name=None):
-        """It ends as by a crash."""
-        with self.store(name) as store:
-            configuration = self.realm.configuration(name)
-            self.loop = Loop(Negotiator(self.realm).pool, store, configuration, None)
-            keeper = LogKeeper(self.loop, store, under_master=self.under_master)
-            self.loop.observers.append(keeper.after_change)
-            yield keeper
-
-    def started(self, name=None):
-        """Return the accounts that a daemon starts with."""
-        with self.daemon(name):
-            return self.loop.ledger.submitters
-
-    def set_factor(self, user, factor, name=None):
-        with self.daemon(name) as keeper:
-            keeper.edit(lambda ledger: admin.set_factor(ledger, user, factor))
-
-    def logged(self):
-        return read_ledger(self.path, self.realm.configuration().policy).submitters
-
-    def append(self, *lines):
-        with self.path.open("a") as file:
-            print(*lines, sep="\n", file=file)
-
-    def leave_store(self, ledger):
-        """Leave a store that has never kept the log."""
-        with self.store() as store:
-            save_ledger(store, ledger)
 
 
 @pytest.fixture
@@ -101,7 +53,9 @@ def test_cycles_write_only_a_change_and_seldom_if_the_accounts_are_many(
     manager, collector, monkeypatch
 ):
     monkeypatch.setattr(daemon_accounts, "SECONDS_PER_ACCOUNT", 100)
-    manager.path.write_text(LOG.replace("3.250000", "0.5"))
+    manager.path.write_text(
+        LOG.replace("3.250000", "0.5").replace("Expiration 9000", "Expiration 0")
+    )
 
     def writes():
         before = manager.path.stat().st_mtime_ns, manager.path.read_bytes()
@@ -121,7 +75,7 @@ def test_with_many_accounts_a_run_of_edits_shares_writes(manager, monkeypatch):
     monkeypatch.setattr(threading.Timer, "start", lambda timer: timers.append(timer.function))
     with manager.daemon() as keeper:
         for factor in (7, 8, 9):
-            keeper.edit(partial(admin.set_factor, name=ANN, factor=factor))
+            keeper.edit(setting_factor(ANN, factor))
         assert manager.logged()[ANN].factor == 7
         while timers:
             timers.pop()()
@@ -163,9 +117,9 @@ def test_a_log_that_htcondor_began_anew_deletes_no_account(manager):
 
 def test_a_backup_of_our_own_log_that_is_put_back_is_taken_up(manager):
     with manager.daemon() as keeper:
-        keeper.edit(lambda ledger: admin.set_factor(ledger, ANN, 7))
+        keeper.edit(setting_factor(ANN, 7))
         backup = manager.path.read_bytes()
-        keeper.edit(lambda ledger: admin.set_factor(ledger, ANN, 8))
+        keeper.edit(setting_factor(ANN, 8))
     manager.path.write_bytes(backup)
     assert manager.started()[ANN].factor == 7
 
@@ -174,7 +128,7 @@ def test_what_is_written_under_a_running_daemon_is_not_overwritten(manager):
     manager.path.write_text(LOG)
     with manager.daemon() as keeper:
         manager.append(f"103 Customer.{BOB} Floor 3")
-        keeper.edit(lambda ledger: admin.set_factor(ledger, BOB, 7))
+        keeper.edit(setting_factor(BOB, 7))
     for accounts in (manager.logged(), manager.started()):
         assert (accounts[BOB].floor, accounts[BOB].factor) == (3, 7)
 
@@ -203,7 +157,7 @@ def test_no_crash_makes_our_own_log_win_over_a_newer_store(manager, monkeypatch,
         with pytest.raises(Crash):
             while True:
                 keeper.finish(fast=True)
-                keeper.edit(lambda ledger: admin.set_factor(ledger, ANN, 8))
+                keeper.edit(setting_factor(ANN, 8))
     assert manager.logged()[ANN].factor in (7, 8)
     with manager.store() as store:
         save_ledger(store, admin.set_factor(load_ledger(store), ANN, 9))
@@ -251,7 +205,7 @@ def test_a_bad_log_is_refused_and_left_alone_until_it_is_moved_away(manager, sto
 def test_a_log_that_goes_bad_under_the_daemon_stops_no_edit(manager, caplog):
     with manager.daemon() as keeper:
         manager.path.write_text("")
-        keeper.edit(lambda ledger: admin.set_factor(ledger, ANN, 7))
+        keeper.edit(setting_factor(ANN, 7))
         keeper.finish(fast=False)
         assert manager.loop.ledger.submitters[ANN].factor == 7
     assert manager.path.read_text() == ""
@@ -268,7 +222,7 @@ def test_two_daemons_with_one_log_never_take_each_others_accounts(manager, caplo
     manager.set_factor(ANN, 7, "first")
     with manager.daemon("first") as first:
         manager.set_factor(ANN, 8, "second")
-        first.edit(lambda ledger: admin.set_factor(ledger, BOB, 9))
+        first.edit(setting_factor(BOB, 9))
         assert list(manager.started("second")) == [ANN]
     assert manager.started("first")[ANN].factor == manager.logged()[ANN].factor == 7
     assert "belongs to the negotiator called first" in caplog.text
@@ -329,7 +283,7 @@ def test_a_switch_after_a_trial_by_hand_takes_up_what_htcondor_wrote_meanwhile(m
 def test_a_copy_of_a_running_negotiators_log_is_kept_by_the_one_that_it_seeds(manager, knobs):
     manager.realm.knobs |= BOTH | knobs
     with manager.daemon() as main:
-        main.edit(lambda ledger: admin.set_factor(ledger, ANN, 7))
+        main.edit(setting_factor(ANN, 7))
         [original] = manager.path.parent.iterdir()
         manager.path = original.with_name("GPU.log")
         manager.path.write_bytes(original.read_bytes())
