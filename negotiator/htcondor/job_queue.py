@@ -1,13 +1,19 @@
 """Reading a schedd's queue, as `condor_q` does. It needs only READ rights."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from itertools import chain
+from typing import NamedTuple, TypeVar
 
 from negotiator.expr import ClassAd, ExprTree
 from negotiator.htcondor.collector import MAX_QUERY_SECONDS
-from negotiator.htcondor.schedd import MAX_JOB_MESSAGE_BYTES, MAX_JOBS_PER_SCHEDD, log_bad_job
+from negotiator.htcondor.schedd import (
+    MAX_JOB_MESSAGE_BYTES,
+    MAX_JOBS_PER_SCHEDD,
+    at_once,
+    log_bad_job,
+)
 from negotiator.htcondor.security.client import DaemonClient
 from negotiator.htcondor.wire.address import Address
 from negotiator.htcondor.wire.codes import Code
@@ -15,6 +21,8 @@ from negotiator.htcondor.wire.errors import BadAdError, WireError
 from negotiator.model.ads import matching, number, string
 from negotiator.model.autoclusters import job_id, schedd_of
 from negotiator.model.jobs import JobId
+
+Answer = TypeVar("Answer")
 
 _JOB_ID = re.compile(r"([0-9]{1,18})\.([0-9]{1,18})")
 #: What a schedd adds to the ad of a group.
@@ -31,11 +39,10 @@ class JobGroup(NamedTuple):
 
 
 class JobQueue:
-    """The queue of the schedd that an ad describes. Each call has its own connection."""
+    """The queue of one schedd. Each call has its own connection."""
 
-    def __init__(self, schedd: ClassAd, client: DaemonClient) -> None:
-        self.name = string(schedd, "name")
-        self._address, self._client = string(schedd, "myaddress"), client
+    def __init__(self, name: str, address: str, client: DaemonClient) -> None:
+        self.name, self._address, self._client = name, address, client
 
     def ads(self, constraint: str | None, projection: Collection[str] | None) -> list[ClassAd]:
         """Return the jobs that meet a constraint, by id. Without a projection they are whole."""
@@ -66,11 +73,11 @@ class JobQueue:
         if not jobs or len(jobs) != number(ad, "jobcount"):
             raise WireError("the schedd did not list the jobs of a group")
         shared = {key: each for key, each in ad.attributes.items() if key not in _OF_THE_GROUP}
-        ids = as_job(ClassAd(), self._name_in_jobs, jobs[0]).attributes
+        ids = as_job(ClassAd(), self.name_in_jobs, jobs[0]).attributes
         return JobGroup(ClassAd.wrap(ids | shared), jobs)
 
     @cached_property
-    def _name_in_jobs(self) -> str:
+    def name_in_jobs(self) -> str:
         """The name that begins the jobs' `GlobalJobId`, which outlasts a change of SCHEDD_NAME."""
         first = self._ask(None, {"Projection": "GlobalJobId", "LimitResults": 1})
         return schedd_of(first[0]) if first else self.name
@@ -93,6 +100,23 @@ class JobQueue:
         if ad.number("ErrorCode"):
             raise WireError(ad.string("ErrorString") or "the schedd refused the query")
         return ads
+
+
+def ask_all(
+    queues: Iterable[JobQueue],
+    failures: dict[str, str],
+    question: Callable[[JobQueue], Sequence[Answer]],
+) -> list[Answer]:
+    """Ask schedds at once, and join their answers. Those in `failures` are passed over or added."""
+
+    def ask(queue: JobQueue) -> Sequence[Answer]:
+        try:
+            return () if queue.name in failures else question(queue)
+        except WireError as error:
+            failures[queue.name] = str(error)
+            return ()
+
+    return list(chain.from_iterable(at_once(ask, queues)))
 
 
 def as_job(ad: ClassAd, schedd: str, job: JobId) -> ClassAd:

@@ -26,7 +26,7 @@ from negotiator.matchmaker.submitters import SubmitterState
 from negotiator.policy.policy import Policy
 
 #: HTCondor orders equal submitters by when it last heard from them, modulo this, so that they vary.
-_TIE_MODULUS = 1009
+TIE_MODULUS = 1009
 
 
 @dataclass(frozen=True, slots=True)
@@ -181,7 +181,7 @@ class _Spin:
         return (
             submitter.priority,
             usage / entitled if entitled > 0 else inf,
-            submitter.origin.last_heard % _TIE_MODULUS,
+            submitter.origin.last_heard % TIE_MODULUS,
             submitter.past_service,
             submitter.name,
             submitter.origin.schedd,

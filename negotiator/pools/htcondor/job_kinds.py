@@ -45,10 +45,12 @@ class Kind(NamedTuple):
 class JobKinds:
     """The jobs that meet a constraint. They are read again only if more names are significant."""
 
-    def __init__(self, constraint: str) -> None:
+    def __init__(self, constraint: str, names: Iterable[str] = ()) -> None:
+        """`names` are likely to prove significant, and are asked for from the start."""
         self._constraint = constraint
-        self._names: set[str] = set()
+        self.names = set(names)
         self._groups: list[JobGroup] = []
+        self._has_asked = False
 
     def read(self, ask_all: AskAll, significance: Significance) -> list[Kind]:
         """Return the kinds of job in all the queues."""
@@ -74,15 +76,16 @@ class JobKinds:
                     opaque.append(group)
                 else:
                     plain.append(group)
-                    missing |= sought - self._names - _followed_in(group.ad)
+                    missing |= sought - self.names - _followed_in(group.ad)
             if not missing:
                 return plain, opaque
             self._ask_for(missing, ask_all)
 
     def _ask_for(self, names: set[str], ask_all: AskAll) -> None:
-        if not names <= self._names:
-            self._names |= names
-            listed = sorted(filter(str.isidentifier, self._names))
+        if not (self._has_asked and names <= self.names):
+            self._has_asked = True
+            self.names |= names
+            listed = sorted(filter(str.isidentifier, self.names))
             self._groups = ask_all(lambda queue: queue.groups(self._constraint, listed))
 
     def _in_full(self, ask_all: AskAll, groups: Sequence[JobGroup]) -> list[JobGroup]:

@@ -14,8 +14,10 @@ from negotiator.expr.evaluator import Evaluator
 from negotiator.expr.values import is_true
 from negotiator.model.ads import number, string
 from negotiator.model.jobs import Request, Submitter
+from negotiator.model.slots import Slot
+from negotiator.model.snapshot import Snapshot
 from negotiator.policy.policy import Policy
-from negotiator.pools.htcondor.snapshot import SnapshotBuilder, schedd_name
+from negotiator.pools.htcondor.snapshot import SnapshotBuilder, advertised_claim_ids, schedd_name
 
 
 class Offered(NamedTuple):
@@ -48,10 +50,6 @@ def offered_by_schedds(
     of_schedd = {schedd_name(ad): ad for ad in submitter_ads}
     pairs += [(_first_ad(queue, of_schedd.get(queue.schedd)), queue) for queue in unjoined.values()]
 
-    def passes(request: Request) -> bool:
-        constraint = policy.job_constraint
-        return constraint is None or is_true(evaluator.evaluate(constraint, request.ad))
-
     for ad, queue in pairs:
         if queue is None:
             if builder.takes_part(ad):
@@ -62,12 +60,40 @@ def offered_by_schedds(
             cause += ", as far as can be told before it has a submitter ad" if guessed else ""
             offered.left_out.append(replace(queue, fault=cause))
         else:
-            passing = dict.fromkeys(filter(passes, queue.requests))
+            passing = dict.fromkeys(_passing(queue, policy, evaluator))
             offered.submitters.append(builder.submitter(current, list(passing)))
             if others := [request for request in queue.requests if request not in passing]:
                 cause = "NEGOTIATOR_JOB_CONSTRAINT leaves it out"
                 offered.left_out.append(replace(queue, requests=others, fault=cause))
     return offered
+
+
+def as_advertised(
+    slots: Sequence[Slot],
+    submitter_ads: Iterable[ClassAd],
+    queues: Iterable[Submitter],
+    policy: Policy,
+    now: float,
+) -> Snapshot:
+    """Return the snapshot of a negotiator that has just these ads, however stale they are."""
+    builder, evaluator = SnapshotBuilder(policy, slots, now), Evaluator(now)
+    by_name = {(queue.name, queue.schedd): queue for queue in queues}
+    submitters = []
+    for ad in filter(builder.takes_part, submitter_ads):
+        queue = by_name.get((string(ad, "name"), schedd_name(ad)))
+        requests = _passing(queue, policy, evaluator) if queue else []
+        submitters.append(builder.submitter(ad, requests if number(ad, "idlejobs") > 0 else None))
+    return builder.snapshot(submitters, advertised_claim_ids)
+
+
+def _passing(queue: Submitter, policy: Policy, evaluator: Evaluator) -> list[Request]:
+    """Return the requests that NEGOTIATOR_JOB_CONSTRAINT lets in."""
+    constraint = policy.job_constraint
+    return [
+        request
+        for request in queue.requests
+        if constraint is None or is_true(evaluator.evaluate(constraint, request.ad))
+    ]
 
 
 def _first_ad(queue: Submitter, sibling: ClassAd | None) -> ClassAd:

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -16,8 +15,8 @@ from negotiator.config.load import SUBSYSTEM, load_config
 from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd
 from negotiator.htcondor.collector import Collector, Collectors
-from negotiator.htcondor.job_queue import JobQueue
-from negotiator.htcondor.schedd import at_once
+from negotiator.htcondor.job_queue import JobQueue, ask_all
+from negotiator.htcondor.negotiator import Negotiator
 from negotiator.htcondor.site import client_of, config_path, negotiator_name
 from negotiator.htcondor.wire.address import Address
 from negotiator.htcondor.wire.codes import Code
@@ -86,11 +85,11 @@ class HTCondorSource(Source):
         self._addresses, self._lean = addresses, lean
         self._configuration = configuration
         self._warn = warn
-        self._client = client_of(configuration)
-        self._collectors = Collectors(addresses, self._client)
+        self.client = client_of(configuration)
+        self.collectors = Collectors(addresses, self.client)
         self._fetched: dict[AdKind, Sequence[ClassAd]] = {}
-        #: The names of the schedds whose queues could not be read.
-        self._silent: set[str] = set()
+        #: By schedd, why its queue could not be read.
+        self._silent: dict[str, str] = {}
         self._idle_jobs = JobKinds(IDLE)
         self._now = time.time()
         #: Whose accounts are read. It may lack the host, as for `condor_userprio -name`.
@@ -104,7 +103,7 @@ class HTCondorSource(Source):
             return self._from_queues(lambda queue: queue.ads(constraint, projection))
         if kind is AdKind.SLOT:
             select = partial(Collector.select, command=Code.QUERY_SLOTS, projection=projection)
-            return _by_name(self._collectors.ask(partial(select, constraint=constraint)))
+            return _by_name(self.collectors.ask(partial(select, constraint=constraint)))
         if kind not in self._fetched:
             self._fetched[kind] = self._fetch(kind)
         return matching(self._fetched[kind], constraint, self._now)
@@ -153,7 +152,7 @@ class HTCondorSource(Source):
         if len(names) > 1 and not self.negotiator:
             raise NegotiatorError(f"the pool has the negotiators {', '.join(names)}; give --name")
         try:
-            return self._ledger(self._ask_for_accounts(self._choose(names)))
+            return self._ledger(self._negotiator_named(self._choose(names)).accounts())
         except WireError as error:
             raise NegotiatorError(
                 f"{error}, and the collector has only some accounts. Nothing was written: a"
@@ -167,15 +166,17 @@ class HTCondorSource(Source):
     def _slot_ads(self) -> "SlotAds":
         from negotiator.pools.htcondor.slot_ads import SlotAds
 
-        reply = self._collectors.ask(lambda collector: collector.scan(Code.QUERY_SLOTS))
+        reply = self.collectors.ask(lambda collector: collector.scan(Code.QUERY_SLOTS))
         if reply.lazy_ads and not self._lean:
             reply.lazy_ads.load_all()
         return SlotAds(reply)
 
     @cached_property
     def _queues(self) -> list[JobQueue]:
-        schedds = self._collectors.query(Code.QUERY_SCHEDDS)
-        return [JobQueue(ad, self._client) for ad in schedds]
+        schedds = self.collectors.query(Code.QUERY_SCHEDDS)
+        return [
+            JobQueue(string(ad, "name"), string(ad, "myaddress"), self.client) for ad in schedds
+        ]
 
     def _unknown_groups(self) -> Iterable[str]:
         groups = {string(ad, "name") for ad in self.ads(AdKind.ACCOUNTING, "IsAccountingGroup")}
@@ -188,20 +189,15 @@ class HTCondorSource(Source):
     def _fetch(self, kind: AdKind) -> Sequence[ClassAd]:
         if kind is AdKind.ACCOUNTING:
             return self._accounts()
-        return _by_name(self._collectors.query(_QUERIES[kind]))
+        return _by_name(self.collectors.query(_QUERIES[kind]))
 
     def _from_queues(self, question: Callable[[JobQueue], Sequence[Answer]]) -> list[Answer]:
-        """Ask all schedds at once, and join their answers. One that fails is not asked again."""
-
-        def ask(queue: JobQueue) -> Sequence[Answer]:
-            try:
-                return () if queue.name in self._silent else question(queue)
-            except WireError as error:
-                self._warn([f"the jobs of schedd {queue.name} are left out: {error}"])
-                self._silent.add(queue.name)
-                return ()
-
-        return list(chain.from_iterable(at_once(ask, self._queues)))
+        """Put a question to all schedds, and warn of each the first time that it fails."""
+        known = len(self._silent)
+        answers = ask_all(self._queues, self._silent, question)
+        failed = list(self._silent.items())[known:]
+        self._warn([f"the jobs of schedd {name} are left out: {cause}" for name, cause in failed])
+        return answers
 
     def _accounts(self) -> Sequence[ClassAd]:
         """Return the negotiator's accounts, or failing that the collector's copies.
@@ -210,10 +206,10 @@ class HTCondorSource(Source):
         """
         names = [string(ad, "name") for ad in self.ads(AdKind.NEGOTIATOR)]
         try:
-            return self._ask_for_accounts(self._choose(names))
+            return self._negotiator_named(self._choose(names)).accounts()
         except WireError as error:
             self._warn([f"{error}, so accounts come from the collector, which may lack idle users"])
-        ads = self._collectors.query(Code.QUERY_ACCOUNTING)
+        ads = self.collectors.query(Code.QUERY_ACCOUNTING)
         name = self._choose(names or sorted({string(ad, "negotiatorname") for ad in ads}))
         return [ad for ad in ads if string(ad, "negotiatorname") in (name, "")]
 
@@ -233,15 +229,16 @@ class HTCondorSource(Source):
             self._warn([f"the pool has {len(names)} negotiators; the accounts are those of {name}"])
         return name
 
-    def _ask_for_accounts(self, name: str | None) -> Sequence[ClassAd]:
+    def running_negotiator(self) -> Negotiator:
+        """Return the negotiator whose accounts are read."""
+        names = [string(ad, "name") for ad in self.ads(AdKind.NEGOTIATOR)]
+        return self._negotiator_named(self._choose(names))
+
+    def _negotiator_named(self, name: str | None) -> Negotiator:
         ad = next((ad for ad in self.ads(AdKind.NEGOTIATOR) if string(ad, "name") == name), None)
         if ad is None:
             raise WireError("the pool has no negotiator")
-        try:
-            address = Address.parse(string(ad, "myaddress"))
-            return Collector(address, self._client, None).query(Code.QUERY_ACCOUNTING)
-        except WireError as error:
-            raise WireError(f"the negotiator does not answer ({error})") from None
+        return Negotiator(ad, self.client)
 
 
 def _by_name(ads: Iterable[ClassAd]) -> list[ClassAd]:

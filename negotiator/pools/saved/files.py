@@ -6,6 +6,8 @@ from typing import Self
 
 from negotiator.errors import Location, NegotiatorError
 
+#: The submitter ads that a real cycle saw. With them, a saved pool is given to a cycle as that was.
+ADVERTISED = "advertised.ads"
 _USUAL_NAMES = {
     "slots": ("slots.ads",),
     "jobs": ("jobs.ads",),
@@ -43,6 +45,12 @@ class PoolFiles:
     def negotiator(self) -> Path | None:
         """The file with the negotiator's ad, which a folder may have."""
         path = self.folder and self.folder / "negotiator.ads"
+        return path if path and path.exists() else None
+
+    @property
+    def advertised(self) -> Path | None:
+        """The file with the submitter ads of a cycle that `shadow` has saved."""
+        path = self.folder and self.folder / ADVERTISED
         return path if path and path.exists() else None
 
     def missing(self, kind: str, command: str) -> NegotiatorError:

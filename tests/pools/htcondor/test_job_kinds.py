@@ -33,8 +33,7 @@ CHOICES = {
 
 @pytest.fixture
 def queue(realm, schedd):
-    ad = ClassAd({"Name": "renamed.example", "MyAddress": str(schedd.address)})
-    return JobQueue(ad, client_of(realm.configuration()))
+    return JobQueue("renamed.example", str(schedd.address), client_of(realm.configuration()))
 
 
 def drawn_jobs(chance):

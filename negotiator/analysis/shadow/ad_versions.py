@@ -1,0 +1,205 @@
+"""Which version of each slot and submitter ad a cycle may have seen, and what it then decided.
+
+An ad that differs between the readings has several versions. The times at which the collector
+heard them rule some out. Of the slots' versions, only those combinations count that fit what the
+negotiator says of the cycle: its number of slots, of matches, and whom it charges for which slot.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from itertools import chain, pairwise
+from typing import NamedTuple
+
+from negotiator.accountant.claim_totals import claims_by_submitter, is_visible
+from negotiator.analysis.shadow.choices import combinations
+from negotiator.expr import ClassAd
+from negotiator.expr.evaluator import Evaluator
+from negotiator.htcondor.negotiator import CycleStatistics
+from negotiator.model import attributes as attr
+from negotiator.model.ads import number, string
+from negotiator.model.claims import claims_on
+from negotiator.model.drained import parent_name
+from negotiator.model.slots import Slot
+from negotiator.pools.htcondor.readings import DATING
+from negotiator.pools.htcondor.watch import WatchedCycle
+
+_MOST_COMBINATIONS = 2048
+
+
+class RealMatch(NamedTuple):
+    """A match that HTCondor's negotiator made."""
+
+    submitter: str
+    slot: str
+    #: Who lost the slot, if anyone did.
+    victim: str | None
+
+
+class SlotsSeen(NamedTuple):
+    """Slots that a cycle may have seen, and the matches that it made if it did."""
+
+    slots: Sequence[Slot]
+    matches: Sequence[RealMatch]
+
+
+def _candidates(
+    ads: Sequence[ClassAd | None], content: Callable[[ClassAd], Hashable], cycle: CycleStatistics
+) -> list[int]:
+    """Return the readings whose version of an ad the cycle may have seen, one for each content."""
+    first, last = 0, len(ads) - 1
+    for index, (earlier, ad) in enumerate(pairwise(ads), start=1):
+        heard = number(ad, "lastheardfrom") if ad else 0
+        if 0 < heard < cycle.start:
+            first = index
+        elif heard > cycle.read and _updates_between(earlier, ad) == 1:
+            last = max(first, index - 1)
+            break
+    distinct: dict[Hashable, int] = {}
+    for index in range(first, last + 1):
+        distinct.setdefault((ad := ads[index]) and content(ad), index)
+    return list(distinct.values())
+
+
+def _updates_between(earlier: ClassAd | None, later: ClassAd | None) -> float:
+    if earlier is None or later is None:
+        return 0
+    return number(later, "updatesequencenumber") - number(earlier, "updatesequencenumber")
+
+
+class SubmitterVersions:
+    """The submitter ads that a cycle may have seen."""
+
+    def __init__(self, cycle: WatchedCycle) -> None:
+        self._has_groups = bool(cycle.configuration.policy.groups)
+        #: For each submitter, in the collector's order. None stands for no ad.
+        self.choices: list[list[ClassAd | None]] = []
+        #: Whether it may have seen a version that no reading has.
+        self.has_gaps = False
+        keys = (key for reading in reversed(cycle.readings) for key in reading.submitters)
+        for key in dict.fromkeys(keys):
+            ads = [reading.submitters.get(key) for reading in cycle.readings]
+            possible = _candidates(ads, self._content, cycle.statistics)
+            self.choices.append([ads[index] for index in possible])
+            if len(possible) > 1:
+                self.has_gaps |= any(_updates_between(*pair) > 1 for pair in pairwise(ads))
+
+    def _content(self, ad: ClassAd) -> Hashable:
+        """Return what a cycle makes of the counts. A job that starts leaves the demand as it is."""
+        idle, jobs = number(ad, "idlejobs"), number(ad, "idlejobs") + number(ad, "runningjobs")
+        weight = number(ad, "weightedidlejobs") + number(ad, "weightedrunningjobs")
+        demand = (jobs, weight) if self._has_groups else ()
+        return (idle > 0, ad.flag("skipmatchmaking"), demand) if jobs else None
+
+
+class SlotVersions:
+    """The sets of slots that a cycle may have seen."""
+
+    def __init__(self, cycle: WatchedCycle) -> None:
+        self._cycle, self._asked = cycle, cycle.charged
+        self._charged: defaultdict[str, list[str]] = defaultdict(list)
+        for submitter, listed in self._asked.items():
+            for name in listed:
+                self._charged[name].append(submitter)
+        names = dict.fromkeys(name for reading in cycle.readings for name in reading.slots)
+        self._history = {name: [each.slots.get(name) for each in cycle.readings] for name in names}
+        versions = {name: self._versions(slots) for name, slots in self._history.items()}
+        self._claimed = self._claimed_among(filter(None, chain(*versions.values())))
+        seen = {
+            slot.name: parent_name(slot)
+            for slot in self._claimed
+            if slot.name in self._charged or slot.holder not in self._asked
+        }
+        #: By partitionable slot, how many of its children the cycle saw claimed.
+        self._children = Counter(seen.values())
+        self._choices = {name: self._fitting(name, each) for name, each in versions.items()}
+
+    def _versions(self, slots: Sequence[Slot | None]) -> list[Slot | None]:
+        ads = [slot.ad if slot else None for slot in slots]
+        return [slots[index] for index in _candidates(ads, _slot_content, self._cycle.statistics)]
+
+    def _claimed_among(self, slots: Iterable[Slot]) -> set[Slot]:
+        """Return the slots for whose claims a cycle charges."""
+        cycle = self._cycle
+        claims = claims_on(slots)
+        totals = claims_by_submitter(claims, cycle.configuration.policy, cycle.statistics.start)
+        return {held.claim.slots[0] for each in totals.values() for held in each.live}
+
+    def _fitting(self, name: str, versions: Sequence[Slot | None]) -> list[Slot | None]:
+        """Return the versions of a slot that agree with whom the negotiator charges for it."""
+        if name not in self._charged:
+            return [
+                slot
+                for slot in versions
+                if not (slot and slot in self._claimed and slot.holder in self._asked)
+            ]
+        present = list(filter(None, versions))
+        # A partitionable slot with a child that the cycle never saw shows what the cycle did.
+        seen = self._children[name]
+        later = (slot for slot in present[1:] if number(slot.ad, attr.NUM_DYNAMIC_SLOTS) <= seen)
+        return [*present[:1], *later]
+
+    def possible(self, most: int) -> tuple[list[SlotsSeen], bool]:
+        """Return the sets that fit, or one more than `most`, and whether every set was tried."""
+        statistics, choices = self._cycle.statistics, self._choices
+        if not (all(choices.values()) and self._charged.keys() <= choices.keys()):
+            return [], True
+        fixed = {name: each[0] for name, each in choices.items() if len(each) == 1}
+        moved = [name for name in choices if name not in fixed]
+        policy, evaluator = self._cycle.configuration.policy, Evaluator(statistics.start)
+
+        def visible(slots: Iterable[Slot | None]) -> int:
+            return sum(is_visible(slot, policy, evaluator) for slot in slots if slot)
+
+        # If no slot came or went, another total is down to the policy, and no fault of a reading.
+        count_moved = any(None in each for each in self._history.values())
+        slots_left = statistics.total_slots - visible(fixed.values())
+        matches = self._matches(fixed.values())
+        ways, complete = combinations([choices[name] for name in moved], _MOST_COMBINATIONS)
+        fitting = []
+        for way in ways:
+            more = self._matches(way)
+            if len(matches) + len(more) == statistics.matches and (
+                not count_moved or visible(way) == slots_left
+            ):
+                fitting.append((dict(zip(moved, way, strict=True)), matches + more))
+        return [
+            SlotsSeen(list(filter(None, (chosen.get(n) or fixed.get(n) for n in choices))), made)
+            for chosen, made in fitting[: most + 1]
+        ], complete
+
+    def _matches(self, slots: Iterable[Slot | None]) -> list[RealMatch]:
+        """Return the charges for these slots that their ads do not explain."""
+        return [
+            RealMatch(submitter, slot.name, slot.holder if slot.claimed else None)
+            for slot in filter(None, slots)
+            for submitter in self._charged.get(slot.name, ())
+            if not (slot.claimed and slot.holder == submitter)
+            and string(slot.ad, attr.STATE) != "Matched"
+        ]
+
+    def has_gaps(self, matches: Iterable[RealMatch]) -> bool:
+        """Return whether a matched slot may have had room in a version that no reading has.
+
+        That is so if a claim on it, or on a slot carved from it, was ending.
+        """
+        matched, first = {match.slot for match in matches}, self._cycle.readings[0].slots
+        children = Counter(map(parent_name, first.values()))
+        for name, slot in first.items():
+            if name in matched and slot.partitionable:
+                moving = slot.ad.number(attr.NUM_DYNAMIC_SLOTS, children[name]) != children[name]
+            elif name in matched:
+                moving = slot.claimed and self._changed_hands(name)
+            else:
+                is_child = parent_name(slot) in matched
+                moving = is_child and (not slot.claimed or self._changed_hands(name))
+            if moving:
+                return True
+        return False
+
+    def _changed_hands(self, name: str) -> bool:
+        holders = {slot.holder if slot and slot.claimed else None for slot in self._history[name]}
+        return len(holders) > 1
+
+
+def _slot_content(ad: ClassAd) -> Hashable:
+    return frozenset((key, each.text) for key, each in ad.attributes.items() if key not in DATING)

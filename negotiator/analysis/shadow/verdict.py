@@ -1,0 +1,176 @@
+"""Comparing one cycle of HTCondor's negotiator with ours.
+
+We *agree* if, on a state that the cycle may have seen, ours makes the same matches. We *differ* if
+it does so on none, and neither the choice of state nor a tie can be the cause. Otherwise the cycle
+is *not comparable*.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from negotiator.accountant.ads import ledger_from_ads
+from negotiator.accountant.ledger import Ledger
+from negotiator.analysis.shadow.kinds import Shortfall, shortfalls
+from negotiator.analysis.shadow.results import Cause, Decisions, Difference, Verdict
+from negotiator.analysis.shadow.states import PossibleStates, State, possible_states
+from negotiator.analysis.shadow.ties import with_other_ties
+from negotiator.groups.tree import GroupTree
+from negotiator.matchmaker.cycle import run_cycle
+from negotiator.matchmaker.outcome import Outcome
+from negotiator.model import attributes as attr
+from negotiator.model.ads import string
+from negotiator.pools.htcondor.readings import Reading
+from negotiator.pools.htcondor.watch import WatchedCycle
+from negotiator.pools.source import PoolState
+
+
+class _Trial(NamedTuple):
+    """Our cycle on one state, with ties falling one way."""
+
+    state: State
+    htcondor: Decisions
+    ours: Decisions
+    #: Looked for only if the counts are the same.
+    shortfalls: list[Shortfall]
+
+    def differences(self) -> list[Difference]:
+        """Return every count that is not the same."""
+        keys = sorted(self.htcondor.keys() | self.ours.keys())
+        counts = [Difference(*key, self.htcondor[key], self.ours[key]) for key in keys]
+        return [each for each in counts if each.htcondor != each.ours] + [
+            Difference("kind", f"{name} like {job}", started, ours)
+            for name, job, started, ours in self.shortfalls
+        ]
+
+
+class Shadow:
+    """Compares a negotiator's cycles, in the order in which it ran them."""
+
+    def __init__(self) -> None:
+        #: What a cycle leaves the next, and no accounting ad shows.
+        self._carried = Ledger()
+        self._previous: tuple[Reading, Mapping[str, int]] | None = None
+
+    def compare(self, cycle: WatchedCycle) -> tuple[Verdict, State | None]:
+        """Return how our decisions stand to this cycle's, and on which state they were compared."""
+        if not cycle.readings:
+            self._previous = None
+            return _not_comparable(cycle, Cause.MISSED)
+        policy = cycle.configuration.policy
+        possible = possible_states(cycle, self._with_claims(cycle.readings[0]))
+        matches = possible.states[0].matches if possible.states else ()
+        self._previous = cycle.readings[0], Counter(match.submitter for match in matches)
+        if any(cycle.readings[end].queues.failures for end in (0, -1)):
+            return _not_comparable(cycle, Cause.SCHEDD_UNREAD)
+
+        ledger = replace(
+            ledger_from_ads(cycle.accounts, policy, "the negotiator's accounts", errors={}),
+            last_served=self._carried.last_served,
+            last_quotas=self._carried.last_quotas,
+        )
+        trials = []
+        for trial in self._trials(cycle, possible.states, ledger):
+            if not trial.differences():
+                return _compared(cycle, trial, ledger)
+            trials.append(trial)
+        if cause := _doubt(cycle, possible, trials):
+            return _not_comparable(cycle, cause)
+        return _compared(cycle, trials[0], ledger)
+
+    def _with_claims(self, before: Reading) -> Counter[str]:
+        """Return by submitter how many idle jobs may have had a claim, and so not been offered."""
+        jobs: Counter[str] = Counter()
+        if self._previous:
+            earlier, matches = self._previous
+            jobs.update(matches)
+            for job, ids in earlier.queues.idle:
+                idle = before.queues.idle_jobs
+                jobs[job.submitter] -= sum((job.schedd, each) not in idle for each in ids)
+        return +jobs + Counter(
+            slot.occupant
+            for slot in before.slots.values()
+            if slot.claimed
+            and slot.occupant
+            and (slot.occupant != slot.holder or string(slot.ad, attr.ACTIVITY) == "Idle")
+        )
+
+    def _trials(
+        self, cycle: WatchedCycle, states: Sequence[State], ledger: Ledger
+    ) -> Iterator[_Trial]:
+        """Yield our cycle on each state as our daemon would run it, and then with other ties."""
+        policy, now = cycle.configuration.policy, cycle.statistics.start
+        tree, plain = GroupTree(policy), []
+
+        def trial(state: State, outcome: Outcome) -> _Trial:
+            winners = [match.submitter for match in state.matches]
+            real = _decisions(tree, winners, [match.victim for match in state.matches])
+            ours, short = _decisions_in(outcome, tree), []
+            if cycle.later and real == ours:
+                short = shortfalls(state, outcome.matches, cycle.later)
+            return _Trial(state, real, ours, short)
+
+        for state in states:
+            plain.append(PoolState(policy, state.snapshot(policy, now), ledger, now))
+            outcome = run_cycle(*plain[-1])
+            self._carried = outcome.ledger
+            yield trial(state, outcome)
+        for state, arguments in zip(states, plain, strict=True):
+            for other in with_other_ties(arguments, state.submitter_ads):
+                yield trial(state, run_cycle(*other))
+
+
+def _decisions(tree: GroupTree, winners: Sequence[str], victims: Sequence[str | None]) -> Decisions:
+    groups = [tree.group_of(name).name for name in winners] if len(tree.groups) > 1 else []
+    names = {"group": groups, "submitter": winners, "preempted": victims}
+    return Counter((by, name) for by, listed in names.items() for name in listed if name)
+
+
+def _decisions_in(outcome: Outcome, tree: GroupTree) -> Decisions:
+    """Count as the negotiator's accounts do, which show no victim in a partitionable slot."""
+    slots = [grant.slot for match in outcome.matches for grant in match.grants]
+    victims = [slot.holder for slot in slots if slot.claimed]
+    return _decisions(tree, [match.submitter.name for match in outcome.matches], victims)
+
+
+def _compared(cycle: WatchedCycle, trial: _Trial, ledger: Ledger) -> tuple[Verdict, State]:
+    policy, now, matches = cycle.strict, cycle.statistics.start, cycle.statistics.matches
+    outcome = run_cycle(policy, trial.state.snapshot(policy, now), ledger, now)
+    strict = _decisions_in(outcome, GroupTree(policy))
+    return Verdict(now, matches, None, trial.htcondor, strict, trial.differences()), trial.state
+
+
+def _not_comparable(cycle: WatchedCycle, cause: Cause) -> tuple[Verdict, None]:
+    return Verdict(cycle.statistics.start, cycle.statistics.matches, cause), None
+
+
+def _doubt(cycle: WatchedCycle, possible: PossibleStates, trials: Sequence[_Trial]) -> Cause | None:
+    """Return what else than our rules or policy may have kept every trial from agreeing."""
+    if cycle.statistics.gave_up:
+        return Cause.NEGOTIATOR_GAVE_UP
+    if {schedd for _, schedd in cycle.readings[0].waiting} & set(cycle.curbed_schedds):
+        return Cause.SCHEDD_CURBED
+    if possible.has_gaps or not trials:
+        return Cause.POOL_MOVED
+    cause = Cause.TIES
+    for view in (_Trial.differences, _by_group, _in_all):
+        seen = {(trial.state, tuple(view(trial))) for trial in trials}
+        if len(seen) == len(possible.states) and all(each for _, each in seen):
+            # No tie matters to this view, and it shows a difference on every state.
+            if possible.complete or len({each for _, each in seen}) == 1:
+                return None
+            cause = Cause.POOL_MOVED
+    return cause
+
+
+def _by_group(trial: _Trial) -> list[Difference]:
+    return [each for each in trial.differences() if each.by == "group"]
+
+
+def _in_all(trial: _Trial) -> list[int]:
+    """Return by how many matches in all we differ, unless by none."""
+    surplus = sum(
+        each.ours - each.htcondor for each in trial.differences() if each.by == "submitter"
+    )
+    return [surplus] if surplus else []
