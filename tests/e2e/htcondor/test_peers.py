@@ -2,6 +2,7 @@
 
 import re
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -82,6 +83,19 @@ def test_daemons_on_a_private_network_and_behind_ccb():
         startd = pool.until(lambda: pool.run(*slots, 'regexp("CCBID", MyAddress)').strip())
         pool.run(sys.executable, "-c", TELL_STARTD, startd)
         pool.until(lambda: pool.run(*slots, "Told").strip(), startd)
+
+
+@pytest.mark.skipif(not Path("/proc/net/if_inet6").exists(), reason="the kernel has no IPv6")
+def test_a_schedd_is_called_at_the_address_that_its_list_prefers():
+    both = "ENABLE_IPV4 = true\nENABLE_IPV6 = true\nNETWORK_INTERFACE = lo\nPREFER_IPV4 = false\n"
+    ours = "".join(f"NEGOTIATOR.{line}\n" for line in both.splitlines())
+    with real_pool(OURS + ours) as pool:
+        submit_at(pool, start_host(pool, "dual", "SCHEDD", both), "ann")
+        pool.until(lambda: claimants(pool), ["ann"])
+        address = pool.run("condor_status", "-submitters", "-af", "ScheddIpAddr")
+        assert re.match(r"<127\.0\.0\.1:\d+\?addrs=\[--1\]", address)
+        log = (pool.folder / "dual/log/SchedLog").read_text()
+        assert re.search(r"(?i)negotiat.*(<\[|host=)::1", log)
 
 
 def test_hung_schedds_do_not_hold_up_a_healthy_one():
