@@ -24,11 +24,13 @@ def run_cycle(
     *,
     cache: Cache | None = None,
     on_phase: Callable[[int], None] = unobserved,
+    on_inputs: Callable[[CycleInputs], None] = lambda inputs: None,
 ) -> Outcome:
     """Decide who gets which slot.
 
     A `cache` that the caller keeps between cycles changes only their speed. `on_phase` hears
-    each `Phase` begin, perhaps many times, so that the caller can time them.
+    each `Phase` begin, perhaps many times, so that the caller can time them. `on_inputs` gets the
+    quotas and usage that the cycle began with, so that the caller need not count them again.
     """
     faults: Mapping[str, str] = {}
     while True:
@@ -36,6 +38,7 @@ def run_cycle(
         inputs = prepare_cycle(policy, snapshot, ledger, now, cache, faults)
         outcome = inputs.evaluator.keep_time(_negotiate, inputs, on_phase)
         if len(inputs.evaluator.slot_faults) == len(faults):
+            on_inputs(inputs)
             return outcome
         # Some slots proved too costly to match, so the cycle begins again without them.
         faults, cache = inputs.evaluator.slot_faults, None

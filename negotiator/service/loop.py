@@ -197,6 +197,7 @@ class Loop:
         stopwatch, began, policy = Stopwatch(), self.clock(), self.policy
         snapshot = self._pool.snapshot(policy, began)
         with self._ledger_lock:
+            inputs: list[CycleInputs] = []
             outcome = run_cycle(
                 policy,
                 snapshot,
@@ -204,7 +205,9 @@ class Loop:
                 self.clock(),
                 cache=self._cache,
                 on_phase=stopwatch,
+                on_inputs=inputs.append,
             )
+            self._inputs = None if self.ledger.updated is None else inputs[0]
             previous, self._last_policy = self.outcome, policy
             self.ledger, self.snapshot, self.outcome = outcome.ledger, snapshot, outcome
             self._unlogged |= {claim: None for claim in snapshot.claims if claim.end is not None}

@@ -102,6 +102,11 @@ class Authenticator:
         self._sessions: dict[str, _Remembered] = {}
         self._lock = threading.Lock()
 
+    @property
+    def session_count(self) -> int:
+        """How many sessions are remembered."""
+        return len(self._family) + len(self._sessions)
+
     def reconfigure(self, security: Security) -> None:
         """Adopt new settings. Every client authenticates again, so revoked tokens stop working."""
         with self._lock:

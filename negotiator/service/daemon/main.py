@@ -201,6 +201,7 @@ class Daemon:
         window = self.loop.configuration.htcondor.statistics_window
         return self._monitor.attributes(window) | {
             "MonitorSelfRegisteredSocketCount": self.listener.socket_count,
+            "MonitorSelfSecuritySessions": self._authenticator.session_count,
         }
 
     def _announce(self) -> None:

@@ -36,7 +36,7 @@ BOTH = "DAEMON_LIST = $(DAEMON_LIST) NEGOTIATOR_GPU\n"
 GANGLIA = [
     *("CondorVersion", "UpdatesLost", "UpdatesTotal", "RecentDaemonCoreDutyCycle"),
     *(f"MonitorSelf{name}" for name in ("Age", "CPUUsage", "ImageSize", "ResidentSetSize")),
-    "MonitorSelfRegisteredSocketCount",
+    *("MonitorSelfRegisteredSocketCount", "MonitorSelfSecuritySessions"),
     *(f"LastNegotiationCyclePhase{phase}Duration0" for phase in (1, 2, 3, 4)),
     *(
         f"LastNegotiationCycle{name}0"

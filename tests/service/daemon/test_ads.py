@@ -35,7 +35,7 @@ def test_the_ad_has_the_sites_attributes_and_the_process_figures(realm, collecto
         warnings = [each for each in daemon.loop.configuration.warnings if "left out" in each]
     assert (ad["Site"], ad.eval("Twice"), "Broken" in ad, len(warnings)) == ("T2", 4, False, 2)
     assert ad["MonitorSelfImageSize"] > ad["MonitorSelfResidentSetSize"] > 10_000
-    assert ad["MonitorSelfRegisteredSocketCount"] >= 1
+    assert min(ad["MonitorSelfRegisteredSocketCount"], ad["MonitorSelfSecuritySessions"]) >= 1
 
 
 def test_the_duty_cycle_is_the_share_of_time_in_cycles(monkeypatch):
