@@ -24,6 +24,7 @@ from negotiator.expr.forms.xml import format_xml, read_xml
 from negotiator.files import unreadable
 
 __all__ = [
+    "decoded",
     "form_of",
     "format_json",
     "format_long",
@@ -67,7 +68,12 @@ def parse_ads(text: str, source: str = "<text>") -> Iterator[ClassAd]:
 
 def read_chunks(path: Path, progress: Callable[[int], object] | None = None) -> Iterator[str]:
     """Yield a file's text in pieces. A stray byte in one user's job does not spoil the file."""
-    return iterdecode(read_blocks(path, progress), "utf-8-sig", "surrogateescape")
+    return decoded(read_blocks(path, progress))
+
+
+def decoded(blocks: Iterable[bytes]) -> Iterator[str]:
+    """Yield the text of a file's bytes."""
+    return iterdecode(blocks, "utf-8-sig", "surrogateescape")
 
 
 def read_blocks(path: Path, progress: Callable[[int], object] | None = None) -> Iterator[bytes]:

@@ -3,7 +3,8 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache, partial
+from functools import lru_cache
+from sys import intern
 from typing import Any
 
 from negotiator.expr.attribute import Attribute, Attributes
@@ -23,12 +24,71 @@ from negotiator.expr.values import check_name
 
 _STRING = r'"(?>[^"\\]++|\\.)*+"'
 _LONGEST_KEYWORD = len("-Infinity")
+_DECODER = json.JSONDecoder(strict=False)
+#: How HTCondor opens an ad, parts its members and closes it.
+_OPENING, _BETWEEN, _CLOSING = '{\n  "', ',\n  "', "\n}"
+_LONGEST_LAID_OUT_AD = 2**16
+#: A member whose value is written just the same in the old syntax.
+_SAME_AS_OLD = re.compile(
+    r'(?a)(\w++)": ([1-9][0-9]{0,17}+|"(?!/Expr\()[ !#-\[\]-~]*+"|true|false)'
+)
 
 
-def read_json(chunks: Iterable[str], source: str) -> Iterator[ClassAd]:
-    """Yield the ads of a text: objects, alone or in arrays."""
+class MemberTable(dict[str, tuple[str, Attribute]]):
+    """Maps a member, less its first quote, to its attribute's lower-case name and the attribute.
+
+    A text that is not one member, or whose meaning rests on the rest of its ad, is a ValueError.
+    """
+
+    def __init__(self, most_members: int = REMEMBERED_ATTRIBUTES) -> None:
+        self._most_members = most_members
+
+    def __missing__(self, member: str) -> tuple[str, Attribute]:
+        if found := _SAME_AS_OLD.fullmatch(member):
+            attribute = Attribute(intern(found[1]), found[2])
+        elif '"' + PREFIX in member:
+            raise ValueError(member)
+        else:
+            ((name, value),) = _DECODER.decode('{"' + member + "}").items()
+            attribute = _attribute(name, value)
+        if len(self) >= self._most_members:
+            self.clear()
+        entry = self[member] = (intern(attribute.name.lower()), attribute)
+        return entry
+
+
+def read_json(
+    chunks: Iterable[str], source: str, line: int = 1, table: MemberTable | None = None
+) -> Iterator[ClassAd]:
+    """Yield the ads of a text that starts on the given line: objects, alone or in arrays."""
+    members = MemberTable() if table is None else table
     scalar = lru_cache(REMEMBERED_ATTRIBUTES, typed=True)(_attribute)
-    return read_lists(Cursor(chunks, source), partial(_read_ad, scalar), r"\{", r"\[", r"\]")
+
+    def read_ad(cursor: Cursor) -> Attributes:
+        return _read_laid_out(members, cursor) or _read_ad(scalar, cursor)
+
+    return read_lists(Cursor(chunks, source, line), read_ad, r"\{", r"\[", r"\]")
+
+
+def _read_laid_out(table: MemberTable, cursor: Cursor) -> Attributes | None:
+    """Read an ad that is laid out as HTCondor does it, decoding only the members that are new.
+
+    Any other ad, and one with a mistake, is left where it is.
+    """
+    text, start = cursor.text, cursor.position
+    if not text.startswith(_OPENING, start):
+        return None
+    if (end := text.find(_CLOSING, start, start + _LONGEST_LAID_OUT_AD)) < 0:
+        return None
+    members = text[start + len(_OPENING) : end].split(_BETWEEN)
+    try:
+        attributes = dict(map(table.__getitem__, members))
+    except (ValueError, RecursionError, ClassAdException):
+        return None
+    if len(attributes) < len(members):
+        return None
+    cursor.position = end + len(_CLOSING)
+    return attributes
 
 
 def _read_ad(scalar: Callable[[str, Any], Attribute], cursor: Cursor) -> Attributes:
@@ -53,7 +113,7 @@ def _read_ad(scalar: Callable[[str, Any], Attribute], cursor: Cursor) -> Attribu
 
 def _decode(text: str, position: int) -> tuple[dict[str, Any], int]:
     try:
-        return json.JSONDecoder(strict=False).raw_decode(text, position)
+        return _DECODER.raw_decode(text, position)
     except json.JSONDecodeError as error:
         if error.msg.startswith("Unterminated") or len(text) - error.pos <= _LONGEST_KEYWORD:
             raise Incomplete from None

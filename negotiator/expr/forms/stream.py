@@ -33,10 +33,10 @@ class Incomplete(Exception):
 class Cursor:
     """A position in a text that arrives in pieces."""
 
-    def __init__(self, chunks: Iterable[str], source: str) -> None:
+    def __init__(self, chunks: Iterable[str], source: str, line: int = 1) -> None:
         self._chunks = iter(chunks)
         self._source = source
-        self._first_line = 1
+        self._first_line = line
         self.text = ""
         self.position = 0
 
