@@ -12,6 +12,8 @@ from negotiator.model.snapshot import Snapshot
 if TYPE_CHECKING:
     from negotiator.matchmaker.outcome import Reservation
 
+#: What the rows read of a slot, besides what a cycle does.
+HOST_ATTRIBUTES = ("Activity", "DynamicSlot", "TotalSlotCpus")
 _WITHDRAWN = ("owner", "drained")
 
 

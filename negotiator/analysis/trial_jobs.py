@@ -20,6 +20,9 @@ from negotiator.model.jobs import JobId, Request
 from negotiator.model.snapshot import Snapshot
 from negotiator.pools.source import PoolState
 
+#: Where a slot gives the domain of its users.
+DOMAIN = "uiddomain"
+
 
 def read_trial_jobs(
     path: Path, configuration: Configuration, state: PoolState
@@ -54,7 +57,7 @@ def _usual_domain(state: PoolState) -> str:
     """Return the domain of most submitters, so that a job joins its owner's account."""
     names = [*state.ledger.submitters, *(each.name for each in state.snapshot.submitters)]
     domains = [name.partition("@")[2] for name in names if "@" in name]
-    domains = domains or [slot.ad.string("uiddomain") or slot.host for slot in state.snapshot.slots]
+    domains = domains or [slot.ad.string(DOMAIN) or slot.host for slot in state.snapshot.slots]
     return Counter(domains).most_common(1)[0][0] if domains else "localhost"
 
 

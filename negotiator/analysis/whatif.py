@@ -7,7 +7,7 @@ from typing import NamedTuple
 from negotiator.analysis.comparison import Comparison, Scenario, compare
 from negotiator.analysis.steady_state import steady_state_usage
 from negotiator.analysis.summary import summarize
-from negotiator.analysis.trial_jobs import read_trial_jobs, with_jobs
+from negotiator.analysis.trial_jobs import DOMAIN, read_trial_jobs, with_jobs
 from negotiator.config.changes import changes
 from negotiator.config.configuration import Configuration
 from negotiator.expr import ClassAd
@@ -44,12 +44,14 @@ def prepare_change(
     """
     present = source.configuration()
     warn(warning for warning in proposed.warnings if warning not in present.warnings)
+    running = list(source.ads(AdKind.JOB, f"JobStatus == {JobStatus.RUNNING}"))
+    source.load_in_slots([DOMAIN], running)
     before, after = source.state(), source.state(proposed)
     jobs, warnings = read_trial_jobs(submit_file, proposed, after) if submit_file else ([], ())
     warn(warnings)
     if jobs:
+        source.load_in_slots([], jobs)
         after = after._replace(snapshot=with_jobs(after, source.charged(jobs, after.policy)))
-    running = list(source.ads(AdKind.JOB, f"JobStatus == {JobStatus.RUNNING}"))
     settings = [str(change) for change in changes(present, proposed)]
     return ProposedChange(before, after, settings, [job_id(job) for job in jobs], running)
 

@@ -1,21 +1,32 @@
 """The `negotiator` command. It exits with 0 if done, 1 if refused or failed, 2 on wrong usage."""
 
 import re
+import sys
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
+from typing import Any
 
 import click
 
 from negotiator.cli import commands
+from negotiator.cli.process import run_briefly
 from negotiator.cli.spelling import respell
 from negotiator.errors import NegotiatorError, did_you_mean
 from negotiator.model.text import printable
 
 _EXCERPT = re.compile(r"\n(  .*)\n(  +\^)\Z")
+#: The commands that may run for hours, and so must collect garbage.
+_LONG_LIVED = frozenset({"logs", "run", "serve", "simulate", "wait"})
 
 
 class LazyCommands(click.Group):
     """Imports only the command that is run, so that none pays for another's libraries."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Run as the program of this process."""
+        run = partial(self.main, *args, **kwargs)
+        return run() if _LONG_LIVED.intersection(sys.argv[1:2]) else run_briefly(run)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         """Return the names of the modules in `commands`, without importing any."""

@@ -1,9 +1,11 @@
 """A saved pool as the source of a report."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import chain, starmap
 from pathlib import Path
 from typing import Any
 from weakref import proxy
@@ -14,9 +16,13 @@ from negotiator.config.configuration import Configuration
 from negotiator.errors import Location, NegotiatorError
 from negotiator.expr import ClassAd
 from negotiator.expr.forms import read_ads
-from negotiator.model.ads import matching, string
+from negotiator.expr.parser import parse
+from negotiator.model import attributes as attr
+from negotiator.model.ads import all_of, jobs_named, matching, string
+from negotiator.model.references import expressions_in, hides_scopes
 from negotiator.pools.saved import SavedPool
-from negotiator.pools.source import AdKind, JobRun, PoolState, Source
+from negotiator.pools.saved.runs import Run, alike_in, selected
+from negotiator.pools.source import RUN_ATTRIBUTES, AdKind, JobRun, PoolState, Source
 
 
 class SavedSource(Source):
@@ -39,9 +45,35 @@ class SavedSource(Source):
     def ads(
         self, kind: AdKind, constraint: str | None = None, projection: Sequence[str] | None = None
     ) -> Iterable[ClassAd]:
-        """Return the ads that match, whole. Kinds that were not saved are worked out."""
+        """Return the ads that match. Kinds that were not saved are worked out."""
+        if kind is AdKind.JOB:
+            return self.jobs([], constraint, projection)
         with self._reading():
-            return list(matching(self._ads(kind), constraint, self.now()))
+            if kind is AdKind.SLOT and projection is not None:
+                self._pool.load_in_slots(projection, [parse(constraint)] if constraint else [])
+                ads: Iterable[ClassAd] = (slot.ad for slot in self._pool.slots)
+            else:
+                ads = self._ads(kind)
+            return list(matching(ads, constraint, self.now()))
+
+    def jobs(
+        self, named: Sequence[str], constraint: str | None, projection: Sequence[str] | None
+    ) -> Iterable[ClassAd]:
+        """Return the named jobs that match, whole."""
+        return [ad for run in self._runs(named, constraint) for ad in run.ads()]
+
+    def job_runs(self, named: Sequence[str], constraint: str | None) -> Iterable[JobRun]:
+        """Return the named jobs that match, in runs of those that follow one another."""
+        return starmap(JobRun, alike_in(self._runs(named, constraint), RUN_ATTRIBUTES))
+
+    def load_in_slots(self, names: Sequence[str], jobs: Sequence[ClassAd] = ()) -> None:
+        """Load these attributes of the slots, and all that any expression of the jobs mentions."""
+        attributes = [job.attributes for job in jobs]
+        with self._reading():
+            if any(map(hides_scopes, attributes)):
+                self._ads(AdKind.SLOT)
+            expressions = expressions_in(chain.from_iterable(map(dict.values, attributes)))
+            self._pool.load_in_slots(names, list(expressions))
 
     def configuration(self) -> Configuration:
         """Return the configuration that was saved with the pool, or named in its place."""
@@ -78,6 +110,15 @@ class SavedSource(Source):
         way_out = "Save those of one with `condor_userprio -name NAME -allusers -long`"
         raise NegotiatorError(f"{cause}. {way_out}", Location(str(self._pool.files.accounting)))
 
+    def _runs(self, named: Sequence[str], constraint: str | None) -> Iterable[Run]:
+        wanted = all_of([jobs_named(named), constraint])
+        with self._reading():
+            runs: Iterable[Run] = self._pool.job_runs()
+            now = self.now()
+        # A question about `ProcId` is put to each job, so first leave out the other clusters.
+        clusters = jobs_named([re.sub(r"^([0-9]+)\.[0-9]*$", r"\1", word) for word in named])
+        return selected(selected(runs, clusters, now), wanted, now)
+
     def _ads(self, kind: AdKind) -> Iterable[ClassAd]:
         match kind:
             case AdKind.JOB:
@@ -89,7 +130,8 @@ class SavedSource(Source):
             case AdKind.SUBMITTER:
                 from negotiator.reports.submitters import submitter_ads
 
-                return submitter_ads(map(JobRun.of, self._pool.job_ads), machine="")
+                runs = alike_in(self._pool.job_runs(), attr.names(attr.Use.ENQUEUE))
+                return submitter_ads(starmap(JobRun, runs), machine="")
             case AdKind.NEGOTIATOR:
                 return self._negotiator_ads()
 

@@ -1,5 +1,6 @@
 """The options that name the pool of a report: a saved one, HTCondor's, or the running one."""
 
+import os
 from collections.abc import Callable, Mapping
 from functools import wraps
 from pathlib import Path
@@ -9,10 +10,12 @@ import click
 
 from negotiator.cli.options import with_options
 from negotiator.cli.output import warn
+from negotiator.cli.process import keep_until_exit
 from negotiator.pools.source import Source
 
 PATH = click.Path(path_type=Path)
 _FILES = ("slots", "jobs", "accounting")
+_FEW_SLOTS_BYTES = 2**21
 
 _HTCONDOR_OPTIONS = (
     click.option("--pool", metavar="HOST[:PORT]", help="Ask an HTCondor pool's collector."),
@@ -51,11 +54,18 @@ def source_options(command: Callable[..., None], lean: bool = False) -> Callable
     def run(*, folder: Path | None, **arguments: Any) -> None:
         names = (*_FILES, "pool", "config", "allow_commands", "now")
         options = {name: arguments.pop(name) for name in names}
-        # A lean saved pool loads numpy just to tell the time, which a short listing would feel.
-        source = open_source(folder, lean=lean and bool(options["pool"]), **options)
+        is_lean = lean if options["pool"] else _has_many_slots(folder, options["slots"])
+        source = open_source(folder, lean=is_lean, **options)
+        keep_until_exit(source)
         command(source=source, **arguments)
 
     return with_options(run, (_FROM, *_OPTIONS))
+
+
+def _has_many_slots(folder: Path | None, slots: Path | None) -> bool:
+    """Return whether a saved pool's slots repay the import of numpy, which lean loading needs."""
+    slots = slots or (folder and folder / "slots.ads")
+    return slots is not None and slots.is_file() and slots.stat().st_size > _FEW_SLOTS_BYTES
 
 
 def lean_source_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -79,6 +89,8 @@ def open_source(
     `overrides` are settings on top of the configuration. The running pool takes none. The slots in
     the state of a `lean` source may lack the attributes that no cycle on it reads.
     """
+    # Nothing here multiplies matrices, and numpy's threads for that cost CPU time just to start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     loading: dict[str, Any] = {"allow_commands": allow_commands, "overrides": overrides}
     if folder or any(files.values()):
         if pool:

@@ -101,6 +101,12 @@ class Source(ABC):
     def now(self) -> float:
         """Return the moment that the ads tell of."""
 
+    def load_in_slots(self, names: Sequence[str], jobs: Sequence[ClassAd] = ()) -> None:  # noqa: B027
+        """Make sure that the slots of every state have these attributes, and those the jobs read.
+
+        A saved pool's may otherwise have only those that a cycle on that state reads.
+        """
+
     def afresh(self) -> "Source":
         """Return a source that shows the pool as it is by now."""
         return self

@@ -90,8 +90,8 @@ class PendingReasonIndex:
             self._by_cluster[reason.schedd, reason.first.cluster].append(reason)
         self._by_proc: dict[tuple[str, int], dict[int, str]] = {}
 
-    def of(self, ad: ClassAd, proc: int) -> str:
-        """Return why job `proc` of the ad's cluster waits, if it is idle and that is known."""
+    def of(self, ad: ClassAd, procs: Iterable[int]) -> str:
+        """Return why these jobs of the ad's cluster wait: the first reason that is known."""
         if _status(ad) != JobStatus.IDLE:
             return ""
         if parents := string(ad, attr.WAITING_FOR):
@@ -105,7 +105,7 @@ class PendingReasonIndex:
                 for _, first, last, words in reversed(self._by_cluster.get(key, ()))
                 for each in range(first.proc, last.proc + 1)
             }
-        return self._by_proc[key].get(proc, "")
+        return next(filter(None, map(self._by_proc[key].get, procs)), "")
 
 
 def job_lines(
@@ -117,7 +117,7 @@ def job_lines(
     """Return a row for each job."""
     cells, rows = [_COLUMNS[heading] for heading in view], defaultdict(list)
     for ad in ads:
-        why = reasons.of(ad, job_id(ad).proc) if reasons else ""
+        why = reasons.of(ad, [job_id(ad).proc]) if reasons else ""
         rows[schedd_of(ad)].append([*(cell(ad, now) for cell in cells), why])
     return _by_schedd(view, rows)
 
@@ -166,7 +166,7 @@ def batch_lines(runs: Iterable[JobRun], reasons: PendingReasonIndex) -> list[str
             batch = batches[key] = _Batch(number(ad, "qdate"), first, last)
         batch.first, batch.last = min(batch.first, first), max(batch.last, last)
         batch.statuses[_status(ad)] += len(procs)
-        batch.why = batch.why or reasons.of(ad, first.proc)
+        batch.why = batch.why or reasons.of(ad, procs)
         batch.sizes[cluster] = int(number(ad, "totalsubmitprocs"))
     rows = defaultdict(list)
     for (schedd, owner, name), batch in sorted(batches.items(), key=lambda item: item[1].first):

@@ -1,10 +1,6 @@
 """`negotiator cycle`: one negotiation cycle on a saved pool."""
 
-import gc
-import os
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +8,12 @@ import click
 
 from negotiator.cli.options import html_option, json_option, rules_option
 from negotiator.cli.output import print_json, print_lines, progress, warn
+from negotiator.cli.process import keep_until_exit
 from negotiator.cli.sources import PATH, open_source, pool_options
 from negotiator.config.load import parse_overrides
 from negotiator.matchmaker.outcome import Outcome
 from negotiator.model.snapshot import Snapshot
 from negotiator.reports.cycle_json import cycle_json
-
-#: Freeing a large pool piece by piece would take a tenth of the time, just before the exit.
-_NEVER_FREED: list[object] = []
-_NEVER_FREED.append(_NEVER_FREED)
 
 
 @click.command("cycle")
@@ -52,23 +45,20 @@ def command(
     """
     if not (folder or pool["jobs"] or pool["slots"] or pool["pool"]):
         raise click.UsageError("name a saved pool's folder, its --slots and --jobs, or a --pool")
-    # Nothing here multiplies matrices, and numpy's threads for that cost CPU time just to start.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    with _no_garbage_collection():
-        from negotiator.matchmaker.cycle import run_cycle
+    from negotiator.matchmaker.cycle import run_cycle
 
-        started = time.process_time()
-        state = open_source(folder, overrides=parse_overrides([], rules), lean=True, **pool).state()
-        loaded = time.process_time()
-        with progress() as report:
-            outcome = run_cycle(*state, on_phase=lambda phase: report("Matching", 0, None))
-        seconds = {"load": loaded - started, "cycle": time.process_time() - loaded}
-        _NEVER_FREED.append((state, outcome))
-        warn(outcome.warnings)
-        if html or not as_json:
-            _report(outcome, state.snapshot, html, as_text=not as_json, everything=everything)
-        if as_json:
-            print_json(cycle_json(outcome, state.snapshot, refusals=why) | {"seconds": seconds})
+    started = time.process_time()
+    state = open_source(folder, overrides=parse_overrides([], rules), lean=True, **pool).state()
+    loaded = time.process_time()
+    with progress() as report:
+        outcome = run_cycle(*state, on_phase=lambda phase: report("Matching", 0, None))
+    seconds = {"load": loaded - started, "cycle": time.process_time() - loaded}
+    keep_until_exit(state, outcome)
+    warn(outcome.warnings)
+    if html or not as_json:
+        _report(outcome, state.snapshot, html, as_text=not as_json, everything=everything)
+    if as_json:
+        print_json(cycle_json(outcome, state.snapshot, refusals=why) | {"seconds": seconds})
 
 
 def _report(
@@ -86,17 +76,3 @@ def _report(
         html.write_text(cycle_page(summary), encoding="utf-8")
     if as_text:
         print_lines(cycle_lines(summary, everything=everything))
-
-
-@contextmanager
-def _no_garbage_collection() -> Iterator[None]:
-    """Turn the garbage collector off for the block.
-
-    Nearly all that a cycle makes lives to its end, so looking for garbage would find none.
-    """
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()  # Spares one last search through it all as the program ends.
-        gc.enable()

@@ -28,9 +28,10 @@ def command(source: Source, names: tuple[str, ...], as_json: bool) -> None:
     Example:
       negotiator hosts node001 node002
     """
-    from negotiator.analysis.hosts import host_rows
+    from negotiator.analysis.hosts import HOST_ATTRIBUTES, host_rows
     from negotiator.reports.hosts import host_lines
 
+    source.load_in_slots(HOST_ATTRIBUTES)
     state = source.state()
     rows = {row.host: row for row in host_rows(state.snapshot, _reservations(state))}
     for name in names:

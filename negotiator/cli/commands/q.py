@@ -1,5 +1,6 @@
 """`negotiator q`: the jobs in the queue."""
 
+import gc
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -141,6 +142,7 @@ def _watch(query: _Query, interval: float) -> None:
         while True:
             click.clear()
             query.show()
+            gc.collect()  # The command runs with the collector off.
             time.sleep(interval)
             query = replace(query, source=query.source.afresh())
     except KeyboardInterrupt:

@@ -18,6 +18,7 @@ from negotiator.config.load import load_config
 from negotiator.expr import ClassAd
 from negotiator.expr.evaluator import Evaluator
 from negotiator.expr.forms import read_ads
+from negotiator.expr.nodes import Node
 from negotiator.model import attributes as attr
 from negotiator.model.autoclusters import Significance, schedd_of
 from negotiator.model.claims import Claim, claims_on
@@ -27,7 +28,9 @@ from negotiator.model.slots import Slot
 from negotiator.model.snapshot import Snapshot
 from negotiator.policy.policy import Policy
 from negotiator.pools.saved.files import PoolFiles
-from negotiator.pools.saved.queue import Progress, SavedQueue, read_queue
+from negotiator.pools.saved.job_file import Progress, read_runs
+from negotiator.pools.saved.queue import SavedQueue, queue_of
+from negotiator.pools.saved.runs import Run
 from negotiator.pools.saved.sparse import complete_slot, slot_warning
 from negotiator.pools.saved.version import saved_version
 
@@ -56,6 +59,7 @@ class SavedPool:
         self._load = load
         self._progress = progress
         self._warnings: dict[str, None] = {}
+        self._job_runs: Sequence[Run] | None = None
 
     @classmethod
     def open(
@@ -131,7 +135,13 @@ class SavedPool:
     @cached_property
     def job_ads(self) -> list[ClassAd]:
         """Every ad in the file of jobs, whole, whatever the job's status."""
-        return list(self._read(self._job_file))
+        return [ad for run in self.job_runs() for ad in run.ads()]
+
+    def job_runs(self) -> Sequence[Run]:
+        """Return every job in the file, in runs. They are kept, and serve later snapshots too."""
+        if self._job_runs is None:
+            self._job_runs = list(self._read_jobs())
+        return self._job_runs
 
     @property
     def slot_ads(self) -> list[ClassAd]:
@@ -139,6 +149,11 @@ class SavedPool:
         if self._lazy_ads:
             self._lazy_ads.load_all()
         return [slot.ad for slot in self.slots]
+
+    def load_in_slots(self, names: Iterable[str], expressions: Sequence[Node] = ()) -> None:
+        """Give a lean pool's slots these attributes, and all that they and the expressions read."""
+        if self._lazy_ads:
+            self._lazy_ads.load(map(str.lower, names), expressions)
 
     @property
     def slots(self) -> Sequence[Slot]:
@@ -193,8 +208,8 @@ class SavedPool:
     ) -> list[Submitter]:
         expressions = policy.matching_expressions
         significance = Significance(slots, expressions, policy.job_constraint, finder)
-        path = self._job_file
-        queue = read_queue(path, significance, self._progress_in(path), lean=self._lean)
+        runs = self._read_jobs() if self._job_runs is None else self._job_runs
+        queue = queue_of(runs, self._job_file, significance, lean=self._lean)
         self._check_queue(queue, claims)
         errors = self._ledger_and_errors[1]
         return [
@@ -278,6 +293,9 @@ class SavedPool:
 
     def _read(self, path: Path) -> Iterable[ClassAd]:
         return read_ads(path, self._progress_in(path))
+
+    def _read_jobs(self) -> Iterable[Run]:
+        return read_runs(self._job_file, self._progress_in(self._job_file))
 
     def _progress_in(self, path: Path) -> Progress:
         if (report := self._progress) is None:
