@@ -12,6 +12,7 @@ from negotiator.accountant.ads import ledger_from_ads
 from negotiator.accountant.ledger import Ledger
 from negotiator.config.configuration import Configuration
 from negotiator.config.load import SUBSYSTEM, load_config
+from negotiator.config.version import negotiators_version
 from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd
 from negotiator.htcondor.collector import Collector, Collectors
@@ -53,16 +54,18 @@ def connect(
 ) -> "HTCondorSource":
     """Reach the pool whose collectors are `HOST[:PORT]`, or several of those joined by commas.
 
-    Without `config`, the settings are those of this machine's HTCondor, if it has one.
+    Without `config`, the settings are those of this machine's HTCondor, if it has one. They are
+    read for the release that the pool's negotiator advertises.
     """
-    configuration = load_config(
+    load = partial(
+        load_config,
         config or config_path(os.environ),
         allow_commands=allow_commands,
         overrides=overrides or {},
         default_rules=HTCONDOR,
     )
     addresses = [Address.parse(word) for word in address.split(",")]
-    return HTCondorSource(addresses, configuration, warn, lean)
+    return HTCondorSource(addresses, load(), warn, lean, reload=load)
 
 
 class HTCondorSource(Source):
@@ -80,10 +83,14 @@ class HTCondorSource(Source):
         configuration: Configuration,
         warn: Warn,
         lean: bool = False,
+        reload: Callable[..., Configuration] | None = None,
     ) -> None:
-        """The slots in a `lean` source's state have only the attributes that its cycle reads."""
+        """The slots in a `lean` source's state have only the attributes that its cycle reads.
+
+        `reload` reads the configuration again, for another `version` of HTCondor.
+        """
         self._addresses, self._lean = addresses, lean
-        self._configuration = configuration
+        self._configuration, self._reload = configuration, reload
         self._warn = warn
         self.client = client_of(configuration)
         self.collectors = Collectors(addresses, self.client)
@@ -116,12 +123,18 @@ class HTCondorSource(Source):
 
     def afresh(self) -> "HTCondorSource":
         """Return a source of the same pool that has fetched nothing yet."""
-        source = HTCondorSource(self._addresses, self._configuration, self._warn, self._lean)
+        source = HTCondorSource(self._addresses, self.configuration(), self._warn, self._lean)
         source.negotiator = self.negotiator
         return source
 
     def configuration(self) -> Configuration:
         """Return the configuration that was read here, which need not be the pool's own."""
+        if self._reload:
+            ads = {string(ad, "name"): ad for ad in self.ads(AdKind.NEGOTIATOR)}
+            version = negotiators_version(ads[self._wanted(list(ads))]) if ads else None
+            if version and version != self._configuration.pool_version:
+                self._configuration = self._reload(version=version)
+            self._reload = None
         return self._configuration
 
     def now(self) -> float:
@@ -130,7 +143,7 @@ class HTCondorSource(Source):
 
     def state(self, configuration: Configuration | None = None) -> PoolState:
         """Return what the daemon's next cycle would be given, if no match were on its way."""
-        policy = (configuration or self._configuration).policy
+        policy = (configuration or self.configuration()).policy
         snapshot = self._snapshot(policy)
         self._warn([*self._unknown_groups(), *_jobs_left_out(snapshot)])
         return PoolState(policy, snapshot, self._ledger(self.ads(AdKind.ACCOUNTING)), self._now)
@@ -160,7 +173,7 @@ class HTCondorSource(Source):
             ) from None
 
     def _ledger(self, ads: Iterable[ClassAd]) -> Ledger:
-        return ledger_from_ads(ads, self._configuration.policy, "the pool's accounting ads")
+        return ledger_from_ads(ads, self.configuration().policy, "the pool's accounting ads")
 
     @cached_property
     def _slot_ads(self) -> "SlotAds":
@@ -180,7 +193,7 @@ class HTCondorSource(Source):
 
     def _unknown_groups(self) -> Iterable[str]:
         groups = {string(ad, "name") for ad in self.ads(AdKind.ACCOUNTING, "IsAccountingGroup")}
-        if groups - {ROOT_GROUP} and not self._configuration.policy.groups:
+        if groups - {ROOT_GROUP} and not self.configuration().policy.groups:
             yield (
                 "the pool has groups, but the configuration read here has none; run this on the"
                 " central manager, or name its configuration with --config"
@@ -214,9 +227,14 @@ class HTCondorSource(Source):
         return [ad for ad in ads if string(ad, "negotiatorname") in (name, "")]
 
     def _choose(self, names: Sequence[str]) -> str | None:
+        """Return the negotiator whose accounts are read, and warn if that is our own choice."""
+        name = self._wanted(names) if names else None
+        if len(names) > 1 and not self.negotiator:
+            self._warn([f"the pool has {len(names)} negotiators; the accounts are those of {name}"])
+        return name
+
+    def _wanted(self, names: Sequence[str]) -> str:
         """Return the negotiator that was asked for, or else the configuration's, or the first."""
-        if not names:
-            return None
         local_name = self._configuration.get("LOCALNAME")
         wanted = self.negotiator or negotiator_name(
             self._configuration, None if local_name == SUBSYSTEM else local_name
@@ -224,10 +242,7 @@ class HTCondorSource(Source):
         fitting = [name for name in names if f"{name}@".lower().startswith(f"{wanted}@".lower())]
         if self.negotiator and len(fitting) != 1:
             raise NegotiatorError(f"{wanted} must name one of the negotiators {', '.join(names)}")
-        name = (fitting or names)[0]
-        if len(names) > 1 and not self.negotiator:
-            self._warn([f"the pool has {len(names)} negotiators; the accounts are those of {name}"])
-        return name
+        return (fitting or names)[0]
 
     def running_negotiator(self) -> Negotiator:
         """Return the negotiator whose accounts are read."""

@@ -88,6 +88,8 @@ class Advertiser:
             "NegotiatorRules": loop.policy.rules.name,
             "LeftoverExcessCpus": self._pool.excess_cpus,
         }
+        if loop.policy.pool_version:
+            identity["NegotiatorPoolVersion"] = str(loop.policy.pool_version)
         if loop.reconfig_error:
             identity["LastReconfigError"] = printable(str(loop.reconfig_error))
         return negotiator_ad(list(loop.cycles), identity)

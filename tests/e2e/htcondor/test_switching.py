@@ -50,6 +50,10 @@ def rows_of_userprio(pool):
     return [{line.split()[0] for line in text.splitlines() if line} for text in texts]
 
 
+def release(pool):
+    return pool.run("condor_version").split()[1]
+
+
 def has_secret(pool, text):
     """Whether the text has the secret part of a claim id or of our token."""
     claim_ids = " ".join(path.read_text() for path in pool.folder.glob("log/.startd_claim_id*"))
@@ -117,6 +121,7 @@ def test_reports_read_the_pool_before_switching(pool):
     assert ours(pool, "snapshot", saved).status == 0
     again = json.loads(pool.run(NEGOTIATOR, "cycle", saved, "--json"))
     assert (again["rules"], again["groups"]) == ("htcondor", live["groups"])
+    assert again["htcondor_version"] == live["htcondor_version"] == release(pool)
     assert not [path for path in saved.iterdir() if has_secret(pool, path.read_text())]
 
 
@@ -147,6 +152,7 @@ def test_an_export_of_htcondors_negotiator_has_all_that_its_log_has(pool):
 def test_the_switch_keeps_priorities_and_jobs_and_saves_the_old_log(pool, switched):
     pool.settles_at(RUNNING)
     assert_carried_over(switched, pool.accounts())
+    assert pool.negotiator()["NegotiatorPoolVersion"] == release(pool)
     original = (pool.folder / "spool-negotiator/negotiator.original.log").read_text()
     assert "101 Resource.slot" in original
     status = (pool.folder / "spool/Accountantnew.log").stat()

@@ -3,6 +3,7 @@
 import pytest
 
 from negotiator.accountant.ledger import Ledger
+from negotiator.expr import ClassAd
 from negotiator.expr.attribute import Attribute
 from negotiator.matchmaker.cycle import run_cycle
 from negotiator.model.tally import Tally
@@ -104,6 +105,30 @@ def test_a_job_that_no_submitter_ad_tells_of_yet_takes_part(collector, schedd, p
     schedd.submit(ANN, 1)
     schedd.advertised[ANN] = ad
     assert json_of("why", "1.0", *pool_options(**GROUPS))["slots"] == ["slot1@n"]
+
+
+@pytest.mark.parametrize(
+    ("advertised", "knobs", "version"),
+    [
+        ({}, {}, "25.11.0"),
+        ({}, {"NEGOTIATOR.CONDOR_VERSION": "24.0.3"}, "24.0.3"),
+        ({"NegotiatorRules": "htcondor", "NegotiatorPoolVersion": "25.0.1"}, {}, "25.0.1"),
+        ({"NegotiatorRules": "htcondor"}, {}, "23.9.6"),
+    ],
+    ids=["HTCondor's", "set", "ours", "installed here"],
+)
+def test_the_rules_follow_the_negotiators_release_and_a_snapshot_keeps_it(
+    collector, pool_options, tmp_path, advertised, knobs, version
+):
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib/libcondor_utils_23_9_6.so").touch()
+    collector.add_slot("slot1@n", CondorVersion="$CondorVersion: 9.0.1 $")
+    own = {"Name": "cm", "CondorVersion": "$CondorVersion: 25.11.0 2026-05-28 $"}
+    collector.negotiators["cm"] = ClassAd(own | advertised)
+    options = pool_options(RELEASE_DIR=tmp_path, **knobs)
+    assert json_of("cycle", *options)["htcondor_version"] == version
+    run("snapshot", tmp_path / "saved", *options)
+    assert json_of("cycle", tmp_path / "saved")["htcondor_version"] == version
 
 
 @pytest.mark.parametrize(("version", "matches"), [("25.10.1", 1), ("25.11.0", 0)])
