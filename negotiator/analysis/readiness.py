@@ -109,6 +109,8 @@ def _lacking_settings(knobs: Knobs) -> Iterator[str]:
     daemons = {word.upper() for word in knobs.words("DAEMON_LIST")}
     if "ROOSTER" in daemons:
         yield "ROOSTER is in DAEMON_LIST, and would wake no slot, as offline ones are never matched"
+    if knobs.text("CCB_ADDRESS") and not knobs.flag("USE_SHARED_PORT", True):
+        yield "CCB_ADDRESS is set without a shared port, and the daemon registers with no broker"
     try:
         spelt_out((knobs.text("NEGOTIATOR_ARGS") or "").strip('"').split())
     except NegotiatorError as error:

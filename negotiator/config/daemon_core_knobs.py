@@ -23,6 +23,10 @@ LACKING = {
     ),
     "a new host's certificate is not trusted at first sight": "BOOTSTRAP_SSL_SERVER_TRUST",
     "clients with proxy certificates are refused": "AUTH_SSL_ALLOW_CLIENT_PROXY",
+    "tokens are not looked up in a database": (
+        "SEC_USE_TOKENS_DATABASE SEC_ACCEPT_CAPABILITY_TOKENS"
+    ),
+    "by FS, only a new folder proves who a client is": "FS_ALLOW_UNSAFE",
     "the daemon's own calls never go through a broker": "OUTBOUND_CCB_ADDRESS",
 }
 
@@ -31,7 +35,6 @@ HARMLESS = {
     "a query may take 15 minutes, with no silence longer than NEGOTIATOR_TIMEOUT": (
         "QUERY_TIMEOUT TIMEOUT_MULTIPLIER NEGOTIATOR_TIMEOUT_MULTIPLIER"
     ),
-    "by FS, root is root, and is not taken for the condor account": "FS_ROOT_TO_CONDOR",
     "the master chooses the daemon's port, and the system those that it calls from": (
         "LOWPORT HIGHPORT IN_LOWPORT IN_HIGHPORT OUT_LOWPORT OUT_HIGHPORT"
     ),
@@ -45,7 +48,8 @@ HARMLESS = {
         "SEC_ENABLE_TOKEN_FETCH SEC_ENABLE_TOKEN_REQUEST SEC_ENABLE_SCITOKEN_EXCHANGE "
         "SEC_ENABLE_REMOTE_ADMINISTRATION"
     ),
-    "DaemonCore's own statistics are not published": (
+    "condor_pool@ and condor@ are always one identity": "USE_POOL_USERNAME_EQUIVALENT",
+    "the daemon's ad has a fixed set of statistics": (
         "STATISTICS_TO_PUBLISH STATISTICS_TO_PUBLISH_LIST"
     ),
     "the daemon keeps the limit on open files that it is started with": (
@@ -71,6 +75,13 @@ _OF_NO_CONSEQUENCE = re.compile(
     | USE_(PROCD|CLONE_TO_CREATE_PROCESSES|PROCESS_GROUPS|KEYRING_SESSIONS) | PROCD_\w+
     | PID_SNAPSHOT_INTERVAL | \w+_DC_SIGNALS | COUNT_HYPERTHREAD_CPUS | DETECTED_\w+
     | FILESYSTEM_DOMAIN | USER_CONFIG_FILE | DAEMON_LIST | (CONDOR|RUNTIME_CONFIG)_ADMIN
+    | ADVERTISE_IPV4_FIRST | IGNORE_DNS_PROTOCOL_PREFERENCE | USE_COLLECTOR_HOST_CNAME
+    | IPV[46]_ADDRESS | ALWAYS_REUSEADDR | \w+_SOCKET_BUFSIZE | PIPE_BUFFER_MAX
+    | UPDATE_VIEW_COLLECTOR_WITH_TCP | HAD_USE_PRIMARY | STARTD_NAME | CREDD_\w+ | CGROUP_\w+
+    | PARENT_CHECK_\w+ | MAX_PID_COLLISION_RETRY | RECEIVE_MSGS_DURATION | PER_JOB_NAMESPACES
+    | SHARED_ENDPOINT_\w+ | SERVICE_COMMAND_SOCKET_\w+ | MAX_DAEMON_HISTORY_\w+
+    | SEC_(DEBUG_PRINT_KEYS|ENABLE_RESUME_SERVER_RESPONSE|USE_LOW_DATA_MODE) | TOKEN_REQUEST_\w+
+    | ENABLE_STARTD_DAEMON_AD | DROP_CORE_ON_RECONFIG | DPRINTF_\w+ | NEGOTIATOR_DEBUG_WAIT
     | RELEASE_DIR | LOCAL_DIR | S?BIN | LIB(EXEC)? | RUN | EXECUTE | NEGOTIATOR | \w+_ADDRESS_FILE
     """,
     re.VERBOSE | re.IGNORECASE,

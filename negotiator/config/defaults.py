@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from negotiator.config.macros import Macros
-from negotiator.config.version import NEWEST_KNOWN, installed_version
+from negotiator.config.version import NEWEST_KNOWN, installed_version, takes_root_for_condor
 from negotiator.files import read_text
 from negotiator.policy.version import Version
 
@@ -42,6 +42,10 @@ class BuiltIns:
         match lower_name:
             case "condor_version":
                 return str(self.installed_version() or NEWEST_KNOWN)
+            case "fs_root_to_condor":
+                given = self._macros and self._macros.definition("CONDOR_VERSION")
+                version = Version.parse(given.text) if given else None
+                return "true" if version and takes_root_for_condor(version) else "false"
             case "full_hostname":
                 return self._full_hostname()
             case "hostname":

@@ -18,6 +18,12 @@ def reading_version(macros: Macros) -> Version:
     return Version.parse(macros.defaults.get("condor_version") or "") or NEWEST_KNOWN
 
 
+def takes_root_for_condor(version: Version) -> bool:
+    """Return whether a release has FS_ROOT_TO_CONDOR, which came to several series at once."""
+    patch = {(24, 0): 21, (24, 12): 21, (25, 0): 11}.get((version.major, version.minor))
+    return version >= (25, 11) if patch is None else version.patch >= patch
+
+
 def installed_version(release_dir: Path) -> Version | None:
     """Return the release under a `RELEASE_DIR`, by its library's name, so that nothing is run."""
     names = (library.stem for library in release_dir.glob(f"lib*/{_LIBRARY}*.so"))

@@ -78,3 +78,11 @@ def test_the_installed_htcondors_templates_are_used_only_if_it_may_be_asked(load
     assert (loaded.get("TARGET"), loaded.get("OLD")) == ("mars", "yes")
     assert "there is no template" in refusal(text)
     assert "there is no template" in refusal(f"BIN = {folder}\nuse ROLE : X", asks_htcondor=True)
+
+
+@pytest.mark.parametrize(
+    ("release", "default"),
+    [("", False), ("23.9.6", False), ("24.0.21", True), ("25.8.2", False), ("25.14", True)],
+)
+def test_a_default_that_came_with_a_release_goes_by_the_pools(load, release, default):
+    assert load("", version=Version.parse(release)).knobs.flag("FS_ROOT_TO_CONDOR", None) is default

@@ -17,7 +17,6 @@ from negotiator.htcondor.security.keys import Session
 from negotiator.htcondor.site import Site
 from negotiator.htcondor.wire.ccb import ReverseConnections
 from negotiator.htcondor.wire.codes import Code
-from negotiator.htcondor.wire.values import without_secrets
 from negotiator.matchmaker.matching.partitionable import partitioning_of
 from negotiator.matchmaker.outcome import Outcome, Refusal
 from negotiator.model.ads import number, string
@@ -109,8 +108,6 @@ class HTCondorPool:
         self._calls = ScheddCalls()
         self._retiring = Retiring(family)
         self._claims: list[Claim] = []
-        self.submitter_ads: list[ClassAd] = []
-        """Of the last snapshot, without their secrets."""
         self.busy_since: float | None = None
         """When the cycle that is under way got its ads, by `time.monotonic`."""
         self.excess_cpus = 0.0
@@ -156,7 +153,6 @@ class HTCondorPool:
         taking_part = filter(builder.takes_part, ads.submitters)
         submitters = self._fetch(taking_part, opening, builder, review)
         ads.slots.load_for_jobs(submitters, significance)
-        self.submitter_ads = list(map(without_secrets, ads.submitters))
         withheld = review.withheld | ads.slots.set_aside
 
         def usable_claim_ids(slot: Slot) -> int:

@@ -12,6 +12,7 @@ from negotiator.errors import NegotiatorError
 from negotiator.htcondor.security.access import Level
 from negotiator.htcondor.security.server import AuthenticatedPeer
 from negotiator.htcondor.site import Site
+from negotiator.service.daemon.log import require_sound_settings
 from negotiator.service.daemon.persister import Persister
 
 #: The levels that a SETTABLE_ATTRS_<level> may name. The first sets the terms of the handshake.
@@ -49,7 +50,9 @@ class Configurator:
             if line:
                 # Runtime settings will be gone at the next start, so they must not hide a fault.
                 trial = replace(changed, runtime={name: line}) if persistent else changed
-                Site.of(self._read(dynamic=trial))
+                knobs = self._read(dynamic=trial).knobs
+                Site.read(knobs)
+                require_sound_settings(knobs)
             if persistent and self._persister:
                 self._persister.write(name, line)
             else:

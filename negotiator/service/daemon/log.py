@@ -107,10 +107,20 @@ def _handler(knobs: Knobs, name: str, path: str, *, starting: bool) -> logging.H
         return logging.StreamHandler(sys.stdout if path == "1>" else sys.stderr)
     if path == "SYSLOG":
         return SystemLog()
-    size = f"MAX_{name}_LOG" if knobs.text(f"MAX_{name}_LOG") else "MAX_DEFAULT_LOG"
-    rotation = _rotation(knobs, size)._replace(kept=knobs.integer(f"MAX_NUM_{name}_LOG", 1))
     truncate = starting and knobs.flag(f"TRUNC_{name}_LOG_ON_OPEN", False)
-    return LogFile(Path(path), rotation, truncate=truncate)
+    return LogFile(Path(path), _rotation_of(knobs, name), truncate=truncate)
+
+
+def require_sound_settings(knobs: Knobs) -> None:
+    """Raise for a size or a number of logs with which the daemon would not start."""
+    for name in (SUBSYSTEM, *(f"{SUBSYSTEM}_{category.name}" for category in Category)):
+        if knobs.text(f"{name}_LOG"):
+            _rotation_of(knobs, name)
+
+
+def _rotation_of(knobs: Knobs, name: str) -> Rotation:
+    size = f"MAX_{name}_LOG" if knobs.text(f"MAX_{name}_LOG") else "MAX_DEFAULT_LOG"
+    return _rotation(knobs, size)._replace(kept=knobs.integer(f"MAX_NUM_{name}_LOG", 1))
 
 
 def _rotation(knobs: Knobs, knob: str) -> Rotation:

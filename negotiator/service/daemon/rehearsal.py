@@ -12,6 +12,7 @@ from negotiator.htcondor.accountant_log import read_ledger
 from negotiator.htcondor.site import Site
 from negotiator.pools.htcondor.trial_calls import Family, Trial, TrialCalls
 from negotiator.service.daemon.home import accountant_log
+from negotiator.service.daemon.log import require_sound_settings
 from negotiator.service.daemon.privileges import Ids, become, daemon_ids
 
 
@@ -24,11 +25,15 @@ class Rehearsal(NamedTuple):
 
 
 def rehearse(site: Site, family: Family | None) -> Rehearsal:
-    """Try the daemon's files and connections. Root does so in a process that gives root up."""
+    """Try the daemon's files and connections. Root does so in a process that gives root up.
+
+    Raises for a setting with which the daemon would not start.
+    """
 
     def work() -> Rehearsal:
         return Rehearsal(TrialCalls(site, family).run(), list(_file_faults(site)))
 
+    require_sound_settings(site.configuration.knobs)
     ids = daemon_ids(site.configuration.knobs)
     if ids is None or ids.uid == os.getuid():
         return work()

@@ -112,6 +112,12 @@ def test_accounts_that_could_not_be_taken_over_are_named(central_manager, check)
     assert "the accounts could not be taken over" in found["unknown"][0]
 
 
+def test_a_setting_with_which_the_daemon_would_not_start_is_not_safe(central_manager, check):
+    central_manager.start()
+    [finding] = check("not safe", "--set", "MAX_NEGOTIATOR_LOG=huge")["lacking"]
+    assert finding.startswith("the daemon would not start: the command line: MAX_NEGOTIATOR_LOG")
+
+
 def test_a_knob_that_htcondor_has_read_and_we_do_not_know_is_named():
     uses = {
         "NEGOTIATOR_OF_TOMORROW": 1,
