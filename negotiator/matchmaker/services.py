@@ -82,7 +82,7 @@ def begin_cycle(
     pslots = PslotPreemption(inputs, state, checks)
     search = partial(Search, state, checks, attributes, pslots)
     placer = partial(Placer, state, checks, attributes, empty_pool, pslots)
-    rejected = RejectedSizes(inputs, state, checks)
+    rejected = RejectedSizes(inputs, state, checks, attributes)
     turns = Turns(turn_rules(policy), evaluator, state.stats, checks, rejected, search, placer)
     pies = Pies(policy, usage, state.stats, turns, targets, least_cost, state.has_slots, on_phase)
     explainer = Explainer(inputs, state, checks, attributes, empty_pool, pslots, placer)

@@ -13,6 +13,7 @@ def without_shortcuts():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Families, "of", lambda *_: None)
         patch.setattr(RejectedSizes, "covers", lambda *_: False)
+        patch.setattr(RejectedSizes, "first_uncovered", lambda _, submitter, start, limit: start)
         yield
 
 

@@ -14,6 +14,8 @@ class Job(NamedTuple):
     asked: int = -1
     user: int = 1
     group: int = -1
+    #: KiB for each core.
+    memory: int = -1
 
 
 class Run(NamedTuple):
@@ -26,7 +28,21 @@ class Run(NamedTuple):
 
 def swf(jobs):
     rows = (
-        [n, j.submit, -1, j.runtime, j.cores, -1, -1, j.cores, j.asked, -1, 1, j.user, j.group]
+        [
+            n,
+            j.submit,
+            -1,
+            j.runtime,
+            j.cores,
+            -1,
+            -1,
+            j.cores,
+            j.asked,
+            j.memory,
+            1,
+            j.user,
+            j.group,
+        ]
         for n, j in enumerate(jobs, start=1)
     )
     return "".join(" ".join(map(str, [*row, *[-1] * 5])) + "\n" for row in rows)

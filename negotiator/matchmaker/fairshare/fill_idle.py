@@ -83,22 +83,9 @@ def _tree_of(
 
 def _leaf(submitter: SubmitterState, state: CycleState, services: Services) -> _Branch:
     turn = services.turns.outside_shares(submitter)
-    backlog = list(submitter.backlog())[::-1]
-    rejected = set()
-
-    def match_one() -> bool:
-        while backlog:
-            pending = backlog[-1]
-            if pending.left and pending.request.autocluster not in rejected:
-                if turn.match_one(pending):
-                    return True
-                rejected.add(pending.request.autocluster)
-            backlog.pop()
-        return False
-
     usage, name, targets = state.usage.submitters, submitter.name, services.targets
     priority = submitter.priority / (targets.payback(submitter.group, name) if targets else 1)
-    return _Branch(lambda: ((usage[name] + 1) * priority,), match_one)
+    return _Branch(lambda: ((usage[name] + 1) * priority,), turn.match_next)
 
 
 def _group_key(

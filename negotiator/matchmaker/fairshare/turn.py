@@ -1,6 +1,6 @@
 """One submitter's turn: its requests are tried in order until its limit is reached."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -45,30 +45,45 @@ class Turn:
         self._negotiating = negotiating
         self._search: Search | None = None
         self._parts_met_limit = False
+        #: The place in the queue of the request that is to be tried next.
+        self._next = 0
+        #: One rejection skips an autocluster for the rest of the turn, but blocks no other.
+        self._rejected: set[Hashable] = set()
 
     def run(self) -> bool:
-        """Try the jobs in order, and return whether the submitter waits for a larger share.
-
-        One rejection skips that autocluster for the rest of the turn, but blocks no other.
-        """
+        """Try the jobs in order, and return whether the submitter waits for a larger share."""
         stats, limit = self._stats, self._limit
         if (ceiling_left := self._turns.checks.caps.ceiling_left(self._submitter)) <= 0:
             return False
         stats.note_turn(self._submitter)
         stops_at_limit = not self._turns.rules.later_jobs_may_fit
-        rejected: set[Hashable] = set()
         limited = False
-        for pending in self._submitter.backlog():
-            while pending.left and pending.request.autocluster not in rejected:
-                if limit.ends_turn or limit.used >= ceiling_left or (limited and stops_at_limit):
-                    return True
+        while pending := self._first_untried():
+            if limit.ends_turn or limit.used >= ceiling_left or (limited and stops_at_limit):
+                return True
+            if self._attempt(self._match, pending):
                 stats.jobs_considered += 1
-                if not self._attempt(self._match, pending):
-                    stats.rejections += 1
-                    rejected.add(pending.request.autocluster)
-                    # After a concurrency limit, HTCondor too goes by the search before.
-                    limited = limited or self._attempt(self._search_met_limit, pending)
+                continue
+            before = len(self._rejected)
+            self._rejected.add(pending.request.autocluster)
+            # After a concurrency limit, HTCondor too goes by the search before.
+            limited = limited or self._attempt(self._search_met_limit, pending)
+            if not (limited and stops_at_limit):
+                self._rejected.update(self._pass_over())
+            stats.jobs_considered += len(self._rejected) - before
+            stats.rejections += len(self._rejected) - before
         return limited or self._parts_met_limit or limit.used >= ceiling_left or limit.is_reached
+
+    def match_next(self) -> bool:
+        """Match the first job that finds slots, and return whether any did."""
+        while pending := self._first_untried():
+            if self.match_one(pending):
+                return True
+            self._rejected.add(pending.request.autocluster)
+            passed = self._pass_over()
+            if self._next < len(self._submitter.requests):
+                self._rejected.update(passed)
+        return False
 
     def match_one(self, pending: PendingRequest) -> bool:
         """Match the request's next job, and return whether it found slots.
@@ -79,6 +94,26 @@ class Turn:
             self._stats.jobs_considered += 1
             self._stats.note_turn(self._submitter)
         return matched
+
+    def _first_untried(self) -> PendingRequest | None:
+        requests = self._submitter.requests
+        while self._next < len(requests):
+            pending = requests[self._next]
+            if (
+                pending.left
+                and not pending.fault
+                and pending.request.autocluster not in self._rejected
+            ):
+                return pending
+            self._next += 1
+        return None
+
+    def _pass_over(self) -> Iterator[Hashable]:
+        """After a rejection, go past the requests that must fail too. Give their autoclusters."""
+        start, submitter = self._next + 1, self._submitter
+        self._next = self._turns.rejected.first_uncovered(submitter, start, self._limit)
+        passed = submitter.requests[start : self._next]
+        return (p.request.autocluster for p in passed if not p.fault and (not p.matched or p.left))
 
     def _attempt(self, work: Callable[[PendingRequest], bool], pending: PendingRequest) -> bool:
         """Do work for a job at its owner's cost. If that is stopped, so is only this job."""

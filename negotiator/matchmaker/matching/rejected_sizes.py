@@ -1,22 +1,29 @@
 """The searches that have failed since the last match, and so the larger jobs that need none."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Hashable
-from functools import cached_property
+from functools import cached_property, partial
 from math import inf
 from operator import ge
 from typing import NamedTuple
 
+from negotiator.matchmaker.index.match_cache import MOST_SLOTS
 from negotiator.matchmaker.inputs import CycleInputs
 from negotiator.matchmaker.matching.checks import MatchChecks
 from negotiator.matchmaker.matching.families import Families, Member, kept_families
+from negotiator.matchmaker.matching.least_jobs import LeastJobs, extent, least_jobs
+from negotiator.matchmaker.matching.negotiator_attributes import NegotiatorAttributes
 from negotiator.matchmaker.matching.offers import MatchCost, MatchRequest
 from negotiator.matchmaker.matching.submitter_limit import SubmitterLimit
 from negotiator.matchmaker.state import CycleState
 from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
 
-#: With more slots than this for each request, studying the slots costs more than it saves.
+#: With more slots than this for each request, studying the slots costs more than it saves,
+#: unless the pool is small and later cycles will gain too.
 SLOTS_PER_REQUEST = 4
+#: So few requests are quicker looked at one by one.
+FEW_REQUESTS = 4
 
 
 class Failure(NamedTuple):
@@ -44,10 +51,21 @@ class RejectedSizes:
     it. None counts where slots can be preempted.
     """
 
-    def __init__(self, inputs: CycleInputs, state: CycleState, checks: MatchChecks) -> None:
+    def __init__(
+        self,
+        inputs: CycleInputs,
+        state: CycleState,
+        checks: MatchChecks,
+        attributes: NegotiatorAttributes,
+    ) -> None:
         self._inputs, self._state, self._checks = inputs, state, checks
+        self._attributes = attributes
         #: By family and by whom they count for.
         self._rejected: defaultdict[Hashable, list[_Rejected]] = defaultdict(list)
+        #: For each turn in which a least job has been tried and not ruled out, that job.
+        self._in_doubt: dict[SubmitterLimit, PendingRequest] = {}
+        #: The turns in which all the least jobs have been ruled out.
+        self._covered: set[SubmitterLimit] = set()
         self._matches_seen = 0
 
     def member(self, pending: PendingRequest) -> Member | None:
@@ -64,13 +82,38 @@ class RejectedSizes:
             return self._all_are_free
         if not self._in_force() or (member := self.member(pending)) is None:
             return False
-        sizes, rejected = (*member.sizes, pending.time_limit or inf), self._rejected.get
+        sizes, rejected = extent(member, pending), self._rejected.get
         for least, costs in rejected((member.family, self._audience(submitter)), ()):
             if all(map(ge, sizes, least)) and all(
                 self._is_open(submitter, limit, c) for c in costs
             ):
                 return True
         return any(all(map(ge, sizes, own.sizes)) for own in rejected((member.family, limit), ()))
+
+    def first_uncovered(self, submitter: SubmitterState, start: int, limit: SubmitterLimit) -> int:
+        """Return the place, from `start` on, of the first request that a turn still has to try."""
+        end = len(submitter.requests)
+        if end - start <= FEW_REQUESTS or self._inputs.evaluator.budgets:
+            return start
+        if not self._checks.refuse_larger_jobs:  # Reservations must hear of each job that fails.
+            return start
+        if limit.is_reached:
+            return end if self._all_are_free else start
+        if not (self._goes_by_families and self._in_force()):
+            return start
+        if (doubt := self._in_doubt.get(limit)) and not self.covers(submitter, doubt, limit):
+            return start
+        least, others = self._least_jobs(submitter)
+        if (stop := others[bisect_left(others, start)]) == start:
+            return start
+        for pending in map(
+            submitter.requests.__getitem__, least if limit not in self._covered else ()
+        ):
+            if not (self.covers(submitter, pending, limit) or self._try(submitter, pending, limit)):
+                self._in_doubt[limit] = pending
+                return start
+        self._covered.add(limit)
+        return stop
 
     def note(
         self,
@@ -102,6 +145,44 @@ class RejectedSizes:
     def forget(self) -> None:
         """Note that slots or held room have been given back."""
         self._rejected.clear()
+        self._in_doubt.clear()
+        self._covered.clear()
+
+    def _least_jobs(self, submitter: SubmitterState) -> LeastJobs:
+        """Return the least jobs, which stay while the queue and the families do."""
+        known: dict[Hashable, tuple[object, LeastJobs]] = self._inputs.cache.part(
+            "least jobs", dict
+        )
+        if len(known) > 2 * len(self._inputs.submitters):
+            known.clear()
+        origin = submitter.origin
+        basis = origin, self._families, [pending.time_limit for pending in submitter.requests]
+        if (key := (origin.name, origin.schedd)) not in known or known[key][0] != basis:
+            known[key] = basis, least_jobs(submitter.requests, self.member)
+        return known[key][1]
+
+    def _try(
+        self, submitter: SubmitterState, pending: PendingRequest, limit: SubmitterLimit
+    ) -> bool:
+        """Search for a job out of its order, match nothing, and return whether it would fail."""
+        admit = partial(self._checks.admit_grants, submitter, pending)
+
+        def fails(request: MatchRequest) -> bool:
+            costs = set()
+            for offer in self._state.slots_left.search(request).best_first(lambda _: True):
+                if not self._is_open(submitter, limit, offer.cost):
+                    return False
+                if admit([offer.as_grant()], pending.concurrency_limits or ""):
+                    return False
+                costs.add(offer.cost)
+            self.note(submitter, pending, limit, Failure(request, costs, False, bool(costs)))
+            return True
+
+        request = self._attributes.request(submitter, pending, submitter.group)
+        meter = self._inputs.evaluator
+        return not pending.fault and bool(
+            meter.try_for(submitter.origin, pending.request, fails, request)
+        )
 
     def _try_least(self, request: MatchRequest, member: Member, audience: Hashable) -> None:
         job, least = self._families.least_like(request.ad, member)
@@ -116,7 +197,7 @@ class RejectedSizes:
         """Return whether any failure is known. What a match leaves may suit any job."""
         if self._matches_seen != (matches := len(self._state.matches)):
             self._matches_seen = matches
-            self._rejected.clear()
+            self.forget()
         return bool(self._rejected)
 
     def _is_open(self, submitter: SubmitterState, limit: SubmitterLimit, cost: MatchCost) -> bool:
@@ -137,7 +218,8 @@ class RejectedSizes:
 
     @cached_property
     def _goes_by_families(self) -> bool:
-        is_worth_it = self._requests * SLOTS_PER_REQUEST >= len(self._inputs.slots.matchable)
+        slots, is_kept = len(self._inputs.slots.matchable), self._inputs.cache.is_kept
+        is_worth_it = slots <= max(self._requests * SLOTS_PER_REQUEST, MOST_SLOTS * is_kept)
         return is_worth_it and self._all_are_free
 
     @cached_property

@@ -1,10 +1,12 @@
 """Passing over the larger jobs of a family, or serving them from one list, changes no decision."""
 
+import random
 from dataclasses import replace
 
 import pytest
 
 from negotiator.accountant.ledger import Account, Ledger
+from negotiator.analysis.simulation import simulate as simulator
 from negotiator.expr.parser import parse
 from negotiator.matchmaker.cache import Cache
 from negotiator.matchmaker.cycle import run_cycle
@@ -18,6 +20,7 @@ from negotiator.policy.rules import HTCONDOR, STRICT
 from tests.support.builder import NOW, Pool, ad, policy_of, quotas
 from tests.support.plain_cycle import decisions, without_shortcuts
 from tests.support.random_pools import SUBMITTERS, Draw, ad_of
+from tests.support.simulations import Job, hosts, simulate
 
 BOUNDS = [
     "RequestMemory <= Memory",
@@ -140,3 +143,30 @@ def test_a_cycle_is_the_same_with_a_search_for_each_request(seed):
     with without_shortcuts():
         expected = decisions(run_cycle(policy, snapshot, ledger, NOW))
     assert decisions(run_cycle(policy, snapshot, ledger, NOW)) == expected
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_each_cycle_of_an_overload_is_the_same_with_a_search_for_each_request(
+    tmp_path, monkeypatch, seed
+):
+    holding = []
+
+    def both(*arguments, cache=None):
+        outcome = run_cycle(*arguments, cache=cache)
+        with without_shortcuts():
+            assert decisions(outcome) == decisions(run_cycle(*arguments))
+        holding.append(bool(outcome.reservations))
+        return outcome
+
+    monkeypatch.setattr(simulator, "run_cycle", both)
+    draw, jobs = random.Random(seed), []
+    for n in range(45):
+        cores, limit = draw.choice([1, 1, 2, 4, 4 + 2 * (seed % 3 == 2)]), draw.choice([20, 50, 90])
+        memory = draw.randint(1, 6) * 2**18
+        jobs.append(
+            Job(n // 15 * 40, draw.randint(1, limit), cores, limit, n % 3, n % 3 % 2, memory)
+        )
+    groups = {"g0": {"quota": "50%", "accept_surplus": seed % 2 == 0}, "g1": {"quota": "50%"}}
+    groups["g1"]["accept_surplus"] = True
+    simulate(tmp_path, jobs, hosts=hosts(3, 4, memory=6144), groups=groups)
+    assert sum(holding) > 5
