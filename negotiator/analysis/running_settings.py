@@ -56,6 +56,11 @@ class RunningSettings:
         name = self.facts["LOCALNAME"]
         return name if name and name != SUBSYSTEM else None
 
+    @property
+    def title(self) -> str:
+        """Which of a pool's negotiators this is."""
+        return " ".join(filter(None, [self.local_name, "on", self.facts["FULL_HOSTNAME"]]))
+
     def environment(self) -> dict[str, str]:
         """Return the variables that would give a daemon the settings that this one was handed."""
         return {

@@ -96,7 +96,7 @@ class HTCondorSource(Source):
         self.collectors = Collectors(addresses, self.client)
         self._fetched: dict[AdKind, Sequence[ClassAd]] = {}
         #: By schedd, why its queue could not be read.
-        self._silent: dict[str, str] = {}
+        self.silent_schedds: dict[str, str] = {}
         self._idle_jobs = JobKinds(IDLE)
         self._now = time.time()
         #: Whose accounts are read. It may lack the host, as for `condor_userprio -name`.
@@ -155,7 +155,9 @@ class HTCondorSource(Source):
         queues, submitter_ads = submitters_in(groups), list(self.ads(AdKind.SUBMITTER))
         slot_ads.load_for_jobs(queues, significance)
         builder = SnapshotBuilder(policy, slot_ads.slots, now)
-        offered = offered_by_schedds(queues, submitter_ads, self._silent, builder, policy, now)
+        offered = offered_by_schedds(
+            queues, submitter_ads, self.silent_schedds, builder, policy, now
+        )
         snapshot = builder.snapshot(offered.submitters, slot_ads.advertised_claim_ids)
         return replace(snapshot, left_out=offered.left_out)
 
@@ -206,9 +208,9 @@ class HTCondorSource(Source):
 
     def _from_queues(self, question: Callable[[JobQueue], Sequence[Answer]]) -> list[Answer]:
         """Put a question to all schedds, and warn of each the first time that it fails."""
-        known = len(self._silent)
-        answers = ask_all(self._queues, self._silent, question)
-        failed = list(self._silent.items())[known:]
+        known = len(self.silent_schedds)
+        answers = ask_all(self._queues, self.silent_schedds, question)
+        failed = list(self.silent_schedds.items())[known:]
         self._warn([f"the jobs of schedd {name} are left out: {cause}" for name, cause in failed])
         return answers
 

@@ -3,8 +3,8 @@
 import logging
 import os
 import signal
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,10 +46,7 @@ class Arguments:
 
     def overrides(self) -> dict[str, str]:
         """Return the knobs that the options set."""
-        overrides = {"LOG": literal(self.log_folder)} if self.log_folder else {}
-        if self.log_suffix:
-            overrides["NEGOTIATOR_LOG"] = f"$(NEGOTIATOR_LOG).{literal(self.log_suffix)}"
-        return overrides
+        return {"LOG": literal(self.log_folder)} if self.log_folder else {}
 
 
 def _in_log_folder(name: str, knobs: Knobs) -> Path:
@@ -58,22 +55,23 @@ def _in_log_folder(name: str, knobs: Knobs) -> Path:
 
 
 @contextmanager
-def pid_file(name: str | None, knobs: Knobs) -> Iterator[None]:
-    """Keep our process id in the named file, if one is named."""
-    if name is None:
-        yield
-        return
-    path = _in_log_folder(name, knobs)
-    try:
-        path.write_text(f"{os.getpid()}\n")
-    except OSError as error:
-        # HTCondor goes on too, so a site may have lived with this for years.
-        log.warning("-pidfile is not written: %s", unreadable(path, error))
-    try:
-        yield
-    finally:
-        with suppress(OSError):
-            path.unlink()
+def pid_file(name: str | None, knobs: Knobs) -> Iterator[Callable[[], None]]:
+    """Keep our process id in the named file, if one is named. Yields what removes it early."""
+    with ExitStack() as stack:
+        if name:
+            path = _in_log_folder(name, knobs)
+            try:
+                path.write_text(f"{os.getpid()}\n")
+                stack.callback(_remove, path)
+            except OSError as error:
+                # HTCondor goes on too, so a site may have lived with this for years.
+                log.warning("-pidfile is not written: %s", unreadable(path, error))
+        yield stack.close
+
+
+def _remove(path: Path) -> None:
+    with suppress(OSError):
+        path.unlink()
 
 
 def stop_daemon(name: str, knobs: Knobs) -> None:

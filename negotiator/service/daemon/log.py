@@ -27,8 +27,9 @@ _ALIASES = {"D_ANY": {*Category}, "D_ALL": {*Category, "D_PID", "D_CAT"}, "D_CAT
 class Logs:
     """Sends the package's messages where the configuration says, or to standard error."""
 
-    def __init__(self, knobs: Knobs, to_terminal: bool) -> None:
-        self._to_terminal = to_terminal
+    def __init__(self, knobs: Knobs, to_terminal: bool, suffix: str | None = None) -> None:
+        """`suffix` is added to the main log's name, after a dot."""
+        self._to_terminal, self._suffix = to_terminal, f".{suffix}" if suffix else ""
         self._handlers: list[logging.Handler] = []
         self._open(knobs, starting=True)
 
@@ -43,7 +44,8 @@ class Logs:
         flags = _debug_flags(knobs)
         time_format = (knobs.text("DEBUG_TIME_FORMAT") or TIME_FORMAT).strip('"')
         to_syslog = knobs.flag("LOG_TO_SYSLOG", False)
-        main = "2>" if self._to_terminal else "SYSLOG" if to_syslog else _main_log(knobs)
+        file = _main_log(knobs) + self._suffix
+        main = "2>" if self._to_terminal else "SYSLOG" if to_syslog else file
         # By each log's path, the word in the names of its settings, and what it takes.
         names = {main: SUBSYSTEM}
         taken = defaultdict(set, {main: {"D_ALWAYS", *flags}})

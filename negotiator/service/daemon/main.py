@@ -69,18 +69,18 @@ def run_daemon(arguments: Arguments, signals: set[signal.Signals]) -> None:
     load = Configurator(partial(load_config, path, default_rules=HTCONDOR, **reading), dynamic)
     if ids:
         become(ids)
-    logs = Logs(knobs, arguments.log_to_terminal)
+    logs = Logs(knobs, arguments.log_to_terminal, arguments.log_suffix)
     try:
         configuration = load()
         with (
             closing(load),
             open_store(home, arguments.local_name, configuration.knobs) as store,
-            pid_file(arguments.pidfile, knobs),
+            pid_file(arguments.pidfile, knobs) as remove_pid_file,
         ):
             daemon = Daemon(configuration, load, store, master, arguments)
             daemon.on_reconfig.append(logs.reconfigure)
             gc.freeze()  # The program and the dormant accounts need no search after each cycle.
-            _in_background(partial(daemon.handle_signals, signals))
+            _in_background(partial(daemon.handle_signals, signals, remove_pid_file))
             if arguments.minutes:
                 _in_background(partial(daemon.stop_after, 60 * arguments.minutes))
             daemon.run()
@@ -169,7 +169,9 @@ class Daemon:
         if not self._stopped.wait(seconds):
             self.loop.stop()
 
-    def handle_signals(self, signals: set[signal.Signals]) -> None:
+    def handle_signals(
+        self, signals: set[signal.Signals], remove_pid_file: Callable[[], None]
+    ) -> None:
         """Wait for signals, for ever: HUP reconfigures, QUIT exits at once, and others stop."""
         while True:
             received = signal.Signals(signal.sigwait(signals))
@@ -181,6 +183,7 @@ class Daemon:
                 try:
                     self._keeper.finish(fast=True)
                     self._withdraw(_FAST_STOP_SECONDS)
+                    remove_pid_file()
                 finally:
                     os._exit(0)  # the store is whole at every moment
             else:

@@ -16,14 +16,10 @@ from negotiator.analysis.running_settings import RunningSettings
 from negotiator.config.configuration import Configuration
 from negotiator.config.load import is_knob_variable, load_config
 from negotiator.errors import NegotiatorError
-from negotiator.expr import ClassAd
-from negotiator.htcondor.collector import Collectors
 from negotiator.htcondor.remote_config import RemoteConfig
-from negotiator.htcondor.site import Site, client_of, config_path, negotiator_name
+from negotiator.htcondor.site import Site, config_path
 from negotiator.htcondor.wire.address import Address
-from negotiator.htcondor.wire.codes import Code
 from negotiator.htcondor.wire.errors import WireError
-from negotiator.model.ads import string
 from negotiator.model.snapshot import Snapshot
 from negotiator.model.text import counted
 from negotiator.policy.rules import HTCONDOR
@@ -81,33 +77,16 @@ class SwitchCheck:
         )
 
     def _running_settings(self, tools: Configuration) -> RunningSettings | None:
-        client = client_of(tools)
+        source = HTCondorSource(self.collectors, tools, lambda _: None)
         try:
-            ad = self._choose(
-                Collectors(self.collectors, client).query(Code.QUERY_NEGOTIATORS), tools
-            )
-            daemon = RemoteConfig(Address.parse(string(ad, "myaddress")), client)
+            daemon = RemoteConfig(source.running_negotiator().address, source.client)
             running = RunningSettings.ask(daemon, also=tools.knobs.names())
         except WireError as error:
             self._found.unknown.append(f"the running negotiator's settings were not read: {error}")
             return None
         settings = counted(len(running.knobs), "setting")
-        self._found.proved.append(f"read {settings} of the negotiator {string(ad, 'name')}")
+        self._found.proved.append(f"read {settings} of the negotiator {running.title}")
         return running
-
-    def _choose(self, ads: Sequence[ClassAd], tools: Configuration) -> ClassAd:
-        """Return the negotiator of our name, or else one on this machine, or else the first."""
-        name, host = negotiator_name(tools, self.local_name).lower(), tools.get("FULL_HOSTNAME")
-        if not ads:
-            raise WireError("the collector has no negotiator's ad")
-        return min(
-            ads,
-            key=lambda ad: (
-                (own := string(ad, "name").lower()) != name,
-                string(ad, "machine") != host,
-                own,
-            ),
-        )
 
     def _as_the_daemon_reads(self, running: RunningSettings) -> Configuration:
         """Read the files as the daemon would, compare with the running negotiator, and rehearse."""
@@ -147,6 +126,8 @@ class SwitchCheck:
         except WireError as error:
             self._found.unknown.append(f"the pool's slots and jobs were not read: {error}")
             snapshot = Snapshot((), (), ())
+        for name in sorted(source.silent_schedds):
+            self._found.unknown.append(f"the jobs of schedd {name} were not read")
         return assess(configuration, snapshot, source.now())
 
 

@@ -45,7 +45,7 @@ def test_safe_says_what_was_read_and_tried(central_manager, collector, schedd, c
 
 
 def test_without_a_running_negotiator_it_is_unknown(central_manager, check):
-    assert "no negotiator's ad" in check("unknown")["unknown"][0]
+    assert "the pool has no negotiator" in check("unknown")["unknown"][0]
 
 
 def test_a_second_collector_that_is_not_reached_is_named(central_manager, nobody_there, check):
@@ -62,6 +62,13 @@ def test_a_schedd_that_refuses_the_daemon_is_named(realm, central_manager, new_s
     new_schedd("picky")
     [finding] = check("unknown")["unknown"]
     assert "schedd picky fails: permission denied" in finding
+
+
+def test_a_schedd_whose_jobs_cannot_be_read_is_named(realm, central_manager, new_schedd, check):
+    central_manager.start()
+    realm.knobs["DENY_READ"] = "*"
+    new_schedd("private")
+    assert check("unknown")["unknown"] == ["the jobs of schedd private were not read"]
 
 
 def test_from_another_machine_the_pools_own_settings_count(central_manager, check, tmp_path):
