@@ -54,6 +54,8 @@ def _candidates(
         elif heard > cycle.read and _updates_between(earlier, ad) == 1:
             last = max(first, index - 1)
             break
+    if first == last:
+        return [first]
     distinct: dict[Hashable, int] = {}
     for index in range(first, last + 1):
         distinct.setdefault((ad := ads[index]) and content(ad), index)
@@ -75,9 +77,9 @@ class SubmitterVersions:
         self.choices: list[list[ClassAd | None]] = []
         #: Whether it may have seen a version that no reading has.
         self.has_gaps = False
-        keys = (key for reading in reversed(cycle.readings) for key in reading.submitters)
+        keys = (key for reading in reversed(cycle.around_start) for key in reading.submitters)
         for key in dict.fromkeys(keys):
-            ads = [reading.submitters.get(key) for reading in cycle.readings]
+            ads = [reading.submitters.get(key) for reading in cycle.around_start]
             possible = _candidates(ads, self._content, cycle.statistics)
             self.choices.append([ads[index] for index in possible])
             if len(possible) > 1:
@@ -100,8 +102,10 @@ class SlotVersions:
         for submitter, listed in self._asked.items():
             for name in listed:
                 self._charged[name].append(submitter)
-        names = dict.fromkeys(name for reading in cycle.readings for name in reading.slots)
-        self._history = {name: [each.slots.get(name) for each in cycle.readings] for name in names}
+        names = dict.fromkeys(name for reading in cycle.around_start for name in reading.slots)
+        self._history = {
+            name: [each.slots.get(name) for each in cycle.around_start] for name in names
+        }
         versions = {name: self._versions(slots) for name, slots in self._history.items()}
         self._claimed = self._claimed_among(filter(None, chain(*versions.values())))
         seen = {
@@ -182,7 +186,7 @@ class SlotVersions:
 
         That is so if a claim on it, or on a slot carved from it, was ending.
         """
-        matched, first = {match.slot for match in matches}, self._cycle.readings[0].slots
+        matched, first = {match.slot for match in matches}, self._cycle.around_start[0].slots
         children = Counter(map(parent_name, first.values()))
         for name, slot in first.items():
             if name in matched and slot.partitionable:

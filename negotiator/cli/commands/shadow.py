@@ -86,6 +86,8 @@ def command(
     with suppress(KeyboardInterrupt), progress() as report:
         report("Comparing cycles", 0, cycles)
         for cycle in islice(watch(opening, warn, time.monotonic() + seconds), cycles):
+            failures = cycle.readings[-1].queues.failures if cycle.readings else {}
+            warn_of_new([f"cannot read schedd {name}: {why}" for name, why in failures.items()])
             verdict, state = shadow.compare(cycle)
             path = saved.save(cycle, state, verdict) if state and verdict.differences else None
             totals.add(verdict, path)

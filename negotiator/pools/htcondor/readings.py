@@ -23,6 +23,8 @@ from negotiator.pools.htcondor.snapshot import schedd_name
 
 #: They date an ad, and say nothing of its slot.
 DATING = ("lastheardfrom", "updatesequencenumber", attr.MY_CURRENT_TIME)
+#: What is not due is not done again until this many times its cost has passed.
+REST = 20
 #: Two readings of the started jobs overlap by this many seconds, since a schedd's times are whole.
 _OVERLAP = 2
 #: The significant names of one reading are asked for in the next, unless they have grown to more.
@@ -72,6 +74,11 @@ class Reading:
         return {slot.name: slot for slot in self.slot_ads.slots}
 
     @property
+    def last_heard(self) -> float:
+        """When the collector had last heard of any slot."""
+        return max((number(slot.ad, "lastheardfrom") for slot in self.slots.values()), default=0)
+
+    @property
     def waiting(self) -> dict[tuple[str, str], float]:
         """How many idle jobs each submitter advertises, if any."""
         counts = {key: number(ad, "idlejobs") for key, ad in self.submitters.items()}
@@ -86,6 +93,8 @@ class Reader:
         self._queues = Queues()
         self._waiting: Mapping[tuple[str, str], float] = {}
         self._schedds: dict[str, str] = {}
+        #: The schedds that have failed: until when they are passed over, and the cause.
+        self._resting: dict[str, tuple[float, str]] = {}
         self._names: Iterable[str] = ()
 
     def read(self, wants_queues: Callable[[Queues, bool], bool]) -> Reading:
@@ -106,7 +115,9 @@ class Reader:
         return Reading(slot_ads, reading.significance, submitters, self._queues)
 
     def _read_queues(self, significance: Significance) -> Queues:
-        began, failures = time.monotonic(), dict[str, str]()
+        began = time.monotonic()
+        self._resting = {name: each for name, each in self._resting.items() if began < each[0]}
+        failures = {name: self._resting[name][1] for name in self._schedds.keys() & self._resting}
         queues = [JobQueue(*each, self._client) for each in self._schedds.items()]
         for queue in queues:
             queue.name_in_jobs = queue.name  # As in its submitter ads, and it saves a query.
@@ -117,7 +128,10 @@ class Reader:
         self._names = jobs.names if len(jobs.names) <= _MOST_NAMES else ()
         idle = [kind for kind in kinds if kind.job.ad.number(attr.JOB_STATUS) == JobStatus.IDLE]
         running = [kind for kind in kinds if kind.job.ad.number(attr.JOB_STATUS) != JobStatus.IDLE]
-        return Queues(idle, running, failures, began, time.monotonic() - began)
+        seconds = time.monotonic() - began
+        for name, cause in failures.items():
+            self._resting.setdefault(name, (began + REST * seconds, cause))
+        return Queues(idle, running, failures, began, seconds)
 
     def curbed_schedds(self, matches: int) -> list[str]:
         """Return the schedds that may have offered fewer jobs than they have."""

@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import takewhile
 from math import inf, isclose
 from threading import Timer
@@ -28,14 +29,12 @@ from negotiator.htcondor.wire.errors import WireError
 from negotiator.model.ads import number, string
 from negotiator.model.claims import claims_on
 from negotiator.policy.policy import Policy
-from negotiator.pools.htcondor.readings import Queues, Reader, Reading
+from negotiator.pools.htcondor.readings import REST, Queues, Reader, Reading
 from negotiator.pools.htcondor.source import Warn
 
 #: The negotiator is asked this often in a cycle's interval, within the two bounds in seconds.
 _POLLS_PER_INTERVAL = 30
 _SHORTEST_POLL, _LONGEST_POLL = 0.15, 1.0
-#: Between two readings that are not due, this many times the cost of one must pass.
-_REST = 20
 #: A negotiator that is silent for so many seconds has begun a cycle.
 _SILENCE = 1.0
 _RETRY_SECONDS = 2.0
@@ -70,6 +69,14 @@ class WatchedCycle:
     curbed_schedds: Sequence[str] = ()
     #: A reading by which the jobs that it matched have had time to start.
     later: Reading | None = None
+
+    @cached_property
+    def around_start(self) -> Sequence[Reading]:
+        """The readings up to the first that is surely later than the cycle's own."""
+        for index, reading in enumerate(self.readings[1:], start=2):
+            if reading.last_heard > self.statistics.read:
+                return self.readings[:index]
+        return self.readings
 
 
 def watch(
@@ -183,13 +190,13 @@ class _Watcher:
         due = self._due()
 
         def wants_queues(queues: Queues, counts_changed: bool) -> bool:
-            rested = began - queues.began >= _REST * queues.seconds
+            rested = began - queues.began >= REST * queues.seconds
             is_due = any(queues.began < moment <= began for moment in due)
             return self._before is None or is_due or (counts_changed and rested)
 
         reading = self._reader.read(wants_queues)
         now = time.monotonic()
-        rested = now + max(_SHORTEST_POLL, _REST * (time.process_time() - cpu))
+        rested = now + max(_SHORTEST_POLL, REST * (time.process_time() - cpu))
         self._next_reading = min([rested, *(moment for moment in self._due() if moment > now)])
         return reading
 

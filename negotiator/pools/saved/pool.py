@@ -20,6 +20,7 @@ from negotiator.expr.evaluator import Evaluator
 from negotiator.expr.forms import read_ads
 from negotiator.expr.nodes import Node
 from negotiator.model import attributes as attr
+from negotiator.model.attributes import Use
 from negotiator.model.autoclusters import Significance, schedd_of
 from negotiator.model.claims import Claim, claims_on
 from negotiator.model.jobs import Submitter
@@ -187,6 +188,17 @@ class SavedPool:
         return clock.keep_time(self._snapshot, policy)
 
     def _snapshot(self, policy: Policy) -> Snapshot:
+        snapshot = self._from_slots_and_jobs(policy)
+        if self.files.advertised is None:
+            return snapshot
+        from negotiator.pools.htcondor.queues import as_advertised
+
+        if self._lazy_ads:
+            self._lazy_ads.load(attr.names(Use.DELIVER))
+        ads = self._read(self.files.advertised)
+        return as_advertised(snapshot.slots, ads, snapshot.submitters, policy, self.now)
+
+    def _from_slots_and_jobs(self, policy: Policy) -> Snapshot:
         slots, claims = self._slots_and_claims(policy)
         if self._lazy_ads is None:
             return Snapshot(slots, claims, self._submitters(policy, slots, claims))
@@ -283,7 +295,7 @@ class SavedPool:
         lacking = [
             claim for claim in claims if claim.job and _is_lacking(claim, schedds[claim.job])
         ]
-        if lacking:
+        if lacking and not self.files.advertised:  # `shadow` saves only the idle jobs.
             first = lacking[0]
             self._warn(
                 f"{self._job_file} lacks {len(lacking)} of the jobs that slots are running, such "

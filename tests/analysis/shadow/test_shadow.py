@@ -79,6 +79,8 @@ def test_the_same_matches_agree_whichever_slots_they_took(shadow, negotiator, sc
 def test_a_wrong_policy_differs_and_cycle_replays_what_is_saved(shadow, negotiator, schedd, quota):
     schedd.submit(ANN, 5)
     schedd.submit(BOB, 5)
+    schedd.submit("b.unheard@example", 5)
+    schedd.advertised["b.unheard@example"] = {"IdleJobs": 0, "WeightedIdleJobs": 0}
     negotiator.knobs |= GROUPS
     report = shadow(gives(negotiator, ANN, ANN, BOB), **GROUPS | {"GROUP_QUOTA_a": quota})
     assert f"GROUP_QUOTA_a: 2 -> {quota}" in shadow.errors
@@ -87,7 +89,8 @@ def test_a_wrong_policy_differs_and_cycle_replays_what_is_saved(shadow, negotiat
         {"by": by, "name": name, "htcondor": 2, "ours": quota}
         for by, name in [("group", "a"), ("submitter", ANN)]
     ]
-    assert json_of("cycle", cycle["saved"])["total"]["count"] == quota + 1
+    groups = json_of("cycle", cycle["saved"])["groups"]
+    assert (groups["a"]["matches"]["count"], groups["b"]["requested"]) == (quota, 5)
     saved = Path(cycle["saved"])
     assert len(json.loads((saved / "htcondor.json").read_text())["matches"]) == 3
     assert not any("secret" in path.read_text() for path in saved.iterdir())
@@ -212,6 +215,7 @@ def test_cycles_that_cannot_be_judged_say_why(shadow, negotiator, schedd):
         cycles=4,
     )
     assert results(report) == (0, 0, {"negotiator_gave_up": 1, "missed": 2, "schedd_unread": 1})
+    assert "cannot read schedd submit.example: the peer hung up" in shadow.errors
 
 
 def test_it_outlasts_a_collector_that_is_away_and_a_restart(shadow, negotiator, collector):
