@@ -1,8 +1,10 @@
 """`shadow`, beside a scripted negotiator."""
 
+import gc
 import json
 import os
 import signal
+import sys
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -13,6 +15,7 @@ from click.testing import CliRunner
 from negotiator.cli.main import main
 from negotiator.expr import ExprTree
 from negotiator.pools.htcondor import watch
+from negotiator.pools.htcondor.readings import Reading
 from tests.support.htcondor_negotiator import ScriptedNegotiator
 from tests.support.htcondor_ours import ANN
 from tests.support.saved_pools import json_of
@@ -231,6 +234,24 @@ def test_it_outlasts_a_collector_that_is_away_and_a_restart(shadow, negotiator, 
     assert (report["cycles"], report["differed"]) == (4, 0)
     assert report["agreed"] >= 2
     assert shadow.errors.count("the peer hung up; trying again") == 1
+
+
+def test_as_a_program_it_keeps_no_past_cycles(realm, collector, negotiator, monkeypatch):
+    alive = []
+
+    def count_readings():
+        assert gc.isenabled()
+        gc.collect()
+        alive.append(sum(type(each) is Reading for each in gc.get_objects()))
+
+    negotiator.steps = [*[negotiator.cycle] * 8, count_readings, negotiator.cycle]
+    words = ["shadow", "--pool", collector.address.endpoint, "--cycles", "9", "--for", "30s"]
+    monkeypatch.setattr(sys, "argv", ["negotiator", *words])
+    monkeypatch.setenv("CONDOR_CONFIG", "ONLY_ENV")
+    for name, text in realm.knobs.items():
+        monkeypatch.setenv(f"_CONDOR_{name}", text)
+    main(standalone_mode=False)
+    assert 0 < alive[0] <= 6
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
