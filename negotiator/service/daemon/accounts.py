@@ -207,6 +207,7 @@ class LogKeeper:
             created = self._store.get(_CREATED)
         elif theirs:
             self._adopt(theirs)
+            self._failover.note_import(theirs.ledger, replica_in(data, even_if_changed=True))
         self._written, self._due = None, -math.inf
         with self._store.transaction():
             self._store.put(_DIGESTS, [digest(data)])
@@ -261,7 +262,6 @@ class LogKeeper:
         deletes = descends and theirs.committed
         merged = taken_up(ours, theirs.ledger, policy, deletes=deletes)
         self._loop.edit_ledger(lambda _: theirs.ledger if self._is_new() else merged)
-        self._failover.note_import(theirs.ledger)
         count = len(theirs.ledger.submitters) + len(theirs.ledger.groups)
         log.info("imported %s from %s", counted(count, "account"), self._path)
         if kept := sorted(merged.submitters.keys() - theirs.ledger.submitters.keys()):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from negotiator.accountant.ledger import Ledger
 from negotiator.matchmaker.outcome import Outcome
-from negotiator.service.daemon.replica import MOST_EDITS, Replica, is_stale, merged
+from negotiator.service.daemon.replica import Replica, is_stale, joined, merged
 from negotiator.service.ledger_edits import Edit
 from negotiator.store.database import Store
 
@@ -41,12 +41,19 @@ class Failover:
 
     def note_edit(self, edit: Edit) -> None:
         """Remember an edit that has been made."""
-        self._edits = [*self._edits, edit][-MOST_EDITS:]
+        self._edits = joined(self._edits, [edit])
         self._save()
 
-    def note_import(self, ledger: Ledger) -> None:
-        """Take account of a log that was not written by our daemon, and has been taken up."""
+    def note_import(self, ledger: Ledger, carried: Replica | None) -> None:
+        """Go on from a log that HTCondor or an administrator wrote, and that has been taken up.
+
+        If it began as a daemon's, it has seen all that the replica that it `carried` had.
+        """
         self._seconds = max(self._seconds, _span(ledger))
+        if carried:
+            since = max(0, (ledger.updated or 0) - (carried.ledger.updated or 0))
+            self._seconds = max(self._seconds, carried.seconds + since)
+            self._edits = joined(self._edits, carried.edits)
 
     def predates_ours(self, ledger: Ledger) -> bool:
         """Return whether a log that has no replica is older than what we had at our start."""

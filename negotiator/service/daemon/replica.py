@@ -52,15 +52,15 @@ def with_replica(data: bytes, replica: Replica) -> bytes:
     return data + _LEAD + base64.b64encode(zlib.compress(encode(fields).encode(), 1)) + _END
 
 
-def replica_in(data: bytes) -> Replica | None:
+def replica_in(data: bytes, *, even_if_changed: bool = False) -> Replica | None:
     """Return the replica in an accountant log, unless someone has since changed the log."""
-    before, lead, line = data.rpartition(_LEAD)
-    if not (lead and line.endswith(_END)):
+    before, lead, rest = data.rpartition(_LEAD)
+    line, end, after = rest.partition(_END)
+    if not (lead and end):
         return None
     try:
-        packed = base64.b64decode(line.removesuffix(_END), validate=True)
-        fields = decode(zlib.decompress(packed).decode())
-        if fields["log"] != digest(before):
+        fields = decode(zlib.decompress(base64.b64decode(line, validate=True)).decode())
+        if (after or fields["log"] != digest(before)) and not even_if_changed:
             return None
         return Replica(
             ledger_from_json(fields["ledger"]),
@@ -114,5 +114,11 @@ def merged(winner: Replica, loser: Replica) -> Replica:
                 log.info("made again an edit that the newer accounts lacked: %s", edit)
             except NegotiatorError as error:
                 log.warning("cannot make the edit '%s' again: %s", edit, error)
-    edits = sorted([*winner.edits, *missed], key=lambda edit: edit.time)[-MOST_EDITS:]
-    return winner._replace(ledger=ledger, seconds=max(winner.seconds, loser.seconds), edits=edits)
+    seconds = max(winner.seconds, loser.seconds)
+    return winner._replace(ledger=ledger, seconds=seconds, edits=joined(winner.edits, missed))
+
+
+def joined(first: Sequence[Edit], second: Sequence[Edit]) -> list[Edit]:
+    """Return the latest edits of two lists, each once and in order."""
+    by_time = {edit.time: edit for edit in (*first, *second)}
+    return [by_time[moment] for moment in sorted(by_time)[-MOST_EDITS:]]

@@ -9,6 +9,7 @@ import pytest
 
 from negotiator.accountant.ledger import Account, Lease, Ledger
 from negotiator.pools.uptime import uptime
+from negotiator.service.daemon.home import is_replicated
 from negotiator.service.daemon.replica import SETTLED_SECONDS, Replica, is_stale
 from negotiator.service.ledger_edits import Edit
 from tests.support.central_manager import Manager, setting_factor
@@ -138,6 +139,31 @@ def test_what_htcondor_wrote_on_the_other_counts_unless_it_is_older(managers, la
         f"103 Customer.{ANN} PriorityFactor 11.0",
     )
     assert first.started()[ANN].factor == first.logged()[ANN].factor == factor
+
+
+def test_a_standby_that_is_switched_after_a_spell_under_htcondor_is_not_stale(managers):
+    first, second = managers
+    with first.daemon() as keeper:
+        keeper.edit(setting_factor(ANN, 7))
+        first.negotiate(keeper, 100)
+    second.receive(first.path.read_bytes())
+    second.append(f"103 Customer.{ANN} PriorityFactor 9.0")
+    second.started()
+    first.receive(second.path.read_bytes())
+    assert first.started()[ANN].factor == 9
+
+
+@pytest.mark.parametrize(
+    ("knobs", "expected"),
+    [
+        ({"REPLICATION_LIST": "a:1"}, True),
+        ({"REPLICATION_LIST": "a:1", "STATE_FILE": "$(SPOOL)/job_queue.log"}, False),
+        ({"MASTER_HA_LIST": "SCHEDD, negotiator"}, True),
+        ({"MASTER_HA_LIST": "SCHEDD"}, False),
+    ],
+)
+def test_only_a_log_that_another_central_manager_gets_counts_as_replicated(realm, knobs, expected):
+    assert is_replicated(realm.configuration(**knobs).knobs) == expected
 
 
 def test_accounts_that_have_been_in_use_for_a_day_are_not_stale():
