@@ -111,10 +111,13 @@ def _lacking_settings(knobs: Knobs) -> Iterator[str]:
         yield "ROOSTER is in DAEMON_LIST, and would wake no slot, as offline ones are never matched"
     if knobs.text("CCB_ADDRESS") and not knobs.flag("USE_SHARED_PORT", True):
         yield "CCB_ADDRESS is set without a shared port, and the daemon registers with no broker"
+    # A negotiator's local name is its entry in DAEMON_LIST, and else LOCALNAME is NEGOTIATOR.
+    own = f"{knobs.macros.get('LOCALNAME')}_ARGS"
+    arguments = own if knobs.is_set(own) else "NEGOTIATOR_ARGS"
     try:
-        spelt_out((knobs.text("NEGOTIATOR_ARGS") or "").strip('"').split())
+        spelt_out((knobs.text(arguments) or "").strip('"').split())
     except NegotiatorError as error:
-        yield f"NEGOTIATOR_ARGS: {error}"
+        yield f"{arguments}: {error}"
 
 
 def _unspoken_methods(knobs: Knobs) -> Iterator[str]:

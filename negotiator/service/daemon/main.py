@@ -251,7 +251,7 @@ class Daemon:
         if snapshot and snapshot.slots and not self._assessed:
             self._assessed = True
             for line in assess(self.loop.configuration, snapshot, time.time()).findings():
-                log.warning("%s", line)
+                log.info("%s", line)
 
     def _send_keepalives(self, master: Master) -> None:
         """Send keep-alives, unless a cycle has hung. The master then restarts us."""

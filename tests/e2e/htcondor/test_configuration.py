@@ -16,6 +16,8 @@ ENABLE_RUNTIME_CONFIG = true
 PERSISTENT_CONFIG_DIR = $(LOCAL_DIR)
 SETTABLE_ATTRS_ADMINISTRATOR = *_LIMIT
 NEGOTIATOR_ARGS = -pidfile negotiator.pid
+# So only the session of the master's family lets a negotiator in.
+ALLOW_NEGOTIATOR = nobody@nowhere
 LIC_LIMIT = 5
 if version >= 24.0
   ERA_LIMIT = 24
