@@ -1,9 +1,8 @@
 """Other ways in which a cycle's ties may fall: among submitters, groups and slots."""
 
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 from negotiator.expr import ClassAd
 from negotiator.expr.parser import parse
@@ -23,28 +22,39 @@ _DEFAULT_GROUP_SORT = (
 _NUDGE = 1e-12
 
 
-def with_other_ties(state: PoolState, submitter_ads: Sequence[ClassAd]) -> Iterator[PoolState]:
+def with_other_ties(
+    state: PoolState, submitter_ads: Sequence[ClassAd], surplus: Mapping[str, int]
+) -> Iterator[PoolState]:
     """Yield the arguments of the same cycle, with ties that fall differently each time.
 
-    The first has equal submitters in the collector's order, as HTCondor leaves a few.
+    The first has equal submitters in the collector's order, as HTCondor leaves a few. The second
+    favours the submitters and groups whose `surplus` of our matches over HTCondor's is least.
     """
     listed = [(string(ad, "name"), schedd_name(ad)) for ad in submitter_ads]
     heard = {(each.name, each.schedd): each.last_heard for each in state.snapshot.submitters}
     listed.sort(key=lambda key: heard.get(key, 0) % TIE_MODULUS)
     yield _submitters_in_order(state, listed)
     groups, slots = [group.name for group in state.policy.groups], list(state.snapshot.slots)
-    chance = random.Random(0)
-    reorderings: list[Callable[[list[Any]], None]] = [list.reverse, *[chance.shuffle] * _SHUFFLES]
-    for reorder in reorderings:
-        for each in (listed, groups, slots):
-            reorder(each)
+
+    def in_this_order() -> PoolState:
         served = {name.lower(): float(place) for place, name in enumerate(groups)}
         other = state._replace(
             policy=_groups_in_order(state.policy, groups),
             snapshot=replace(state.snapshot, slots=list(slots)),
             ledger=replace(state.ledger, last_served=served),
         )
-        yield _submitters_in_order(other, listed)
+        return _submitters_in_order(other, listed)
+
+    listed.sort(key=lambda key: surplus.get(key[0], 0))
+    groups.sort(key=lambda name: surplus.get(name, 0))
+    yield in_this_order()
+    slots.reverse()
+    yield in_this_order()
+    chance = random.Random(0)
+    for _ in range(_SHUFFLES):
+        for each in (listed, groups, slots):
+            chance.shuffle(each)
+        yield in_this_order()
 
 
 def _submitters_in_order(state: PoolState, order: Sequence[tuple[str, str]]) -> PoolState:

@@ -112,13 +112,16 @@ class Shadow:
             return _Trial(state, real, ours, short)
 
         for state in states:
-            plain.append(PoolState(policy, state.snapshot(policy, now), ledger, now))
-            outcome = run_cycle(*plain[-1])
+            arguments = PoolState(policy, state.snapshot(policy, now), ledger, now)
+            outcome = run_cycle(*arguments)
             self._carried = outcome.ledger
-            yield trial(state, outcome)
-        for state, arguments in zip(states, plain, strict=True):
-            for other in with_other_ties(arguments, state.submitter_ads):
-                yield trial(state, run_cycle(*other))
+            plain.append((arguments, first := trial(state, outcome)))
+            yield first
+        for arguments, first in plain:
+            counts = (each for each in first.differences() if each.by != "preempted")
+            surplus = {each.name: each.ours - each.htcondor for each in counts}
+            for other in with_other_ties(arguments, first.state.submitter_ads, surplus):
+                yield trial(first.state, run_cycle(*other))
 
 
 def _decisions(tree: GroupTree, winners: Sequence[str], victims: Sequence[str | None]) -> Decisions:
@@ -153,24 +156,15 @@ def _doubt(cycle: WatchedCycle, possible: PossibleStates, trials: Sequence[_Tria
         return Cause.SCHEDD_CURBED
     if possible.has_gaps or not trials:
         return Cause.POOL_MOVED
-    cause = Cause.TIES
-    for view in (_Trial.differences, _by_group, _in_all):
-        seen = {(trial.state, tuple(view(trial))) for trial in trials}
-        if len(seen) == len(possible.states) and all(each for _, each in seen):
-            # No tie matters to this view, and it shows a difference on every state.
-            if possible.complete or len({each for _, each in seen}) == 1:
-                return None
-            cause = Cause.POOL_MOVED
-    return cause
-
-
-def _by_group(trial: _Trial) -> list[Difference]:
-    return [each for each in trial.differences() if each.by == "group"]
-
-
-def _in_all(trial: _Trial) -> list[int]:
-    """Return by how many matches in all we differ, unless by none."""
-    surplus = sum(
-        each.ours - each.htcondor for each in trial.differences() if each.by == "submitter"
-    )
-    return [surplus] if surplus else []
+    #: By state, the counts that are too high, or too low, however ties fall.
+    lasting: dict[State, frozenset[tuple[str, str, bool]]] = {}
+    for trial in trials:
+        ours = sum(count for (by, _), count in trial.ours.items() if by == "submitter")
+        counts = [*trial.differences(), Difference("total", "", len(trial.state.matches), ours)]
+        signs = frozenset((by, name, a < b) for by, name, a, b in counts if a != b)
+        lasting[trial.state] = signs & lasting.get(trial.state, signs)
+    if not all(lasting.values()):
+        return Cause.TIES
+    # Of a sample of the states, even one that differs in another way casts doubt on the rest.
+    plain = {tuple(trial.differences()) for trial in trials[: len(possible.states)]}
+    return None if possible.complete or len(plain) == 1 else Cause.POOL_MOVED

@@ -141,6 +141,20 @@ def test_a_tie_may_fall_either_way(shadow, negotiator, collector, schedd, winner
     assert results(shadow(gives(negotiator, winner), **knobs)) == (1, 0, {})
 
 
+def test_a_tie_among_many_falls_as_htcondor_had_it(shadow, negotiator, collector, schedd):
+    collector.slots = {"slot1@n": collector.slots["slot1@n"]}
+    for number in range(30):
+        schedd.submit(f"user{number}@example", 1)
+    assert results(shadow(gives(negotiator, "user17@example"))) == (1, 0, {})
+
+
+def test_ties_do_not_hide_a_count_that_is_wrong_however_they_fall(shadow, negotiator, schedd):
+    for name in ("a.amy@example", ANN, "a.art@example", BOB):
+        schedd.submit(name, 4)
+    step = gives(negotiator, ANN, BOB, BOB, BOB)
+    assert results(shadow(step, **GROUPS | {"GROUP_QUOTA_b": 2})) == (0, 1, {})
+
+
 def test_jobs_that_arrive_just_before_or_after_the_cycle(shadow, negotiator, schedd):
     before = in_turn(partial(schedd.submit, ANN, 2), gives(negotiator, ANN, ANN))
     after = in_turn(gives(negotiator, ANN, ANN), partial(schedd.submit, BOB, 2))
