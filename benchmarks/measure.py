@@ -10,12 +10,18 @@ from typing import Any
 
 def measure(*words: object) -> tuple[float, int, Any]:
     """Return the CPU seconds and peak MiB of the whole command, and what `--json` printed."""
-    command = [sys.executable, "-m", "negotiator", *map(str, words), "--json"]
+    seconds, mib, output = cost_of("-m", "negotiator", *words, "--json")
+    return seconds, mib, json.loads(output)
+
+
+def cost_of(*arguments: object, **options: Any) -> tuple[float, int, bytes]:
+    """Return the CPU seconds, peak MiB and output of Python, run with `Popen`'s options."""
+    command = [sys.executable, *map(str, arguments)]
     with tempfile.TemporaryFile() as output:
-        process = subprocess.Popen(command, stdout=output)
+        process = subprocess.Popen(command, stdout=output, **options)
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = status
         if status:
             sys.exit(f"`{' '.join(command)}` failed")
         output.seek(0)
-        return usage.ru_utime + usage.ru_stime, usage.ru_maxrss // 1024, json.load(output)
+        return usage.ru_utime + usage.ru_stime, usage.ru_maxrss // 1024, output.read()
