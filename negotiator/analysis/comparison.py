@@ -17,6 +17,7 @@ class Scenario(NamedTuple):
     """A pool under one configuration, with its next cycle and its steady state."""
 
     state: PoolState
+    #: Without the jobs that stay idle.
     summary: Summary
     #: By submitter, the weight that it would come to hold as running jobs end.
     steady_usage: Mapping[str, float]

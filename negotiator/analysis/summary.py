@@ -124,17 +124,18 @@ class Summary:
         return jobs.most_common()
 
 
-def summarize(outcome: Outcome, snapshot: Snapshot) -> Summary:
+def summarize(outcome: Outcome, snapshot: Snapshot, *, with_idle: bool = True) -> Summary:
     """Return the summary of a cycle on `snapshot`.
 
-    This asks why each job stayed idle, which can take longer than the cycle did.
+    `with_idle` asks why each job stayed idle, which can take longer than the cycle did. Without
+    it, the summary leaves those jobs out.
     """
-    name_job = job_namer(snapshot)
-    submitters = _submitter_rows(outcome)
+    name_job, refusals = job_namer(snapshot), outcome.refusals if with_idle else ()
+    submitters = _submitter_rows(outcome, refusals)
     groups = _group_rows(outcome, submitters)
     total = groups[0].load if groups else sum((row.load for row in submitters), Load())
     return Summary(
-        outcome, name_job, total, groups, submitters, _idle_by_reasons(outcome, name_job)
+        outcome, name_job, total, groups, submitters, _idle_by_reasons(refusals, name_job)
     )
 
 
@@ -142,9 +143,9 @@ def _is_stuck(reasons: Iterable[Reason]) -> bool:
     return any(reason.lasting for reason in reasons)
 
 
-def _submitter_rows(outcome: Outcome) -> list[SubmitterRow]:
+def _submitter_rows(outcome: Outcome, refusals: Iterable[Refusal]) -> list[SubmitterRow]:
     idle: Counter[tuple[str, bool]] = Counter()
-    for refusal in outcome.refusals:
+    for refusal in refusals:
         idle[refusal.submitter.name, _is_stuck(refusal.reasons)] += len(refusal.jobs)
     limited = set(outcome.submitters_share_limit)
     rows = [
@@ -201,9 +202,9 @@ def _own_load(group: GroupFigures, members: Load) -> Load:
     )
 
 
-def _idle_by_reasons(outcome: Outcome, name_job: JobNamer) -> list[IdleJobs]:
+def _idle_by_reasons(refused: Iterable[Refusal], name_job: JobNamer) -> list[IdleJobs]:
     alike: Mapping[tuple[Reason, ...], list[Refusal]] = defaultdict(list)
-    for refusal in outcome.refusals:
+    for refusal in refused:
         alike[refusal.reasons].append(refusal)
     idle = [
         IdleJobs(

@@ -69,5 +69,5 @@ def compare_scenarios(change: ProposedChange, progress: Callable[[int, int], obj
 
 
 def _scenario(state: PoolState, running: Sequence[ClassAd]) -> Scenario:
-    summary = summarize(run_cycle(*state), state.snapshot)
+    summary = summarize(run_cycle(*state), state.snapshot, with_idle=False)
     return Scenario(state, summary, steady_state_usage(state, running))

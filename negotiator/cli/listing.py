@@ -12,8 +12,6 @@ from negotiator.cli.output import print_data
 from negotiator.cli.spelling import AUTOFORMAT, AUTOFORMAT_STYLE
 from negotiator.expr import ClassAd
 from negotiator.model.ads import projected
-from negotiator.reports.ad_text import json_text, long_text, xml_text
-from negotiator.reports.autoformat import autoformat
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +33,9 @@ class Listing:
 
     def print(self, ads: Iterable[ClassAd], now: float) -> None:
         """Print the ads in the chosen form. `-af` evaluates its expressions at `now`."""
+        from negotiator.reports.ad_text import json_text, long_text, xml_text
+        from negotiator.reports.autoformat import autoformat
+
         shown = list(ads)[: self.limit]
         if self.attributes:
             shown = [projected(ad, self.attributes) for ad in shown]

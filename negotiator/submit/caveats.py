@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from negotiator.expr import ClassAd
-from negotiator.submit.checks import Settings
 from negotiator.submit.file_transfer import (
     always_transfers,
     copies_executable,
@@ -16,7 +15,7 @@ from negotiator.submit.matched import LITERAL_COMMAND
 from negotiator.submit.options import AFTER_JOBS
 from negotiator.submit.plain_commands import PLAIN_COMMANDS, Support
 from negotiator.submit.process import NULL_FILE, absolute, program_error
-from negotiator.submit.submission import Cluster
+from negotiator.submit.submission import Cluster, Settings
 
 
 def missing_command(cluster: Cluster) -> str | None:

@@ -17,7 +17,7 @@ from negotiator.submit.file_transfer import remaps
 from negotiator.submit.plain_commands import PLAIN_COMMANDS, Support
 from negotiator.submit.process import UNIVERSES
 from negotiator.submit.requirements import affects_requirements
-from negotiator.submit.submission import Cluster, ad_of
+from negotiator.submit.submission import Cluster, Settings, ad_of
 
 #: How many different jobs of a cluster are looked at for warnings.
 MAX_KINDS_CHECKED = 20
@@ -26,23 +26,6 @@ _OF_SLOTS = (Obstacle.JOB_REQUIREMENTS, Obstacle.SLOT_REQUIREMENTS, Obstacle.PLA
 _RUNNABLE = (UNIVERSES["vanilla"], UNIVERSES["local"], UNIVERSES["scheduler"])
 _URL = re.compile(r"\b[A-Za-z][\w+.-]{0,30}://[^,;\s\"]*")
 _MAY_HOLD_URLS = ("TransferInput", "TransferOutputRemaps", "In", "Out", "Err")
-
-
-class Settings:
-    """Every value that an attribute has in any job of a cluster."""
-
-    def __init__(self, cluster: Cluster) -> None:
-        self._ads = [cluster.ad, *filter(None, cluster.jobs)]
-        self._spellings = {name.lower(): name for name in set[str]().union(*self._ads)}
-
-    def texts(self, attribute: str) -> list[str]:
-        """Return the attribute's text in each ad that has it."""
-        name = self._spellings.get(attribute.lower())
-        return [ad[name] for ad in self._ads if name in ad] if name else []
-
-    def has(self, attribute: str) -> bool:
-        """Return whether some job sets the attribute to more than nothing."""
-        return any(text not in ("false", "undefined", '""') for text in self.texts(attribute))
 
 
 def refuse_unsupported(cluster: Cluster) -> None:

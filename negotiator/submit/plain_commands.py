@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from enum import StrEnum
-from importlib.resources import files
+from pathlib import Path
 from typing import NamedTuple
 
 from negotiator.submit import values
@@ -57,7 +57,7 @@ _READERS: dict[str, Callable[[str], str | int]] = {
 
 
 def _read_table() -> list[PlainCommand]:
-    lines = (files(__package__) / "plain_commands.tsv").read_text().splitlines()
+    lines = Path(__file__).with_suffix(".tsv").read_text().splitlines()
     return [
         PlainCommand(name, attribute, kind, Support(support))
         for name, attribute, kind, support in (line.split("\t") for line in lines[1:])

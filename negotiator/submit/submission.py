@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd
 from negotiator.expr.attribute import Attribute
 from negotiator.expr.unparse import unparse_value
-from negotiator.submit.context import SubmitContext
+
+if TYPE_CHECKING:
+    from negotiator.submit.context import SubmitContext
 
 MAX_JOBS_PER_SUBMISSION = 1_000_000
 MAX_CLUSTERS_PER_SUBMISSION = 10_000
@@ -33,7 +35,7 @@ class Cluster:
         """Return the whole ad of one job, without what the service adds."""
         return ad_of({**self.ad, **self.jobs[proc], "ProcId": str(proc)})
 
-    def as_queued(self, context: SubmitContext, domain: str) -> Iterator[ClassAd]:
+    def as_queued(self, context: "SubmitContext", domain: str) -> Iterator[ClassAd]:
         """Yield the whole ad of each job, with what the service would add to it."""
         stamp = {
             "MyType": "Job",
@@ -50,6 +52,23 @@ class Cluster:
         common = ClassAd(stamp).attributes | ad_of(self.ad).attributes
         for proc, job in enumerate(self.jobs):
             yield ClassAd.wrap(common | ad_of({**job, "ProcId": str(proc)}).attributes)
+
+
+class Settings:
+    """Every value that an attribute has in any job of a cluster."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._ads = [cluster.ad, *filter(None, cluster.jobs)]
+        self._spellings = {name.lower(): name for name in set[str]().union(*self._ads)}
+
+    def texts(self, attribute: str) -> list[str]:
+        """Return the attribute's text in each ad that has it."""
+        name = self._spellings.get(attribute.lower())
+        return [ad[name] for ad in self._ads if name in ad] if name else []
+
+    def has(self, attribute: str) -> bool:
+        """Return whether some job sets the attribute to more than nothing."""
+        return any(text not in ("false", "undefined", '""') for text in self.texts(attribute))
 
 
 class Submission(NamedTuple):

@@ -12,9 +12,8 @@ from negotiator.cli.job_options import job_options
 from negotiator.cli.output import print_data, print_json, warn
 from negotiator.cli.receipts import print_receipts
 from negotiator.config.configuration import Configuration
-from negotiator.config.load import load_config
 from negotiator.errors import NegotiatorError
-from negotiator.submit import checks, command_line
+from negotiator.submit import command_line
 from negotiator.submit.caveats import caveats, missing_command
 from negotiator.submit.context import STDIN, SubmitContext, own_name, read_input
 from negotiator.submit.options import JobOptions
@@ -167,6 +166,7 @@ def _dry_run(build: Build, config: Path | None, allow_commands: bool, as_json: b
     from negotiator.pools.hosts import host_ad
     from negotiator.pools.local.charging import charge
     from negotiator.reports.ad_text import long_text
+    from negotiator.submit import checks
 
     configuration = _configuration(config, allow_commands)
     context = SubmitContext(own_name(), policy=configuration.policy)
@@ -202,6 +202,8 @@ def _configuration(path: Path | None, allow_commands: bool) -> Configuration:
 
     The running pool's is tried so that its queues are known.
     """
+    from negotiator.config.load import load_config
+
     if path is None:
         from negotiator.service.local.client import Client
 

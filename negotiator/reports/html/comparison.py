@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from markupsafe import Markup
 
 from negotiator.analysis.comparison import Comparison, Difference
+from negotiator.analysis.summary import summarize
 from negotiator.reports import comparison_text as text
 from negotiator.reports.html.cycle import MOST_ROWS, cycle_sections, subtitle
 from negotiator.reports.html.page import PageSection, indented, page, render, table
@@ -12,7 +13,7 @@ from negotiator.reports.html.page import PageSection, indented, page, render, ta
 
 def comparison_page(comparison: Comparison) -> str:
     """Return the whole HTML document for a comparison."""
-    after = comparison.after.summary
+    after = summarize(comparison.after.summary.outcome, comparison.after.state.snapshot)
     groups = [
         [
             indented(difference.label, difference.depth, strong=difference.changed),
