@@ -59,15 +59,25 @@ def charge_claims(
     if ledger.owed or ledger.group_credit or ledger.submitter_credit:
         used = {n: decay.usage(u.constant_weight or 0.0, u.spans) for n, u in submitters.items()}
         ledger = accrue_credit(ledger, used, decay)
-    ended = [each.claim for totals in claim_totals.values() for each in totals.ended]
-    runs = [claim.end - claim.start for claim in ended if claim.end and claim.start is not None]
     return replace(
         ledger,
         updated=now,
-        longest_run=max([ledger.longest_run * decay.left, *runs]),
+        longest_runs=_longest_runs(ledger, claim_totals, decay.left, policy),
         submitters=period.charge_accounts(ledger.submitters, submitters),
         groups=period.charge_accounts(ledger.groups, groups),
     )
+
+
+def _longest_runs(
+    ledger: Ledger, claim_totals: Mapping[str, SubmitterClaims], left: float, policy: Policy
+) -> dict[str, float]:
+    """Return each submitter's longest run, where it is over half of a half-life."""
+    runs = {name: seconds * left for name, seconds in ledger.longest_runs.items()}
+    for name, totals in claim_totals.items():
+        for claim, *_ in totals.ended:
+            if claim.end and claim.start is not None:
+                runs[name] = max(runs.get(name, 0.0), claim.end - claim.start)
+    return {name: each for name, each in runs.items() if each > policy.priority_halflife / 2}
 
 
 def _beta(seconds: float, halflife: float) -> float:

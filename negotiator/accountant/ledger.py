@@ -75,6 +75,8 @@ class Owed(NamedTuple):
     wasted: float = 0.0
     #: Those of a group, by name.
     submitters: Mapping[str, "Owed"] = {}
+    #: The usage, beyond its quota, that a group has been paid back with. Nobody may preempt it.
+    protected: float = 0.0
 
 
 class Spending(NamedTuple):
@@ -105,8 +107,8 @@ class Ledger:
     submitter_credit: Mapping[str, float] = field(default_factory=dict)
     #: By group. A restart forgets it, so no credit is earned while nothing negotiates.
     owed: Mapping[str, Owed] = field(default_factory=dict)
-    #: The longest run of a job that has ended, in seconds. It fades as credit does.
-    longest_run: float = 0.0
+    #: By submitter, the seconds of its longest job that has ended, if that is long. They fade.
+    longest_runs: Mapping[str, float] = field(default_factory=dict)
     #: The jobs that had reservations or held room in the last cycle. A restart forgets them.
     reserved: tuple[ReservedJob, ...] = ()
     #: By user, for those who own costly jobs. A restart forgets it.

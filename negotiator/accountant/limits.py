@@ -63,9 +63,13 @@ class LimitCounters:
         self._measures = {name.lower() for limit in limits for name in limit.caps}
         self._measures = (self._measures - {JOBS, SLOTS}) | {"cpus"}
         self.used: dict[Counter, float] = defaultdict(float)
+        #: The same by submitter, as the claims have it.
+        self.used_by: dict[tuple[Counter, str], float] = defaultdict(float)
         for holder, slots, shared in _jobs_of(claims) if limits else ():
             consumer = self.consumer(holder.submitter, holder.queue, holder.project)
-            self.charge(consumer, self.resources_in(slots, shared))
+            for counter, amount in self.amounts(consumer, self.resources_in(slots, shared)).items():
+                self.used[counter] += amount
+                self.used_by[counter, holder.submitter] += amount
 
     def consumer(self, submitter: str, queue: str | None, project: str | None) -> Consumer:
         """Return the consumer of a submitter's job.
@@ -110,6 +114,11 @@ class LimitCounters:
             else sum(resources[host].get(counter.measure, 0) for host in hosts)
             for counter, hosts in self.counters(consumer, resources).items()
         }
+
+    def amounts_of(self, claim: Claim) -> dict[Counter, float]:
+        """Return what the slots of a claim add to each counter."""
+        consumer = self.consumer(claim.submitter, claim.queue, claim.project)
+        return self.amounts(consumer, self.resources_in(claim.slots))
 
     def charge(self, consumer: Consumer, resources: ResourcesByHost) -> None:
         """Count a job that starts."""

@@ -6,6 +6,7 @@ submitters and for the descendants that it reaches through accepting groups only
 stops a group from importing it, but not from exporting its own.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from math import floor, inf
@@ -53,6 +54,24 @@ def in_whole_slots(
     sharing = _SurplusSharing(quotas, granted, unmet, round_robin, last_served)
     sharing.share(tree, spare)
     return Allocation(granted, unmet, frozenset(sharing.served))
+
+
+def divide_cap(
+    amount: float,
+    claims: Mapping[str, float],
+    weights: Mapping[str, float],
+    tree: GroupTree,
+    quotas: Mapping[Group, Quota],
+) -> dict[str, float]:
+    """Return each submitter's part of a cap. `weights` say how those of one group compare."""
+    groups, totals = list(map(tree.group_of, claims)), defaultdict[Group, float](float)
+    for name, group in zip(claims, groups, strict=True):
+        totals[group] += weights[name]
+    claimants = [
+        Claimant(claim, quotas[group].own * weights[name] / totals[group], last_served=0)
+        for (name, claim), group in zip(claims.items(), groups, strict=True)
+    ]
+    return dict(zip(claims, water_fill(amount, claimants)[0], strict=True))
 
 
 class _SurplusSharing:

@@ -16,6 +16,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from math import inf
 from typing import NamedTuple
 
+from negotiator.accountant.claim_totals import WeighedClaim
 from negotiator.accountant.concurrency import ConcurrencyLimits, parse_limits
 from negotiator.accountant.ledger import Ledger
 from negotiator.accountant.limits import JOBS, Counter
@@ -184,6 +185,26 @@ class Caps:
                     figures = used.get(counter, 0), wanted, counter.allowed
                     kind, given_back = Obstacle(counter.kind), freed.get(counter, 0)
                     yield Cap(kind, counter.limit, *figures, freed=given_back, counter=counter)
+
+    def may_bound(self, submitter: SubmitterState) -> bool:
+        """Return whether a ceiling or a cap on resources might apply to a submitter's jobs."""
+        return self.count_resources or bool(self._ceilings(submitter))
+
+    def used_by(self, submitter: str, cap: Cap) -> float:
+        """Return how much a submitter uses of a ceiling in weight, or of a cap on resources."""
+        if cap.counter and self._limit_usage:
+            return self._limit_usage.counters.used_by.get((cap.counter, submitter), 0.0)
+        return self._usage.submitters.get(submitter, 0.0)
+
+    def taken_by(self, cap: Cap, job: WeighedClaim) -> float:
+        """Return how much a running job takes of a quota, a ceiling or a limit."""
+        if cap.counter and self._limit_usage:
+            return self._limit_usage.counters.amounts_of(job.claim).get(cap.counter, 0.0)
+        name = job.claim.submitter
+        if cap.kind is Obstacle.CEILING:
+            return job.weight if name in self._counted_with(cap.name) else 0.0
+        is_below = any(group.name == cap.name for group in self._tree.group_of(name).path)
+        return job.weight if is_below else 0.0
 
     def ceiling_left(self, submitter: SubmitterState) -> float:
         """Return the weight after which the submitter's ceilings end its turn.

@@ -109,13 +109,10 @@ class LimitUsage:
 
     def freed(self, charge: Charge) -> Mapping[Counter, float]:
         """Return what the job's victims would give back to each counter."""
-        counters, freed = self.counters, dict[Counter, float]()
+        freed = dict[Counter, float]()
         for slot in charge.victims:
             if claim := self._evictable.get(slot.name):
-                victim = counters.consumer(claim.submitter, claim.queue, claim.project)
-                for counter, amount in counters.amounts(
-                    victim, counters.resources_in([slot])
-                ).items():
+                for counter, amount in self.counters.amounts_of(claim).items():
                     freed[counter] = freed.get(counter, 0) + amount
         return freed
 

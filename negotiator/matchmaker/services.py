@@ -63,7 +63,7 @@ def begin_cycle(
     weights = (job.weight for each in inputs.submitters if each.requests for job in each.backlog())
     least_cost = partitioning.least_cost(policy, lambda: inputs.slots.least_weight, weights)
     caps = Caps(inputs, usage, state.concurrency, state.limit_usage, least_cost)
-    fairness = Fairness(policy, inputs.tree, inputs.quotas, usage, attributes.priority)
+    fairness = Fairness(policy, inputs.tree, inputs.quotas, usage, inputs.ledger)
     nodes = Nodes(inputs.slots, state.matches, cache)
     # What a job would take of a node is a question of carving, under either set of rules.
     empty_pool = EmptyPool(nodes, Matcher(policy, evaluator, attributes.of_occupant, CARVED), cache)

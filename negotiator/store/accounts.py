@@ -28,7 +28,7 @@ def _header_fields(ledger: Ledger) -> dict[str, Any]:
         "last_served": dict(ledger.last_served),
         "group_credit": dict(ledger.group_credit),
         "submitter_credit": dict(ledger.submitter_credit),
-        "longest_run": ledger.longest_run,
+        "longest_runs": dict(ledger.longest_runs),
     }
 
 
@@ -65,7 +65,7 @@ def _header(fields: dict[str, Any]) -> Ledger:
     _require_numbers(ledger.updated, *ledger.last_served.values())
     _require_numbers(*(ledger.last_quotas or {}).values())
     credit = (*ledger.group_credit.values(), *ledger.submitter_credit.values())
-    if not all(map(math.isfinite, (*credit, ledger.longest_run))):
+    if not all(map(math.isfinite, (*credit, *ledger.longest_runs.values()))):
         raise ValueError("not finite")
     return ledger
 

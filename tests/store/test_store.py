@@ -35,7 +35,8 @@ def test_a_ledger_comes_back_as_it_was_saved(store):
     account = Account(1 / 3, factor=7.0, ceiling=2.0, resource_usage={"gpus": 0.1})
     submitters = {"a.zoë@x": account, "not\udcffunicode@x": Account()}
     ledger = Ledger(12.5, submitters, {"a": account}, {"a": 4.0}, {"a": 11.0})
-    ledger = replace(ledger, group_credit={"a": -1.5}, submitter_credit={"u": 2.5}, longest_run=9.0)
+    ledger = replace(ledger, group_credit={"a": -1.5}, submitter_credit={"u": 2.5})
+    ledger = replace(ledger, longest_runs={"u": 9.0})
     save_ledger(store, Ledger(1.0, {"deleted@x": Account()}))
     save_ledger(store, ledger)
     with closing(Store(store.path)) as again:

@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 from tests.support.saved_pools import json_of
 
+HOUR = 3600
+DAY = 24 * HOUR
+
 
 class Job(NamedTuple):
     submit: int
@@ -74,3 +77,13 @@ def held_at(runs, moment, prefix=""):
 def core_seconds(runs, start, end, prefix=""):
     own = (run for run in runs.values() if run.submitter.startswith(prefix))
     return sum(run.cores * max(0, min(end, run.end) - max(start, run.start)) for run in own)
+
+
+def stream(name, count, **others):
+    group, _, user = name.rpartition(".")
+    own = {"user": user, "count": count, "runtime": "1h-5h"} | others
+    return own | ({"group": group} if group else {})
+
+
+def mean_cores(runs, prefix, start=12 * HOUR, end=48 * HOUR):
+    return core_seconds(runs, start, end, prefix) / (end - start)

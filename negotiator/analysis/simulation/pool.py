@@ -1,16 +1,22 @@
 """The `Pool` of a simulation: hosts, a queue, and jobs that end when their recorded time is up."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from heapq import heappop, heappush
 from math import ceil, inf
 from typing import NamedTuple
 
 from sortedcontainers import SortedList
 
+from negotiator.accountant.dominant import totals_of
+from negotiator.accountant.ledger import Ledger
+from negotiator.accountant.limits import ANYWHERE, Counter, LimitCounters
 from negotiator.analysis.simulation.results import SimulatedRun
 from negotiator.analysis.simulation.workload import JobResources, TraceJob
 from negotiator.expr import ClassAd
 from negotiator.expr.attribute import Attribute
+from negotiator.groups.tree import GroupTree
+from negotiator.matchmaker.caps import limits_of
+from negotiator.matchmaker.charges import requested
 from negotiator.matchmaker.outcome import Outcome
 from negotiator.model import attributes as attr
 from negotiator.model.autoclusters import QueuedJob, Significance, queued
@@ -30,6 +36,8 @@ class SimulatedJob(NamedTuple):
     job: TraceJob
     representative: QueuedJob
     cores: int
+    #: As in `SimulatedRun`.
+    capped: Mapping[Counter, float]
 
 
 class SimulatedPool:
@@ -41,8 +49,10 @@ class SimulatedPool:
         slots = self.inventory.whole_slots()
         self._significance = Significance(slots, policy.matching_expressions, policy.job_constraint)
         self._widest = max(slot.ad.number("cpus") for slot in slots)
+        self._totals = totals_of(slots)
+        self._limits = LimitCounters(limits_of(policy, Ledger()), GroupTree(policy), ())
         self._representatives: dict[
-            tuple[str, JobResources, float | None], tuple[QueuedJob, int]
+            tuple[str, JobResources, float | None], tuple[QueuedJob, int, Mapping[Counter, float]]
         ] = {}
         self.jobs: dict[JobId, SimulatedJob] = {}
         self._running: dict[JobId, SimulatedRun] = {}
@@ -65,8 +75,18 @@ class SimulatedPool:
                 (layout.cores for layout in layouts_of(representative.ad)),
                 default=job.resources.cores,
             )
-            self._representatives[key] = representative, cores
+            self._representatives[key] = representative, cores, self._capped(representative)
         return SimulatedJob(job, *self._representatives[key])
+
+    def _capped(self, job: QueuedJob) -> dict[Counter, float]:
+        """Return what a job counts for under limits, and of the pool's resources besides cores."""
+        name, asked = job.submitter, requested(job.ad)
+        consumer = self._limits.consumer(name, *map(job.ad.string, (attr.QUEUE, attr.PROJECT)))
+        return self._limits.amounts(consumer, {ANYWHERE: asked}) | {
+            Counter("the pool", resource, total, user=name): asked[resource]
+            for resource, total in self._totals.items()
+            if resource in asked and resource != attr.CPUS
+        }
 
     def _ad(self, submitter: str, resources: JobResources, time_limit: float | None) -> ClassAd:
         cores, memory, gpus, others = resources
@@ -134,12 +154,12 @@ class SimulatedPool:
             self.submit(victim, self.jobs[victim])
         self.backlog.discard(lease.job for lease in leases)
         for match, lease in zip(outcome.matches, leases, strict=True):
-            job, representative, size = self.jobs[lease.job]
+            job, representative, size, capped = self.jobs[lease.job]
             inventory.occupy(lease, representative.ad)
             times = job.submit, now, now + job.runtime
             held = lease.total(CPUS), lease.total("GPUs"), match.cost
             run = self._running[lease.job] = SimulatedRun(
-                job.name, representative.submitter, *times, *held
+                job.name, representative.submitter, *times, *held, capped
             )
             self._idle_sizes.remove(size)
             self._free_cores -= run.cores

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from negotiator.accountant.history import UsageSeries
 from negotiator.accountant.ledger import Ledger
+from negotiator.accountant.limits import Counter
 from negotiator.accountant.priorities import factor, steady_share
 from negotiator.analysis.simulation.shortfalls import JobSpan, Key, ShareReceived, shares_received
 from negotiator.groups.quotas import Quota
@@ -31,6 +32,8 @@ class SimulatedRun(NamedTuple):
     cores: float
     gpus: float
     weight: float
+    #: What it counts for under each cap that its submitter could not pass.
+    capped: Mapping[Counter, float] = {}
     preempted: bool = False
 
 
@@ -163,7 +166,7 @@ def _spans(runs: Sequence[SimulatedRun]) -> list[JobSpan]:
     spans, stopped = [], dict[str, float]()
     for run in runs:
         queued = stopped.pop(run.job, run.submit)
-        spans.append(JobSpan(run.submitter, queued, run.start, run.end, run.weight))
+        spans.append(JobSpan(run.submitter, queued, run.start, run.end, run.weight, run.capped))
         if run.preempted:
             stopped[run.job] = run.end
     return spans

@@ -2,6 +2,7 @@
 
 It is judged from the runs alone, whatever the rules, at evenly spaced moments. At each, a group is
 owed its allocation for the jobs that ran or waited, and its users divide that by their factors.
+Nobody is owed more than its part of a ceiling or a limit, nor more memory or GPUs than there are.
 """
 
 from collections import defaultdict
@@ -11,7 +12,8 @@ from math import ceil
 from typing import NamedTuple
 
 from negotiator.accountant.credit import is_short
-from negotiator.groups.allocation import allocate
+from negotiator.accountant.limits import Counter
+from negotiator.groups.allocation import allocate, divide_cap
 from negotiator.groups.quotas import Quota
 from negotiator.groups.sharing import Claimant, water_fill
 from negotiator.groups.tree import Group, GroupTree
@@ -28,6 +30,41 @@ class JobSpan(NamedTuple):
     start: float
     end: float
     weight: float
+    capped: Mapping[Counter, float]
+
+
+class _Demand:
+    """The weight of the jobs that run or wait, by user: in all, and under each cap."""
+
+    def __init__(self) -> None:
+        self._weights: dict[str, float] = {}
+        #: By cap and user, the amount and the weight.
+        self._under: dict[Counter, dict[str, tuple[float, float]]] = defaultdict(dict)
+
+    def add(self, span: JobSpan, sign: int) -> None:
+        """Count a job that comes, or with a `sign` of -1 one that goes."""
+        name, change = span.submitter, sign * span.weight
+        if (left := self._weights.pop(name, 0.0) + change) > TOLERANCE:
+            self._weights[name] = left
+        for counter, wanted in span.capped.items():
+            amount, weight = self._under[counter].pop(name, (0.0, 0.0))
+            if (amount := amount + sign * wanted) > TOLERANCE:
+                self._under[counter][name] = amount, weight + change
+
+    def within_caps(
+        self, weights: Mapping[str, float], tree: GroupTree, quotas: Mapping[Group, Quota]
+    ) -> dict[str, float]:
+        """Return each user's demand, less what is beyond its part of some cap."""
+        beyond: dict[str, float] = defaultdict(float)
+        for counter, users in self._under.items():
+            claims = {name: amount for name, (amount, _) in users.items()}
+            if sum(claims.values()) > counter.allowed:
+                for name, part in divide_cap(
+                    counter.allowed, claims, weights, tree, quotas
+                ).items():
+                    amount, weight = users[name]
+                    beyond[name] = max(beyond[name], weight * (1 - part / amount))
+        return {name: max(0.0, weight - beyond[name]) for name, weight in self._weights.items()}
 
 
 @dataclass(slots=True)
@@ -65,18 +102,20 @@ def shares_received(
     start = min((span.queued for span in spans), default=0.0)
     if not (step := (max((span.end for span in spans), default=0.0) - start) / MOMENTS):
         return found
-    changes: dict[int, list[tuple[str, float, float]]] = defaultdict(list)
-    for name, queued, began, end, weight in spans:
-        for time, *change in ((queued, weight, 0), (began, 0, weight), (end, -weight, -weight)):
-            changes[ceil((time - start) / step - 0.5)].append((name, change[0], change[1]))
-    demand, usage = defaultdict[str, float](float), defaultdict[str, float](float)
+    changes: dict[int, list[tuple[JobSpan, int, int]]] = defaultdict(list)
+    for span in spans:
+        for time, comes, starts in ((span.queued, 1, 0), (span.start, 0, 1), (span.end, -1, -1)):
+            changes[ceil((time - start) / step - 0.5)].append((span, comes, starts))
+    demand, usage = _Demand(), defaultdict[str, float](float)
     figures: Mapping[Key, Sequence[float]] = {}
     for moment in range(MOMENTS):
-        for name, wanted, held in changes.get(moment, ()):
-            demand[name], usage[name] = demand[name] + wanted, usage[name] + held
+        for span, comes, starts in changes.get(moment, ()):
+            usage[span.submitter] += starts * span.weight
+            if comes:
+                demand.add(span, comes)
         if moment in changes:
-            demand = defaultdict(float, {n: d for n, d in demand.items() if d > TOLERANCE})
-            figures = _summed(_owed(demand, tree, quotas, weights), usage, tree)
+            wanted = demand.within_caps(weights, tree, quotas)
+            figures = _summed(_owed(wanted, tree, quotas, weights), usage, tree)
         for key, (held, owed) in figures.items():
             found[key].add(moment, step, held, owed)
     return found

@@ -35,7 +35,7 @@ class WaitExplainer:
     def _as_in_the_trace(self, reason: Reason) -> Reason:
         """Name the job that holds a reservation as the workload does."""
         jobs = self._pool.jobs.items() if reason.kind is Obstacle.RESERVATION else ()
-        for number, (job, _, _) in jobs:
+        for number, (job, *_) in jobs:
             if str(number) == reason.name:
                 message = reason.message.replace(f"job {number}", f"job {job.name}")
                 return reason._replace(message=message, name=job.name)

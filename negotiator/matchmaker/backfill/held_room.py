@@ -39,7 +39,7 @@ class _Held(NamedTuple):
 
     job: JobId
     charge: Charge
-    #: Empty if the job lacks only room under a quota.
+    #: Empty if the job lacks only room under a cap.
     taken: Taken
     #: When the room will be free at the latest; infinity if time limits do not say.
     start: float
@@ -87,7 +87,7 @@ class HeldRoom(Reservations):
             charge = Charge(submitter, pending, MatchCost(pending.weight), limits, resources)
             caps = list(self._caps.on(charge))
             full = list(filter(self._is_full, caps))
-            if bar := next((cap for cap in full if not self._will_have_room(cap, submitter)), None):
+            if bar := next((cap for cap in full if not self._will_have_room(cap, charge)), None):
                 if not (bar.counter and self._caps.depend_on_hosts(submitter, pending)):
                     return
             elif full or start > self._now:  # Otherwise something else is against it here.
@@ -175,7 +175,7 @@ class HeldRoom(Reservations):
             return None
         hosts = sorted({self._nodes.at_start[node].host for node in held.taken})
         where = f"on {hosts[0]}" if len(hosts) == 1 else f"on {len(hosts):,} hosts"
-        where = where if hosts else "under its group's quota"
+        where = where if hosts else "under a quota, a ceiling or a limit"
         message = f"room is held {where} for job {held.job}, {self._when(held.expected_start)}"
         return Reason(Obstacle.RESERVATION, message, str(held.job))
 
@@ -211,12 +211,21 @@ class HeldRoom(Reservations):
             for held in self._all
         ]
 
-    def _will_have_room(self, cap: Cap, submitter: SubmitterState) -> bool:
-        """Return whether a full cap is a quota under which other submitters' jobs will end."""
-        if cap.kind is not Obstacle.GROUP_QUOTA or cap.counter:
+    def _will_have_room(self, cap: Cap, charge: Charge) -> bool:
+        """Return whether a full cap will admit a job, once those that are worth waiting for end.
+
+        The end of one of its submitter's that takes as much of the cap would be no gain.
+        """
+        if cap.kind is Obstacle.CONCURRENCY_LIMIT:
             return False
-        own = self._inputs.claim_totals.get(submitter.name)
-        return (own.weight if own else 0) + cap.wanted + self._kept_under(cap) <= cap.allowed
+        taken, endless = partial(self._caps.taken_by, cap), self._occupancy.endless
+        totals = self._inputs.claim_totals.get(charge.submitter.name)
+        own = (taken(each) for each in (totals.live if totals else ()) if each.claim not in endless)
+        staying = sum([each for each in own if each >= cap.wanted]) + sum(
+            map(taken, endless.values())
+        )
+        started = charge.pending.matched * cap.wanted
+        return not cap._replace(used=staying + started).is_exceeded(self._kept_under(cap))
 
     def _keep(self, held: _Held, under: Sequence[Cap]) -> None:
         self._all.append(held)

@@ -1,7 +1,7 @@
 """The running jobs by node, and when each can be expected to give its room back.
 
-A job that has run for longer than a half-life, and twice as long as any that has lately ended, is
-taken never to end, unless its time limit is near. Nobody waits for its room.
+A job that has run for longer than a half-life, and twice as long as any of its submitter's that has
+lately ended, is taken never to end, unless its time limit is near. Nobody waits for its room.
 """
 
 from collections import defaultdict
@@ -10,6 +10,7 @@ from functools import cached_property
 from math import inf
 from typing import NamedTuple
 
+from negotiator.accountant.claim_totals import WeighedClaim
 from negotiator.matchmaker.backfill.timeline import RunningJob
 from negotiator.matchmaker.inputs import CycleInputs
 from negotiator.matchmaker.placement.nodes import Nodes, resources_of
@@ -42,7 +43,7 @@ class Occupancy:
 
     def __init__(self, inputs: CycleInputs, nodes: Nodes) -> None:
         self._inputs, self._nodes, self._now = inputs, nodes, inputs.evaluator.now
-        self._patience = max(inputs.policy.priority_halflife, 2 * inputs.ledger.longest_run)
+        self._halflife, self._longest = inputs.policy.priority_halflife, inputs.ledger.longest_runs
 
     def on(self, node: int) -> Sequence[Occupant]:
         """Return the jobs on a node."""
@@ -61,8 +62,17 @@ class Occupancy:
 
     def will_end(self, job: Occupant) -> bool:
         """Return whether a job is worth waiting for."""
-        is_young = job.start is None or self._now - job.start <= self._patience
-        return is_young or abs(job.end - self._now) <= self._patience
+        patience = max(self._halflife, 2 * self._longest.get(job.claim.submitter, 0.0))
+        is_young = job.start is None or self._now - job.start <= patience
+        return is_young or abs(job.end - self._now) <= patience
+
+    @cached_property
+    def endless(self) -> Mapping[Claim, WeighedClaim]:
+        """The claims of the jobs that are not worth waiting for."""
+        jobs = (job for own in self.by_node.values() for job in own)
+        found = {job.claim for job in jobs if not self.will_end(job)}
+        live = (each for own in self._inputs.claim_totals.values() for each in own.live)
+        return {each.claim: each for each in live if each.claim in found} if found else {}
 
     def as_running(self, by_node: Mapping[int, Sequence[Occupant]]) -> list[RunningJob]:
         """Return some of the jobs as a timeline takes them, in the order of their claims."""

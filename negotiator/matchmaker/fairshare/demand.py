@@ -1,22 +1,23 @@
 """The idle jobs that could run if other jobs made room. Only they are owed anything.
 
-A job could not run if no slot would have it even in an empty pool, if a ceiling or a limit is
-against it, or if a quota is too small for it. Nor can more of a kind run than their slots hold.
+A job could not run if no slot would have it even in an empty pool, if a cap is too small for it, or
+if a concurrency limit is full. Nor can more of a kind run than their slots or their caps hold.
 A job whose expressions are too costly to look into for free is not counted.
 """
 
-from collections.abc import Callable, Hashable
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import islice
 from math import ceil, inf
 from typing import NamedTuple, TypeVar
 
 from negotiator.matchmaker.backfill.occupancy import Occupancy
-from negotiator.matchmaker.caps import Caps
-from negotiator.matchmaker.charges import least_charge, requested
+from negotiator.matchmaker.caps import Cap, Caps
+from negotiator.matchmaker.charges import Charge, least_charge, requested
 from negotiator.matchmaker.index.slot_index import SlotIndex
 from negotiator.matchmaker.inputs import CycleInputs
 from negotiator.matchmaker.matching.negotiator_attributes import NegotiatorAttributes
-from negotiator.matchmaker.matching.offers import MatchCost, MatchRequest
+from negotiator.matchmaker.matching.offers import MatchRequest
 from negotiator.matchmaker.outcome import Obstacle
 from negotiator.matchmaker.placement.empty_pool import EmptyPool, read_by_requests
 from negotiator.matchmaker.placement.layouts import LayoutProblem, limits_for, with_unused
@@ -29,8 +30,8 @@ from negotiator.model.figures import TOLERANCE
 
 _T = TypeVar("_T")
 
-#: A job is wider than another if it is more than so many times its size.
-WIDER = 1.25
+#: A job is not wide in a resource of which it asks less than this part of its `size`.
+_MINOR = 0.5
 #: So many kinds of a submitter's jobs are looked into. If they could all run, so can the rest,
 #: and if so many could not, nor can the rest.
 _MOST_KINDS = 10
@@ -52,6 +53,8 @@ class Runnable(NamedTuple):
     size: float
     #: False if it is taken on trust, because no share reaches so far down the queue.
     is_sure: bool
+    #: The ceilings and the caps on resources that each would count against.
+    caps: Sequence[Cap]
 
 
 class Demand:
@@ -66,7 +69,7 @@ class Demand:
         empty_pool: EmptyPool,
         occupancy: Occupancy,
     ) -> None:
-        self._inputs, self._attributes, self._caps = inputs, attributes, caps
+        self._inputs, self._attributes, self.caps = inputs, attributes, caps
         self._slots_left, self._empty_pool, self._occupancy = slots_left, empty_pool, occupancy
         self._problems: dict[PendingRequest, LayoutProblem | None] = {}
         self._known: dict[PendingRequest, float] = {}
@@ -74,6 +77,7 @@ class Demand:
         self._without_slots: set[PendingRequest] = set()
         self._shapes: dict[PendingRequest, tuple[Amounts, float, float]] = {}
         self._totals: dict[str, float] = {}
+        self._found_caps: dict[PendingRequest, Sequence[Cap]] = {}
 
     def of(self, submitter: SubmitterState, enough: float) -> list[Runnable]:
         """Return a submitter's jobs that could run, in order, up to the weight of the pool.
@@ -82,34 +86,44 @@ class Demand:
         """
         found: list[Runnable] = []
         kinds: dict[Hashable, float] = {}
-        wanted, allowed, is_sure = 0.0, self._ceiling_left(submitter), True
+        under: dict[Hashable, float] = defaultdict(float)
+        wanted, is_sure, is_capped = 0.0, True, self.caps.may_bound(submitter)
         for pending in submitter.backlog():
-            kind, (amounts, size, weight) = pending.request.autocluster, self._shape(pending)
-            if kind not in kinds:
+            if (kind := pending.request.autocluster) not in kinds:
                 if len(kinds) - len(found) >= _MOST_KINDS:
                     break
                 is_sure = wanted < enough
                 if is_sure and pending not in self._known and len(found) < _MOST_KINDS:
                     self._known[pending] = self._most(submitter, pending)
-                    amounts, size, weight = self._shape(pending)
                 kinds[kind] = self._known.get(pending, inf)
-            most = min(pending.left, kinds[kind])
-            if weight > 0:
-                most = min(most, (allowed - wanted) / weight + TOLERANCE)
-            if (jobs := int(most)) > 0:
-                found.append(Runnable(submitter, pending, jobs, weight, amounts, size, is_sure))
+            caps = self._caps_on(submitter, pending) if is_capped else ()
+            most = [(cap.allowed - under[cap.key] + TOLERANCE) / cap.wanted for cap in caps]
+            if (jobs := int(min(pending.left, kinds[kind], *most))) > 0:
+                amounts, size, weight = self._shape(pending)
+                found.append(
+                    Runnable(submitter, pending, jobs, weight, amounts, size, is_sure, caps)
+                )
                 kinds[kind] -= jobs
+                for cap in caps:
+                    under[cap.key] += jobs * cap.wanted
                 if (wanted := wanted + jobs * weight) >= self._inputs.slots.size_for_quotas:
                     break
         return found
 
-    def narrowest(self, submitter: SubmitterState) -> float:
-        """Return the least `size` of a submitter's idle jobs, but for those known not to run."""
+    def narrowest(self, submitter: SubmitterState) -> Amounts:
+        """Return the least amounts of a submitter's idle jobs, but for those known not to run."""
         kinds = {pending.request.autocluster: pending for pending in submitter.backlog()}
         for pending in submitter.backlog():
             if self._known.get(pending, inf) < 1:
                 kinds.pop(pending.request.autocluster, None)
-        return min([self._shape(pending)[1] for pending in kinds.values()], default=inf)
+        return least_of([self._shape(pending)[0] for pending in kinds.values()])
+
+    def is_wider(self, each: Runnable, than: Amounts) -> bool:
+        """Return whether a job would not fit in a hole of these amounts."""
+        return any(
+            amount > than.get(name, 0) and amount / self.total(name) >= _MINOR * each.size
+            for name, amount in each.amounts.items()
+        )
 
     def fit_now(self, each: Runnable, jobs: int, room_on: Callable[[int], Amounts]) -> bool:
         """Return whether so many ordinary jobs fit on free slots, given each node's room."""
@@ -161,19 +175,24 @@ class Demand:
         request = self._attributes.request(submitter, pending, submitter.group)
         return self._inputs.evaluator.try_for(submitter.origin, pending.request, work, request)
 
-    def _ceiling_left(self, submitter: SubmitterState) -> float:
-        caps = self._caps.on_weight(submitter, MatchCost(0.0))
-        return min((c.allowed - c.used for c in caps if c.kind is Obstacle.CEILING), default=inf)
+    def _caps_on(self, submitter: SubmitterState, pending: PendingRequest) -> Sequence[Cap]:
+        if pending not in self._found_caps:
+            charge, caps = _least_charge(submitter, pending), self.caps
+            ceilings = (
+                c for c in caps.on_weight(submitter, charge.cost) if c.kind is Obstacle.CEILING
+            )
+            found = [*ceilings, *caps.on_resources(charge)]
+            self._found_caps[pending] = [cap for cap in found if cap.wanted > 0]
+        return self._found_caps[pending]
 
     def _most(self, submitter: SubmitterState, pending: PendingRequest) -> float:
         """Return how many more jobs like a request's could run."""
-        limits, most = pending.concurrency_limits or "", inf
-        limits = limits_for(pending.layouts[0], limits) if pending.layouts else limits
-        for cap in self._caps.on(least_charge(submitter, pending, limits)):
+        most = inf
+        for cap in self.caps.on(_least_charge(submitter, pending)):
             if cap.wanted > 0:
-                # Other submitters' jobs will make room under a quota that they share.
-                left = cap.allowed - (0 if cap.kind is Obstacle.GROUP_QUOTA else cap.used)
-                most = min(most, (left + TOLERANCE) / cap.wanted)
+                # Room can be held under any other cap, until running jobs have left it.
+                used = cap.used if cap.kind is Obstacle.CONCURRENCY_LIMIT else 0
+                most = min(most, (cap.allowed - used + TOLERANCE) / cap.wanted)
         if most < 1:
             return 0
         kind = pending.request.autocluster
@@ -241,6 +260,18 @@ class Demand:
             each = cache.each(f"{resource} of slots", slots, lambda s: [amount_in(s.ad, resource)])
             self._totals[resource] = sum([amount for (amount,) in each]) or inf
         return self._totals[resource]
+
+
+def least_of(kinds: Iterable[Amounts]) -> Amounts:
+    """Return the least amount of each resource that all of some jobs ask for."""
+    first, *others = list(kinds) or [{}]
+    return {name: min([n, *(each.get(name, 0) for each in others)]) for name, n in first.items()}
+
+
+def _least_charge(submitter: SubmitterState, pending: PendingRequest) -> Charge:
+    limits = pending.concurrency_limits or ""
+    limits = limits_for(pending.layouts[0], limits) if pending.layouts else limits
+    return least_charge(submitter, pending, limits)
 
 
 def _times(room: Amounts, amounts: Amounts) -> float:

@@ -8,9 +8,12 @@ from collections.abc import Sequence
 from math import floor
 
 from negotiator.matchmaker.backfill.occupancy import Occupancy
-from negotiator.matchmaker.fairshare.demand import WIDER, Demand, Runnable
+from negotiator.matchmaker.fairshare.demand import Demand, Runnable
 from negotiator.matchmaker.fairshare.targets import Share
 from negotiator.matchmaker.inputs import CycleInputs
+
+#: A job weighs too little for a resource if its part of that is so many times its part by weight.
+_UNDERPRICED = 1.25
 
 
 class ResourceShares:
@@ -33,7 +36,7 @@ class ResourceShares:
         keys = []
         for resource, amount in each.amounts.items():
             total = self._demand.total(resource)
-            is_underpriced = amount / total * size > WIDER * each.weight
+            is_underpriced = amount / total * size > _UNDERPRICED * each.weight
             if is_underpriced and len(self._wanted_by[resource]) > 1:
                 keys.append(key := (name, resource))
                 if key not in counted:

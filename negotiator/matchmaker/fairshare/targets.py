@@ -21,6 +21,7 @@ from negotiator.groups.allocation import allocate
 from negotiator.groups.order import sort_key
 from negotiator.groups.sharing import Claimant, water_fill
 from negotiator.groups.tree import Group
+from negotiator.matchmaker.fairshare.cap_shares import beyond_caps
 from negotiator.matchmaker.fairshare.demand import Demand, Runnable
 from negotiator.matchmaker.inputs import CycleInputs
 from negotiator.matchmaker.submitters import SubmitterState
@@ -38,6 +39,8 @@ class Share:
 
     usage: float = 0.0
     demand: float = 0.0
+    #: The part of that which is within its parts of any ceilings and limits.
+    claim: float = 0.0
     #: The weight of its heaviest job that could run.
     heaviest: float = 0.0
     owed: float = 0.0
@@ -46,6 +49,11 @@ class Share:
     runnable: list[Runnable] = field(default_factory=list)
     #: A group's, by name.
     submitters: dict[str, "Share"] = field(default_factory=dict)
+
+    @property
+    def is_in_credit(self) -> bool:
+        """Whether it is being paid back."""
+        return self.target > self.owed + TOLERANCE
 
     @property
     def lightest_idle(self) -> float:
@@ -123,8 +131,21 @@ class Targets:
             bound = banked * max(self._inputs.quotas[group].own, share.owed, share.heaviest)
             is_waiting = any(each.is_waiting for each in own.values())
             lost = sum([each.wasted for each in own.values()])
-            owed[group.key] = Owed(share.owed, is_waiting, bound, lost, own)
+            protected = self._protected(group, share)
+            owed[group.key] = Owed(share.owed, is_waiting, bound, lost, own, protected)
         return owed if any(each.is_waiting for each in owed.values()) else {}
+
+    def _protected(self, group: Group, share: Share) -> float:
+        """Return the usage of a group that has passed its quota by one job, to be paid back.
+
+        Otherwise that job would be preempted, and a quota smaller than a job would have no turn.
+        """
+        last, used = self._inputs.ledger.owed.get(group.key), self._usage.own[group]
+        if last and 0 < last.protected <= share.usage + TOLERANCE:
+            return last.protected
+        quota = self._inputs.quotas[group].own
+        has_passed = share.usage < quota < used < quota + share.heaviest
+        return used if has_passed and share.is_in_credit else 0.0
 
     def _is_contested(self) -> bool:
         """Return whether jobs wait, and they and the running ones are not all of one kind."""
@@ -157,19 +178,26 @@ class Targets:
                 share.demand += each.jobs * each.weight
                 weight = each.weight if each.is_sure else min(each.weight, share.usage)
                 share.heaviest = max(share.heaviest, weight)
+        waiting = (each for share in shares.values() for each in share.runnable)
+        beyond = beyond_caps(waiting, self.demand.caps, self._inputs)
         groups: dict[Group, Share] = defaultdict(Share)
         for name, share in sorted(shares.items()):
             if share.demand > 0:
+                share.claim = max(0.0, share.demand - beyond.submitters.get(name, 0.0))
                 group = groups[self._inputs.tree.group_of(name)]
                 group.submitters[name] = share
                 group.usage, group.demand = group.usage + share.usage, group.demand + share.demand
+                group.claim += share.claim
                 group.heaviest = max(group.heaviest, share.heaviest)
+        for each_group, excess in beyond.groups.items():
+            if each_group in groups:
+                groups[each_group].demand -= excess
         return dict(groups)
 
     def _allocate(self, groups: Mapping[Group, Share]) -> None:
         """Set what each group is owed, and cut its demand to its hard quotas."""
         tree, quotas = self._inputs.tree, self._inputs.quotas
-        demand = dict.fromkeys(tree.groups, 0.0) | {g: each.demand for g, each in groups.items()}
+        demand = dict.fromkeys(tree.groups, 0.0) | {g: each.claim for g, each in groups.items()}
         granted = allocate(tree, quotas, demand).granted
         owed, size = [granted[group] for group in groups], self._inputs.slots.size_for_quotas
         if (total := sum(owed)) > size + TOLERANCE:  # The quotas are oversubscribed.
@@ -178,7 +206,8 @@ class Targets:
                 keys = [self._sort_key(group, granted[group]) for group in groups]
                 owed = _in_order(size, [granted[group] for group in groups], keys)
         for (group, share), amount in zip(groups.items(), owed, strict=True):
-            hard = [quotas[each].subtree for each in group.path if not each.policy.accept_surplus]
+            bounding = () if group.policy.autoregroup else group.path
+            hard = [quotas[each].subtree for each in bounding if not each.policy.accept_surplus]
             share.owed, share.demand = amount, max(amount, min([share.demand, *hard]))
 
     def _sort_key(self, group: Group, allocation: float) -> float:
@@ -197,7 +226,7 @@ class Targets:
             return
         states = [self._states.get(name) for name in shares]
         priorities = [state.priority if state else inf for state in states]
-        demands = [share.demand for share in shares.values()]
+        demands = [share.claim for share in shares.values()]
         floors = [min(s.account.floor, d) if s else 0 for s, d in zip(states, demands, strict=True)]
         if self._policy.ignore_user_priorities:
             owed = _in_order(group.owed, demands, priorities)

@@ -1,13 +1,13 @@
 """Wide jobs go first, for those who are short of their target: they start, or room is held.
 
-Otherwise each hole that opens would go to a narrow job, and never grow. A job is *wide* if some
-waiting job takes clearly less of the pool's resources. It is *due* if its submitter would be no
-more than half of it over its target. The widest go first, but each submitter's in its own order.
+Otherwise each hole that opens would go to a narrow job, and never grow. A job is *wide* if it
+would not fit in the hole that some other waiting job leaves. It is *due* if its submitter would be
+no more than half of it over its target. The widest go first, but each submitter's in its own order.
 Where room is ample, a job waits for its ordinary turn.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, partial
 from heapq import heapify, heappop, heapreplace
 from itertools import takewhile
@@ -18,7 +18,8 @@ from typing import NamedTuple
 from negotiator.groups.tree import Group
 from negotiator.matchmaker.backfill.occupancy import Occupancy
 from negotiator.matchmaker.backfill.reservations import Reservations
-from negotiator.matchmaker.fairshare.demand import WIDER, Demand, Runnable
+from negotiator.matchmaker.charges import least_charge
+from negotiator.matchmaker.fairshare.demand import Demand, Runnable, least_of
 from negotiator.matchmaker.fairshare.resource_shares import ResourceShares
 from negotiator.matchmaker.fairshare.targets import Share
 from negotiator.matchmaker.inputs import CycleInputs
@@ -28,6 +29,7 @@ from negotiator.matchmaker.placement.solver.problem import CORES, lacking
 from negotiator.matchmaker.services import Services
 from negotiator.matchmaker.state import CycleState
 from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
+from negotiator.model.figures import TOLERANCE
 
 #: A job for which room is draining stays due unless this much of it would be over the target.
 #: Letting go any sooner would waste the drain.
@@ -89,21 +91,30 @@ def _due_jobs(
     """Return the wide jobs that are due, in order."""
     waiting = [e for g in groups.values() for own in g.submitters.values() for e in own.runnable]
     narrowest = {own: demand.narrowest(own) for own in {each.submitter for each in waiting}}
-    wide = WIDER * min(narrowest.values(), default=0)
-    if not any(each.size > wide for each in waiting):
+    is_wide = partial(demand.is_wider, than=least_of(narrowest.values()))
+    if not any(map(is_wide, waiting)):
         return []
+
+    def is_overtaken(first: Runnable, share: Share) -> bool:
+        has_narrower = demand.is_wider(first, narrowest[first.submitter])
+        return has_narrower and _could_swap(first, share, occupancy)
+
     had_room = Counter(job.submitter for job in inputs.ledger.reserved)
     resources = ResourceShares(inputs, waiting, demand, occupancy)
     safe = checks.fairness.safe_weights((each.submitter.group, each.weight) for each in waiting)
     found: list[_Due] = []
     for group, whole in groups.items():
-        counts, left = _short_by(whole, narrowest, had_room, occupancy), safe(group)
+        counts, left = _short_by(whole, had_room, is_overtaken), safe(group)
+        if whole.is_in_credit and left > TOLERANCE:  # One job may pass the quota, and is protected.
+            left += max(0.0, whole.heaviest - 2 * TOLERANCE)
         for share in whole.submitters.values():
             own: list[tuple[Runnable, int]] = []
             for each in share.runnable:
-                if (due := counts[each.pending]) and each.size > wide:
+                if (due := counts[each.pending]) and is_wide(each):
                     jobs = resources.allow(each, floor(min(due, left / each.weight)), whole, share)
-                    own, left = own + [(each, jobs)] * (jobs > 0), left - jobs * each.weight
+                    if jobs > 0:
+                        own.append((each, jobs))
+                        left -= jobs * each.weight
                     if jobs < due:
                         break
             found += _in_own_order(own, share)
@@ -120,18 +131,20 @@ def _in_own_order(own: Sequence[tuple[Runnable, int]], share: Share) -> Iterable
 
 
 def _short_by(
-    group: Share,
-    narrowest: Mapping[SubmitterState, float],
-    had_room: Mapping[str, int],
-    occupancy: Occupancy,
+    group: Share, had_room: Mapping[str, int], is_overtaken: Callable[[Runnable, Share], bool]
 ) -> Counter[PendingRequest]:
     """Return how many jobs of each request would bring a group's submitters to their targets."""
     counts: Counter[PendingRequest] = Counter()
     short, behind = group.target - group.usage, []
     for number, share in enumerate(group.submitters.values()):
         own = share.target - share.usage
-        for each, least in _with_least(share, narrowest, had_room, occupancy):
-            weight = each.weight
+        for each in (each for each in share.runnable if each.weight > 0):
+            weight, least = each.weight, 0
+            if each is share.runnable[0]:
+                # Due in any case: those for which room already drains, or one that its owner's
+                # narrower jobs would overtake for ever.
+                draining = min(had_room[each.submitter.name], floor(own / weight + _STILL_DUE))
+                least = draining if draining > 0 else int(is_overtaken(each, share))
             jobs = counts[each.pending] = min(each.jobs, max(least, floor(own / weight + 0.5)))
             own, short = own - jobs * weight, short - jobs * weight
             if jobs < each.jobs:
@@ -147,28 +160,6 @@ def _short_by(
             counts[each.pending], short = counts[each.pending] + 1, short - weight
             heapreplace(behind, (key + weight, number, each))
     return counts
-
-
-def _with_least(
-    share: Share,
-    narrowest: Mapping[SubmitterState, float],
-    had_room: Mapping[str, int],
-    occupancy: Occupancy,
-) -> Iterator[tuple[Runnable, int]]:
-    """Yield a submitter's requests that weigh anything, with how many jobs are due in any case.
-
-    Those of its first request are: the jobs for which room already drains, and one that its own
-    narrower jobs would overtake for ever.
-    """
-    short = share.target - share.usage
-    for index, each in enumerate(share.runnable):
-        least = 0
-        if index == 0 and each.weight > 0:
-            least = min(had_room[each.submitter.name], floor(short / each.weight + _STILL_DUE))
-            if least < 1 and each.size > WIDER * narrowest[each.submitter]:
-                least = int(_could_swap(each, share, occupancy))
-        if each.weight > 0:
-            yield each, max(0, least)
 
 
 def _could_swap(first: Runnable, share: Share, occupancy: Occupancy) -> bool:
@@ -187,6 +178,10 @@ def _has_ample_room(
 ) -> bool:
     """Return whether the caps, and the free room that nobody holds, admit more than these jobs."""
     more = MatchCost(each.weight * (jobs + 1))
-    if any(cap.is_exceeded() for cap in checks.caps.hard_on_weight(each.submitter, more)):
+    caps = checks.caps
+    if any(cap.is_exceeded() for cap in caps.hard_on_weight(each.submitter, more)):
+        return False
+    counted = caps.on_resources(least_charge(each.submitter, each.pending, "")) if each.caps else ()
+    if any(cap.is_exceeded(reserved=jobs * cap.wanted) for cap in counted):
         return False
     return demand.fit_now(each, jobs + 1, room.room_for(each.pending))

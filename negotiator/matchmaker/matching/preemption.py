@@ -13,12 +13,13 @@ share. One by rank is exempt from that and from quotas, but not from a ceiling o
 Of the offers that are left, PREEMPTION_RANK is the last of the ranks in `matcher.py`.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from functools import lru_cache
 from math import inf
 from typing import NamedTuple, Protocol
 
+from negotiator.accountant.ledger import BEST_PRIORITY, Ledger
+from negotiator.accountant.priorities import effective_priority, factor
 from negotiator.accountant.usage import Usage
 from negotiator.expr import ClassAd
 from negotiator.expr.evaluator import Evaluator
@@ -44,6 +45,8 @@ RANK_CONDITION = parse("MY.Rank > MY.CurrentRank")
 _RANK_IS_NO_LOWER = parse("MY.Rank >= MY.CurrentRank")
 #: A priority that is so many times better may take more than its share of a victim's usage.
 _CLEARLY_BETTER = 1.2
+#: The group and the weight of each slot that a match takes by priority.
+_Losses = Sequence[tuple[Group, float]]
 
 
 # Which slots can be preempted at all.
@@ -211,41 +214,32 @@ class Fairness:
         tree: GroupTree,
         quotas: Mapping[Group, Quota],
         usage: Usage,
-        priority_of: Callable[[str], float],
+        ledger: Ledger,
     ) -> None:
         self._is_required = policy.rules.fair_preemption
         self._by_priority = policy.consider_preemption and _allows_by_priority(policy)
-        self._tree, self._quotas, self._usage = tree, quotas, usage
-        self._priority_of = priority_of
+        self._policy, self._tree, self._quotas = policy, tree, quotas
+        self._usage, self._ledger = usage, ledger
 
     def allows(self, submitter: Preemptor, cost: MatchCost) -> bool:
         """Return whether a match is fair."""
         return self.objection(submitter, cost) is None
 
     def objection(self, submitter: Preemptor, cost: MatchCost) -> str | None:
-        """Return why a match is not fair, if it is not.
-
-        Between groups, the submitter's must stay within its quota, and the other must be over its
-        own when it loses each slot. Within a group, the submitter's priority must be better,
-        and clearly so if it would end up with more than its share beside the victim's.
-        """
+        """Return why a match is not fair, if it is not."""
         if cost.preemption is not Preemption.PRIORITY or not self._is_required:
             return None
-        own, usage, quotas = submitter.group, self._usage.own, self._quotas
-        losses: dict[Group | str, list[float]] = defaultdict(list)
-        for occupant, weight, reason in cost.all_evictions:
-            if reason is Preemption.PRIORITY:
-                theirs = self._tree.group_of(occupant)
-                losses[occupant if theirs is own else theirs].append(weight)
-        gain = cost.weight - sum([sum(w) for name, w in losses.items() if isinstance(name, str)])
-        for loser, weights in losses.items():
-            if isinstance(loser, str):
-                if not self._outranks(submitter, cost.weight, loser, sum(weights)):
-                    return f"its priority is not enough better than that of {loser}"
-            elif gain > 0 and usage[own] + gain > quotas[own].own + TOLERANCE:
-                return f"group {own.name} would pass its quota of {shown(quotas[own].own)}"
-            elif usage[loser] - sum(weights) + max(weights) <= quotas[loser].own + TOLERANCE:
-                return f"group {loser.name} is within its quota of {shown(quotas[loser].own)}"
+        own, group_of = submitter.group, self._tree.group_of
+        lost = [each for each in cost.all_evictions if each.reason is Preemption.PRIORITY]
+        for victim in dict.fromkeys(each.occupant for each in lost):
+            if (theirs := group_of(victim)) is own:
+                weight = sum([each.weight for each in lost if each.occupant == victim])
+                if not self._outranks(submitter, cost.weight, victim, weight):
+                    return f"its priority is not enough better than that of {victim}"
+            else:
+                losses = [(group_of(each.occupant), each.weight) for each in lost]
+                if objection := self._between_groups(own, cost.weight, theirs, losses):
+                    return objection
         return None
 
     def safe_weights(self, waiting: Iterable[tuple[Group, float]]) -> Callable[[Group], float]:
@@ -260,10 +254,65 @@ class Fairness:
         entitled = {g for g, weight in waiting if weight <= room(g)} if self._by_priority else set()
         return lambda group: max(0.0, room(group)) if entitled - {group} else inf
 
+    def _between_groups(
+        self, own: Group, weight: float, loser: Group, losses: _Losses
+    ) -> str | None:
+        """Return why one group may not take slots from another, if it may not.
+
+        The loser must be over its quota, and the winner must stay within its own or its ancestor's.
+        """
+        usage, quotas = self._usage.own, self._quotas
+        given_up, lost = ([w for group, w in losses if group is each] for each in (own, loser))
+        is_within = _stays_within(quotas[own].own, usage[own], weight, given_up)
+        if not (is_within or self._reclaims_for_ancestor(own, weight, loser, losses)):
+            return f"group {own.name} would pass its quota of {shown(quotas[own].own)}"
+        if not _is_over(quotas[loser].own, usage[loser], lost):
+            return f"group {loser.name} is within its quota of {shown(quotas[loser].own)}"
+        owed = self._ledger.owed.get(loser.key)
+        if owed and not _is_over(owed.protected, usage[loser], lost):
+            return f"group {loser.name} is being paid back with one job more than its quota"
+        return None
+
+    def _reclaims_for_ancestor(
+        self, own: Group, weight: float, loser: Group, losses: _Losses
+    ) -> bool:
+        """Return whether the winner's branch stays within its quota, and the loser's is over.
+
+        The two branches begin where the groups' paths from the root part.
+        """
+        usage, quotas = self._usage.subtree, self._quotas
+
+        def lost_in(branch: Group) -> list[float]:
+            return [lost for group, lost in losses if branch in group.path]
+
+        ours = [each for each in own.path if each not in loser.path][-1:]
+        theirs = [each for each in loser.path if each not in own.path]
+        return any(
+            _stays_within(quotas[each].subtree, usage[each], weight, lost_in(each)) for each in ours
+        ) and all(_is_over(quotas[each].subtree, usage[each], lost_in(each)) for each in theirs)
+
     def _outranks(self, submitter: Preemptor, weight: float, victim: str, lost: float) -> bool:
-        ours, theirs, usage = submitter.priority, self._priority_of(victim), self._usage.submitters
+        """Return whether a submitter may take slots from another of its group.
+
+        It must end up with no more than its share beside the victim, or else have a clearly better
+        priority than the victim would have without those slots. So the victim cannot strike back.
+        """
+        accounts, usage = (self._ledger, self._policy, self._tree), self._usage.submitters
+        ours, theirs = submitter.priority, effective_priority(victim, *accounts)
         gained, kept = usage.get(submitter.name, 0.0) + weight, usage.get(victim, 0.0) - lost
-        return ours < theirs and (ours * _CLEARLY_BETTER < theirs or gained * ours <= kept * theirs)
+        if ours >= theirs or gained * ours <= kept * theirs:
+            return ours < theirs
+        its_factor = factor(victim, *accounts)
+        return ours * _CLEARLY_BETTER < max(BEST_PRIORITY * its_factor, theirs - lost * its_factor)
+
+
+def _stays_within(quota: float, usage: float, weight: float, lost: Sequence[float]) -> bool:
+    return weight <= sum(lost) or usage + weight - sum(lost) <= quota + TOLERANCE
+
+
+def _is_over(quota: float, usage: float, lost: Sequence[float]) -> bool:
+    """Return whether a group is over its quota as it loses each slot, the heaviest last."""
+    return usage - sum(lost) + max(lost) > quota + TOLERANCE
 
 
 def is_stable(policy: Policy) -> bool:

@@ -16,21 +16,18 @@ from negotiator.model.claims import claims_on
 from negotiator.model.snapshot import Snapshot
 from tests.support.builder import NOW, Pool, quotas, reasons, won
 from tests.support.promises import check_promises
-from tests.support.simulations import Job, core_seconds, held_at, hosts, simulate
+from tests.support.simulations import (
+    DAY,
+    HOUR,
+    Job,
+    held_at,
+    hosts,
+    mean_cores,
+    simulate,
+    stream,
+)
 
-HOUR = 3600
-DAY = 24 * HOUR
 HALVES = {name: {"quota": "50%", "accept_surplus": True} for name in "ab"}
-
-
-def stream(name, count, **others):
-    group, _, user = name.rpartition(".")
-    own = {"user": user, "count": count, "runtime": "1h-5h"} | others
-    return own | ({"group": group} if group else {})
-
-
-def mean_cores(runs, prefix, start=12 * HOUR, end=48 * HOUR):
-    return core_seconds(runs, start, end, prefix) / (end - start)
 
 
 def test_a_group_with_wide_jobs_gets_its_half_unless_holding_is_off(tmp_path):
@@ -46,6 +43,64 @@ def test_a_group_with_wide_jobs_gets_its_half_unless_holding_is_off(tmp_path):
     assert (
         report["groups"]["b"]["received_of_owed"] < 0.7 < report["groups"]["a"]["received_of_owed"]
     )
+
+
+@pytest.mark.parametrize(
+    ("narrow", "wide"),
+    [
+        ({"cpus": 4}, {"cpus": 5}),
+        ({"cpus": 4, "memory": "16GB"}, {"cpus": 4, "memory": "17GB"}),
+        ({"cpus": 4, "memory": "16GB"}, {"cpus": 4, "memory": "20GB", "gpus": 1}),
+    ],
+)
+def test_a_job_that_is_only_a_little_wider_gets_its_share(tmp_path, narrow, wide):
+    load = [stream("a.u", 100, **narrow), stream("b.v", 80, start="1h", **wide)]
+    pool = hosts(2, 16, memory="64GB", gpus=4)
+    settings = {"SLOT_WEIGHT": "Cpus"}
+    _, runs = simulate(tmp_path, load, hosts=pool, groups=HALVES, settings=settings)
+    assert min(mean_cores(runs, "a."), mean_cores(runs, "b.")) > 0.9 * 12  # three jobs to a host
+
+
+def test_groups_that_autoregroup_are_paid_back(tmp_path):
+    groups = {n: {"quota": q, "autoregroup": True} for n, q in (("a", "75%"), ("b", "25%"))}
+    load = [stream("a.u", 300, cpus=2), stream("b.v", 40, cpus=8, start="1h")]
+    _, runs = simulate(tmp_path, load, hosts=hosts(2, 8), groups=groups)
+    assert mean_cores(runs, "a.", end=5 * DAY) > 0.85 * 12
+    assert mean_cores(runs, "b.", end=5 * DAY) > 0.85 * 4
+
+
+def test_with_preemption_a_quota_smaller_than_a_job_has_its_turns(tmp_path):
+    groups = {n: {"quota": q, "accept_surplus": True} for n, q in (("a", "80%"), ("b", "20%"))}
+    load = [stream("a.u", 200, cpus=2), stream("b.v", 12, cpus=8, start="1h")]
+    settings = {"PREEMPTION_REQUIREMENTS": True, "NEGOTIATOR_INTERVAL": 2 * HOUR}
+    report, runs = simulate(tmp_path, load, hosts=hosts(2, 8), groups=groups, settings=settings)
+    assert mean_cores(runs, "b.", end=3 * DAY) > 0.8 * 3.2
+    assert report["groups"]["b"]["preemptions"] <= 1
+
+
+@pytest.mark.parametrize("cpus", [1, 8])
+def test_users_do_not_evict_each_other_as_their_priorities_cross(tmp_path, cpus):
+    load = [stream("u", 8 // cpus, cpus=cpus, runtime="12h"), stream("v", 1, cpus=8, start="1m")]
+    settings = {"PREEMPTION_REQUIREMENTS": True, "NEGOTIATOR_INTERVAL": HOUR}
+    report, runs = simulate(tmp_path, load, hosts=hosts(1, 8), settings=settings)
+    assert not any(user["preemptions"] for user in report["users"].values())
+    assert len(runs) == 1 + 8 // cpus
+
+
+def test_a_child_takes_back_its_parents_quota(tmp_path):
+    below = {n: {"quota": q, "accept_surplus": True} for n, q in (("x", "25%"), ("y", "75%"))}
+    groups = {"a": HALVES["a"] | {"groups": below}, "b": HALVES["b"]}
+    load = [stream("b.v", 32, runtime="20h"), stream("a.x.u", 8, cpus=4, start="1h")]
+    settings = {"PREEMPTION_REQUIREMENTS": True, "NEGOTIATOR_INTERVAL": 2 * HOUR}
+    report, runs = simulate(tmp_path, load, hosts=hosts(2, 16), groups=groups, settings=settings)
+    assert held_at(runs, HOUR + 1, "a.") == 16 == report["groups"]["b"]["preemptions"]
+
+
+def test_one_users_long_job_earns_no_patience_for_anothers(tmp_path):
+    load = [stream("a.old", 1, runtime="20d"), stream("a.svc", 1, runtime="60d", start="481h")]
+    load += [stream("a.u", 60, runtime="10h", start="482h"), stream("b.v", 1, cpus=8, start="483h")]
+    _, runs = simulate(tmp_path, load, hosts=hosts(1, 8), groups=HALVES)
+    assert held_at(runs, 520 * HOUR) == 8
 
 
 def test_jobs_that_are_wide_in_memory_get_their_share(tmp_path):

@@ -126,7 +126,8 @@ def test_no_room_is_held_for_a_job_that_would_be_evicted_at_once():
 def test_users_of_nearly_equal_priority_do_not_evict_each_other_in_turn():
     pool = Pool(PREEMPTION_REQUIREMENTS=True).slots(2, "u").slots(1, "v").jobs("v", 1)
     assert not pool.account("u", real_priority=1.6).account("v", real_priority=1.5).cycle().matches
-    assert won(pool.account("u", real_priority=1.9).cycle()) == {"v": 1}
+    assert not pool.account("u", real_priority=2.0).cycle().matches  # It would cross back.
+    assert won(pool.account("u", real_priority=2.9).cycle()) == {"v": 1}
 
 
 def drawn_hosts(chance):
