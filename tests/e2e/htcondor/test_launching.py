@@ -34,7 +34,7 @@ def test_beside_the_master_with_a_token_and_a_dead_first_collector():
         pool.until(pool.running, {"ann": 1})
         pool.until(lambda: "Customer.ann@" in (pool.folder / "spool/Accountantnew.log").read_text())
         pool.run("condor_reconfig", "-daemon", "negotiator", "-name", "spare@pool.example")
-        pool.until(lambda: "Reconfigured" in pool.log())
+        pool.until(lambda: "Reconfigured" in pool.log("SpareLog"))
 
         pool.write_settings("SEC_READ_AUTHENTICATION_METHODS = KERBEROS\n")
         pool.run("condor_reconfig")
