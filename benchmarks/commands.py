@@ -92,7 +92,7 @@ def as_json(pool: Path) -> Path:
         draft = shutil.copytree(pool, f"{copy}.draft", dirs_exist_ok=True)
         for path in (Path(draft, "slots.ads"), Path(draft, "jobs.ads")):
             path.write_text(format_json(read_ads(path)), encoding="utf-8")
-        os.rename(draft, copy)
+        Path(draft).rename(copy)
     return copy
 
 
