@@ -29,6 +29,8 @@ from negotiator.service.loop import Loop
 
 CONDOR_PLATFORM = f"$CondorPlatform: {platform.machine().upper()}-{platform.system()} $"
 
+#: In a run of edits, the collectors hear of them at most this often.
+_EDIT_SECONDS = 1.0
 _LIMIT_NAME = re.compile(r"[\w.]+", re.ASCII)
 _SUMMED = ("ResourcesUsed", "WeightedResourcesUsed", "AccumulatedUsage", "WeightedAccumulatedUsage")
 _NOT_NUMBERED = ("mytype", "lastupdate", "negotiatorname")
@@ -57,6 +59,7 @@ class Advertiser:
         #: Set when there is something new to publish.
         self.news = threading.Event()
         self._edited: SimpleQueue[str] = SimpleQueue()
+        self._next_edits = 0.0
         #: The accounts that were sent as busy or leased. Each is sent once more afterwards.
         self._moving: set[str] = set()
         #: The groups and submitters whose ads a collector may still have.
@@ -129,6 +132,9 @@ class Advertiser:
 
     def publish(self) -> None:
         """Send our ads to every collector, and withdraw those of accounts that are gone."""
+        if not self._edited.empty():
+            time.sleep(max(0, self._next_edits - time.monotonic()))
+            self._next_edits = time.monotonic() + _EDIT_SECONDS
         ours = self.negotiator_ad().overlay({"UpdateSequenceNumber": next(self._sequence)})
         self._pool.collectors.publish([(Code.UPDATE_NEGOTIATOR, ours), *self._account_updates()])
 

@@ -22,6 +22,8 @@ GROUP_NAMES = a, b
 GROUP_QUOTA_a = 1
 GROUP_QUOTA_b = 1
 GROUP_ACCEPT_SURPLUS = true
+# Or, given a -name, the tool of HTCondor 25 gets no account from its own negotiator.
+USERPRIO_USE_NEGOTIATOR_MODULAR_QUERY = false
 """
 #: As in HTCondor's manual, but on one host and with short times.
 CENTRAL_MANAGER = """
