@@ -1,6 +1,6 @@
 """Weight: the one unit of usage, quotas and shares."""
 
-from collections.abc import Mapping
+from functools import lru_cache
 
 from negotiator.expr import ClassAd
 from negotiator.expr.evaluator import Evaluator
@@ -37,13 +37,18 @@ class SlotWeights:
     def estimate(self, job: ClassAd) -> float:
         """Return the weight of a slot that has just what the job asks for, as a schedd would."""
         cpus = amount_in(job, attr.REQUEST[attr.CPUS], 1)
-        size: Mapping[str, float] = {"Cpus": cpus, "Memory": cpus * 1024, "Disk": cpus * 1024}
         asked = {
             name: amount
             for _, name in self._policy.slot_weight.references
             if (amount := job.number(attr.REQUEST[name])) is not None
         }
-        return self.slot_weight(ClassAd.wrap(literals({**size, "GPUs": 0, **asked})))
+        return self.slot_weight(_slot_with(tuple(asked), cpus, *asked.values()))
+
+
+@lru_cache(maxsize=256, typed=True)
+def _slot_with(names: tuple[str, ...], cpus: float, *amounts: float) -> ClassAd:
+    size = {"Cpus": cpus, "Memory": cpus * 1024, "Disk": cpus * 1024, "GPUs": 0}
+    return ClassAd.wrap(literals(size | dict(zip(names, amounts, strict=True))))
 
 
 def _aliased(slot: ClassAd) -> Result | None:

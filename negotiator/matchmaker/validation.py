@@ -33,10 +33,11 @@ def job_fault(job: ClassAd, samples: Sequence[Slot], clock: Evaluator) -> str | 
     This is done for every job, so it gets little work. Costly `Requirements` show in matching.
     """
     evaluator = Evaluator.brief(credit=ORDINARY_STEPS)
-    for key in sorted(filter(_is_checked, job.attributes), key=_CHECKED_IN_A_JOB.__contains__):
-        attribute, is_request = job.attributes[key], key.startswith(attr.REQUEST.prefix)
-        if fault := _syntax_fault(attribute):
+    for key, is_request, most in _checked_among(tuple(job.attributes)):
+        if (attribute := job.attributes[key]).constant is None and (fault := _syntax_fault(attribute)):
             return fault
+        if type(amount := attribute.constant) is int and 0 <= amount <= most:
+            continue
         value = evaluator.lookup(key, job)
         if evaluator.too_costly:
             if is_request:
@@ -55,7 +56,8 @@ def job_fault(job: ClassAd, samples: Sequence[Slot], clock: Evaluator) -> str | 
         (evaluator := Evaluator.brief()).lookup(attr.JOB_PRIO, job)
         if evaluator.too_costly:
             return f"JobPrio passes the limit of {ORDINARY_STEPS:,} steps"
-    if len(parse_limits(job.string(attr.CONCURRENCY_LIMITS, ""))) > MAX_CONCURRENCY_LIMITS:
+    limits = job.string(attr.CONCURRENCY_LIMITS)
+    if limits and len(parse_limits(limits)) > MAX_CONCURRENCY_LIMITS:
         return f"it names more than the limit of {MAX_CONCURRENCY_LIMITS} concurrency limits"
     return _layouts_fault(job) if attr.LAYOUTS in job.attributes else None
 
@@ -67,8 +69,11 @@ def _in_view_of(slot: Slot, key: str, job: ClassAd) -> Result:
 
 
 @lru_cache(maxsize=4096)
-def _is_checked(key: str) -> bool:
-    return key.startswith(attr.REQUEST.prefix) or key in _CHECKED_IN_A_JOB
+def _checked_among(keys: tuple[str, ...]) -> list[tuple[str, bool, int]]:
+    """Return a job's names that are checked, whether each is a request, and its bound if so."""
+    others = [key for key in keys if key in _CHECKED_IN_A_JOB]
+    requests = [key for key in keys if key.startswith(attr.REQUEST.prefix) and key not in others]
+    return [(key, key not in others, most_of(key)) for key in requests + others]
 
 
 def _layouts_fault(job: ClassAd) -> str | None:
