@@ -52,7 +52,7 @@ def _negotiate(inputs: CycleInputs, on_phase: Callable[[int], None]) -> Outcome:
     else:
         whole_pool = Pie(inputs.tree.root, inputs.slots.size)
         services.pies.serve(whole_pool, inputs.active_submitters())
-    release_started(state, services)
+    release_started(state, services.checks.reservations)
     fill_idle(inputs, state, services)
     state.restore()
     return outcome_of(inputs, state, services)

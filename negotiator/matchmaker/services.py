@@ -15,6 +15,9 @@ from negotiator.matchmaker.fairshare.demand import Demand
 from negotiator.matchmaker.fairshare.pie import Pies
 from negotiator.matchmaker.fairshare.targets import Targets
 from negotiator.matchmaker.fairshare.turn import Turns
+from negotiator.matchmaker.families.least_jobs import LeastJobs
+from negotiator.matchmaker.families.membership import Membership
+from negotiator.matchmaker.families.rejected_sizes import RejectedSizes
 from negotiator.matchmaker.index.slot_index import kept_index
 from negotiator.matchmaker.inputs import CycleInputs
 from negotiator.matchmaker.matching.checks import MatchChecks
@@ -23,7 +26,6 @@ from negotiator.matchmaker.matching.negotiator_attributes import NegotiatorAttri
 from negotiator.matchmaker.matching.partitionable import CARVED, partitioning_of
 from negotiator.matchmaker.matching.preemption import Fairness, turn_rules
 from negotiator.matchmaker.matching.pslot_preemption import PslotPreemption
-from negotiator.matchmaker.matching.rejected_sizes import RejectedSizes
 from negotiator.matchmaker.matching.search import Search
 from negotiator.matchmaker.placement.empty_pool import EmptyPool
 from negotiator.matchmaker.placement.nodes import Nodes
@@ -82,8 +84,9 @@ def begin_cycle(
     pslots = PslotPreemption(inputs, state, checks)
     search = partial(Search, state, checks, attributes, pslots)
     placer = partial(Placer, state, checks, attributes, empty_pool, pslots)
-    rejected = RejectedSizes(inputs, state, checks, attributes)
-    turns = Turns(turn_rules(policy), evaluator, state.stats, checks, rejected, search, placer)
+    rejected = RejectedSizes(Membership(inputs), state, checks)
+    shortcuts = rejected, LeastJobs(inputs, state, checks, attributes, rejected)
+    turns = Turns(turn_rules(policy), evaluator, state.stats, checks, *shortcuts, search, placer)
     pies = Pies(policy, usage, state.stats, turns, targets, least_cost, state.has_slots, on_phase)
     explainer = Explainer(inputs, state, checks, attributes, empty_pool, pslots, placer)
     parts = attributes, checks, nodes, occupancy, targets, turns, pies, explainer

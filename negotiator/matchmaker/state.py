@@ -64,6 +64,8 @@ class CycleState:
         self.limit_usage = LimitUsage(limits, inputs.tree, inputs.claims) if limits else None
         self.matches: list[Match] = []
         self.stats = CycleStats()
+        #: Rises whenever a job that has found no slot might find one.
+        self.changes = 0
         #: By position in the index, what is left of each carved slot that is still on offer.
         self.remainders: dict[int, Slot] = {}
         self._matches_at: Counter[int] = Counter()
@@ -88,6 +90,7 @@ class CycleState:
 
     def restore(self) -> None:
         """Put back the slots that were withdrawn, so that reasons can tell of them."""
+        self.changes += 1
         while self._withdrawn:
             self.slots_left.put(*self._withdrawn.popitem())
 
@@ -101,6 +104,7 @@ class CycleState:
     ) -> None:
         """Give slots of the index to the request's next job, and charge for them at once."""
         grants = tuple([grant for _, grant in by_position])
+        self.changes += 1
         self.matches.append(
             Match(
                 pending.take_job(),

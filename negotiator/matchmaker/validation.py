@@ -34,7 +34,8 @@ def job_fault(job: ClassAd, samples: Sequence[Slot], clock: Evaluator) -> str | 
     """
     evaluator = Evaluator.brief(credit=ORDINARY_STEPS)
     for key, is_request, most in _checked_among(tuple(job.attributes)):
-        if (attribute := job.attributes[key]).constant is None and (fault := _syntax_fault(attribute)):
+        attribute = job.attributes[key]
+        if attribute.constant is None and (fault := _syntax_fault(attribute)):
             return fault
         if type(amount := attribute.constant) is int and 0 <= amount <= most:
             continue
@@ -52,6 +53,10 @@ def job_fault(job: ClassAd, samples: Sequence[Slot], clock: Evaluator) -> str | 
             faults = [_amount_fault(attribute, each, key in _JOB_AMOUNTS) for each in values]
             if all(faults):
                 return faults[0]
+    return _other_fault(job)
+
+
+def _other_fault(job: ClassAd) -> str | None:
     if attr.JOB_PRIO in job.attributes and job.attributes[attr.JOB_PRIO].constant is None:
         (evaluator := Evaluator.brief()).lookup(attr.JOB_PRIO, job)
         if evaluator.too_costly:

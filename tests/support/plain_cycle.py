@@ -4,8 +4,10 @@ from contextlib import contextmanager
 
 import pytest
 
-from negotiator.matchmaker.matching.families import Families
-from negotiator.matchmaker.matching.rejected_sizes import RejectedSizes
+from negotiator.matchmaker.families.least_jobs import LeastJobs
+from negotiator.matchmaker.families.no_takers import NoTakers
+from negotiator.matchmaker.families.proofs import Families
+from negotiator.matchmaker.families.rejected_sizes import RejectedSizes
 
 
 @contextmanager
@@ -13,7 +15,8 @@ def without_shortcuts():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Families, "of", lambda *_: None)
         patch.setattr(RejectedSizes, "covers", lambda *_: False)
-        patch.setattr(RejectedSizes, "first_uncovered", lambda _, submitter, start, limit: start)
+        patch.setattr(NoTakers, "covers", lambda *_: False)
+        patch.setattr(LeastJobs, "first_to_try", lambda _, submitter, start, limit: start)
         yield
 
 

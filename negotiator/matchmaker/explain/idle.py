@@ -10,7 +10,7 @@ The reasons come from the checks that decide, asked of the state that the cycle 
 A reason is *lasting* only if `never.py` finds that no emptier pool would start the job either.
 """
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from enum import Enum, auto
 from functools import cached_property, partial
 
@@ -27,6 +27,8 @@ from negotiator.matchmaker.explain.clauses import (
 from negotiator.matchmaker.explain.never import LastingChecks
 from negotiator.matchmaker.explain.placement import PlacementObstacles
 from negotiator.matchmaker.explain.steady import is_steady
+from negotiator.matchmaker.families.membership import Membership
+from negotiator.matchmaker.families.no_takers import NoTakers
 from negotiator.matchmaker.index.slot_index import Candidates, SlotIndex, by_name
 from negotiator.matchmaker.inputs import CycleInputs
 from negotiator.matchmaker.matching.checks import MatchChecks
@@ -81,6 +83,7 @@ class Explainer:
         self._empty, self._pslots, self._placer = empty_pool, pslots, placer
         self._never = LastingChecks(inputs, checks.caps, state.slots_left.matcher, empty_pool)
         self._known_never: dict[PendingRequest, bool] = {}
+        self._membership = Membership(inputs)
 
     @cached_property
     def reservations(self) -> list[Reservation]:
@@ -131,6 +134,7 @@ class Explainer:
         _ = self.reservations  # They come first, since they have a budget of their own.
         self._meter.begin_question(budget)
         self._known_never.clear()
+        self._no_takers = NoTakers(self._membership, self._state.slots_left)
 
     def _refusals(
         self, reasons: Callable[[SubmitterState, PendingRequest], tuple[Reason, ...]]
@@ -209,7 +213,7 @@ class Explainer:
         def reason(cap: Cap) -> Reason:
             return cap.reason(lasting=cap.is_too_small and never())
 
-        offered = self._state.slots_left.search(request).costs()
+        offered = self._costs_offered(submitter, pending, request)
         costs = [c for c in offered if checks.fairness.allows(submitter, c)]
         if not costs and depth is _Depth.SLOTS_LEFT:
             yield self._none_left
@@ -231,6 +235,15 @@ class Explainer:
             least = least_charge(submitter, pending, limits)
             exceeded, objections = self._against_best_slot(least, request, costs)
             yield from (*map(reason, exceeded), *objections)
+
+    def _costs_offered(
+        self, submitter: SubmitterState, pending: PendingRequest, request: MatchRequest
+    ) -> Collection[MatchCost]:
+        if self._no_takers.covers(submitter, pending):
+            return ()
+        if not (costs := self._state.slots_left.search(request).costs()):
+            self._no_takers.note(submitter, pending, request)
+        return costs
 
     def _never_starts(
         self, submitter: SubmitterState, pending: PendingRequest, request: MatchRequest

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from negotiator.groups.tree import Group
 from negotiator.matchmaker.budgets.meter import Meter, Stopped
+from negotiator.matchmaker.families.least_jobs import LeastJobs
+from negotiator.matchmaker.families.rejected_sizes import RejectedSizes
 from negotiator.matchmaker.matching.checks import MatchChecks
 from negotiator.matchmaker.matching.preemption import TurnRules
-from negotiator.matchmaker.matching.rejected_sizes import RejectedSizes
 from negotiator.matchmaker.matching.search import Search
 from negotiator.matchmaker.matching.submitter_limit import SubmitterLimit
 from negotiator.matchmaker.placement.placer import Placer
@@ -24,6 +25,7 @@ class Turns(NamedTuple):
     stats: CycleStats
     checks: MatchChecks
     rejected: RejectedSizes
+    least_jobs: LeastJobs
     #: Each begins the matching of a request: of ordinary jobs, or of a job of several parts.
     search: Callable[[SubmitterState, PendingRequest, SubmitterLimit, Group], Search]
     placer: Callable[[SubmitterState, PendingRequest, Group], Placer]
@@ -111,7 +113,7 @@ class Turn:
     def _pass_over(self) -> Iterator[Hashable]:
         """After a rejection, go past the requests that must fail too. Give their autoclusters."""
         start, submitter = self._next + 1, self._submitter
-        self._next = self._turns.rejected.first_uncovered(submitter, start, self._limit)
+        self._next = self._turns.least_jobs.first_to_try(submitter, start, self._limit)
         passed = submitter.requests[start : self._next]
         return (p.request.autocluster for p in passed if not p.fault and (not p.matched or p.left))
 
@@ -166,7 +168,7 @@ class Turn:
 
     def _goes_on(self, search: Search, pending: PendingRequest) -> bool:
         """Match a job from the list of a smaller one of its family, if that is all it takes."""
-        member = self._turns.rejected.member
+        member = self._turns.rejected.membership.of
         if not (search.serves_larger_jobs and (own := member(pending))):
             return False
         first = member(search.first)

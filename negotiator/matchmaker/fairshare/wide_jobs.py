@@ -73,10 +73,9 @@ def serve_wide_jobs(inputs: CycleInputs, state: CycleState, services: Services) 
             state.withdraw(room.newly_closed())
 
 
-def release_started(state: CycleState, services: Services) -> None:
+def release_started(state: CycleState, room: Reservations | None) -> None:
     """Free the room that was held for jobs that have won slots by preemption instead."""
-    if (room := services.checks.reservations) and room.release_started():
-        services.turns.rejected.forget()
+    if room and room.release_started():
         state.restore()
         state.withdraw(room.newly_closed())
 

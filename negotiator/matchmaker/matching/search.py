@@ -1,13 +1,13 @@
 """The search for slots for the jobs of one autocluster, during one turn of their submitter."""
 
 from negotiator.groups.tree import Group
+from negotiator.matchmaker.families.rejected_sizes import Failure
 from negotiator.matchmaker.matching import preemption
 from negotiator.matchmaker.matching.checks import MatchChecks
 from negotiator.matchmaker.matching.match_list import MatchList
 from negotiator.matchmaker.matching.negotiator_attributes import NegotiatorAttributes
 from negotiator.matchmaker.matching.offers import MatchCost, MatchRequest, Offer
 from negotiator.matchmaker.matching.pslot_preemption import PslotPreemption
-from negotiator.matchmaker.matching.rejected_sizes import Failure
 from negotiator.matchmaker.matching.submitter_limit import SubmitterLimit
 from negotiator.matchmaker.state import CycleState
 from negotiator.matchmaker.submitters import PendingRequest, SubmitterState

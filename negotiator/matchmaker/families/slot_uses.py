@@ -16,7 +16,7 @@ class SlotUses:
     """What holds of some slots, and of all later ones that it `also_covers`."""
 
     def __init__(self, slots: Sequence[Slot]) -> None:
-        self._slots, self._columns = set(slots), Columns(slot.ad for slot in slots)
+        self._look_at(slots)
         #: In lower case.
         self.resources = sorted(_resources_of(slots))
         self.hide_scopes = any(any(self._columns[name]) for name in SCOPES)
@@ -39,7 +39,7 @@ class SlotUses:
     def also_covers(self, slots: Sequence[Slot]) -> bool:
         """Go on with these slots, and return whether every answer so far holds of them too."""
         new = list(filterfalse(self._slots.__contains__, slots))
-        self._slots, self._columns = set(slots), Columns(slot.ad for slot in slots)
+        self._look_at(slots)
         names = {*SCOPES, *self.consumptions, *(name for name, _ in self._uses)}
         found = Columns(slot.ad for slot in new).distinct(names)
         written = {name: own for name, each in found.items() if (own := expressions_in(each))}
@@ -49,6 +49,11 @@ class SlotUses:
             and (self.are_kept or not any(slot.only_submitter for slot in new))
             and all(self._foresaw(name, nodes) for name, nodes in written.items())
         )
+
+    def _look_at(self, slots: Sequence[Slot]) -> None:
+        #: The slots that any new answer is worked out from.
+        self.latest = slots
+        self._slots, self._columns = set(slots), Columns(slot.ad for slot in slots)
 
     def _foresaw(self, name: str, nodes: set[Node]) -> bool:
         return nodes <= self.consumptions.get(name, nodes) and all(

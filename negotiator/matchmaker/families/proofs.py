@@ -17,9 +17,9 @@ from negotiator.expr.evaluator import Evaluator
 from negotiator.expr.nodes import Node, Scope
 from negotiator.expr.values import as_number
 from negotiator.matchmaker.cache import SPARE_ANSWERS, CycleCache
+from negotiator.matchmaker.families.slot_uses import SlotUses
 from negotiator.matchmaker.index.classes import MOST_NAMES
 from negotiator.matchmaker.matching.common_files import uses_common_files
-from negotiator.matchmaker.matching.slot_uses import SlotUses
 from negotiator.model import attributes as attr
 from negotiator.model.jobs import Request
 from negotiator.model.literals import literals
@@ -28,7 +28,7 @@ from negotiator.model.references import SCOPES, expression_of, hides_scopes
 from negotiator.model.slots import Slot
 from negotiator.policy.policy import Policy
 
-#: A proof costs about a search, so it waits until so many requests have had one `Requirements`.
+#: A proof costs about a search, so it waits until so many requests have one `Requirements`.
 WORTH_A_PROOF = 3
 #: How the names begin that the cycle lays over a job: its submitter's usage, and its own requests
 #: where a consumption policy has replaced them.
@@ -55,6 +55,8 @@ class _Proof:
     equal: Sequence[str]
     #: Each `Consumption<X>` that reads a size, after that size. Its values are sizes too.
     consumptions: Sequence[tuple[str, Node]]
+    #: Whether `Requirements` matter only by being true.
+    requirements_only_bar: bool
 
 
 class Families:
@@ -68,10 +70,17 @@ class Families:
         self._requirements: Counter[str | None] = Counter()
         self._proofs: dict[Hashable, _Proof | None] = {}
         self._members: dict[Request, Member | None] = {}
+        self._willing: dict[Request, Member | None] = {}
         self._least: dict[Hashable, tuple[ClassAd, Member | None]] = {}
 
     def __len__(self) -> int:
-        return len(self._members) + len(self.slots)
+        return max(len(self._members), len(self._willing)) + len(self.slots)
+
+    def go_on_with(self, slots: Sequence[Slot]) -> bool:
+        """Begin another cycle, and return whether the families hold for its slots too."""
+        counts = self._requirements.items()
+        self._requirements = Counter({text: n for text, n in counts if n >= WORTH_A_PROOF})
+        return self.slots.also_covers(slots)
 
     def of(self, request: Request) -> Member | None:
         """Return the place of a request's jobs, or None if they have no family, or none yet."""
@@ -81,6 +90,14 @@ class Families:
             is_worth_it = self._requirements[text] >= WORTH_A_PROOF
             self._members[request] = self._of(request.ad) if is_worth_it else None
         return self._members[request]
+
+    def of_willing(self, request: Request) -> Member | None:
+        """Return the place of the `willing` job, if that has every offer of the request's own."""
+        if request not in self._willing:
+            proof = self._proof_for(job := willing(request.ad))
+            is_looser = proof and proof.requirements_only_bar
+            self._willing[request] = self._of(job) if is_looser else None
+        return self._willing[request]
 
     def least_like(self, job: ClassAd, member: Member) -> tuple[ClassAd, Member | None]:
         """Return a job like this one that asks for at most 1 of each size, and its place."""
@@ -140,7 +157,10 @@ class Families:
             for name, node in self._consumptions()
             if name in sizes and _reads_only(node, name)
         ]
-        return _Proof(sizes, [name for name in whole if name in fixed], consumptions)
+        only_bar = uses.isdisjoint(
+            [(attr.REQUIREMENTS, Role.SIZE), (attr.REQUIREMENTS, Role.VALUE)]
+        )
+        return _Proof(sizes, [name for name in whole if name in fixed], consumptions, only_bar)
 
     def _roots(self, job: ClassAd) -> set[Use]:
         """Return what `Matcher.match` reads of a job and a free slot, besides the weight."""
@@ -174,14 +194,15 @@ def kept_families(
 ) -> Families:
     """Return the families for a cycle of so many requests: the last cycle's, if they still hold."""
     last: Families | None = cache.parts.pop("families", None)
-    if (
-        last is None
-        or len(last) > 2 * requests + SPARE_ANSWERS
-        or not last.slots.also_covers(slots)
-    ):
+    if last is None or len(last) > 2 * requests + SPARE_ANSWERS or not last.go_on_with(slots):
         last = Families(policy, SlotUses(slots))
     cache.parts["families"] = last
     return last
+
+
+def willing(job: ClassAd) -> ClassAd:
+    """Return the job with `Requirements` that every slot meets."""
+    return ClassAd.wrap(job.attributes | literals({attr.spelling(attr.REQUIREMENTS): True}))
 
 
 def _reads_only(node: Node, request: str) -> bool:

@@ -10,9 +10,9 @@ from negotiator.analysis.simulation import simulate as simulator
 from negotiator.expr.parser import parse
 from negotiator.matchmaker.cache import Cache
 from negotiator.matchmaker.cycle import run_cycle
+from negotiator.matchmaker.families.proofs import WORTH_A_PROOF, Families
+from negotiator.matchmaker.families.slot_uses import SlotUses
 from negotiator.matchmaker.index.slot_index import SlotIndex
-from negotiator.matchmaker.matching.families import WORTH_A_PROOF, Families
-from negotiator.matchmaker.matching.slot_uses import SlotUses
 from negotiator.model.claims import claims_on
 from negotiator.model.jobs import JobId, Request, Submitter
 from negotiator.model.snapshot import Snapshot
@@ -91,14 +91,31 @@ def test_a_later_slot_that_reads_a_size_by_value_ends_the_family():
     assert match.request.ad.number("requestmemory") == 9
 
 
-def test_a_family_takes_few_searches(monkeypatch):
-    searches, search = [], SlotIndex.search
-    monkeypatch.setattr(SlotIndex, "search", lambda *a: searches.append(a) or search(*a))
+@pytest.fixture
+def searches(monkeypatch):
+    made, search = [], SlotIndex.search
+    monkeypatch.setattr(SlotIndex, "search", lambda *a: made.append(a) or search(*a))
+    return made
+
+
+def test_a_family_takes_few_searches(searches):
     pool = Pool().machine(30).machine(30)
     for size in range(300):
         pool.jobs("ann", 1, RequestMemory=100 + size)
     assert len(run_cycle(pool.policy, pool.snapshot(), Ledger(), NOW).matches) == 60
     assert len(searches) < 30
+
+
+@pytest.mark.parametrize("start, won", [("Cpus > 1", 0), ("TARGET.Requirements == 2", 1)])
+def test_a_full_pool_refuses_unlike_jobs_at_once_unless_it_reads_their_requirements(
+    searches, start, won
+):
+    pool = Pool("htcondor").machine(1, Requirements=start)
+    for number in range(100):
+        pool.jobs("ann", 1, Requirements=101 - number)
+    outcome = run_cycle(pool.policy, pool.snapshot(), Ledger(), NOW)
+    assert (len(outcome.matches), len(outcome.rejections())) == (won, 100 - won)
+    assert won or len(searches) < 30
 
 
 def drawn_slots(draw, clause):
@@ -116,6 +133,8 @@ def drawn_requests(draw, kinds, first):
     requests = []
     for number in range(first, first + draw.randint(5, 25)):
         texts = draw.choice(kinds) | {"RequestMemory": str(draw.randint(0, 9))}
+        if draw.chance(draw.wildness * 2):
+            texts["Requirements"] += f" && SlotID != {number % 3} && Name =!= {number}"
         texts |= {"ConcurrencyLimits": '"few"'} if draw.chance(0.02) else {}
         jobs = [JobId(number, proc) for proc in range(draw.choice([1, 1, 1, 3]))]
         requests.append(Request(ad_of(texts), jobs, tuple(texts.items())))
