@@ -2,6 +2,7 @@
 
 opening         the negotiator to watch, and the configuration to compare it by
 ad_versions     which version of each slot and submitter ad the cycle may have seen
+in_flight       the matches of earlier cycles that were still on their way
 job_versions    which jobs the schedds may have offered it
 choices         the combinations of such versions
 states          those put together, as whole states that fit the negotiator's accounts

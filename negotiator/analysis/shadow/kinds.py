@@ -6,7 +6,7 @@ slot's leftovers, so more may start than were matched. It is a difference if too
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Container, Hashable, Sequence
 from typing import NamedTuple
 
 from negotiator.analysis.shadow.states import State
@@ -30,10 +30,13 @@ class Shortfall(NamedTuple):
 _Kind = tuple[str, str, Hashable]
 
 
-def shortfalls(state: State, ours: Sequence[Match], later: Reading) -> list[Shortfall]:
+def shortfalls(
+    state: State, ours: Sequence[Match], later: Reading, given_before: Container[str]
+) -> list[Shortfall]:
     """Return the kinds of which too few jobs had started by a later reading.
 
-    A match whose slot shows no job may have been for any kind. A kind that ran out says nothing.
+    A match may have been for any kind if its slot shows no job, or was `given_before` by an earlier
+    cycle. A kind that ran out says nothing.
     """
     running = _running_jobs(state, later)
     started, waiting = Counter[_Kind](), set[_Kind]()
@@ -55,7 +58,9 @@ def shortfalls(state: State, ours: Sequence[Match], later: Reading) -> list[Shor
         for kind, jobs in matched.items()
         if kind in waiting and started[kind] < len(jobs)
     ]
-    shown = Counter((name, slot) for (name, _), slot in running.items() if slot)
+    shown = Counter(
+        (name, slot) for (name, _), slot in running.items() if slot and slot not in given_before
+    )
     unseen = Counter((match.submitter, match.slot) for match in state.matches) - shown
     excused = Counter(name for name, _ in unseen.elements())
     for each in short:

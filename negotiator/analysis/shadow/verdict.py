@@ -6,12 +6,14 @@ is *not comparable*.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from negotiator.accountant.ads import ledger_from_ads
 from negotiator.accountant.ledger import Ledger
+from negotiator.analysis.shadow.ad_versions import RealMatch
+from negotiator.analysis.shadow.in_flight import InFlight, PreviousCycle, in_flight_at
 from negotiator.analysis.shadow.kinds import Shortfall, shortfalls
 from negotiator.analysis.shadow.results import Cause, Decisions, Difference, Verdict
 from negotiator.analysis.shadow.states import PossibleStates, State, possible_states
@@ -19,9 +21,6 @@ from negotiator.analysis.shadow.ties import with_other_ties
 from negotiator.groups.tree import GroupTree
 from negotiator.matchmaker.cycle import run_cycle
 from negotiator.matchmaker.outcome import Outcome
-from negotiator.model import attributes as attr
-from negotiator.model.ads import string
-from negotiator.pools.htcondor.readings import Reading
 from negotiator.pools.htcondor.watch import WatchedCycle
 from negotiator.pools.source import PoolState
 
@@ -51,7 +50,7 @@ class Shadow:
     def __init__(self) -> None:
         #: What a cycle leaves the next, and no accounting ad shows.
         self._carried = Ledger()
-        self._previous: tuple[Reading, Mapping[str, int]] | None = None
+        self._previous: PreviousCycle | None = None
 
     def compare(self, cycle: WatchedCycle) -> tuple[Verdict, State | None]:
         """Return how our decisions stand to this cycle's, and on which state they were compared."""
@@ -59,9 +58,15 @@ class Shadow:
             self._previous = None
             return _not_comparable(cycle, Cause.MISSED)
         policy = cycle.configuration.policy
-        possible = possible_states(cycle, self._with_claims(cycle.readings[0]))
-        matches = possible.states[0].matches if possible.states else ()
-        self._previous = cycle.readings[0], Counter(match.submitter for match in matches)
+        in_flight = in_flight_at(cycle, self._previous)
+        possible = possible_states(cycle, in_flight.jobs)
+        made: Counter[RealMatch] = Counter()
+        for state in possible.states:
+            made |= Counter(state.matches)
+        matches = list(made.elements())
+        self._previous = (
+            PreviousCycle(cycle.readings[0].queues, matches) if possible.states else None
+        )
         if any(cycle.readings[end].queues.failures for end in (0, -1)):
             return _not_comparable(cycle, Cause.SCHEDD_UNREAD)
 
@@ -71,7 +76,7 @@ class Shadow:
             last_quotas=self._carried.last_quotas,
         )
         trials = []
-        for trial in self._trials(cycle, possible.states, ledger):
+        for trial in self._trials(cycle, possible.states, ledger, in_flight):
             if not trial.differences():
                 return _compared(cycle, trial, ledger)
             trials.append(trial)
@@ -79,25 +84,8 @@ class Shadow:
             return _not_comparable(cycle, cause)
         return _compared(cycle, trials[0], ledger)
 
-    def _with_claims(self, before: Reading) -> Counter[str]:
-        """Return by submitter how many idle jobs may have had a claim, and so not been offered."""
-        jobs: Counter[str] = Counter()
-        if self._previous:
-            earlier, matches = self._previous
-            jobs.update(matches)
-            for job, ids in earlier.queues.idle:
-                idle = before.queues.idle_jobs
-                jobs[job.submitter] -= sum((job.schedd, each) not in idle for each in ids)
-        return +jobs + Counter(
-            slot.occupant
-            for slot in before.slots.values()
-            if slot.claimed
-            and slot.occupant
-            and (slot.occupant != slot.holder or string(slot.ad, attr.ACTIVITY) == "Idle")
-        )
-
     def _trials(
-        self, cycle: WatchedCycle, states: Sequence[State], ledger: Ledger
+        self, cycle: WatchedCycle, states: Sequence[State], ledger: Ledger, in_flight: InFlight
     ) -> Iterator[_Trial]:
         """Yield our cycle on each state as our daemon would run it, and then with other ties."""
         policy, now = cycle.configuration.policy, cycle.statistics.start
@@ -108,7 +96,7 @@ class Shadow:
             real = _decisions(tree, winners, [match.victim for match in state.matches])
             ours, short = _decisions_in(outcome, tree), []
             if cycle.later and real == ours:
-                short = shortfalls(state, outcome.matches, cycle.later)
+                short = shortfalls(state, outcome.matches, cycle.later, in_flight.slots)
             return _Trial(state, real, ours, short)
 
         for state in states:

@@ -213,6 +213,16 @@ def test_another_kind_of_job_differs(shadow, negotiator, collector, schedd, star
     assert report["agreed"] == 1 - differed
 
 
+def test_a_slot_that_is_matched_again_runs_the_first_job(shadow, negotiator, collector, schedd):
+    collector.slots = {"slot1@n": collector.slots["slot1@n"]}
+    schedd.submit(ANN, 3)
+    rest = list(schedd.queue())[1:]
+    starts = partial(setattr, schedd, "queue", rest.copy)
+    shows = partial(collector.add_slot, "slot1@n", State="Claimed", RemoteUser=ANN, JobId="1.0")
+    first, again = in_turn(gives(negotiator, ANN), starts), in_turn(gives(negotiator, ANN), shows)
+    assert results(shadow(first, again)) == (2, 0, {})
+
+
 def test_what_strict_would_have_done(shadow, negotiator, collector, schedd):
     collector.slots.clear()
     collector.add_slot("slot1@n", 4, PartitionableSlot=True, SlotWeight=ExprTree("Cpus"))
