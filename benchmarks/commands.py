@@ -47,6 +47,7 @@ ON_A_SAVED_POOL = {
 }
 ON_ONE_MACHINE = {
     "local-submit": "submit -- sleep 600",
+    "local-submit-file": "submit job.sub",
     "local-q": "q",
     "local-status": "status",
     "local-userprio": "userprio",
@@ -60,6 +61,7 @@ class Tree:
     def __init__(self, root: Path, folder: Path) -> None:
         compileall.compile_dir(root / "negotiator", quiet=1)
         folder.mkdir()
+        (folder / "job.sub").write_text("executable = /bin/sleep\narguments = 600\nqueue\n")
         environ = {**os.environ, "PYTHONPATH": str(root), "NEGOTIATOR_HOME": str(folder / "home")}
         self._options = {"cwd": folder, "env": environ}
 

@@ -9,7 +9,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from negotiator.config.reader import MAX_LINES
 from negotiator.errors import Location, NegotiatorError
 from negotiator.files import read_stream, read_text
 from negotiator.policy.policy import Policy
@@ -40,6 +39,8 @@ def own_name() -> str:
 
 def read_input(name: str, folder: Path) -> str:
     """Return the text of a file, or of standard input for `-`."""
+    from negotiator.config.reader import MAX_LINES
+
     # Not /dev/stdin, which cannot be opened if it is a socket or another user's pipe.
     text = read_stream(sys.stdin.buffer, STDIN) if name == "-" else read_text(folder / name)
     if text.count("\n") > MAX_LINES:

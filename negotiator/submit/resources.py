@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from negotiator.errors import NegotiatorError, did_you_mean
 from negotiator.expr import ClassAd
@@ -13,8 +13,9 @@ from negotiator.model.layouts import UNUSED, Layout, Part, layouts_of, write_lay
 from negotiator.policy.policy import Policy
 from negotiator.policy.site import Queue
 from negotiator.resreq import Written, request_names
-from negotiator.resreq.request import OwnRequest, QueueDefaults, translate
-from negotiator.resreq.terms import all_of
+
+if TYPE_CHECKING:
+    from negotiator.resreq.request import OwnRequest
 
 _REQUEST = "request"
 
@@ -50,6 +51,9 @@ def apply_resources(job: ClassAd, options: ResourceOptions, policy: Policy) -> C
         raise NegotiatorError("a job that sets Layouts itself cannot take a request or a queue's")
     if not asks:
         return job.overlay({attr.spelling(attr.QUEUE): queue.name}) if queue else job
+    from negotiator.resreq.request import OwnRequest
+    from negotiator.resreq.terms import all_of
+
     asked = OwnRequest(options.slots, options.lsf, options.pbs, _own_amounts(job))
     additions = _additions(asked, queue, policy)
     result = ClassAd.wrap({**additions.attributes, **job.attributes})
@@ -96,7 +100,9 @@ def _joined_limits(job: ClassAd, added: str) -> str:
 
 
 @lru_cache(maxsize=256)
-def _additions(asked: OwnRequest, queue: Queue | None, policy: Policy) -> _Additions:
+def _additions(asked: "OwnRequest", queue: Queue | None, policy: Policy) -> _Additions:
+    from negotiator.resreq.request import QueueDefaults, translate
+
     defaults = QueueDefaults()
     if queue:
         defaults = QueueDefaults(Written(queue.resreq, f"queue {queue.name}"), queue.features)

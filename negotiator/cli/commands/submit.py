@@ -13,13 +13,11 @@ from negotiator.cli.output import print_data, print_json, warn
 from negotiator.cli.receipts import print_receipts
 from negotiator.config.configuration import Configuration
 from negotiator.errors import NegotiatorError
-from negotiator.submit import command_line
 from negotiator.submit.caveats import caveats, missing_command
 from negotiator.submit.context import STDIN, SubmitContext, own_name, read_input
 from negotiator.submit.options import JobOptions
 from negotiator.submit.scripts.script import is_script
 from negotiator.submit.submission import Cluster, Submission
-from negotiator.submit.submit_file import from_submit_file
 
 Build = Callable[[SubmitContext], Submission]
 
@@ -101,17 +99,23 @@ def _builder(
         raise click.UsageError("a command must follow --")
     build: Build
     if words:
-        build = partial(command_line.from_command, words, options=options)
+        from negotiator.submit.command_line import from_command
+
+        build = partial(from_command, words, options=options)
     elif commands:
+        from negotiator.submit.command_line import from_command_list
+
         text, source = _read(commands)
-        build = partial(command_line.from_command_list, text, source, options=options)
+        build = partial(from_command_list, text, source, options=options)
     else:
         name, *rest = files or ["-"]
         text, source = _read(name)
         if not is_script(text):
             return _submit_file_builder(text, source, options, [*rest, *append])
+        from negotiator.submit.command_line import from_script
+
         path = None if name == "-" else Path(name)
-        build = partial(command_line.from_script, text, path, rest, options=options)
+        build = partial(from_script, text, path, rest, options=options)
     if append:
         raise click.UsageError("--append is for submit files")
     return build
@@ -120,6 +124,8 @@ def _builder(
 def _submit_file_builder(
     text: str, source: str, options: JobOptions, assignments: Sequence[str]
 ) -> Build:
+    from negotiator.submit.submit_file import from_submit_file
+
     if options.count:
         raise click.UsageError("--count is for commands; a submit file has its queue statement")
     if stray := [word for word in assignments if "=" not in word]:
