@@ -12,15 +12,15 @@ from negotiator.accountant.limits import (
     ResourcesByHost,
     by_host,
 )
-from negotiator.expr import ClassAd
 from negotiator.groups.tree import GroupTree
 from negotiator.matchmaker.matching import preemption
 from negotiator.matchmaker.matching.offers import MatchCost
 from negotiator.matchmaker.outcome import Grant
 from negotiator.matchmaker.placement.nodes import amounts_of
-from negotiator.matchmaker.placement.solver.problem import CORES, Amounts
+from negotiator.matchmaker.placement.solver.problem import CORES
 from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
 from negotiator.model import attributes as attr
+from negotiator.model.amounts import requested
 from negotiator.model.claims import Claim
 from negotiator.model.slots import Slot
 from negotiator.policy.site import Limit
@@ -78,12 +78,6 @@ def cost_of(grants: Sequence[Grant]) -> MatchCost:
 
 def _is_uncarved(grant: Grant) -> bool:
     return grant.slot.partitionable and grant.portion is None
-
-
-def requested(job: ClassAd) -> Amounts:
-    """Return what a job asks for, as far as that does not depend on the slot."""
-    resources = attr.REQUEST.resources_in(job.attributes)
-    return {name: amount for name in resources if (amount := job.number(attr.REQUEST[name]))}
 
 
 class LimitUsage:

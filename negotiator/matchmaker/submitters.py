@@ -1,10 +1,11 @@
 """Submitters as they take part in one cycle: their priority, and the jobs still to be matched."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from itertools import islice
 from math import inf
+from types import MappingProxyType
 from typing import NamedTuple
 
 from negotiator.accountant.claim_totals import SubmitterClaims
@@ -21,9 +22,11 @@ from negotiator.groups.tree import Group, GroupTree
 from negotiator.matchmaker.budgets.budget import Setback, key_of, payer_of
 from negotiator.matchmaker.budgets.meter import Meter, Stopped
 from negotiator.matchmaker.cache import CycleCache
+from negotiator.matchmaker.placement.solver.problem import CORES, Amounts
 from negotiator.matchmaker.slots import PoolSlots
 from negotiator.matchmaker.validation import account_fault, internal_fault, job_fault
 from negotiator.model import attributes as attr
+from negotiator.model.amounts import requested
 from negotiator.model.jobs import JobId, Request, Submitter, time_limit
 from negotiator.model.layouts import Layout, layouts_of
 from negotiator.model.slots import Slot
@@ -46,6 +49,9 @@ class PendingRequest:
     #: Empty for an ordinary job.
     layouts: Sequence[Layout] = ()
     time_limit: float | None = None
+    #: What a job asks for with no slot in view, on all its hosts together, but for disk, which is
+    #: seldom what it waits for. Empty unless the rules deliver shares.
+    amounts: Amounts = field(default_factory=dict)
     matched: int = 0
     #: Whether the fault is only that it must wait for its owner's budget.
     is_put_off: bool = False
@@ -157,13 +163,14 @@ class _JobFacts(NamedTuple):
     fault: str | None
     layouts: Sequence[Layout] = ()
     time_limit: float | None = None
+    amounts: Amounts = MappingProxyType({})
 
 
 def _pending_requests(
     snapshot: Snapshot, slots: PoolSlots, policy: Policy, meter: Meter, cache: CycleCache
 ) -> list[PendingRequest]:
     """Return all the requests of the snapshot, checked and weighed, in order."""
-    weights = SlotWeights(policy, meter)
+    weights, delivers_shares = SlotWeights(policy, meter), policy.delivers_shares
 
     def facts_of(request: Request) -> _JobFacts:
         job = request.ad
@@ -171,7 +178,9 @@ def _pending_requests(
             return _JobFacts(0.0, "", fault)
         has_limits = attr.CONCURRENCY_LIMITS in job.attributes
         limits = job.string(attr.CONCURRENCY_LIMITS) if has_limits else ""
-        return _JobFacts(weights.estimate(job), limits, None, layouts_of(job), time_limit(job))
+        layouts = layouts_of(job)
+        amounts = _amounts(job, layouts) if delivers_shares else {}
+        return _JobFacts(weights.estimate(job), limits, None, layouts, time_limit(job), amounts)
 
     def recall(request: Request) -> _JobFacts:
         """Return the facts, by ad: a pool makes a new request whenever a job joins or leaves."""
@@ -199,6 +208,13 @@ def _pending_requests(
         if setback := known_costly.get(pending.request):
             pending.fault, pending.is_put_off = setback
     return pendings
+
+
+def _amounts(job: ClassAd, layouts: Sequence[Layout]) -> Amounts:
+    asked = layouts[0].least() if layouts else requested(job)
+    amounts = {CORES: 1, **{name.lower(): n for name, n in asked.items() if n > 0}}
+    amounts.pop(attr.DISK, None)
+    return amounts
 
 
 def _idle_jobs(requests: list[PendingRequest], advertised: Tally | None, heaviest: float) -> Tally:

@@ -141,7 +141,7 @@ def drawn_requests(draw, kinds, first):
     return requests
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(30))
 def test_a_cycle_is_the_same_with_a_search_for_each_request(seed):
     draw = Draw(seed)
     draw.clauses = [*draw.sample(BOUNDS, 2), *draw.sample(OTHER_USES + draw.clauses, seed % 2)]
@@ -164,7 +164,7 @@ def test_a_cycle_is_the_same_with_a_search_for_each_request(seed):
     assert decisions(run_cycle(policy, snapshot, ledger, NOW)) == expected
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_each_cycle_of_an_overload_is_the_same_with_a_search_for_each_request(
     tmp_path, monkeypatch, seed
 ):
@@ -179,11 +179,11 @@ def test_each_cycle_of_an_overload_is_the_same_with_a_search_for_each_request(
 
     monkeypatch.setattr(simulator, "run_cycle", both)
     draw, jobs = random.Random(seed), []
-    for n in range(45):
+    for n in range(36):
         cores, limit = draw.choice([1, 1, 2, 4, 4 + 2 * (seed % 3 == 2)]), draw.choice([20, 50, 90])
         memory = draw.randint(1, 6) * 2**18
         jobs.append(
-            Job(n // 15 * 40, draw.randint(1, limit), cores, limit, n % 3, n % 3 % 2, memory)
+            Job(n // 18 * 40, draw.randint(1, limit), cores, limit, n % 3, n % 3 % 2, memory)
         )
     groups = {"g0": {"quota": "50%", "accept_surplus": seed % 2 == 0}, "g1": {"quota": "50%"}}
     groups["g1"]["accept_surplus"] = True

@@ -1,9 +1,11 @@
 """The cycle that looks at every request by itself, and what a quicker one must agree with it in."""
 
 from contextlib import contextmanager
+from math import inf
 
 import pytest
 
+from negotiator.matchmaker.fairshare import demand
 from negotiator.matchmaker.families.least_jobs import LeastJobs
 from negotiator.matchmaker.families.no_takers import NoTakers
 from negotiator.matchmaker.families.proofs import Families
@@ -17,6 +19,7 @@ def without_shortcuts():
         patch.setattr(RejectedSizes, "covers", lambda *_: False)
         patch.setattr(NoTakers, "covers", lambda *_: False)
         patch.setattr(LeastJobs, "first_to_try", lambda _, submitter, start, limit: start)
+        patch.setattr(demand, "LISTED_ON_TRUST", inf)
         yield
 
 

@@ -16,9 +16,9 @@ from negotiator.expr import ClassAd
 from negotiator.expr.attribute import Attribute
 from negotiator.groups.tree import GroupTree
 from negotiator.matchmaker.caps import limits_of
-from negotiator.matchmaker.charges import requested
 from negotiator.matchmaker.outcome import Outcome
 from negotiator.model import attributes as attr
+from negotiator.model.amounts import requested
 from negotiator.model.autoclusters import QueuedJob, Significance, queued
 from negotiator.model.jobs import JobId
 from negotiator.model.layouts import CPUS, Layout, Part, layouts_of, write_layouts

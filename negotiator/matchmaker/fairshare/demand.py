@@ -5,15 +5,18 @@ if a concurrency limit is full. Nor can more of a kind run than their slots or t
 A job whose expressions are too costly to look into for free is not counted.
 """
 
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from itertools import islice
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from itertools import accumulate, islice
 from math import ceil, inf
+from operator import mul
 from typing import NamedTuple, TypeVar
 
 from negotiator.matchmaker.backfill.occupancy import Occupancy
 from negotiator.matchmaker.caps import Cap, Caps
-from negotiator.matchmaker.charges import Charge, least_charge, requested
+from negotiator.matchmaker.charges import Charge, least_charge
+from negotiator.matchmaker.fairshare.places import KnownPlaces, places_for, times
 from negotiator.matchmaker.index.slot_index import SlotIndex
 from negotiator.matchmaker.inputs import CycleInputs
 from negotiator.matchmaker.matching.negotiator_attributes import NegotiatorAttributes
@@ -37,6 +40,8 @@ _MINOR = 0.5
 _MOST_KINDS = 10
 #: While so many slots would take a job at once, nobody counts how many its slots hold in all.
 _MANY_SLOTS = 4
+#: So many requests on trust are listed one by one, since a job of each may still be due.
+LISTED_ON_TRUST = 2
 
 
 class Runnable(NamedTuple):
@@ -57,6 +62,23 @@ class Runnable(NamedTuple):
     caps: Sequence[Cap]
 
 
+class Rest(NamedTuple):
+    """The requests at the back of a queue, which no share reaches, all taken on trust."""
+
+    submitter: SubmitterState
+    pendings: Sequence[PendingRequest]
+    #: Of one job of each request, and of all its jobs.
+    weights: Sequence[float]
+    loads: Sequence[float]
+
+
+class Waiting(NamedTuple):
+    """A submitter's jobs that could run, in order."""
+
+    runnable: list[Runnable]
+    rest: Rest | None = None
+
+
 class Demand:
     """Finds the jobs that could run, and where."""
 
@@ -73,13 +95,16 @@ class Demand:
         self._slots_left, self._empty_pool, self._occupancy = slots_left, empty_pool, occupancy
         self._problems: dict[PendingRequest, LayoutProblem | None] = {}
         self._known: dict[PendingRequest, float] = {}
-        #: The requests that no slot would have had when the cycle began.
-        self._without_slots: set[PendingRequest] = set()
+        #: The submitters of which a request is known not to run, or is sized by its slots.
+        self._revised: set[SubmitterState] = set()
+        self._places = KnownPlaces(inputs, empty_pool.nodes)
+        #: Whether some job has had too few slots, and so the empty pool is being looked at.
+        self._is_crowded = False
         self._shapes: dict[PendingRequest, tuple[Amounts, float, float]] = {}
         self._totals: dict[str, float] = {}
         self._found_caps: dict[PendingRequest, Sequence[Cap]] = {}
 
-    def of(self, submitter: SubmitterState, enough: float) -> list[Runnable]:
+    def of(self, submitter: SubmitterState, enough: float) -> Waiting:
         """Return a submitter's jobs that could run, in order, up to the weight of the pool.
 
         Once `enough` weight has been found, the rest is taken on trust.
@@ -88,13 +113,14 @@ class Demand:
         kinds: dict[Hashable, float] = {}
         under: dict[Hashable, float] = defaultdict(float)
         wanted, is_sure, is_capped = 0.0, True, self.caps.may_bound(submitter)
+        on_trust = 0
         for pending in submitter.backlog():
             if (kind := pending.request.autocluster) not in kinds:
                 if len(kinds) - len(found) >= _MOST_KINDS:
                     break
                 is_sure = wanted < enough
                 if is_sure and pending not in self._known and len(found) < _MOST_KINDS:
-                    self._known[pending] = self._most(submitter, pending)
+                    self._look_into(submitter, pending)
                 kinds[kind] = self._known.get(pending, inf)
             caps = self._caps_on(submitter, pending) if is_capped else ()
             most = [(cap.allowed - under[cap.key] + TOLERANCE) / cap.wanted for cap in caps]
@@ -108,10 +134,41 @@ class Demand:
                     under[cap.key] += jobs * cap.wanted
                 if (wanted := wanted + jobs * weight) >= self._inputs.slots.size_for_quotas:
                     break
-        return found
+                on_trust += weight > 0 and not is_sure
+                is_open = not is_capped and len(kinds) - len(found) < _MOST_KINDS
+                if on_trust == LISTED_ON_TRUST and is_open:
+                    on_trust += 1
+                    if rest := self._rest(submitter, pending, wanted, kinds):
+                        return Waiting(found, rest)
+        return Waiting(found)
+
+    def _rest(
+        self,
+        submitter: SubmitterState,
+        last: PendingRequest,
+        wanted: float,
+        most: Mapping[Hashable, float],
+    ) -> Rest | None:
+        """Return the requests after `last` that `of` would take, if it would take each whole."""
+        behind = submitter.requests[submitter.requests.index(last) + 1 :]
+        pendings = [each for each in behind if each.request.jobs and not each.fault]
+        jobs = [len(each.request.jobs) for each in pendings]
+        total = sum(jobs)
+        scarce = {kind for kind, left in most.items() if left < total}
+        if scarce and not scarce.isdisjoint([each.request.autocluster for each in pendings]):
+            return None
+        is_weighted = self._inputs.policy.use_slot_weights
+        weights = [each.weight for each in pendings] if is_weighted else [1.0] * len(pendings)
+        loads = list(map(mul, jobs, weights))
+        end = bisect_left([*accumulate(loads, initial=wanted)], self._inputs.slots.size_for_quotas)
+        return Rest(submitter, pendings[:end], weights[:end], loads[:end]) if pendings else None
 
     def narrowest(self, submitter: SubmitterState) -> Amounts:
         """Return the least amounts of a submitter's idle jobs, but for those known not to run."""
+        if submitter not in self._revised:
+            return least_of(
+                [e.amounts for e in submitter.requests if e.request.jobs and not e.fault]
+            )
         kinds = {pending.request.autocluster: pending for pending in submitter.backlog()}
         for pending in submitter.backlog():
             if self._known.get(pending, inf) < 1:
@@ -132,12 +189,12 @@ class Demand:
         def enough(request: MatchRequest) -> bool:
             places = 0.0
             for offer in self._slots_left.search(request).best_first(lambda c: not c.preemption):
-                fits = _times(room_on(nodes.locate(offer.slot)), amounts_of(offer.as_grant())) // 1
+                fits = times(room_on(nodes.locate(offer.slot)), amounts_of(offer.as_grant())) // 1
                 if (places := places + (fits if offer.portion else min(1, fits))) >= jobs:
                     return True
             return False
 
-        if each.pending.layouts or each.pending in self._without_slots:
+        if each.pending.layouts:
             return False
         return bool(self._for_free(each.submitter, each.pending, enough))
 
@@ -148,9 +205,7 @@ class Demand:
             offers = self._slots_left.search(request).best_first(lambda _: True)
             return len(list(islice(offers, ceil(count))))
 
-        if not (slots := self._for_free(submitter, pending, found)):
-            self._without_slots.add(pending)
-        return (slots or 0) >= count
+        return (self._for_free(submitter, pending, found) or 0) >= count
 
     def problem(self, submitter: SubmitterState, pending: PendingRequest) -> LayoutProblem | None:
         """Return the job with the nodes that suit it, or None if the empty pool has no room."""
@@ -185,6 +240,11 @@ class Demand:
             self._found_caps[pending] = [cap for cap in found if cap.wanted > 0]
         return self._found_caps[pending]
 
+    def _look_into(self, submitter: SubmitterState, pending: PendingRequest) -> None:
+        most = self._known[pending] = self._most(submitter, pending)
+        if most < 1 or ((problem := self._problems.get(pending)) and problem.sizes):
+            self._revised.add(submitter)
+
     def _most(self, submitter: SubmitterState, pending: PendingRequest) -> float:
         """Return how many more jobs like a request's could run."""
         most = inf
@@ -195,41 +255,48 @@ class Demand:
                 most = min(most, (cap.allowed - used + TOLERANCE) / cap.wanted)
         if most < 1:
             return 0
+        amounts, is_plain = pending.amounts, not (pending.layouts or self._is_sized(pending))
+        if is_plain and self._is_crowded and self._has_places(submitter, pending):
+            return most
         kind = pending.request.autocluster
-        wanted = sum(each.left for each in submitter.requests if each.request.autocluster == kind)
-        amounts, is_sized = self._asked(pending)
-        is_plain = not (pending.layouts or is_sized)
+        wanted = sum([each.left for each in submitter.requests if each.request.autocluster == kind])
         if is_plain and self._has_slots(submitter, pending, min(most, wanted, _MANY_SLOTS)):
             return most
+        self._is_crowded = True
         if (problem := self.problem(submitter, pending)) is None:
             return 0
         if not is_plain:
             return most
-        enough = min(most, wanted) + submitter.running.count
-        if pending.weight > 0 and self._inputs.policy.use_slot_weights:
-            enough = min(enough, self._inputs.slots.size_for_quotas / pending.weight)
-        places = self._places(problem, amounts, enough)
+        enough = min(min(most, wanted) + submitter.running.count, self._pool_in_jobs(pending))
+        places = places_for(problem, amounts, enough)
         if places < inf:
             own = self._occupancy.jobs_of(submitter.name, problem.chunks[0].nodes)
-            places -= sum([min(1, _times(job.amounts, amounts)) for job in own])
+            places -= sum([min(1, times(job.amounts, amounts)) for job in own])
         return min(most, max(places, 1 if places > 0 else 0))
 
-    def _places(self, problem: LayoutProblem, amounts: Amounts, enough: float) -> float:
-        """Return how many jobs of one part the empty pool holds; infinity if that is `enough`."""
-        (chunk,), nodes, places = problem.chunks, problem.nodes, 0.0
-        if len(chunk.nodes) >= enough:
-            return inf
-        for node in chunk.nodes:
-            is_carved = nodes.slots[node].partitionable
-            places += max(1, _times(nodes.whole[node].room, amounts) // 1) if is_carved else 1
-            if places >= enough:
-                return inf
-        return places
+    def _has_places(self, submitter: SubmitterState, pending: PendingRequest) -> bool:
+        """Return True if it is known that the empty pool holds all a submitter's jobs like this."""
+        enough = self._pool_in_jobs(pending)
+
+        def count() -> float:
+            problem = self._for_free(submitter, pending, self._empty_pool.ordinary_problem)
+            is_plain = problem and not problem.sizes
+            return places_for(problem, pending.amounts, enough) if problem and is_plain else 0
+
+        places = self._places.of(submitter, pending, enough, count)
+        return places == inf or places >= submitter.running.count + sum(
+            [len(each.jobs) for each in submitter.origin.requests]
+        )
+
+    def _pool_in_jobs(self, pending: PendingRequest) -> float:
+        """Return how many of a request's jobs weigh as much as the pool."""
+        is_weighted = pending.weight > 0 and self._inputs.policy.use_slot_weights
+        return self._inputs.slots.size_for_quotas / pending.weight if is_weighted else inf
 
     def _shape(self, pending: PendingRequest) -> tuple[Amounts, float, float]:
         """Return a job's `amounts`, `size` and `weight`. Its slots may tell them better, later."""
         if pending not in self._shapes:
-            (amounts, _), weight = self._asked(pending), pending.weight
+            amounts, weight = pending.amounts, pending.weight
             if (problem := self._problems.get(pending)) and problem.sizes:
                 least = min(problem.sizes.values(), key=lambda each: each[CORES])
                 weight *= least[CORES] / amounts[CORES]
@@ -239,19 +306,13 @@ class Demand:
             self._shapes[pending] = amounts, size, weight if is_weighted else 1.0
         return self._shapes[pending]
 
-    def _asked(self, pending: PendingRequest) -> tuple[Amounts, bool]:
-        """Return what a job asks for with no slot in view, and whether a slot may change that."""
-        job, layouts = pending.request.ad, pending.layouts
-
-        def work_out() -> tuple[Amounts, frozenset[str], object]:
-            asked = layouts[0].least() if layouts else requested(job)
-            amounts = {CORES: 1, **{name.lower(): n for name, n in asked.items() if n > 0}}
-            amounts.pop(attr.DISK, None)
-            return amounts, read_by_requests(job), job  # The answer holds the ad, and so its id.
-
-        amounts, read, _ = self._inputs.cache.recall("amounts", id(job), work_out)
-        samples = self._inputs.slots.partitionable[:1] if read and not layouts else ()
-        return amounts, any(not read.isdisjoint(slot.ad.attributes) for slot in samples)
+    def _is_sized(self, pending: PendingRequest) -> bool:
+        """Return whether a slot may change what a job of one part asks for."""
+        job = pending.request.ad
+        # The answer holds the ad, and so its id.
+        read, _ = self._inputs.cache.recall("read", id(job), lambda: (read_by_requests(job), job))
+        samples = self._inputs.slots.partitionable[:1] if read else ()
+        return any(not read.isdisjoint(slot.ad.attributes) for slot in samples)
 
     def total(self, resource: str) -> float:
         """Return how much of a resource the pool has, or infinity for none."""
@@ -264,16 +325,11 @@ class Demand:
 
 def least_of(kinds: Iterable[Amounts]) -> Amounts:
     """Return the least amount of each resource that all of some jobs ask for."""
-    first, *others = list(kinds) or [{}]
-    return {name: min([n, *(each.get(name, 0) for each in others)]) for name, n in first.items()}
+    every = list(kinds) or [{}]
+    return {name: min([each.get(name, 0) for each in every]) for name in every[0]}
 
 
 def _least_charge(submitter: SubmitterState, pending: PendingRequest) -> Charge:
     limits = pending.concurrency_limits or ""
     limits = limits_for(pending.layouts[0], limits) if pending.layouts else limits
     return least_charge(submitter, pending, limits)
-
-
-def _times(room: Amounts, amounts: Amounts) -> float:
-    """Return how many jobs of these amounts some room is worth, by the scarcest resource."""
-    return min([room.get(name, 0) / amount for name, amount in amounts.items()], default=1)

@@ -3,8 +3,8 @@
 Of a resource that others wait for too, a submitter goes first only for its part of the pool.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain, islice
 from math import floor
 
 from negotiator.matchmaker.backfill.occupancy import Occupancy
@@ -20,13 +20,11 @@ class ResourceShares:
     """Counts what the wide jobs of one cycle take of the resources that they are wide in."""
 
     def __init__(
-        self, inputs: CycleInputs, waiting: Sequence[Runnable], demand: Demand, occupancy: Occupancy
+        self, inputs: CycleInputs, shares: Sequence[Share], demand: Demand, occupancy: Occupancy
     ) -> None:
         self._inputs, self._demand, self._occupancy = inputs, demand, occupancy
-        self._wanted_by: dict[str, set[str]] = defaultdict(set)
-        for each in waiting:
-            for resource in each.amounts:
-                self._wanted_by[resource].add(each.submitter.name)
+        self._shares = shares
+        self._contested: dict[str, bool] = {}
         self._counted: dict[tuple[str, str], float] = {}
 
     def allow(self, each: Runnable, jobs: int, group: Share, share: Share) -> int:
@@ -37,7 +35,7 @@ class ResourceShares:
         for resource, amount in each.amounts.items():
             total = self._demand.total(resource)
             is_underpriced = amount / total * size > _UNDERPRICED * each.weight
-            if is_underpriced and len(self._wanted_by[resource]) > 1:
+            if is_underpriced and self._is_contested(resource):
                 keys.append(key := (name, resource))
                 if key not in counted:
                     own = self._occupancy.jobs_of(name)
@@ -47,3 +45,15 @@ class ResourceShares:
         for key in keys:
             counted[key] += jobs * each.amounts[key[1]]
         return jobs
+
+    def _is_contested(self, resource: str) -> bool:
+        """Return whether the jobs of more than one submitter wait for a resource."""
+
+        def wants(share: Share) -> bool:
+            behind = (pending for rest in share.rests for pending in rest.pendings)
+            asked = chain((e.amounts for e in share.runnable), (e.amounts for e in behind))
+            return any(resource in amounts for amounts in asked)
+
+        if resource not in self._contested:
+            self._contested[resource] = len([*islice(filter(wants, self._shares), 2)]) > 1
+        return self._contested[resource]

@@ -9,9 +9,10 @@ which is enough to take turns.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import compress
 from math import inf
 
 from negotiator.accountant.credit import banked_seconds, payback_seconds, wasted
@@ -19,10 +20,11 @@ from negotiator.accountant.ledger import Owed
 from negotiator.accountant.usage import Usage
 from negotiator.groups.allocation import allocate
 from negotiator.groups.order import sort_key
+from negotiator.groups.quotas import sum_left_to_right
 from negotiator.groups.sharing import Claimant, water_fill
 from negotiator.groups.tree import Group
 from negotiator.matchmaker.fairshare.cap_shares import beyond_caps
-from negotiator.matchmaker.fairshare.demand import Demand, Runnable
+from negotiator.matchmaker.fairshare.demand import Demand, Rest, Runnable, Waiting
 from negotiator.matchmaker.inputs import CycleInputs
 from negotiator.matchmaker.submitters import SubmitterState
 from negotiator.model.figures import TOLERANCE
@@ -47,6 +49,7 @@ class Share:
     target: float = 0.0
     #: A submitter's, at all its schedds.
     runnable: list[Runnable] = field(default_factory=list)
+    rests: list[Rest] = field(default_factory=list)
     #: A group's, by name.
     submitters: dict[str, "Share"] = field(default_factory=dict)
 
@@ -58,8 +61,35 @@ class Share:
     @property
     def lightest_idle(self) -> float:
         """The least weight of a submitter's jobs that could run and have not; infinity if none."""
-        idle = (e for e in self.runnable if e.pending.left and e.pending.matched < e.jobs)
-        return min([each.weight for each in idle], default=inf)
+        return min(self._idle_weights(), default=inf)
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether a submitter has a job that could run and has not."""
+        return next(self._idle_weights(), inf) < inf
+
+    def weights(self) -> list[float]:
+        """Return the weight of a job of each listed request, and the least of the others."""
+        return [each.weight for each in self.runnable] + [min(e.weights) for e in self.rests]
+
+    def add(self, waiting: Waiting) -> None:
+        """Count the jobs that a submitter has at one schedd."""
+        self.runnable += waiting.runnable
+        for each in waiting.runnable:
+            self.demand += each.jobs * each.weight
+            weight = each.weight if each.is_sure else min(each.weight, self.usage)
+            self.heaviest = max(self.heaviest, weight)
+        if rest := waiting.rest:
+            self.rests.append(rest)
+            self.demand = sum_left_to_right([self.demand, *rest.loads])
+            self.heaviest = max(self.heaviest, min(max(rest.weights), self.usage))
+
+    def _idle_weights(self) -> Iterator[float]:
+        yield from (
+            e.weight for e in self.runnable if e.pending.left and e.pending.matched < e.jobs
+        )
+        for rest in self.rests:
+            yield from compress(rest.weights, (pending.left for pending in rest.pendings))
 
 
 class Targets:
@@ -69,6 +99,7 @@ class Targets:
         self._inputs, self._usage, self.demand = inputs, usage, demand
         self._policy, self._payback = inputs.policy, payback_seconds(inputs.policy)
         self._states: dict[str, SubmitterState] = {each.name: each for each in inputs.submitters}
+        self._waiting = cache(demand.of)
 
     @cached_property
     def groups(self) -> Mapping[Group, Share]:
@@ -97,7 +128,7 @@ class Targets:
         if share is None or share.target >= share.owed - TOLERANCE or not share.runnable:
             return inf
         room = share.target - self._usage.submitters[submitter.name]
-        return room if room >= min(each.weight for each in share.runnable) / 2 else 0.0
+        return room if room >= min(share.weights()) / 2 else 0.0
 
     def payback(self, group: Group, submitter: str) -> float:
         """Return a submitter's target / what it is owed, beside the others in its group."""
@@ -126,8 +157,8 @@ class Targets:
         for group, share in self.groups.items():
             own = {}
             for name, each in share.submitters.items():
-                most, is_waiting = self._payback * max(1, each.heaviest), each.lightest_idle < inf
-                own[name] = Owed(each.owed, is_waiting, most, losses.get(name, 0.0))
+                most = self._payback * max(1, each.heaviest)
+                own[name] = Owed(each.owed, each.is_waiting, most, losses.get(name, 0.0))
             bound = banked * max(self._inputs.quotas[group].own, share.owed, share.heaviest)
             is_waiting = any(each.is_waiting for each in own.values())
             lost = sum([each.wasted for each in own.values()])
@@ -150,8 +181,11 @@ class Targets:
     def _is_contested(self) -> bool:
         """Return whether jobs wait, and they and the running ones are not all of one kind."""
         submitters = self._inputs.submitters
-        kinds = {pending.request.autocluster for each in submitters for pending in each.backlog()}
-        return len(kinds) > 1 or bool(kinds and len({*self._states, *self._usage.submitters}) > 1)
+        waiting = (pending for each in submitters if each.requests for pending in each.backlog())
+        if (first := next(waiting, None)) is None:
+            return False
+        others = (pending.request.autocluster != first.request.autocluster for pending in waiting)
+        return len({*self._states, *self._usage.submitters}) > 1 or any(others)
 
     def _share_out(self, groups: Mapping[Group, Share]) -> None:
         """Set what each group and each of its submitters is owed, and what its target is."""
@@ -170,14 +204,8 @@ class Targets:
         for name, used in self._usage.submitters.items():
             shares[name] = Share(usage=used, demand=used)
         for submitter in self._inputs.submitters:
-            if not submitter.requests:
-                continue
-            for each in self.demand.of(submitter, enough[submitter.name]):
-                share = shares[submitter.name]
-                share.runnable.append(each)
-                share.demand += each.jobs * each.weight
-                weight = each.weight if each.is_sure else min(each.weight, share.usage)
-                share.heaviest = max(share.heaviest, weight)
+            if submitter.requests:
+                shares[submitter.name].add(self._waiting(submitter, enough[submitter.name]))
         waiting = (each for share in shares.values() for each in share.runnable)
         beyond = beyond_caps(waiting, self.demand.caps, self._inputs)
         groups: dict[Group, Share] = defaultdict(Share)

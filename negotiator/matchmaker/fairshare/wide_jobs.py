@@ -88,7 +88,8 @@ def _due_jobs(
     occupancy: Occupancy,
 ) -> list[_Due]:
     """Return the wide jobs that are due, in order."""
-    waiting = [e for g in groups.values() for own in g.submitters.values() for e in own.runnable]
+    shares = [(group, own) for group, whole in groups.items() for own in whole.submitters.values()]
+    waiting = [each for _, own in shares for each in own.runnable]
     narrowest = {own: demand.narrowest(own) for own in {each.submitter for each in waiting}}
     is_wide = partial(demand.is_wider, than=least_of(narrowest.values()))
     if not any(map(is_wide, waiting)):
@@ -99,8 +100,8 @@ def _due_jobs(
         return has_narrower and _could_swap(first, share, occupancy)
 
     had_room = Counter(job.submitter for job in inputs.ledger.reserved)
-    resources = ResourceShares(inputs, waiting, demand, occupancy)
-    safe = checks.fairness.safe_weights((each.submitter.group, each.weight) for each in waiting)
+    resources = ResourceShares(inputs, [own for _, own in shares], demand, occupancy)
+    safe = checks.fairness.safe_weights((group, w) for group, own in shares for w in own.weights())
     found: list[_Due] = []
     for group, whole in groups.items():
         counts, left = _short_by(whole, had_room, is_overtaken), safe(group)

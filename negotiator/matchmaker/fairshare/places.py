@@ -1,0 +1,88 @@
+"""How many jobs of one part the empty pool holds, and the answers that last from cycle to cycle."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from math import inf
+
+from negotiator.matchmaker.cache import SPARE_ANSWERS
+from negotiator.matchmaker.families.proofs import Families
+from negotiator.matchmaker.families.slot_uses import SlotUses
+from negotiator.matchmaker.index.match_cache import MOST_SLOTS
+from negotiator.matchmaker.inputs import CycleInputs
+from negotiator.matchmaker.placement.layouts import LayoutProblem
+from negotiator.matchmaker.placement.nodes import Nodes
+from negotiator.matchmaker.placement.solver.problem import Amounts
+from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
+from negotiator.model.slots import Slot
+
+
+def times(room: Amounts, amounts: Amounts) -> float:
+    """Return how many jobs of these amounts some room is worth, by the scarcest resource."""
+    return min([room.get(name, 0) / amount for name, amount in amounts.items()], default=1)
+
+
+def places_for(problem: LayoutProblem, amounts: Amounts, enough: float) -> float:
+    """Return how many jobs of one part the empty pool holds; infinity if that is `enough`."""
+    (chunk,), nodes, places = problem.chunks, problem.nodes, 0.0
+    if len(chunk.nodes) >= enough:
+        return inf
+    for node in chunk.nodes:
+        is_carved = nodes.slots[node].partitionable
+        places += max(1, times(nodes.whole[node].room, amounts) // 1) if is_carved else 1
+        if places >= enough:
+            return inf
+    return places
+
+
+@dataclass(slots=True)
+class _Answers:
+    """What is known of one empty pool."""
+
+    drained: Sequence[Slot]
+    families: Families | None = None
+    places: dict[Hashable, float] = field(default_factory=dict)
+
+
+class KnownPlaces:
+    """Keeps the counts for a small pool whose hosts stay as they are.
+
+    Jobs share one if they have the same place in a family, which shows that nothing else tells them
+    apart, and that the count does not depend on their submitters' usage.
+    """
+
+    def __init__(self, inputs: CycleInputs, nodes: Nodes) -> None:
+        self._inputs, self._nodes = inputs, nodes
+
+    def of(
+        self,
+        submitter: SubmitterState,
+        pending: PendingRequest,
+        enough: float,
+        count: Callable[[], float],
+    ) -> float:
+        """Return what `count` gives for so many places, or 0 if it is not worth remembering."""
+        answers, evaluator = self._answers, self._inputs.evaluator
+        if not answers or answers.families is None or answers.families.slots.are_kept:
+            return 0
+        if (member := answers.families.of(pending.request)) is None:
+            return 0
+        key = member, submitter.origin.schedd, enough, *pending.amounts.items()
+        if (places := answers.places.get(key)) is None:
+            volatile_reads, places = evaluator.volatile_reads, count()
+            answers.places[key] = places if evaluator.volatile_reads == volatile_reads else 0
+        return places
+
+    @cached_property
+    def _answers(self) -> _Answers | None:
+        cache = self._inputs.cache
+        if not cache.is_kept or len(self._nodes.slots) > MOST_SLOTS:
+            return None
+        drained = self._nodes.drained
+        last: _Answers | None = cache.parts.get("places")
+        if last is None or last.drained != drained:
+            cache.parts["places"] = _Answers(drained)
+            return None
+        if last.families is None or len(last.families) > SPARE_ANSWERS:
+            last.families, last.places = Families(self._inputs.policy, SlotUses(drained)), {}
+        return last
