@@ -15,7 +15,7 @@ from negotiator.pools.source import Source
 
 PATH = click.Path(path_type=Path)
 _FILES = ("slots", "jobs", "accounting")
-_FEW_SLOTS_BYTES = 2**21
+_FEW_SLOTS_BYTES = 2**23
 
 _HTCONDOR_OPTIONS = (
     click.option("--pool", metavar="HOST[:PORT]", help="Ask an HTCondor pool's collector."),

@@ -1,8 +1,9 @@
 """One named expression of an ad."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 from negotiator.expr.errors import ClassAdException
@@ -23,6 +24,7 @@ from negotiator.expr.values import (
 )
 
 LONGEST_FREE_STRING = 1024
+_REMEMBERED_TEXTS = 4096
 
 
 class Attribute:
@@ -102,6 +104,12 @@ class Attribute:
 
 Attributes: TypeAlias = dict[str, Attribute]
 """An ad's attributes by their lower-case names."""
+
+
+def cached_if_short(write: Callable[[Attribute], str]) -> Callable[[Attribute], str]:
+    """Make a writer remember its last texts, since the ads of a listing share most attributes."""
+    cached = lru_cache(_REMEMBERED_TEXTS)(write)
+    return lambda each: write(each) if len(each.text) > LONGEST_FREE_STRING else cached(each)
 
 
 def to_node(value: Any, depth: int = 0) -> Node:

@@ -4,13 +4,14 @@ import json
 import math
 from typing import Any
 
-from negotiator.expr.attribute import Attribute, Attributes
+from negotiator.expr.attribute import Attribute, Attributes, cached_if_short
 from negotiator.expr.errors import ClassAdException
 from negotiator.expr.nodes import ListNode, Literal, Node, Record
 from negotiator.expr.unparse import unparse
 from negotiator.expr.values import UNDEFINED, Result
 
 PREFIX, SUFFIX = "/Expr(", ")/"
+_ENCODER = json.JSONEncoder(ensure_ascii=False)
 
 
 def json_data(attributes: Attributes) -> dict[str, Any]:
@@ -20,7 +21,16 @@ def json_data(attributes: Attributes) -> dict[str, Any]:
 
 def json_object(attributes: Attributes) -> str:
     """Return attributes as the text of a JSON object, with one on each line."""
-    return _format(json_data(attributes), "\n")
+    return "{" + ",".join([_own_member(attributes[key]) for key in sorted(attributes)]) + "\n}"
+
+
+@cached_if_short
+def _own_member(attribute: Attribute) -> str:
+    return _member(attribute.name, _attribute_data(attribute), "\n  ")
+
+
+def _member(name: str, data: Any, margin: str) -> str:
+    return f"{margin}{_format(name, '')}: {_format(data, margin)}"
 
 
 def is_expression(value: object) -> bool:
@@ -64,10 +74,10 @@ def _data(node: Node) -> Any:
 def _format(data: Any, margin: str) -> str:
     inner = margin + "  "
     if type(data) is dict:
-        lines = [f"{inner}{_format(name, '')}: {_format(v, inner)}" for name, v in data.items()]
+        lines = [_member(name, value, inner) for name, value in data.items()]
         return "{" + ",".join(lines) + margin + "}"
     if type(data) is list:
         return "[" + ",".join([inner + _format(item, inner) for item in data]) + margin + "]"
     # HTCondor misreads escaped letters, so only bytes that are not UTF-8 get an escape.
-    text = json.dumps(data, ensure_ascii=False).encode("utf-8", "backslashreplace").decode()
+    text = _ENCODER.encode(data).encode("utf-8", "backslashreplace").decode()
     return f'"\\{text[1:-2]}\\/"' if type(data) is _Expression else text

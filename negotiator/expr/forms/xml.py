@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
-from negotiator.expr.attribute import Attribute, Attributes, to_node
+from negotiator.expr.attribute import Attribute, Attributes, cached_if_short, to_node
 from negotiator.expr.classad import ClassAd
 from negotiator.expr.errors import ClassAdException
 from negotiator.expr.forms.stream import (
@@ -128,17 +128,19 @@ def _value(element: Element) -> Node:
 
 def format_xml(ads: Iterable[ClassAd]) -> str:
     """Return ads as `-xml` prints them."""
-    records = [
-        _format_ad([(a.name, _format_attribute(a)) for a in by_name(ad)], "\n") for ad in ads
-    ]
-    return _HEADER + "".join([record + "\n" for record in records]) + "\n</classads>\n"
+    records = [f"<c>{''.join(map(_own_field, by_name(ad)))}\n</c>\n" for ad in ads]
+    return _HEADER + "".join(records) + "\n</classads>\n"
 
 
-def _format_ad(fields: list[tuple[str, str]], margin: str) -> str:
+@cached_if_short
+def _own_field(attribute: Attribute) -> str:
+    return _field(attribute.name, _format_attribute(attribute), "\n")
+
+
+def _field(name: str, value: str, margin: str) -> str:
     from html import escape
 
-    lines = [f'{margin}{_INDENT}<a n="{escape(name)}">{value}</a>' for name, value in fields]
-    return f"<c>{''.join(lines)}{margin}</c>"
+    return f'{margin}{_INDENT}<a n="{escape(name)}">{value}</a>'
 
 
 def _format_attribute(attribute: Attribute) -> str:
@@ -155,7 +157,8 @@ def _format(node: Node, margin: str) -> str:
         case ListNode(items):
             return f"<l>{''.join([_format(item, margin) for item in items])}</l>"
         case Record(fields):
-            return _format_ad([(name, _format(v, margin + _INDENT)) for name, v in fields], margin)
+            lines = [_field(name, _format(v, margin + _INDENT), margin) for name, v in fields]
+            return f"<c>{''.join(lines)}{margin}</c>"
     return _element("e", unparse(node))
 
 

@@ -57,6 +57,7 @@ class SavedPool:
     ) -> None:
         self.files = files
         self._lean = lean
+        self._wants_whole_slots = False
         self._load = load
         self._progress = progress
         self._warnings: dict[str, None] = {}
@@ -147,6 +148,7 @@ class SavedPool:
     @property
     def slot_ads(self) -> list[ClassAd]:
         """The ad of each slot, whole even in a lean pool."""
+        self._wants_whole_slots = True  # Unless they have been read, the plain reader is quicker.
         if self._lazy_ads:
             self._lazy_ads.load_all()
         return [slot.ad for slot in self.slots]
@@ -248,7 +250,7 @@ class SavedPool:
 
     @cached_property
     def _lazy_ads(self) -> "LazyAds | None":
-        if not (self._lean and self.files.slots):
+        if self._wants_whole_slots or not (self._lean and self.files.slots):
             return None
         from negotiator.pools.saved.scan import scan_slots
 

@@ -1,9 +1,9 @@
-"""JSON in HTCondor's layout is read member by member, and gives what decoding each ad gives."""
+"""What the readers and writers of ads remember changes only their speed."""
 
 import random
 
-from negotiator.expr import ClassAd, ClassAdException, ExprTree
-from negotiator.expr.forms import format_json, json
+from negotiator.expr import ClassAd, ClassAdException, ExprTree, attribute
+from negotiator.expr.forms import format_json, format_long, format_xml, json, parse_ads
 from tests.support.damage import damaged
 
 VALUES = [
@@ -34,3 +34,13 @@ def test_reading_by_members_changes_nothing(monkeypatch):
 def test_ads_in_that_layout_are_not_decoded_whole(monkeypatch):
     monkeypatch.delattr(json, "_read_ad")
     assert len(read(format_json([ClassAd({"A": 1, "B": [1, 2], "C": ExprTree("A + 1")})] * 2))) == 2
+
+
+def test_remembering_what_was_written_changes_nothing(monkeypatch):
+    draw = random.Random(1)
+    values = [*VALUES, 1, 1.0, "1", "x" * 2000, ExprTree("(1)")]
+    ads = [ClassAd({draw.choice("aAb"): draw.choice(values)}) for _ in range(300)]
+    ads += parse_ads(format_long(ads))
+    remembered = format_json(ads), format_xml(ads)
+    monkeypatch.setattr(attribute, "LONGEST_FREE_STRING", -1)
+    assert remembered == (format_json(ads), format_xml(ads))
