@@ -3,6 +3,8 @@
 `CLAIM_WORKLIFE` and `MAXJOBRETIREMENTTIME` have their defaults, and so do the startd's rights.
 """
 
+import re
+
 import pytest
 
 from tests.e2e.htcondor.real_pool import OURS, real_pool
@@ -77,12 +79,13 @@ def test_several_dynamic_slots_are_preempted_for_one_job(pool, settings, sizes, 
     pool.submit("hog", 4, log)
     pool.until(pool.running, {"hog": 4})
     pool.wait_for_claims()
-    matched = "urgent@example with slot"
-    earlier = pool.log().count(matched)
+    matched = re.compile(r"Matched \S+ urgent@example")
+    earlier = len(matched.findall(pool.log()))
     pool.submit("urgent", len(sizes), URGENT, f"request_cpus = {sizes[0]}")
     left = {"hog": 4 - sum(sizes)} if sum(sizes) < 4 else {}
     pool.settles_at({"urgent": len(sizes), **left})
-    assert (evictions(), pool.log().count(matched) - earlier) == (sum(sizes), len(sizes))
+    matches = len(matched.findall(pool.log())) - earlier
+    assert (evictions(), matches) == (sum(sizes), len(sizes))
 
 
 def test_a_job_with_retirement_time_left_is_not_preempted_with_others(pool):
