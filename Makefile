@@ -40,6 +40,7 @@ test-pool-25: .venv/dev-installed
 # `make bench POOLS=all` adds the slow pools.
 bench: .venv/installed
 	$(BIN)/python -m benchmarks.cycle $(POOLS)
+	$(BIN)/python -m benchmarks.steady
 
 .venv/installed: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

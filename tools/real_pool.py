@@ -18,6 +18,7 @@ WITH_POOL = Path(__file__).resolve().with_name("with-htcondor-pool")
 LOOPBACK = "127.0.0.1"
 COLLECTOR_PORT = 9618
 UPDATE_STARTD_AD = 0
+INVALIDATE_STARTD_ADS = 13
 RESCHEDULE = 421
 
 
@@ -72,7 +73,7 @@ def write_to_spool(name: str, records: Iterable[str]) -> None:
 def send_command(port: int, command: int) -> None:
     """Send a command without ads straight to a daemon of the pool."""
     with socket.create_connection((LOOPBACK, port)) as daemon:
-        daemon.sendall(_encode_command(command))
+        daemon.sendall(encode_command(command))
 
 
 def advertise_slots(slots: Iterable[tuple[Ad, Ad]], timeout: float = 60) -> int:
@@ -83,7 +84,7 @@ def advertise_slots(slots: Iterable[tuple[Ad, Ad]], timeout: float = 60) -> int:
     sent = 0
     with socket.create_connection((LOOPBACK, COLLECTOR_PORT)) as collector:
         for public, private in slots:
-            collector.sendall(_encode_command(UPDATE_STARTD_AD, public, private))
+            collector.sendall(encode_command(UPDATE_STARTD_AD, public, private))
             sent += 1
         if sent:
             last = ("-constraint", f"Name == {public['Name']}", "-attributes", "Name")
@@ -105,7 +106,7 @@ def finished_cycle(age: int = 0, timeout: float = 60) -> Ad:
     return query(*status)[0]
 
 
-def _encode_command(command: int, *ads: Ad) -> bytes:
+def encode_command(command: int, *ads: Ad) -> bytes:
     """Encode one message. Each ad is a count, its assignments, and two empty type names."""
     body = struct.pack(">q", command)
     for ad in ads:

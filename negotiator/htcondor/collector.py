@@ -1,7 +1,7 @@
 """The pool's collectors: any one answers a query, and all receive our ads."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
@@ -9,11 +9,13 @@ from io import BytesIO
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from negotiator.expr import ClassAd, ExprTree, quote
+from negotiator.expr.attribute import Attribute
 from negotiator.htcondor.security.client import DaemonClient
 from negotiator.htcondor.security.keys import Session
 from negotiator.htcondor.wire.address import Address
 from negotiator.htcondor.wire.codes import Code
 from negotiator.htcondor.wire.errors import BadAdError, WireError
+from negotiator.htcondor.wire.lines import END_OF_REPLY
 from negotiator.htcondor.wire.packets import CHUNK_BYTES
 from negotiator.htcondor.wire.values import MessageReader
 
@@ -22,11 +24,14 @@ if TYPE_CHECKING:
 
 MAX_REPLY_BYTES = 8 * 2**30
 MAX_QUERY_SECONDS = 900
+#: A collector allows a second for reading a query, and then scans all its ads for each.
+MAX_NAMES_PER_QUERY = 25_000
 
 _TYPES = {
     Code.QUERY_SLOTS: "Machine",
     Code.QUERY_PRIVATE_SLOTS: "Machine",
     Code.QUERY_SUBMITTERS: "Submitter",
+    Code.QUERY_COLLECTORS: "Collector",
     Code.QUERY_SCHEDDS: "Scheduler",
     Code.QUERY_NEGOTIATORS: "Negotiator",
     Code.QUERY_ACCOUNTING: "Accounting",
@@ -72,6 +77,32 @@ def _ads_in(reply: MessageReader, secrets: bool) -> Reply:
     return Reply(ads, None, bad)
 
 
+def reply_in(
+    data: bytes, *, secrets: bool = False, shared: dict[bytes, Attribute] | None = None
+) -> Reply:
+    """Return the ads in the bytes of a reply, leaving their lines unread if their form allows.
+
+    `shared` is as in `LazyAds`.
+    """
+    from negotiator.htcondor.wire.scan import scan_reply
+    from negotiator.lazy_ads.lines import Irregular
+
+    try:
+        lazy_ads, ads = scan_reply(data, secrets=secrets, shared=shared)
+    except Irregular:
+        chunks = iter(partial(BytesIO(data).read, CHUNK_BYTES), b"")
+        return _ads_in(MessageReader(chunks, encrypted=True), secrets)
+    return Reply(ads, lazy_ads)
+
+
+def _one_of(names: Iterable[str]) -> str:
+    """Return the constraint for these names, in any letter case, which need no escapes.
+
+    A collector finds a name in a record at once, where `member()` would walk a list for each ad.
+    """
+    return "['" + "'=1;'".join(names) + "'=1][Name] =?= 1"
+
+
 class Collector:
     """One collector, or a negotiator that is queried as one. Each call has its own connection."""
 
@@ -89,7 +120,8 @@ class Collector:
     ) -> Sequence[ClassAd]:
         """Return the ads that meet a constraint, with just some attributes and what those read."""
         names = ExprTree(quote(" ".join(projection))) if projection else None
-        with self._replying(command, False, names, constraint) as reply:
+        text = Attribute.of("Requirements", ExprTree(constraint)).text if constraint else None
+        with self._replying(command, False, names, text) as reply:
             return _ads_in(reply, secrets=False).ads
 
     def read(self, command: Code, *, secrets: bool = False) -> Reply:
@@ -97,21 +129,36 @@ class Collector:
         with self._replying(command, secrets) as reply:
             return _ads_in(reply, secrets)
 
-    def scan(
-        self, command: Code, *, secrets: bool = False, projection: ExprTree | None = None
-    ) -> Reply:
-        """Return all ads of one kind, leaving their lines unread if their form allows."""
-        from negotiator.htcondor.wire.scan import scan_reply
-        from negotiator.lazy_ads.lines import Irregular
+    def statistics(self, names: Iterable[str]) -> Sequence[ClassAd]:
+        """Return some attributes of the collectors' ads. Its own has a count for each command."""
+        details = {"STATISTICS_TO_PUBLISH": "DC:2", "Projection": " ".join(names)}
+        with self._replying(Code.QUERY_COLLECTORS, False, details=details) as reply:
+            return _ads_in(reply, secrets=False).ads
 
-        with self._replying(command, secrets, projection) as reply:
-            data = reply.rest()
-        try:
-            lazy_ads, ads = scan_reply(data, secrets=secrets)
-        except Irregular:
-            chunks = iter(partial(BytesIO(data).read, CHUNK_BYTES), b"")
-            return _ads_in(MessageReader(chunks, encrypted=True), secrets)
-        return Reply(ads, lazy_ads)
+    def scan(self, command: Code) -> Reply:
+        """Return all ads of one kind, leaving their lines unread if their form allows."""
+        return reply_in(self.receive(command))
+
+    def receive(
+        self,
+        command: Code,
+        *,
+        secrets: bool = False,
+        projection: ExprTree | None = None,
+        names: Collection[str] | None = None,
+    ) -> bytes:
+        """Return the bytes of a reply with all ads of one kind, or with those of some names."""
+
+        def ask(constraint: str | None) -> bytes:
+            with self._replying(command, secrets, projection, constraint) as reply:
+                return reply.rest()
+
+        if names is None:
+            return ask(None)
+        listed, step = sorted(names), MAX_NAMES_PER_QUERY
+        replies = [ask(_one_of(listed[at : at + step])) for at in range(0, len(listed), step)]
+        unended = [each.removesuffix(END_OF_REPLY) for each in replies[:-1]]
+        return b"".join([*unended, *replies[-1:]]) or END_OF_REPLY
 
     @contextmanager
     def _replying(
@@ -120,13 +167,17 @@ class Collector:
         secrets: bool,
         projection: ExprTree | None = None,
         constraint: str | None = None,
+        details: Mapping[str, object] = {},
     ) -> Iterator[MessageReader]:
-        details: dict[str, object] = {"SendPrivateAttributes": True} if secrets else {}
-        details |= {"Projection": projection} if projection else {}
-        details |= {"Requirements": ExprTree(constraint)} if constraint else {}
+        """Send a query, and yield its reply. The `constraint` goes as it is, in the old syntax."""
+        query = query_ad(command, details)
+        query.update({"SendPrivateAttributes": True} if secrets else {})
+        query.update({"Projection": projection} if projection else {})
+        if constraint:
+            query.attributes["requirements"] = Attribute("Requirements", constraint)
         with self._client.open(self.address, command, self._session) as channel:
             channel.allow(MAX_QUERY_SECONDS)
-            channel.send(query_ad(command, details))
+            channel.send(query)
             yield channel.receive(MAX_REPLY_BYTES)
 
     def update(self, updates: Sequence[tuple[Code, ClassAd]]) -> None:

@@ -93,6 +93,10 @@ class Schedd:
         self.served: set[str] = set()
         """The submitters of whom it has told us something."""
         self.silence = Silence()
+        self.requests: dict[bytes, Request] = {}
+        """By its message, each request that it has sent."""
+        self.earlier_requests: Mapping[bytes, Request] = {}
+        """Those of the cycle before. One that comes again is the same object, and is not parsed."""
         self._client = client
         self._opening = opening
         self._budgets = budgets
@@ -193,7 +197,7 @@ class Schedd:
                 sent += 1
                 self.silence.end()
                 try:
-                    yield self._request(message.ad())
+                    yield self._request(message)
                 except BadAdError as error:
                     log_bad_job(error, contact.name)
             if sent < batch:
@@ -201,18 +205,28 @@ class Schedd:
                     channel.send(Code.END_TURN)
                 return
 
-    def _request(self, ad: ClassAd) -> Request:
-        cluster, proc = ad.number("ClusterId"), ad.number("ProcId")
-        count = ad.number("_condor_RESOURCE_COUNT", 1)
-        if not (isinstance(cluster, int) and isinstance(proc, int) and isinstance(count, int)):
-            raise BadAdError("its request lacks its id or its count", ad)
-        if self._jobs_offered + max(count, 1) > MAX_JOBS_PER_SCHEDD:
-            cause = f"with those like it, the schedd passes the limit of {MAX_JOBS_PER_SCHEDD} jobs"
-            raise BadAdError(cause, ad)
-        self._jobs_offered += max(count, 1)
-        # The schedd names only the first job. It finds the others itself when the matches come.
-        job = JobId(cluster, proc)
-        return Request(ad, [job] * max(count, 1), ad.number("AutoClusterId", job))
+    def _request(self, message: MessageReader) -> Request:
+        sent, room = message.peek(), MAX_JOBS_PER_SCHEDD - self._jobs_offered
+        request = self.earlier_requests.get(sent or b"")
+        if request is None or len(request.jobs) > room:
+            request = _request_in(message.ad(), room)
+        if sent:
+            self.requests[sent] = request
+        self._jobs_offered += len(request.jobs)
+        return request
+
+
+def _request_in(ad: ClassAd, most_jobs: int) -> Request:
+    cluster, proc = ad.number("ClusterId"), ad.number("ProcId")
+    count = ad.number("_condor_RESOURCE_COUNT", 1)
+    if not (isinstance(cluster, int) and isinstance(proc, int) and isinstance(count, int)):
+        raise BadAdError("its request lacks its id or its count", ad)
+    if max(count, 1) > most_jobs:
+        cause = f"with those like it, the schedd passes the limit of {MAX_JOBS_PER_SCHEDD} jobs"
+        raise BadAdError(cause, ad)
+    # The schedd names only the first job. It finds the others itself when the matches come.
+    job = JobId(cluster, proc)
+    return Request(ad, [job] * max(count, 1), ad.number("AutoClusterId", job))
 
 
 def log_bad_job(error: BadAdError, whose: str) -> None:

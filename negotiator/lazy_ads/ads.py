@@ -24,9 +24,20 @@ from negotiator.model.references import SCOPES, closure, expressions_in
 class LazyAds:
     """The ads in a text, each with only the attributes that have been loaded so far."""
 
-    def __init__(self, lines: LineIndex, limits: Positions, errors: str) -> None:
-        """`limits` says where in the text each ad ends. `errors` is as in `bytes.decode`."""
-        self._lines, self._errors = lines, errors
+    def __init__(
+        self,
+        lines: LineIndex,
+        limits: Positions,
+        errors: str,
+        shared: dict[bytes, Attribute] | None = None,
+    ) -> None:
+        """`limits` says where in the text each ad ends. `errors` is as in `bytes.decode`.
+
+        `shared` has the attribute of each line that other texts had, and gains those of this one.
+        """
+        self._lines, self._errors, self._shared = lines, errors, shared
+        #: By hash, whether some line has it.
+        self.hashes = lines.has
         bounds = lines.starts.searchsorted(limits.astype(lines.starts.dtype))
         #: How many lines precede the end of each ad.
         self._bounds = bounds[np.diff(bounds, prepend=0) > 0]
@@ -35,7 +46,9 @@ class LazyAds:
         self._rows = _objects(self.rows)
         self._unread = lines.has.copy()
         self._distinct: defaultdict[str, list[Attribute]] = defaultdict(list)
-        self._loaded: set[str] = set()
+        #: The lower-case names that have been asked for, and whether all have.
+        self.loaded: set[str] = set()
+        self.is_whole = False
 
     def line_counts(self) -> list[int]:
         """Return how many lines each ad has, loaded or not."""
@@ -55,7 +68,7 @@ class LazyAds:
 
     def load(self, names: Iterable[str], expressions: Sequence[Node | None] = ()) -> None:
         """Load these lower-case names, and all that they and the expressions refer to."""
-        new = {*SCOPES, *names} - self._loaded
+        new = {*SCOPES, *names} - self.loaded
         if new or expressions:
             opaque = closure(new, self._load_new, expressions).opaque
             if opaque or any(map(self._distinct.get, SCOPES)):
@@ -63,12 +76,13 @@ class LazyAds:
 
     def load_all(self) -> None:
         """Load every attribute of every ad."""
+        self.is_whole = True
         self._read(set(self._unread.nonzero()[0].tolist()))
 
     def _load_new(self, names: Sequence[str]) -> set[Node]:
         """Load those of the names that are not loaded yet, and return their expressions."""
-        new = set(names) - self._loaded
-        self._loaded |= new
+        new = set(names) - self.loaded
+        self.loaded |= new
         self._read(set(map(hash_of, new)))
         return expressions_in(chain.from_iterable(self._distinct.get(name, ()) for name in new))
 
@@ -84,15 +98,19 @@ class LazyAds:
             deque(map(setitem, rows, *columns), 0)
 
     def _attributes(self, lines: list[bytes]) -> tuple[list[str], list[Attribute]]:
-        keys, attributes, written = [], [], ""
+        keys, attributes, written, shared = [], [], "", self._shared
         for line in lines:
-            lead, _, text = line.decode("utf-8", self._errors).partition(" = ")
-            if lead != written:
-                written, key = lead, intern(lead.lower())
+            attribute = shared.get(line) if shared else None
+            if attribute is None:
+                lead, _, text = line.decode("utf-8", self._errors).partition(" = ")
+                attribute = Attribute(written if lead == written else lead, text := text.strip())
+                if len(text) <= LONGEST_FREE_STRING:
+                    attribute.constant = simple_literal(text)
+                if shared is not None:
+                    shared[line] = attribute
+            if attribute.name != written:
+                written, key = attribute.name, intern(attribute.name.lower())
                 alike = self._distinct[key]
-            attribute = Attribute(written, text := text.strip())
-            if len(text) <= LONGEST_FREE_STRING:
-                attribute.constant = simple_literal(text)
             keys.append(key)
             attributes.append(attribute)
             alike.append(attribute)

@@ -20,7 +20,7 @@ from negotiator.policy.policy import Policy
 
 def load_for_slots(ads: LazyAds) -> None:
     """Load what a cycle reads in a slot under any policy."""
-    ads.load(attr.names(Use.SLOT, unless=Use.IF_DISCOUNTING | Use.IF_PREEMPTING))
+    ads.load(attr.names(Use.SLOT, unless=Use.IF_DISCOUNTING | Use.IF_PREEMPTING | Use.IF_TRIMMING))
     listed = ads.distinct({attr.MACHINE_RESOURCES})[attr.MACHINE_RESOURCES]
     lists = [each.constant for each in listed]
     if not all(isinstance(each, str) for each in lists):
@@ -61,6 +61,7 @@ def of_every_slot(policy: Policy, ledger: Ledger) -> tuple[list[str], list[Node]
 def _switched_off(policy: Policy) -> Use:
     """Return the conditions for reading an attribute that this policy does not meet."""
     unmet = Use(0) if policy.discount_suspended else Use.IF_DISCOUNTING
+    unmet |= Use(0) if policy.trim_shutdown_threshold > 0 else Use.IF_TRIMMING
     return unmet if policy.consider_preemption else unmet | Use.IF_PREEMPTING
 
 

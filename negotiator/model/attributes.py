@@ -43,6 +43,8 @@ class Use(Flag):
     IF_DISCOUNTING = auto()
     #: Beside another use: it is read only under NEGOTIATOR_CONSIDER_PREEMPTION.
     IF_PREEMPTING = auto()
+    #: Beside another use: it is read only under NEGOTIATOR_TRIM_SHUTDOWN_THRESHOLD.
+    IF_TRIMMING = auto()
 
     #: All that any cycle reads in a slot.
     SLOT = COUNT | TRIM | MATCH | AGAINST_JOB | RESTRICT
@@ -139,7 +141,7 @@ MEMORY = _declare("Memory", Use.COUNT)
 DISK = _declare("Disk", Use.COUNT)
 GPUS = _declare("GPUs", Use.COUNT)
 SLOT_WEIGHT = _declare("SlotWeight", Use.COUNT | Use.TRIM | Use.MATCH)
-MY_CURRENT_TIME = _declare("MyCurrentTime", Use.COUNT | Use.TRIM)
+MY_CURRENT_TIME = _declare("MyCurrentTime", Use.TRIM | Use.IF_TRIMMING | Use.SAVED)
 WITHIN_LIMITS = _declare("WithinResourceLimits", Use.MATCH | Use.AGAINST_JOB)
 #: Marks a slot whose devices the cycle chooses, under either set of rules.
 ASSIGNS_DEVICES = _declare("NegotiatorAssignsDevices", Use.MATCH)

@@ -34,14 +34,17 @@ class Claim:
 
 def claims_on(slots: Iterable[Slot]) -> list[Claim]:
     """Return the claims that slot ads tell of. A partitionable slot itself holds nothing."""
-    return [_claim_on(slot, slot.holder) for slot in slots if slot.claimed and slot.holder]
+    return list(filter(None, map(claim_on, slots)))
 
 
-def _claim_on(slot: Slot, holder: str) -> Claim:
+def claim_on(slot: Slot) -> Claim | None:
+    """Return the claim that a slot's ad tells of, if any."""
+    if not (slot.claimed and slot.holder):
+        return None
     ad = slot.ad
     limits = (ad.string(attr.CONCURRENCY_LIMITS), ad.string(attr.PREEMPTING_LIMITS))
     return Claim(
-        submitter=holder,
+        submitter=slot.holder,
         slots=(slot,),
         job=ad.string(attr.JOB_ID),
         queue=ad.string(attr.QUEUE),

@@ -73,7 +73,7 @@ def check(folder, rules, monkeypatch):
         report(watched)
     if lean._lazy_ads._unread.any():
         assert "state" in read
-        assert read - lean._lazy_ads._loaded == set()
+        assert read - lean._lazy_ads.loaded == set()
     return True
 
 

@@ -135,12 +135,14 @@ class Collector(Peer):
             Code.QUERY_SLOTS,
             Code.QUERY_SUBMITTERS,
             Code.QUERY_SCHEDDS,
+            Code.QUERY_COLLECTORS,
             Code.QUERY_NEGOTIATORS,
             Code.QUERY_ACCOUNTING,
         )
         levels = dict.fromkeys(Code, Level.NEGOTIATOR) | dict.fromkeys(reads, Level.READ)
         self.slots, self.claim_ids, self.schedds = {}, {}, []
         self.negotiators, self.accounts = {}, {}
+        self._counted = {}
         self.startd = Startd(configuration)
         super().__init__(configuration, levels)
 
@@ -171,6 +173,9 @@ class Collector(Peer):
                 ClassAd({"Name": name, "MyAddress": address, "ClaimIdList": " ".join(ids)})
                 for name, ids in self.claim_ids.items()
             ]
+            ads = selected(ads, ad)
+        elif command == Code.QUERY_COLLECTORS:
+            ads = [ClassAd({"Name": "cm", "DCCommand_MERGE_STARTD_AD": 0})]
         elif command == Code.QUERY_SUBMITTERS:
             ads = [each for schedd in self.schedds for each in schedd.submitter_ads()]
         elif command == Code.QUERY_SCHEDDS:
@@ -180,7 +185,7 @@ class Collector(Peer):
             ]
         else:
             tables = {
-                Code.QUERY_SLOTS: self.slots,
+                Code.QUERY_SLOTS: self._counted_slots() if command == Code.QUERY_SLOTS else {},
                 Code.QUERY_NEGOTIATORS: self.negotiators,
                 Code.QUERY_ACCOUNTING: self.accounts,
             }
@@ -190,6 +195,16 @@ class Collector(Peer):
                 command, ad = message.integer(), message.ad()
             ads = [projected(each, ad) for each in selected(tables[command].values(), ad)]
         channel.send(*(value for each in ads for value in (1, *with_secrets(each))), 0)
+
+    def _counted_slots(self):
+        """Return the slots with their `UpdatesTotal`. Whatever a test has changed is an update."""
+        slots = {}
+        for name, ad in list(self.slots.items()):
+            state = ad.attributes.copy(), list(self.claim_ids.get(name, ()))
+            last, total = self._counted.get(name, (None, 0))
+            self._counted[name] = _, total = state, total + (state != last)
+            slots[name] = ad.overlay({"UpdatesTotal": total})
+        return slots
 
     def _update(self, command, ad):
         is_ours = command in (Code.UPDATE_NEGOTIATOR, Code.WITHDRAW_NEGOTIATOR)

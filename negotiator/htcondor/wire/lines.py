@@ -24,7 +24,9 @@ _REMEMBERED_LINES = 200_000
 _HIGH_PART = bytes(6)
 _BETWEEN = b"\0" + _HIGH_PART
 #: The last line's terminator, and the two empty strings.
-_END = b"\0" + (_HIGH_PART + b"\0\1\0") * 2
+END_OF_AD = b"\0" + (_HIGH_PART + b"\0\1\0") * 2
+#: The int with which a collector says that no further ad follows.
+END_OF_REPLY = bytes(8)
 
 #: An attribute, after its lower-case name.
 Entry = tuple[str, Attribute]
@@ -67,7 +69,7 @@ class LineCache(dict[bytes, Entry]):
 
     def read(self, data: bytes, start: int, count: int) -> tuple[ClassAd, int] | None:
         """Return the ad whose `count` lines begin at `start`, and where it ends."""
-        end = data.find(_END, start)
+        end = data.find(END_OF_AD, start)
         if end < 0 or not data.startswith(_HIGH_PART, start):
             return None
         if len(self) > _REMEMBERED_LINES:
@@ -83,7 +85,7 @@ class LineCache(dict[bytes, Entry]):
             return None
         if not self._secrets:
             ad.lines, ad.line_count = lines, count
-        return ad, end + len(_END)
+        return ad, end + len(END_OF_AD)
 
     def __missing__(self, piece: bytes) -> Entry:
         name, _, text = from_bytes(piece[2:]).partition(" = ")

@@ -7,11 +7,13 @@ No int here has three such bytes in a row, so they show where lines end. That is
 everything between two ends is checked: the length before each line, and the frame of each ad.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
 import numpy as np
 
-from negotiator.htcondor.wire.lines import SECRET_NAMES, ReceivedAd, is_secret
+from negotiator.expr.attribute import Attribute
+from negotiator.htcondor.wire.lines import END_OF_REPLY, SECRET_NAMES, ReceivedAd, is_secret
 from negotiator.lazy_ads.ads import LazyAds
 from negotiator.lazy_ads.lines import BYTES_AT_ONCE, Irregular, LineIndex, Positions, windows_on
 
@@ -23,8 +25,10 @@ _LEAP = _STEP + len(_TWO_EMPTY_STRINGS) + 2 * _INT
 _FIRST_LINE = 3 * _INT
 
 
-def scan_reply(data: bytes, *, secrets: bool) -> tuple[LazyAds, list[ReceivedAd]]:
-    """Return a reply's lazy table and its ads, with no line read yet.
+def scan_reply(
+    data: bytes, *, secrets: bool, shared: dict[bytes, Attribute] | None = None
+) -> tuple[LazyAds, list[ReceivedAd]]:
+    """Return a reply's lazy table and its ads, with no line read yet. `shared` is the table's.
 
     Raises `Irregular` if the reply has another form, or a secret where none is wanted.
     """
@@ -32,8 +36,8 @@ def scan_reply(data: bytes, *, secrets: bool) -> tuple[LazyAds, list[ReceivedAd]
     lines = LineIndex(memoryview(data), _pieces(data, openings))
     starts = np.concatenate(openings)
     limits = np.append(starts[1:] - _LEAP, lines.ends[-1]) + 1
-    lazy_ads = LazyAds(lines, limits, "surrogateescape")
-    if data[limits[-1] :] != _TWO_EMPTY_STRINGS + bytes(_INT):
+    lazy_ads = LazyAds(lines, limits, "surrogateescape", shared)
+    if data[limits[-1] :] != _TWO_EMPTY_STRINGS + END_OF_REPLY:
         raise Irregular
     if not secrets and _has_secrets(lazy_ads, lines):
         raise Irregular
@@ -47,6 +51,13 @@ def scan_reply(data: bytes, *, secrets: bool) -> tuple[LazyAds, list[ReceivedAd]
             ad.lines, ad.line_count = view[start:limit], count
         end = limit
     return lazy_ads, ads
+
+
+def reply_of(ads: Iterable[ReceivedAd]) -> bytes:
+    """Return the reply in which a collector would send these ads."""
+    lead = (1).to_bytes(_INT)
+    parts = ((lead, ad.line_count.to_bytes(_INT), ad.lines, _TWO_EMPTY_STRINGS) for ad in ads)
+    return b"".join([*chain.from_iterable(parts), END_OF_REPLY])
 
 
 def _pieces(data: bytes, openings: list[Positions]) -> Iterator[tuple[Positions, Positions]]:

@@ -218,6 +218,10 @@ class MessageReader:
             raise BadAdError(fault, ad)
         return ad
 
+    def peek(self) -> bytes | None:
+        """Return the unread bytes of a short message, and leave them unread. None if it is long."""
+        return None if self._fill(_USUAL_AD_BYTES) else self._data[self._position :]
+
     def rest(self) -> bytes:
         """Read to the end of the message."""
         whole = BytesIO()

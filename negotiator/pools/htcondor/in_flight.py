@@ -12,8 +12,9 @@ ads still say.
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -32,6 +33,9 @@ CARVE_SECONDS = 10
 """How long it may then take over the leftovers. The ads of dynamic slots arrive one by one."""
 
 _DYNAMIC_NUMBER = re.compile(r"_\d+(?=@|$)")
+
+#: A pool's slots, by the address of their startd.
+SlotsByAddress = Mapping[str, Collection[Slot]]
 
 
 class LeftoverExcess(NamedTuple):
@@ -62,7 +66,7 @@ class Review(NamedTuple):
     #: The matches of the deliveries from which some claim has arrived.
     arrived: list[Match]
     #: The victims that are gone, though their ads are still there.
-    gone: set[Slot]
+    gone: set[SlotKey]
     #: By `_kind`, the jobs for which victims were named, and that a schedd has yet to pick.
     provided_for: Counter[Hashable]
 
@@ -165,7 +169,7 @@ class InFlight:
         self._overtaken: list[_Delivery] = []
         #: Deliveries with victims, until the victims' ads have had time to go.
         self._evicting: list[_Delivery] = []
-        self._occupied: dict[tuple[SlotKey, str], list[Slot]] = {}
+        self._startds = _Startds({})
 
     def add(self, offers: Sequence[ClaimOffer], now: float) -> None:
         """Note offers that were made on the slots of the last review."""
@@ -173,7 +177,7 @@ class InFlight:
         fresh: dict[tuple[SlotKey, str], _Delivery] = {}
         for offer in offers:
             key = SlotKey.of(offer.slot), offer.matches[0].submitter.name
-            earlier = frozenset(map(claim_identity, self._occupied.get(key, ())))
+            earlier = frozenset(map(claim_identity, self._startds.occupied(*key)))
             self._carving.pop(key, None)
             delivery = fresh.setdefault(key, _Delivery(now, now, earlier, displacing))
             delivery.claim_ids.add(offer.claim_id)
@@ -185,11 +189,11 @@ class InFlight:
         self._deliveries |= fresh
         self._evicting += [each for each in fresh.values() if each.evicting]
 
-    def review(self, slots: Sequence[Slot], claim_ids: ClaimIds, now: float) -> Review:
+    def review(self, slots: SlotsByAddress, claim_ids: ClaimIds, now: float) -> Review:
         """Forget what has arrived or is lost, and return what is still on its way."""
-        self._occupied = _occupied(slots)
+        self._startds = _Startds(slots)
         for key, delivery in (self._deliveries | self._carving).items():
-            delivery.note_arrivals(self._occupied.get(key, ()))
+            delivery.note_arrivals(self._startds.occupied(*key))
         review, waiting = Review([], set(), [], [], set(), Counter()), {}
         for (slot, submitter), delivery in self._deliveries.items():
             advertised = claim_ids.get(slot, ())
@@ -211,30 +215,30 @@ class InFlight:
         for delivery in (*waiting.values(), *self._overtaken):
             review.claims.extend(_claim(match, delivery.sent) for match in delivery.missing())
         review.excesses.extend(self._excesses(now))
-        review.withheld.update(self._being_filled(slots))
-        self._review_victims(slots, review, now)
+        review.withheld.update(self._being_filled())
+        self._review_victims(review, now)
         return review
 
-    def _being_filled(self, slots: Sequence[Slot]) -> Iterator[SlotKey]:
+    def _being_filled(self) -> Iterator[SlotKey]:
         """Yield the partitionable slots whose free cores have all been granted already."""
         awaited = defaultdict[SlotKey, float](float)
         for (key, _), delivery in self._deliveries.items():
             awaited[key] += delivery.missing_cores()
-        for slot in slots if awaited else ():
-            if slot.partitionable and 0 < number(slot.ad, attr.CPUS) <= awaited[SlotKey.of(slot)]:
-                yield SlotKey.of(slot)
+        for key, cores in awaited.items():
+            for slot in self._startds.named(key):
+                if slot.partitionable and 0 < number(slot.ad, attr.CPUS) <= cores:
+                    yield key
 
-    def _review_victims(self, slots: Sequence[Slot], review: Review, now: float) -> None:
+    def _review_victims(self, review: Review, now: float) -> None:
         self._evicting = [each for each in self._evicting if abs(now - each.unused) < CARVE_SECONDS]
-        shown = {SlotKey.of(slot): slot for slot in slots} if self._evicting else {}
         for delivery in self._evicting:
             has_struck = len(delivery.arrived) >= len(delivery.claim_ids)
             for victim in (victim for offer in delivery.evicting for victim in offer.victims):
-                slot = shown.get(SlotKey.of(victim))
+                key = SlotKey.of(victim)
                 # Its name may have gone to a new claim already.
-                if slot and claim_identity(slot) == claim_identity(victim):
-                    review.withheld.add(SlotKey.of(slot))
-                    review.gone.update([slot] if has_struck else [])
+                if claim_identity(victim) in map(claim_identity, self._startds.named(key)):
+                    review.withheld.add(key)
+                    review.gone.update([key] if has_struck else [])
 
     def _excesses(self, now: float) -> Iterator[LeftoverExcess]:
         for (slot, submitter), delivery in list(self._carving.items()):
@@ -248,16 +252,31 @@ class InFlight:
                 del self._carving[slot, submitter]
 
 
-def _occupied(slots: Iterable[Slot]) -> dict[tuple[SlotKey, str], list[Slot]]:
-    """Return the claimed slots by occupant, and by the slot that was offered to get them."""
+def slots_named(slots: SlotsByAddress, key: SlotKey) -> list[Slot]:
+    """Return the slots that have this key: one, or none, unless their startd is at fault."""
+    return [slot for slot in slots.get(key.address, ()) if slot.name == key.name]
+
+
+class _Startds:
+    """The slots of one review. A startd's are sorted out when they are first asked about."""
+
+    def __init__(self, slots: SlotsByAddress) -> None:
+        self.named = partial(slots_named, slots)
+        self._at = cache(lambda address: _occupied(slots.get(address, ())))
+
+    def occupied(self, offered: SlotKey, submitter: str) -> Sequence[Slot]:
+        """Return the claimed slots that a submitter has got by the offer of a slot."""
+        return self._at(offered.address).get((offered.name, submitter), ())
+
+
+def _occupied(slots: Iterable[Slot]) -> dict[tuple[str, str], list[Slot]]:
+    """Return the claimed slots by the name of the slot that was offered, and by occupant."""
     found = defaultdict(list)
     for slot in slots:
         if slot.claimed and slot.occupant and not slot.partitionable:
-            key = SlotKey.of(slot)
-            found[key, slot.occupant].append(slot)
+            found[slot.name, slot.occupant].append(slot)
             if slot.ad.flag(attr.DYNAMIC):
-                parent = SlotKey(_DYNAMIC_NUMBER.sub("", slot.name, count=1), key.address)
-                found[parent, slot.occupant].append(slot)
+                found[_DYNAMIC_NUMBER.sub("", slot.name, count=1), slot.occupant].append(slot)
     return found
 
 

@@ -121,6 +121,12 @@ def _can_go(victim: Slot, claim_ids: ClaimIds) -> bool:
     )
 
 
+def amended_names(configuration: Configuration) -> list[str]:
+    """Return the lower-case names that an offer may set in a slot's ad."""
+    notes = _notes(configuration.service.match_exprs, False, JobId(0, 0), "", "", "")
+    return [*notes.attributes, attr.MATCHED_LIMITS, *AMENDED]
+
+
 class OfferedAds:
     """Gives each offer its slot's whole ad, with what the schedd passes on to claim and job."""
 

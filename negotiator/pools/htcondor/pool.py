@@ -6,12 +6,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import NamedTuple
+from itertools import filterfalse
 
 from negotiator.accountant.dominant import with_dominant_weights
 from negotiator.config.configuration import Configuration
 from negotiator.expr import ClassAd, ExprTree
-from negotiator.htcondor.collector import Collector, Collectors, Reply
+from negotiator.htcondor.collector import Collector, Collectors
 from negotiator.htcondor.schedd import Budget, Contact, Message, Schedd, rejection
 from negotiator.htcondor.security.keys import Session
 from negotiator.htcondor.site import Site
@@ -20,49 +20,29 @@ from negotiator.htcondor.wire.codes import Code
 from negotiator.matchmaker.matching.partitionable import partitioning_of
 from negotiator.matchmaker.outcome import Outcome, Refusal
 from negotiator.model.ads import number, string
-from negotiator.model.claims import Claim
+from negotiator.model.claims import Claim, claims_on
 from negotiator.model.jobs import Submitter
 from negotiator.model.slots import Slot
 from negotiator.model.snapshot import Snapshot
 from negotiator.policy.policy import Policy
 from negotiator.pools.cycle_record import CycleRecord
 from negotiator.pools.htcondor.back_off import BackOff
-from negotiator.pools.htcondor.in_flight import InFlight, Review
+from negotiator.pools.htcondor.in_flight import InFlight, Review, slots_named
+from negotiator.pools.htcondor.mirror import Mirror
 from negotiator.pools.htcondor.missing_slots import missing_slots
 from negotiator.pools.htcondor.offers import (
-    READ_FOR_CLAIM_IDS,
-    ClaimIds,
     ClaimOffer,
     OfferedAds,
     SlotKey,
-    claim_ids_in,
+    amended_names,
     offers_for,
 )
 from negotiator.pools.htcondor.retiring import Retiring
 from negotiator.pools.htcondor.schedd_calls import ScheddCalls
-from negotiator.pools.htcondor.slot_ads import SlotAds, collector_projection
-from negotiator.pools.htcondor.snapshot import SnapshotBuilder
+from negotiator.pools.htcondor.snapshot import SnapshotBuilder, SubmitterReader
 from negotiator.pools.htcondor.stops import Stops
 
 log = logging.getLogger(__name__)
-
-
-class _Ads(NamedTuple):
-    """All that one collector gave for one cycle."""
-
-    claim_ids: ClaimIds
-    slots: SlotAds
-    submitters: Sequence[ClassAd]
-
-
-def _read_ads(policy: Policy, collector: Collector) -> _Ads:
-    # Claim ids come first. A slot that changes meanwhile then has a stale id, and a match to it
-    # is dropped. The other way round, a slot that looks free could have the id that preempts it.
-    private, lazy_ads, _ = collector.scan(Code.QUERY_PRIVATE_SLOTS, secrets=True)
-    if lazy_ads:
-        lazy_ads.load(READ_FOR_CLAIM_IDS)
-    slots = SlotAds(collector.scan(Code.QUERY_SLOTS, projection=collector_projection(policy)))
-    return _Ads(claim_ids_in(private), slots, collector.query(Code.QUERY_SUBMITTERS, secrets=True))
 
 
 @dataclass(slots=True)
@@ -72,8 +52,6 @@ class _CycleContext:
     site: Site
     #: By `time.monotonic`.
     began: float = 0.0
-    claim_ids: ClaimIds = field(default_factory=dict, repr=False)
-    slot_ads: SlotAds = field(default_factory=lambda: SlotAds(Reply([])))
     #: Those that have not been left behind for their silence.
     schedds: set[Schedd] = field(default_factory=set)
     routes: dict[Submitter, tuple[Schedd, Contact]] = field(default_factory=dict)
@@ -103,11 +81,12 @@ class HTCondorPool:
         self._reverse_connections = reverse_connections
         self._adopt(site)
         self._cycle = _CycleContext(self.site)
+        self._mirror = Mirror(site.configuration.policy, amended_names(site.configuration))
         self._in_flight = InFlight()
         self._back_off = BackOff()
         self._calls = ScheddCalls()
         self._retiring = Retiring(family)
-        self._claims: list[Claim] = []
+        self._claims: Sequence[Claim] = []
         self.busy_since: float | None = None
         """When the cycle that is under way got its ads, by `time.monotonic`."""
         self.excess_cpus = 0.0
@@ -134,35 +113,54 @@ class HTCondorPool:
         for schedd in self._cycle.schedds:
             schedd.close()
         began = time.monotonic()
-        ads = self.collectors.ask(partial(_read_ads, policy))
+        submitter_ads = self.collectors.ask(partial(self._read_ads, policy))
         self.busy_since = time.monotonic()
-        self._cycle = _CycleContext(self.site, began, ads.claim_ids, ads.slots)
-        slots, significance = ads.slots.slots, ads.slots.significance(policy)
-        review = self._in_flight.review(slots, ads.claim_ids, now)
+        self._cycle, mirror = _CycleContext(self.site, began), self._mirror
+        review = self._in_flight.review(mirror.known.by_address, mirror.known.claim_ids, now)
         self._back_off.begin_cycle(review.arrived, now)
         for excess in review.excesses:
             log.warning("%s", excess)
             self.excess_cpus += excess.fresh
+        significance, samples = mirror.significance()
+        opening = self._opening(policy, samples, significance.names)
+        reader = SubmitterReader(policy, now)
+        submitters = self._fetch(filter(reader.takes_part, submitter_ads), opening, reader, review)
+        mirror.load_for_jobs(submitters, significance)
+        snapshot = self._assemble(policy, submitters, review, now)
+        self._claims = snapshot.claims
+        return snapshot
+
+    def _read_ads(self, policy: Policy, collector: Collector) -> Sequence[ClassAd]:
+        """Bring the mirror up to date, and return the submitter ads."""
+        if not self._mirror.serves(policy):
+            self._mirror = Mirror(policy, amended_names(self.site.configuration))
+        self._mirror.refresh(collector)
+        return collector.query(Code.QUERY_SUBMITTERS, secrets=True)
+
+    def _assemble(
+        self, policy: Policy, submitters: Sequence[Submitter], review: Review, now: float
+    ) -> Snapshot:
+        """Return the snapshot of the mirror's slots, as the matches on their way leave them."""
+        slots, known = self._mirror.slots, self._mirror.known
         if review.gone:
-            slots = [slot for slot in slots if slot not in review.gone]
-        if policy.holds_room:
-            slots = [*slots, *missing_slots(slots, ads.slots.whole)]
-        builder = SnapshotBuilder(policy, slots, now, review.claims)
-        self._claims = builder.claims
-        opening = self._opening(policy, slots, significance.names)
-        taking_part = filter(builder.takes_part, ads.submitters)
-        submitters = self._fetch(taking_part, opening, builder, review)
-        ads.slots.load_for_jobs(submitters, significance)
-        withheld = review.withheld | ads.slots.set_aside
+            gone = {slot for key in review.gone for slot in slots_named(known.by_address, key)}
+            slots = list(filterfalse(gone.__contains__, slots))
+        missing = missing_slots(slots, self._mirror.whole) if policy.holds_room else []
+        claims = [*filter(None, map(known.claims.get, slots)), *claims_on(missing), *review.claims]
+        withheld = review.withheld | known.set_aside
+        bounded = known.bounded.union(
+            missing, *(slots_named(known.by_address, key) for key in review.withheld)
+        )
 
         def usable_claim_ids(slot: Slot) -> int:
             key = SlotKey.of(slot)
-            return 0 if key in withheld else len(ads.claim_ids.get(key, ()))
+            return 0 if key in withheld else len(known.claim_ids.get(key, ()))
 
-        return builder.snapshot(submitters, usable_claim_ids)
+        builder = SnapshotBuilder(policy, [*slots, *missing], now, claims)
+        return builder.snapshot(submitters, usable_claim_ids, bounded)
 
     def _opening(
-        self, policy: Policy, slots: Sequence[Slot], names: frozenset[str]
+        self, policy: Policy, slots: Iterable[Slot], names: frozenset[str]
     ) -> dict[str, object]:
         """Return what every turn tells a schedd. Its requests carry only the attributes named."""
         resources = {
@@ -179,7 +177,7 @@ class HTCondorPool:
         self,
         ads: Iterable[ClassAd],
         opening: dict[str, object],
-        builder: SnapshotBuilder,
+        reader: SubmitterReader,
         review: Review,
     ) -> list[Submitter]:
         """Ask all schedds at once for their submitters' requests, and note the routes back."""
@@ -204,7 +202,7 @@ class HTCondorPool:
         self._cycle.waiting.update(*waiting.values())
         for schedd, contacts in schedds.items():
             for contact, ad in contacts.items():
-                submitter = builder.submitter(ad, fetched.get(schedd, {}).get(contact))
+                submitter = reader.submitter(ad, fetched.get(schedd, {}).get(contact))
                 submitter = self._back_off.screen(review.remaining(submitter))
                 self._cycle.routes[submitter] = schedd, contact
         self._cycle.fetch_seconds = (
@@ -218,12 +216,10 @@ class HTCondorPool:
 
         The matches are then noted as on their way.
         """
-        cycle, routes = self._cycle, self._cycle.routes
-        ending = [slot for slot in outcome.claims_to_retire if slot.name in cycle.slot_ads.names]
-        self._retiring.retire(
-            cycle.site, ending, cycle.slot_ads.slots, cycle.claim_ids, outcome.now
-        )
-        offers = list(offers_for(outcome.matches, cycle.claim_ids))
+        cycle, routes, known = self._cycle, self._cycle.routes, self._mirror.known
+        ending = [slot for slot in outcome.claims_to_retire if slot.name in known.by_name]
+        self._retiring.retire(cycle.site, ending, self._mirror.slots, known.claim_ids, outcome.now)
+        offers = list(offers_for(outcome.matches, known.claim_ids))
         messages: dict[Schedd, dict[Contact, list[Message]]] = {
             each: {} for each in self._cycle.schedds
         }
@@ -237,7 +233,6 @@ class HTCondorPool:
             schedd, contact = routes[offer.matches[0].submitter]
             if not self._failure(schedd, contact) and contact not in schedd.out_of_time:
                 self._back_off.note_sent(offer.matches[0])
-        self._cycle.slot_ads = SlotAds(Reply([]))  # The next reply need not lie beside this one.
         self.busy_since = None
 
     def _messages(
@@ -247,19 +242,19 @@ class HTCondorPool:
 
         In that order, because a rejection makes a schedd skip the jobs like it.
         """
-        configuration, slot_ads, stops = self._cycle.site.configuration, self._cycle.slot_ads, None
+        configuration, mirror, stops = self._cycle.site.configuration, self._mirror, None
         if (
             offers
             and partitioning_of(configuration.policy).grants_leftovers
             and configuration.htcondor.bound_leftovers
         ):
-            policy = with_dominant_weights(configuration.policy, slot_ads.slots)
-            stops = Stops(policy, outcome.ledger, slot_ads.names, outcome.now)
-        ads = OfferedAds(configuration, stops, slot_ads.to_send)
+            policy = with_dominant_weights(configuration.policy, mirror.slots)
+            stops = Stops(policy, outcome.ledger, mirror.known.by_name, outcome.now)
+        ads = OfferedAds(configuration, stops, mirror.to_send)
         for offer in offers:
             match = offer.matches[0]
             try:
-                claim_id = offer.with_victims_ids(self._cycle.claim_ids)
+                claim_id = offer.with_victims_ids(mirror.known.claim_ids)
                 yield match.submitter, (Code.MATCH, claim_id, ads.of(offer))
             except Exception:
                 names = match.job, match.submitter.name, offer.slot.name

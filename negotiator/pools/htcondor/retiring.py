@@ -132,7 +132,8 @@ class Retiring:
         try:
             if told.worklife is None or told.worklife.as_of != last_reconfig(slot):
                 told.worklife = Worklife.of(startd, last_reconfig(slot))
-            if has_stale_worklife(slot) or not all(map(told.worklife.has_passed, claims)):
+            have_passed = (told.worklife.has_passed(each, told.last_tried) for each in claims)
+            if has_stale_worklife(slot) or not all(have_passed):
                 startd.update_machine_ad(told.worklife.ending(claims))
                 told.written_as_of = told.worklife.as_of
             told.claims, told.failures = frozenset(map(claim_identity, claims)), 0

@@ -67,6 +67,9 @@ class ScheddCalls:
         """Return the requests of each schedd that is not left behind."""
         addresses = {schedd.address for schedd in waiting}
         self._last = {key: call for key, call in self._last.items() if key in addresses}
+        for schedd in waiting:
+            if last := self._last.get(schedd.address):
+                schedd.earlier_requests = last.schedd.requests
         talks = {
             schedd: partial(schedd.fetch, self._unserved_first(schedd, contacts), batch)
             for schedd, contacts in waiting.items()

@@ -1,12 +1,13 @@
-"""The slot ads of one cycle. A cycle reads few of their lines, but a match carries them all."""
+"""Slot ads from a collector, of whose lines a cycle reads only a few."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from negotiator.accountant.ledger import Ledger
 from negotiator.expr import ClassAd, ExprTree, quote
 from negotiator.htcondor.collector import Reply
 from negotiator.htcondor.wire.values import in_full
 from negotiator.lazy_ads import projection
+from negotiator.lazy_ads.ads import LazyAds
 from negotiator.model import attributes as attr
 from negotiator.model.attributes import Use
 from negotiator.model.autoclusters import Significance
@@ -41,6 +42,33 @@ def collector_projection(policy: Policy) -> ExprTree | None:
     )
 
 
+def load_declared(lazy_ads: LazyAds) -> None:
+    """Load what is read in a real pool's slot under any policy."""
+    projection.load_for_slots(lazy_ads)
+    lazy_ads.load(attr.names(Use.DELIVER))
+
+
+def significance_in(
+    slots: Sequence[Slot], lazy_ads: LazyAds | None, policy: Policy
+) -> Significance:
+    """Load what the policy reads in slots, and return which job attributes are significant."""
+    finder = None
+    if lazy_ads:
+        projection.load_for_policy(lazy_ads, policy, Ledger())
+        finder = projection.LazyReferenceFinder(lazy_ads)
+    return Significance(slots, policy.matching_expressions, policy.job_constraint, finder)
+
+
+def load_for_jobs(
+    lazy_ads: LazyAds, submitters: Sequence[Submitter], significance: Significance
+) -> None:
+    """Load what the submitters' requests read in slots, given the `significance_in` these ads."""
+    for submitter in submitters:
+        for request in submitter.requests:
+            significance.names_in(request.ad)
+    projection.load_for_odd_jobs(lazy_ads, submitters)
+
+
 class SlotAds:
     """The slots of one reply of the collector, with only the attributes loaded that are read.
 
@@ -51,54 +79,26 @@ class SlotAds:
         # A slot that is set aside is not offered, but its claim still counts against every cap.
         ads, self._lazy_ads = [*reply.ads, *reply.bad], reply.lazy_ads
         if self._lazy_ads:
-            projection.load_for_slots(self._lazy_ads)
-            self._lazy_ads.load(attr.names(Use.DELIVER))
+            load_declared(self._lazy_ads)
         # Caches keep a slot for many cycles, and its ad's `lines` would keep the whole reply.
         self.slots = [Slot.of(ClassAd.wrap(ad.attributes) if self._lazy_ads else ad) for ad in ads]
-        self.set_aside = set(map(SlotKey.of, self.slots[len(reply.ads) :]))
-        self._received = {slot.name: ad for slot, ad in zip(self.slots, ads, strict=True)}
-        self.names = self._received.keys()
-        self._whole: dict[str, ClassAd] = {}
-        if self._lazy_ads and len(self._received) < len(self.slots):
-            self._lazy_ads.load_all()  # A name does not tell which ad a slot came from.
-            self._lazy_ads = None
+        self._received = dict(zip(self.slots, ads, strict=True))
+        self._set_aside = set(map(SlotKey.of, self.slots[len(reply.ads) :]))
 
     def significance(self, policy: Policy) -> Significance:
         """Load what the policy reads in slots, and return which job attributes are significant."""
-        finder = None
-        if self._lazy_ads:
-            projection.load_for_policy(self._lazy_ads, policy, Ledger())
-            finder = projection.LazyReferenceFinder(self._lazy_ads)
-        return Significance(self.slots, policy.matching_expressions, policy.job_constraint, finder)
+        return significance_in(self.slots, self._lazy_ads, policy)
 
     def load_for_jobs(self, submitters: Sequence[Submitter], significance: Significance) -> None:
         """Load what the submitters' requests read in slots."""
         if self._lazy_ads:
-            for submitter in submitters:
-                for request in submitter.requests:
-                    significance.names_in(request.ad)
-            projection.load_for_odd_jobs(self._lazy_ads, submitters)
+            load_for_jobs(self._lazy_ads, submitters, significance)
+
+    def whole(self, slot: Slot) -> ClassAd:
+        """Return the ad of one of `slots`, with every attribute loaded."""
+        return in_full(self._received[slot]) if self._lazy_ads else slot.ad
 
     def advertised_claim_ids(self, slot: Slot) -> int:
         """Return how many claim ids a slot can be taken to have, by one who sees none."""
-        is_set_aside = self.set_aside and SlotKey.of(slot) in self.set_aside
+        is_set_aside = self._set_aside and SlotKey.of(slot) in self._set_aside
         return 0 if is_set_aside else advertised_claim_ids(slot)
-
-    def to_send(self, slot: Slot, amended: Collection[str]) -> ClassAd:
-        """Return the slot's whole ad for a match, in a form in which `amended` can be replaced."""
-        if self._lazy_ads is None:
-            return slot.ad
-        self._lazy_ads.load(amended)
-        received = self._received[slot.name]
-        read = received.attributes
-        if slot.ad.attributes is read and read.keys().isdisjoint(amended):
-            return received  # Its lines go as they came.
-        return self.whole(slot)
-
-    def whole(self, slot: Slot) -> ClassAd:
-        """Return the slot's ad with every attribute loaded."""
-        if self._lazy_ads is None:
-            return slot.ad
-        if slot.name not in self._whole:
-            self._whole[slot.name] = in_full(self._received[slot.name])
-        return ClassAd.wrap(self._whole[slot.name].attributes | slot.ad.attributes)

@@ -4,7 +4,7 @@ Both have the slot ads, the submitter ads and each submitter's requests. Only th
 claim ids, and matches that are on their way.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Set
 
 from negotiator.expr import ClassAd
 from negotiator.expr.evaluator import Evaluator
@@ -36,19 +36,25 @@ def schedd_name(submitter_ad: ClassAd) -> str:
     return string(submitter_ad, "scheddname") or string(submitter_ad, "scheddipaddr")
 
 
-class SnapshotBuilder:
-    """Builds one snapshot, in steps, since requests are fetched only of those who take part."""
+def is_bounded(slot: Slot, claim_ids: int) -> bool:
+    """Return whether a slot with so many claim ids is anything but good for just one match."""
+    attributes = slot.ad.attributes
+    return (
+        claim_ids == 0
+        or slot.partitionable
+        or attr.WANT_AD_REEVALUATE in attributes
+        or (attr.OFFLINE in attributes and slot.ad.flag(attr.OFFLINE))
+    )
 
-    def __init__(
-        self, policy: Policy, slots: Sequence[Slot], now: float, in_flight: Iterable[Claim] = ()
-    ) -> None:
-        """`in_flight` are the claims of matches that were sent, and that no slot shows yet."""
-        self._slots, self._grants_leftovers = slots, partitioning_of(policy).grants_leftovers
+
+class SubmitterReader:
+    """Tells from submitter ads who takes part in a cycle, and makes their `Submitter`s."""
+
+    def __init__(self, policy: Policy, now: float) -> None:
+        self._grants_leftovers = partitioning_of(policy).grants_leftovers
         self._constraint = policy.submitter_constraint
         self._obeys_skips = not policy.predates(OBEYS_SKIP_MATCHMAKING)
         self._evaluator = Evaluator(now, user_maps=policy.user_maps)
-        preempting = preempting_claims(slots, now) if policy.rules.charge_preempting else []
-        self.claims = [*claims_on(slots), *in_flight, *preempting]
 
     def takes_part(self, submitter_ad: ClassAd) -> bool:
         """Return whether a submitter has a name and jobs, and nothing leaves it out."""
@@ -83,20 +89,40 @@ class SnapshotBuilder:
             last_heard=int(number(ad, "lastheardfrom")),
         )
 
+
+class SnapshotBuilder(SubmitterReader):
+    """Builds one snapshot, in steps, since requests are fetched only of those who take part."""
+
+    def __init__(
+        self,
+        policy: Policy,
+        slots: Sequence[Slot],
+        now: float,
+        claims: Iterable[Claim] | None = None,
+    ) -> None:
+        """One who has the slots' `claims` already gives them, and those that are on their way."""
+        super().__init__(policy, now)
+        self._slots = slots
+        preempting = preempting_claims(slots, now) if policy.rules.charge_preempting else []
+        self.claims = [*(claims_on(slots) if claims is None else claims), *preempting]
+
     def snapshot(
-        self, submitters: Iterable[Submitter], claim_ids: Callable[[Slot], int]
+        self,
+        submitters: Iterable[Submitter],
+        claim_ids: Callable[[Slot], int],
+        bounded: Set[Slot] | None = None,
     ) -> Snapshot:
         """Return the snapshot. `claim_ids` says how many of a slot's claim ids can be used now.
 
         An id delivers one match. If slots are carved, the only id of a partitionable slot delivers
-        any number, but all to one submitter.
+        any number, but all to one submitter. If `bounded` is given, no other slot `is_bounded`.
         """
         deliverable, single = {}, set()
-        for slot in self._slots:
+        for slot in self._slots if bounded is None else filter(bounded.__contains__, self._slots):
             ids = 0 if slot.ad.flag(attr.OFFLINE) else claim_ids(slot)
             if ids == 1 and slot.partitionable and self._grants_leftovers:
                 single.add(slot.name)
-            elif ids == 0 or slot.partitionable or attr.WANT_AD_REEVALUATE in slot.ad.attributes:
+            elif is_bounded(slot, ids):
                 deliverable[slot.name] = ids
         ordered = sorted(submitters, key=lambda submitter: (submitter.name, submitter.schedd))
         return Snapshot(self._slots, self.claims, ordered, deliverable, frozenset(single))

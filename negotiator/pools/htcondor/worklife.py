@@ -53,9 +53,9 @@ class Worklife(NamedTuple):
         }
         return cls(startd.knob(_KNOB) or "-1", by_slot_type, as_of)
 
-    def has_passed(self, slot: Slot) -> bool:
+    def has_passed(self, slot: Slot, now: float) -> bool:
         """Return whether the slot's claim is sure to end with its job as it is."""
-        age = number(slot.ad, attr.MY_CURRENT_TIME) - number(slot.ad, attr.ENTERED_STATE)
+        age = now - number(slot.ad, attr.ENTERED_STATE)
         texts = (self.general, *self.by_slot_type.values())
         values = (0 if text == "0" else simple_literal(text) for text in texts)
         return all(type(seconds) is int and 0 <= seconds < age for seconds in values)

@@ -48,6 +48,7 @@ def _scan(text: NDArray[np.uint8]) -> LazyAds:
     if any(map(ads.may_repeat, _IDENTITY)):
         raise Irregular
     load_for_slots(ads)
+    ads.load([attr.MY_CURRENT_TIME])  # for the time of the save
     ads.load([attr.GLOBAL_JOB_ID])  # to see that the file of jobs has those that are running
     if not _is_complete(ads):
         raise Irregular

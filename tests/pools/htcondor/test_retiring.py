@@ -168,7 +168,8 @@ def test_a_startd_whose_broker_is_gone_is_named_with_the_cause(realm, full_host,
 
 def test_the_claims_on_a_borrowed_quota_end_when_its_owner_has_jobs(realm, collector, schedd):
     quotas = {"GROUP_NAMES": "a, b", "GROUP_QUOTA_a": 1, "GROUP_QUOTA_b": 3}
-    held = {"State": "Claimed", "RemoteUser": "a.u@example", "EnteredCurrentState": 5}
+    held = {"State": "Claimed", "RemoteUser": "a.u@example"}
+    held["EnteredCurrentState"] = int(time.time())
     for number in range(4):
         collector.add_slot(f"slot{number}@n", **held)
     schedd.submit("a.u@example", 50)

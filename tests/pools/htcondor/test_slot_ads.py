@@ -8,7 +8,7 @@ from negotiator.accountant.ledger import Ledger
 from negotiator.expr import ExprTree
 from negotiator.htcondor.wire import scan as wire_scan
 from negotiator.matchmaker.cycle import run_cycle
-from negotiator.pools.htcondor import pool as pool_module
+from negotiator.pools.htcondor import mirror
 from negotiator.reports.cycle_json import cycle_json
 from tests.support.htcondor_ours import ANN, Negotiator
 from tests.support.htcondor_peers import eventually
@@ -109,13 +109,13 @@ def test_claimed_slots_that_come_in_part_give_the_same_cycle(realm, collector, s
 
     whole, *in_part = cycle()
     assert whole == {"slot1@a", "slot1@b"}
-    monkeypatch.setattr(pool_module, "collector_projection", lambda policy: None)
+    monkeypatch.setattr(mirror, "collector_projection", lambda policy: None)
     whole, *in_full = cycle()
     assert len(whole) == 4
     assert in_part == in_full
 
 
-def test_no_reply_of_the_collector_outlives_its_cycle(realm, collector, schedd, monkeypatch):
+def test_no_reply_of_the_collector_outlives_its_ads(realm, collector, schedd, monkeypatch):
     collector.add_slot("slot1@n")
     schedd.submit("ann@example", 1)
     freed, scan = [], wire_scan.scan_reply
@@ -126,10 +126,13 @@ def test_no_reply_of_the_collector_outlives_its_cycle(realm, collector, schedd, 
 
     monkeypatch.setattr(wire_scan, "scan_reply", lambda data, **how: scan(Watched(data), **how))
     negotiator = Negotiator(realm)
-    outcome = negotiator.cycle()
+    first = negotiator.cycle()
+    collector.add_slot("slot1@n", Scratch="/scratch")
+    second = negotiator.cycle()
     gc.collect()
-    assert outcome.matches
-    assert sorted(freed) == [False, True]  # the private ads, and the slots'
+    assert first.matches[0].grants[0].slot is second.matches[0].grants[0].slot
+    assert first.matches[0].request is second.matches[0].request
+    assert sorted(freed) == [False, False, True, True]  # the private ads, and the slots'
 
 
 def test_new_weights_wait_for_slots_that_have_what_they_read(daemon, collector):

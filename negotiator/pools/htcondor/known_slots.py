@@ -1,0 +1,63 @@
+"""The slots that the daemon knows of, with what it would otherwise look for in all of them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from negotiator.expr import ClassAd
+from negotiator.model.claims import Claim, claim_on
+from negotiator.model.slots import Slot
+from negotiator.policy.policy import Policy
+from negotiator.pools.htcondor.offers import ClaimIds, SlotKey
+from negotiator.pools.htcondor.shapes import Shapes
+from negotiator.pools.htcondor.snapshot import is_bounded
+
+
+class KnownSlots:
+    """Slots by name, with their claims and claim ids. Each name is put and dropped by itself."""
+
+    def __init__(self, policy: Policy) -> None:
+        self.by_name: dict[str, Slot] = {}
+        self.by_address: defaultdict[str, set[Slot]] = defaultdict(set)
+        """By the address of their startd."""
+        self.claims: dict[Slot, Claim] = {}
+        self.claim_ids: dict[SlotKey, Sequence[str]] = {}
+        self.set_aside: set[SlotKey] = set()
+        """Those that are not offered, though their claims still count against every cap."""
+        self.bounded: set[Slot] = set()
+        """Those of which `is_bounded` is true."""
+        self.shapes = Shapes(policy)
+
+    def put(self, name: str, ad: ClassAd, claim_ids: ClaimIds, is_set_aside: bool = False) -> Slot:
+        """Return the slot of this name, which is made of the ad if there is none yet.
+
+        It now has the claim ids that `claim_ids` lists for it.
+        """
+        is_new = name not in self.by_name
+        slot = self.by_name[name] = Slot.of(ad) if is_new else self.by_name[name]
+        key = SlotKey.of(slot)
+        if is_new:
+            self.by_address[key.address].add(slot)
+            if claim := claim_on(slot):
+                self.claims[slot] = claim
+        ids = self.claim_ids[key] = claim_ids.get(key, ())
+        if is_set_aside:
+            self.set_aside.add(key)
+        else:
+            self.set_aside.discard(key)
+        if is_set_aside or is_bounded(slot, len(ids)):
+            self.bounded.add(slot)
+        else:
+            self.bounded.discard(slot)
+        return slot
+
+    def drop(self, name: str) -> None:
+        """Forget the slot of this name, and its claim ids."""
+        key = SlotKey.of(slot := self.by_name.pop(name))
+        self.by_address[key.address].remove(slot)
+        if not self.by_address[key.address]:
+            del self.by_address[key.address]
+        self.claims.pop(slot, None)
+        self.claim_ids.pop(key, None)
+        self.set_aside.discard(key)
+        self.bounded.discard(slot)
+        self.shapes.pop(slot, None)
