@@ -1,5 +1,7 @@
 """Every report of a saved pool is the same whether its files are read lazily or ad by ad."""
 
+import subprocess
+
 import pytest
 
 from negotiator.cli import sources
@@ -50,5 +52,14 @@ def test_lazy_reading_changes_no_report(report, folder, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(sources, "_FEW_SLOTS_BYTES", 0)
         lazy = run(*report.split(), "--from", folder).output
-    monkeypatch.setattr(pool, "read_runs", lambda path, _: job_file.one_by_one(read_ads(path)))
+    monkeypatch.setattr(pool, "read_runs", lambda path, *_: job_file.one_by_one(read_ads(path)))
     assert lazy == run(*report.split(), "--from", folder).output
+
+
+@pytest.mark.parametrize("with_slots", [False, True])
+def test_jobs_may_come_through_a_pipe(with_slots, folder):
+    words = ["q", *(["--slots", folder / "slots.ads"] if with_slots else []), "--jobs"]
+    with subprocess.Popen(["cat", folder / "jobs.ads"], stdout=subprocess.PIPE) as cat:
+        piped = run(*words, f"/dev/fd/{cat.stdout.fileno()}").output
+    assert "18 jobs" in piped
+    assert piped.splitlines()[1:] == run(*words, folder / "jobs.ads").output.splitlines()[1:]

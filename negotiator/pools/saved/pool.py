@@ -180,7 +180,10 @@ class SavedPool:
         """The time of the save, by the slots or else the first job. Without one, the real time."""
         if self.saved_at:
             return self.saved_at
-        first = next(read_ads(self.files.jobs), None) if self.files.jobs else None
+        first = None
+        if path := self.files.jobs:
+            runs = read_runs(path) if path.is_file() else self.job_runs()  # A pipe is read once.
+            first = next((run.template.ad for run in runs), None)
         return (first and first.number(attr.SERVER_TIME)) or time.time()
 
     def snapshot(self, policy: Policy | None = None, now: float | None = None) -> Snapshot:
