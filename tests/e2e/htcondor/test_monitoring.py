@@ -67,7 +67,8 @@ def test_each_ad_has_what_monitoring_reads(pool):
     assert {name: ad["Site"] for name, ad in ads.items()} == {MAIN: "T1", GPU: "T2"}
     assert [name for name in GANGLIA if name not in ads[MAIN]] == []
     assert 0 < ads[MAIN]["RecentDaemonCoreDutyCycle"] < 1
-    priorities = pool.run("condor_userprio", "-name", MAIN, "-long", "-negotiator", "-grouprollup")
+    in_one_ad = ("-long", "-negotiator", "-legacy", "-grouprollup")
+    priorities = pool.run("condor_userprio", "-name", MAIN, *in_one_ad)
     assert "ConcurrencyLimit_lic = 2.0" in priorities
 
 
