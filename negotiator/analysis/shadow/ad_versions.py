@@ -8,6 +8,7 @@ negotiator says of the cycle: its number of slots, of matches, and whom it charg
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import chain, pairwise
+from operator import itemgetter
 from typing import NamedTuple
 
 from negotiator.accountant.claim_totals import claims_by_submitter, is_visible
@@ -24,6 +25,9 @@ from negotiator.pools.htcondor.readings import DATING
 from negotiator.pools.htcondor.watch import WatchedCycle
 
 _MOST_COMBINATIONS = 2048
+
+#: By submitter and schedd. None stands for no ad.
+_Advertised = dict[tuple[str, str], ClassAd | None]
 
 
 class RealMatch(NamedTuple):
@@ -73,17 +77,32 @@ class SubmitterVersions:
 
     def __init__(self, cycle: WatchedCycle) -> None:
         self._has_groups = bool(cycle.configuration.policy.groups)
-        #: For each submitter, in the collector's order. None stands for no ad.
-        self.choices: list[list[ClassAd | None]] = []
+        readings = cycle.around_start
+        keys = dict.fromkeys(key for reading in reversed(readings) for key in reading.submitters)
+        self._places = {key: place for place, key in enumerate(keys)}
         #: Whether it may have seen a version that no reading has.
         self.has_gaps = False
-        keys = (key for reading in reversed(cycle.around_start) for key in reading.submitters)
-        for key in dict.fromkeys(keys):
-            ads = [reading.submitters.get(key) for reading in cycle.around_start]
-            possible = _candidates(ads, self._content, cycle.statistics)
-            self.choices.append([ads[index] for index in possible])
-            if len(possible) > 1:
-                self.has_gaps |= any(_updates_between(*pair) > 1 for pair in pairwise(ads))
+        first: defaultdict[str, _Advertised] = defaultdict(dict)
+        updates = []
+        for key in keys:
+            ads = [reading.submitters.get(key) for reading in readings]
+            earliest, *later = _candidates(ads, self._content, cycle.statistics)
+            first[key[1]][key] = ads[earliest]
+            updates += [(index, key, ads[index]) for index in later]
+            self.has_gaps |= bool(later) and any(
+                _updates_between(*two) > 1 for two in pairwise(ads)
+            )
+        # A schedd sends all its submitters' ads in one go, in the order of their names.
+        steps = {schedd: [ads] for schedd, ads in first.items()}
+        for _, key, ad in sorted(updates, key=itemgetter(0, 1)):
+            steps[key[1]].append(steps[key[1]][-1] | {key: ad})
+        #: For each schedd, how its ads may have stood.
+        self.choices = list(steps.values())
+
+    def in_order(self, chosen: Iterable[_Advertised]) -> list[ClassAd]:
+        """Return the ads of one choice for each schedd, in the collector's order."""
+        placed = {self._places[key]: ad for ads in chosen for key, ad in ads.items() if ad}
+        return [placed[place] for place in sorted(placed)]
 
     def _content(self, ad: ClassAd) -> Hashable:
         """Return what a cycle makes of the counts. A job that starts leaves the demand as it is."""

@@ -20,7 +20,7 @@ from negotiator.pools.htcondor.watch import WatchedCycle
 
 #: The states of one cycle have about this many slots and kinds together, within the two bounds.
 _MOST_ADS = 50_000
-_FEWEST_STATES, _MOST_STATES = 2, 32
+_FEWEST_STATES, _MOST_STATES = 2, 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +83,7 @@ def possible_states(cycle: WatchedCycle, with_claims: Mapping[str, int]) -> Poss
     for seen, *rest in ways:
         ads, queues = rest[: len(submitters.choices)], rest[len(submitters.choices) :]
         offered = [kind for part in queues for kind in part if kind.jobs]
-        states.append(State(seen.slots, list(filter(None, ads)), offered, seen.matches))
+        states.append(State(seen.slots, submitters.in_order(ads), offered, seen.matches))
     has_gaps = submitters.has_gaps or any(slots.has_gaps(seen.matches) for seen in slot_sets)
     states = [state for state in states if state.has_jobs_for_matches]
     return PossibleStates(states, complete and all_sets, has_gaps)

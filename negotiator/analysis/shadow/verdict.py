@@ -80,6 +80,8 @@ class Shadow:
             if not trial.differences():
                 return _compared(cycle, trial, ledger)
             trials.append(trial)
+        if any(map(in_flight.is_matched_again, possible.states)):
+            return _not_comparable(cycle, Cause.POOL_MOVED)
         if cause := _doubt(cycle, possible, trials):
             return _not_comparable(cycle, cause)
         return _compared(cycle, trials[0], ledger)

@@ -46,7 +46,7 @@ def shadow(realm, collector, negotiator, tmp_path):
         negotiator.steps = [*steps, negotiator.cycle]
         words = ["shadow", "--pool", collector.address.endpoint]
         words += ["--config", config] * names_config
-        words += ["--save", tmp_path / "saved", "--cycles", cycles or len(steps), "--for", "30s"]
+        words += ["--save", tmp_path / "saved", "--cycles", cycles or len(steps), "--for", "2m"]
         result = CliRunner().invoke(
             main, list(map(str, [*words, *options])), catch_exceptions=False
         )
@@ -223,6 +223,13 @@ def test_a_slot_that_is_matched_again_runs_the_first_job(shadow, negotiator, col
     assert results(shadow(first, again)) == (2, 0, {})
 
 
+def test_a_job_may_be_offered_twice_if_a_slot_is_matched_again(shadow, negotiator, schedd):
+    schedd.submit(ANN, 1)
+    schedd.submit(ANN, 3, Requirements=False)
+    report = shadow(gives(negotiator, ANN), gives(negotiator, ANN, ANN))
+    assert results(report) == (1, 0, {"pool_moved": 1})
+
+
 def test_what_strict_would_have_done(shadow, negotiator, collector, schedd):
     collector.slots.clear()
     collector.add_slot("slot1@n", 4, PartitionableSlot=True, SlotWeight=ExprTree("Cpus"))
@@ -269,7 +276,7 @@ def test_as_a_program_it_keeps_no_past_cycles(realm, collector, negotiator, monk
         alive.append(sum(type(each) is Reading for each in gc.get_objects()))
 
     negotiator.steps = [*[negotiator.cycle] * 8, count_readings, negotiator.cycle]
-    words = ["shadow", "--pool", collector.address.endpoint, "--cycles", "9", "--for", "30s"]
+    words = ["shadow", "--pool", collector.address.endpoint, "--cycles", "9", "--for", "2m"]
     monkeypatch.setattr(sys, "argv", ["negotiator", *words])
     monkeypatch.setenv("CONDOR_CONFIG", "ONLY_ENV")
     for name, text in realm.knobs.items():
