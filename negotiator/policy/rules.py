@@ -38,8 +38,10 @@ class Rules:
     whole_claimed_ads: bool
     #: Decisions are the same whichever version of HTCondor the pool has.
     same_in_all_versions: bool
+    #: The delay between cycles follows what the last one cost, unless the configuration sets it.
+    pace_by_cost: bool
 
 
-STRICT = Rules("strict", *[True] * 15)
-HTCONDOR = Rules("htcondor", *[False] * 15)
+STRICT = Rules("strict", *[True] * 16)
+HTCONDOR = Rules("htcondor", *[False] * 16)
 RULES = {rules.name: rules for rules in (STRICT, HTCONDOR)}

@@ -12,7 +12,6 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from queue import Empty, SimpleQueue
-from typing import NamedTuple
 
 from negotiator.accountant.decay import charge, charge_claims
 from negotiator.accountant.dominant import with_dominant_weights
@@ -32,6 +31,7 @@ from negotiator.pools.clock import Clock
 from negotiator.pools.cycle_record import CycleRecord, Stopwatch, record_cycle
 from negotiator.pools.protocol import LivePool
 from negotiator.service.cycle_log import log_decisions, log_finish, log_matches
+from negotiator.service.pacing import FollowUps, Pacing, prompt_pacing
 from negotiator.service.usage_log import UsageLog
 from negotiator.store.accounts import load_ledger, save_ledger
 from negotiator.store.database import Store
@@ -41,27 +41,6 @@ log = logging.getLogger(__name__)
 _SAVE_SECONDS = 1.0
 #: After a cycle that failed, the next is due this soon.
 _RETRY_SECONDS = 5.0
-
-
-class Pacing(NamedTuple):
-    """When cycles may run, in seconds."""
-
-    #: From one cycle to the next, when nothing asks for one.
-    interval: float
-    #: The least from a cycle's start, and from its end, to the next.
-    min_interval: float = 0.0
-    cycle_delay: float = 0.0
-
-
-def prompt_pacing(configuration: Configuration) -> Pacing:
-    """Return the pacing of one machine, where a cycle runs as soon as one is asked for."""
-    return Pacing(configuration.service.interval)
-
-
-def htcondor_pacing(configuration: Configuration) -> Pacing:
-    """Return the pacing of HTCondor's negotiator, which keeps a least time between cycles."""
-    settings = configuration.service
-    return Pacing(settings.interval, settings.min_interval, settings.cycle_delay)
 
 
 class Loop:
@@ -130,6 +109,7 @@ class Loop:
         self._wanted, self._stopping = True, False
         self._began = self._ended = -math.inf
         self._retry_at = self._save_at = math.inf
+        self._follow_ups = FollowUps()
         self._attempt("store the time", partial(self._shift, clock.step()))
 
     @property
@@ -185,6 +165,8 @@ class Loop:
             finally:
                 self._ended = time.monotonic()
             self._retry_at = math.inf
+            if self.snapshot and self._pacing(self.configuration).is_by_cost:
+                self._retry_at = self._ended + self._follow_ups.after(self.snapshot.submitters)
             self._changed()
         return outcome
 
@@ -288,7 +270,7 @@ class Loop:
     def _next_cycle(self) -> float:
         pacing = self._pacing(self.configuration)
         due = -math.inf if self._wanted else min(self._began + pacing.interval, self._retry_at)
-        return max(due, self._began + pacing.min_interval, self._ended + pacing.cycle_delay)
+        return max(due, pacing.earliest(self._began, self._ended))
 
     def _cycle_if_due(self) -> None:
         with self.cycle_lock:

@@ -35,12 +35,14 @@ from negotiator.service.daemon.ads import CONDOR_PLATFORM, Advertiser
 from negotiator.service.daemon.arguments import Arguments, pid_file, stop_daemon
 from negotiator.service.daemon.commands import GATES, serve_client
 from negotiator.service.daemon.configurator import Configurator
+from negotiator.service.daemon.garbage import Garbage
 from negotiator.service.daemon.home import make_home, open_store
 from negotiator.service.daemon.log import Logs
 from negotiator.service.daemon.match_log import log_matches
 from negotiator.service.daemon.privileges import become, daemon_ids
 from negotiator.service.daemon.self_monitor import SelfMonitor
-from negotiator.service.loop import Loop, htcondor_pacing
+from negotiator.service.loop import Loop
+from negotiator.service.pacing import htcondor_pacing
 from negotiator.service.web.serving import serving
 from negotiator.store.database import Store
 
@@ -115,7 +117,7 @@ class Daemon:
         family = master.family if master else None
         self._pool = HTCondorPool(site, name, family, self.listener.reverse_connections)
         self._site = self._pool.site
-        self._monitor = SelfMonitor()
+        self._monitor, self._garbage = SelfMonitor(), Garbage()
         #: Called with the new settings after each reconfig.
         self.on_reconfig: list[Callable[[Knobs], None]] = []
         self.loop = Loop(
@@ -152,7 +154,7 @@ class Daemon:
             keeper=self._keeper,
             configurator=self._configurator,
         )
-        with closing(self.listener), serving(self.loop, as_daemon=True):
+        with closing(self.listener), serving(self.loop, as_daemon=True), self._garbage.in_charge():
             _in_background(partial(self.listener.serve, serve))
             self._publisher.start()
             if self._master:
@@ -197,8 +199,11 @@ class Daemon:
 
     @contextmanager
     def _around_cycle(self) -> Iterator[None]:
-        with self._monitor.busy(), _one_garbage_collection():
-            yield
+        with self._monitor.busy():
+            try:
+                yield
+            finally:
+                self._garbage.after_cycle()
 
     def _vital_signs(self) -> dict[str, object]:
         window = self.loop.configuration.htcondor.statistics_window
@@ -270,20 +275,6 @@ class Daemon:
                 log.warning("the master missed a keep-alive: %s", error)
             if self._stopped.wait(patience / 4):
                 return
-
-
-@contextmanager
-def _one_garbage_collection() -> Iterator[None]:
-    """Hold off the garbage collector during a cycle, and run it once at the end.
-
-    Nearly all that a cycle makes lives to its end, and the last cycle's is garbage only then.
-    """
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.collect()
-        gc.enable()
 
 
 def _in_background(work: Callable[[], None]) -> threading.Thread:
