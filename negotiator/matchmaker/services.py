@@ -69,11 +69,11 @@ def begin_cycle(
     nodes = Nodes(inputs.slots, state.matches, cache)
     # What a job would take of a node is a question of carving, under either set of rules.
     empty_pool = EmptyPool(nodes, Matcher(policy, evaluator, attributes.of_occupant, CARVED), cache)
-    occupancy, targets = Occupancy(inputs, nodes), None
+    occupancy, membership, targets = Occupancy(inputs, nodes), Membership(inputs), None
     if policy.delivers_shares:
-        targets = Targets(
-            inputs, usage, Demand(inputs, state.slots_left, attributes, caps, empty_pool, occupancy)
-        )
+        index = state.slots_left
+        demand = Demand(inputs, index, attributes, caps, empty_pool, occupancy, membership)
+        targets = Targets(inputs, usage, demand)
     reservations: Reservations | None = None
     if policy.backfill.reservations:
         reservations = EasyBackfill(inputs, state.matches, attributes, caps, empty_pool, occupancy)
@@ -84,7 +84,7 @@ def begin_cycle(
     pslots = PslotPreemption(inputs, state, checks)
     search = partial(Search, state, checks, attributes, pslots)
     placer = partial(Placer, state, checks, attributes, empty_pool, pslots)
-    rejected = RejectedSizes(Membership(inputs), state, checks)
+    rejected = RejectedSizes(membership, state, checks)
     shortcuts = rejected, LeastJobs(inputs, state, checks, attributes, rejected)
     turns = Turns(turn_rules(policy), evaluator, state.stats, checks, *shortcuts, search, placer)
     pies = Pies(policy, usage, state.stats, turns, targets, least_cost, state.has_slots, on_phase)

@@ -189,6 +189,8 @@ def _pending_requests(
             return _JobFacts(0.0, "", None)
         key = id(request.ad), request.autocluster  # The answer holds the ad, and so its id.
         try:
+            if not cache.is_kept:
+                return facts_of(request)
             return cache.recall("jobs", key, lambda: (facts_of(request), request.ad))[0]
         except Exception as error:
             return _JobFacts(0.0, "", internal_fault(error))

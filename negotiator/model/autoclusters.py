@@ -12,6 +12,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from negotiator.expr import ClassAd
+from negotiator.expr.attribute import Attributes
 from negotiator.expr.nodes import Node
 from negotiator.model import attributes as attr
 from negotiator.model.attributes import Use
@@ -148,6 +149,20 @@ def queued(job: ClassAd, significance: Significance) -> QueuedJob:
     return QueuedJob(
         job_order(job), job_id(job), submitter_name(job), schedd_of(job), autocluster, job
     )
+
+
+def with_other_literals(job: QueuedJob, changes: Attributes) -> QueuedJob | None:
+    """Return a job of the same queue and priority that has other values under some of these names.
+
+    None if a significant one is, or was, an expression, which may make other names significant.
+    """
+    names, before = significant_in(job), job.ad.attributes
+    for name, attribute in changes.items():
+        if name in names and (expression_of(attribute) or expression_of(before[name])):
+            return None
+    ad = ClassAd.wrap(attributes := before | changes)
+    autocluster = names, tuple([attributes[name].text for name in names])
+    return QueuedJob(job.order, job_id(ad), job.submitter, job.schedd, autocluster, ad)
 
 
 @lru_cache(maxsize=_REMEMBERED_NAME_LISTS)

@@ -118,6 +118,16 @@ def test_a_full_pool_refuses_unlike_jobs_at_once_unless_it_reads_their_requireme
     assert won or len(searches) < 30
 
 
+@pytest.mark.parametrize("memory", [1000, 3000, 9000])
+def test_wide_jobs_of_a_family_are_found_to_have_room_just_when_each_has(memory):
+    pool = Pool().machine(16, Memory=memory).machine(16, Memory=2300).jobs("bob", 30)
+    for size in range(1000, 1600, 50):
+        pool.jobs("ann", 1, RequestCpus=2, RequestMemory=size)
+    with without_shortcuts():
+        expected = decisions(pool.cycle())
+    assert decisions(pool.cycle()) == expected
+
+
 def drawn_slots(draw, clause):
     slots = []
     for slot in draw.slots():

@@ -13,10 +13,13 @@ from math import ceil, inf
 from operator import mul
 from typing import NamedTuple, TypeVar
 
+from negotiator.expr import ClassAd
 from negotiator.matchmaker.backfill.occupancy import Occupancy
 from negotiator.matchmaker.caps import Cap, Caps
 from negotiator.matchmaker.charges import Charge, least_charge
 from negotiator.matchmaker.fairshare.places import KnownPlaces, places_for, times
+from negotiator.matchmaker.families.ample_room import AmpleRoom
+from negotiator.matchmaker.families.membership import Membership
 from negotiator.matchmaker.index.slot_index import SlotIndex
 from negotiator.matchmaker.inputs import CycleInputs
 from negotiator.matchmaker.matching.negotiator_attributes import NegotiatorAttributes
@@ -90,7 +93,9 @@ class Demand:
         caps: Caps,
         empty_pool: EmptyPool,
         occupancy: Occupancy,
+        membership: Membership,
     ) -> None:
+        self._membership, self._ample = membership, AmpleRoom(membership)
         self._inputs, self._attributes, self.caps = inputs, attributes, caps
         self._slots_left, self._empty_pool, self._occupancy = slots_left, empty_pool, occupancy
         self._problems: dict[PendingRequest, LayoutProblem | None] = {}
@@ -194,18 +199,37 @@ class Demand:
                     return True
             return False
 
-        if each.pending.layouts:
-            return False
-        return bool(self._for_free(each.submitter, each.pending, enough))
+        pending = each.pending
+        question = "fit", jobs, pending.time_limit
+        return not pending.layouts and self._has_room(each.submitter, pending, question, enough)
+
+    def note_less_room(self) -> None:
+        """Note that a job may have been matched, or room been kept, since the last `fit_now`."""
+        self._ample = AmpleRoom(self._membership)
 
     def _has_slots(self, submitter: SubmitterState, pending: PendingRequest, count: float) -> bool:
         """Return whether so many slots would take a job of one part now."""
 
-        def found(request: MatchRequest) -> int:
+        def enough(request: MatchRequest) -> bool:
             offers = self._slots_left.search(request).best_first(lambda _: True)
-            return len(list(islice(offers, ceil(count))))
+            return len(list(islice(offers, ceil(count)))) >= count
 
-        return (self._for_free(submitter, pending, found) or 0) >= count
+        return self._has_room(submitter, pending, ("slots", count), enough)
+
+    def _has_room(
+        self,
+        submitter: SubmitterState,
+        pending: PendingRequest,
+        question: Hashable,
+        enough: Callable[[MatchRequest], bool],
+    ) -> bool:
+        def has_room(job: ClassAd) -> bool:
+            def work(request: MatchRequest) -> bool:
+                return enough(request if job is pending.request.ad else request.with_ad(job))
+
+            return bool(self._for_free(submitter, pending, work))
+
+        return self._ample.holds(submitter, pending, question, has_room)
 
     def problem(self, submitter: SubmitterState, pending: PendingRequest) -> LayoutProblem | None:
         """Return the job with the nodes that suit it, or None if the empty pool has no room."""

@@ -60,6 +60,7 @@ def serve_wide_jobs(inputs: CycleInputs, state: CycleState, services: Services) 
         submitter, pending, jobs = each.submitter, each.pending, due
         if _has_ample_room(each, jobs, room, demand, checks):
             continue
+        demand.note_less_room()
         turn = services.turns.outside_shares(submitter)
         for earlier in takewhile(partial(is_not, pending), untried(submitter)):
             while earlier.left and usage[submitter.name] < target and turn.match_one(earlier):

@@ -6,7 +6,7 @@ the slots and the policy. A request that they read in any other way must be equa
 """
 
 from collections import Counter
-from collections.abc import Hashable, Sequence, Set
+from collections.abc import Callable, Hashable, Sequence, Set
 from dataclasses import dataclass
 from functools import lru_cache
 from operator import ge
@@ -102,12 +102,16 @@ class Families:
     def least_like(self, job: ClassAd, member: Member) -> tuple[ClassAd, Member | None]:
         """Return a job like this one that asks for at most 1 of each size, and its place."""
         if (key := (member.family, *map(bool, member.sizes))) not in self._least:
-            proof = self._proof_for(job)
-            asked = [job.attributes[name] for name in proof.sizes] if proof else []
-            least = literals({each.name: int(bool(each.constant)) for each in asked})
-            ad = ClassAd.wrap(job.attributes | least)
-            self._least[key] = ad, self._of(ad)
+            self._least[key] = self.resized(job, lambda size: min(size, 1))
         return self._least[key]
+
+    def resized(self, job: ClassAd, resize: Callable[[int], int]) -> tuple[ClassAd, Member | None]:
+        """Return a job like this one with other sizes, and its place."""
+        proof = self._proof_for(job)
+        names = proof.sizes if proof else ()
+        sizes = literals({job.attributes[name].name: resize(job.number(name)) for name in names})
+        ad = ClassAd.wrap(job.attributes | sizes)
+        return ad, self._of(ad)
 
     def _of(self, job: ClassAd) -> Member | None:
         if (proof := self._proof_for(job)) is None:

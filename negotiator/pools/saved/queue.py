@@ -17,13 +17,17 @@ from negotiator.model.autoclusters import (
     stripped,
     submitters_of_runs,
     wants_slot,
+    with_other_literals,
 )
 from negotiator.model.jobs import JobId, Submitter
 from negotiator.pools.saved.runs import Run, judged
 from negotiator.pools.saved.sparse import complete_job, job_warning
+from negotiator.pools.saved.templates import Template
 
 #: A cluster's jobs by `ProcId`: a representative job that is like it, or None if it wants no slot.
 _Cluster = dict[int, QueuedJob | None]
+#: A job's cluster and its entry there, or else why it is set aside.
+_Placed = tuple[_Cluster, QueuedJob | None] | str
 
 
 class SavedQueue:
@@ -60,7 +64,7 @@ def queue_of(
     """Return the queue of a file's jobs. `path` names them in errors. `lean` strips the ads."""
     queue = SavedQueue()
 
-    def place(ad: ClassAd) -> tuple[tuple[_Cluster, QueuedJob | None] | str, Collection[str]]:
+    def place(ad: ClassAd) -> tuple[_Placed, Collection[str]]:
         if warning := job_warning(ad):
             return warning, [attr.PROC_ID]
         ad = complete_job(ad, path)
@@ -70,7 +74,7 @@ def queue_of(
         job = queued(ad, significance)
         return (cluster, stripped(job) if lean else job), significant_in(job)
 
-    for placed, run in judged(runs, place):
+    for placed, run in judged(runs, place, _amended):
         if isinstance(placed, str):
             queue.warnings += [placed] * len(run.procs)
         else:
@@ -78,3 +82,11 @@ def queue_of(
             cluster |= zip(run.procs, repeat(job))
             queue.ads += len(run.procs)
     return queue
+
+
+def _amended(last: _Placed, template: Template, values: bytes) -> _Placed | None:
+    """Place a job as the last of its template was, if matching reads the same names of both."""
+    if isinstance(last, str) or last[1] is None:
+        return None
+    job = with_other_literals(last[1], template.in_holes(values, last[1].ad.attributes))
+    return job and (last[0], job)

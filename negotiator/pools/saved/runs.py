@@ -39,12 +39,15 @@ class Run(NamedTuple):
 
 
 def judged(
-    runs: Iterable[Run], judge: Callable[[ClassAd], tuple[_Answer, Collection[str]]]
+    runs: Iterable[Run],
+    judge: Callable[[ClassAd], tuple[_Answer, Collection[str]]],
+    amend: Callable[[_Answer, Template, bytes], _Answer | None] = lambda *_: None,
 ) -> Iterator[tuple[_Answer, Run]]:
     """Yield all the jobs in their order, in runs that get the same answer from `judge`.
 
     With its answer, `judge` gives the lower-case names on which that rests. It is not asked about
-    a job that has the same text under those names as the last of that template.
+    a job that has the same text under those names as the last of that template. Nor is it if
+    `amend` can make that job's answer into this one's, which must rest on the same names.
     """
     last: dict[Template, tuple[_Answer, list[int], list[bytes]]] = {}
 
@@ -62,10 +65,14 @@ def judged(
         for position, values in enumerate(run.values):
             if not holes:
                 break
-            if _texts_in(holes, values) != texts:
+            if (own := _texts_in(holes, values)) != texts:
                 if position:
                     yield answer, run.part(start, position)
-                start, (answer, holes, texts) = position, ask(run.template, values)
+                if (amended := amend(answer, run.template, values)) is None:
+                    answer, holes, texts = ask(run.template, values)
+                else:
+                    answer, holes, texts = last[run.template] = amended, holes, own
+                start = position
         yield answer, run.part(start) if start else run
 
 

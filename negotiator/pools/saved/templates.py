@@ -5,12 +5,13 @@ template has the same text in every other line, so only what fills the holes nee
 """
 
 import re
-from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from collections.abc import Container, Iterable, Iterator
+from functools import cached_property, lru_cache
 from io import BytesIO
 from itertools import repeat
 
 from negotiator.expr import ClassAd
+from negotiator.expr.attribute import Attributes
 from negotiator.expr.values import from_bytes, to_bytes
 from negotiator.model import attributes as attr
 from negotiator.model.autoclusters import schedd_of
@@ -40,6 +41,10 @@ class Template:
     def filled(self, values: bytes) -> ClassAd:
         """Return the whole ad of the job that has these lines in the holes."""
         return self.ad
+
+    def in_holes(self, values: bytes, names: Container[str]) -> Attributes:
+        """Return the attributes of these lower-case names that are among such lines."""
+        return {}
 
 
 class TextTemplate(Template):
@@ -76,11 +81,18 @@ class TextTemplate(Template):
         """Return the whole ad of the job that has these lines in the holes."""
         if values == self.values:
             return self.ad
-        leads = [piece[piece.rfind(b"\n") + 1 :] for piece in self._pieces]
-        lines = from_bytes(b"\n".join(map(bytes.__add__, leads, values[:-1].split(b"\n"))))
-        attributes = self.ad.attributes.copy()
-        attributes.update(self._form.entries(lines.split("\n")))
-        return ClassAd.wrap(attributes)
+        return ClassAd.wrap(self.ad.attributes | self.in_holes(values, self.holes))
+
+    def in_holes(self, values: bytes, names: Container[str]) -> Attributes:
+        """Return the attributes of these lower-case names that are among such lines."""
+        holes = zip(self.holes, self._leads, values.split(b"\n"), strict=False)
+        lines = [from_bytes(lead + value) for name, lead, value in holes if name in names]
+        return dict(self._form.entries(lines))
+
+    @cached_property
+    def _leads(self) -> list[bytes]:
+        """What precedes each hole in its line."""
+        return [piece[piece.rfind(b"\n") + 1 :] for piece in self._pieces]
 
     def names_unlike_in(self, text: bytes) -> list[str]:
         """Return the lower-case names of another ad's lines that are not among these."""
