@@ -17,6 +17,7 @@ from negotiator.cli.relay import Relay
 from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd
 from negotiator.model.jobs import ATTACHED, JobStatus
+from negotiator.pools.local.jobs import EXIT_REASON
 from negotiator.service.local.client import Client
 from negotiator.service.local.selection import Selection
 from negotiator.submit.caveats import missing_command
@@ -146,7 +147,7 @@ class _AttachedJob:
 
 
 def _status(job: ClassAd) -> int:
-    if job["JobStatus"] != JobStatus.COMPLETED:
-        cause = job.string("removereason") or job.string("holdreason")
+    if job["JobStatus"] != JobStatus.COMPLETED or EXIT_REASON in job:
+        cause = job.string("removereason") or job.string("holdreason") or job.string(EXIT_REASON)
         raise NegotiatorError(f"job {job['ClusterId']}.0 was ended: {cause}")
     return int(128 + job["ExitSignal"] if job.flag("exitbysignal") else job["ExitCode"])

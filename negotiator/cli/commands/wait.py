@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,10 +10,15 @@ import click
 
 from negotiator.cli.output import warn
 from negotiator.errors import NegotiatorError
-from negotiator.model.jobs import JobStatus
-from negotiator.model.text import counted
+from negotiator.model.jobs import JobId, JobStatus
+from negotiator.model.text import counted, printable
+from negotiator.pools.local.jobs import EXIT_REASON, LIMIT_EXCEEDED
 from negotiator.service.local.client import Client
 from negotiator.service.local.selection import Selection
+
+#: The exit status for each limit: that of `timeout`, and that of a process that was killed.
+_STATUSES = {"time": 124, "memory": 137}
+_MOST_NAMED = 10
 
 
 @click.command("wait")
@@ -33,6 +39,8 @@ def command(named: Sequence[str], timeout: float | None, num: int | None) -> Non
     JOBS are clusters (12), jobs (12.3) or owners, and LOG stands for the jobs that write to that
     event log. With neither, it waits for every job that you now have.
 
+    If one of them failed at its time limit the exit status is 124, and at its memory limit 137.
+
     \b
     Examples:
       negotiator wait 12
@@ -45,10 +53,11 @@ def command(named: Sequence[str], timeout: float | None, num: int | None) -> Non
         selection = Selection.parse(named) if named or log else client.own_jobs()
         if named:
             _check_owners(selection)
-        if not log:
-            _tell_of_held_jobs(client, selection)
+        queued = set() if log else _queued(client, selection)
         if not client.wait(selection, timeout, count=num, log=log):
             raise NegotiatorError("Time expired.")
+        if not log:
+            _fail_for_limits(client, selection, queued)
     click.echo("All jobs done." if num is None else "Specified jobs done.")
 
 
@@ -61,7 +70,24 @@ def _check_owners(selection: Selection) -> None:
             raise NegotiatorError(f"{owner} is neither an event log, a job id nor a user") from None
 
 
-def _tell_of_held_jobs(client: Client, selection: Selection) -> None:
+def _queued(client: Client, selection: Selection) -> set[JobId]:
+    """Return the selected jobs that are in the queue, and warn if some are held."""
     batches = client.job_batches((), selection)
     if held := sum(len(procs) for ad, procs in batches if ad["JobStatus"] == JobStatus.HELD):
         warn([f"waiting for {counted(held, 'held job')}; `negotiator q -hold` says why"])
+    return {JobId(ad["ClusterId"], proc) for ad, procs in batches for proc in procs}
+
+
+def _fail_for_limits(client: Client, selection: Selection, queued: set[JobId]) -> None:
+    """Exit with the reasons, if a job that was named by its id, or was queued, passed a limit."""
+    named = Selection(selection.clusters, selection.jobs | queued)
+    clusters = frozenset(named.within or ())
+    past = client.past_jobs(Selection(clusters)) if clusters else ()
+    failed = named.among(job for job in past if LIMIT_EXCEEDED in job.own)[::-1]
+    if not failed:
+        return
+    for job in failed[:_MOST_NAMED]:
+        click.echo(printable(f"Job {job.id} failed: {job.ad().string(EXIT_REASON)}"), err=True)
+    if len(failed) > _MOST_NAMED:
+        click.echo(f"{counted(len(failed) - _MOST_NAMED, 'more job')} passed a limit.", err=True)
+    sys.exit(_STATUSES.get(failed[0].ad().string(LIMIT_EXCEEDED), 1))

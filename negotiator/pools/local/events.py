@@ -53,7 +53,8 @@ def terminated(report: Report, total_cpu: tuple[float, float], now: float) -> Ev
     assert report.status is not None
     usage = (*_usage("Run", report.user_cpu, report.system_cpu), *_usage("Total", *total_cpu))
     transfers = (*_bytes("Run"), *_bytes("Total"))
-    return Event(5, now, ("Job terminated.", *_ending(report.status), *usage, *transfers))
+    reason = [_one_line(report.hold.reason)] if report.hold else []
+    return Event(5, now, ("Job terminated.", *_ending(report.status), *usage, *transfers, *reason))
 
 
 def aborted(reason: str, now: float) -> Event:

@@ -33,6 +33,15 @@ def writing_flags(path: str, mode: str) -> int:
     return os.O_WRONLY | os.O_CREAT | (os.O_TRUNC if mode == OpenMode.TRUNCATE else os.O_APPEND)
 
 
+def remark(path: Path, text: str) -> None:
+    """Add a line of the scheduler's own to a job's output, if that is a file with room for it."""
+    with suppress(OSError, ValueError):
+        if path.is_file():
+            flags = os.O_WRONLY | os.O_APPEND | os.O_NONBLOCK | os.O_NOCTTY
+            with os.fdopen(os.open(path, flags), "w", errors="replace") as file:
+                file.write(f"negotiator: {text}\n")
+
+
 def open_regular(path: Path) -> BinaryIO | None:
     """Open a file for reading. Return None if it is missing, or is a pipe or a device."""
     if not path.is_file():

@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 
 #: Of a job, as JSON: for each run, its number and the `Extent` of its output and of its errors.
 EXTENTS = "OutputExtents"
+#: Of a job that failed at a limit: which (`time`, `memory` or `gpus`), and a sentence that says so.
+LIMIT_EXCEEDED = "LimitExceeded"
+EXIT_REASON = "ExitReason"
 #: Of a cluster: the umask of its submitter.
 UMASK = "JobUmask"
 _STATUS_ATTRIBUTES = {status: Attribute.of("JobStatus", int(status)) for status in JobStatus}

@@ -80,6 +80,9 @@ def launch_of(job: Job, ad: ClassAd, places: Places, grace: float, now: float) -
         time_limit_code=code,
         overtime=grace,
         memory_limit=_positive(ad, "memorylimit"),
+        memory_request=lease.total("Memory"),
+        fails_at_limits=ad.flag(LITERAL_COMMAND),
+        cores=(),
         attached=job.cluster.attached,
     )
 

@@ -15,7 +15,7 @@ from negotiator.expr.values import as_number, is_true
 from negotiator.model import attributes as attr
 from negotiator.model.jobs import JobStatus
 from negotiator.pools.local import events
-from negotiator.pools.local.jobs import EXTENTS, Job, RunAttempt
+from negotiator.pools.local.jobs import EXIT_REASON, EXTENTS, LIMIT_EXCEEDED, Job, RunAttempt
 from negotiator.pools.local.runfiles import Hold, HoldCode, Report
 from negotiator.submit.submission import literal
 
@@ -23,7 +23,7 @@ PERIODIC_EXPRESSIONS = frozenset({"periodichold", "periodicrelease", "periodicre
 _OF_A_HOLD = ("HoldReason", "HoldReasonCode", "HoldReasonSubCode")
 _OF_A_RUN = ("RemoteHost", "RemoteHosts")
 _MOMENTS = ("QDate", "EnteredCurrentStatus", "JobStartDate", "JobCurrentStartDate")
-_OF_AN_EXIT = ("ExitCode", "ExitSignal")
+_OF_AN_EXIT = ("ExitCode", "ExitSignal", LIMIT_EXCEEDED, EXIT_REASON)
 #: For so many of its last runs, a job remembers where their output is.
 _RUNS_WITH_OUTPUT = 100
 #: Every job begins with these.
@@ -179,7 +179,9 @@ def conclude(job: Job, report: Report, now: float) -> JobChange:
         return JobChange(job)
     if report.status is not None:
         job = _with_exit(job, report.status)
-        if report.hold:  # Its outputs could not be brought back.
+        if report.hold and report.hold.limit:
+            job = _with(job, {LIMIT_EXCEEDED: report.hold.limit, EXIT_REASON: report.hold.reason})
+        elif report.hold:  # Its outputs could not be brought back.
             return hold(job, report.hold, now)
         if change := Evaluator(now).keep_time(_on_exit, job, report, now):
             return change

@@ -1,4 +1,4 @@
-"""Starting a job's first process, and finding, weighing and signalling all of them."""
+"""Starting a job's first process, and finding, timing and signalling all of them."""
 
 import ctypes
 import fcntl
@@ -101,15 +101,6 @@ def send(processes: Iterable[psutil.Process], *signals: int) -> None:
         with suppress(psutil.Error):
             for number in signals:
                 process.send_signal(number)
-
-
-def memory_of(processes: Iterable[psutil.Process], *, exact: bool) -> int:
-    """Return KiB in use. The quick sum counts a shared page once for each process that has it."""
-    total = 0
-    for process in processes:
-        with suppress(psutil.Error):
-            total += process.memory_full_info().pss if exact else process.memory_info().rss
-    return total // 1024
 
 
 def cpu_of(processes: Iterable[psutil.Process]) -> tuple[float, float]:

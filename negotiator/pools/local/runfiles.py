@@ -1,8 +1,8 @@
 """The files through which the service and a run's supervisor meet, before and after a restart.
 
 `NAME.orders` is a named pipe that only the supervisor reads. So the supervisor lives exactly as
-long as the pipe has a reader, and a byte in the pipe tells it to end the job. No process id is ever
-kept, and so none can be mistaken for a stranger's after a reboot.
+long as the pipe has a reader, and it takes its `orders` from there. No process id is ever kept, and
+so none can be mistaken for a stranger's after a reboot.
 
 `NAME.record` is a `Report` of fixed size, followed by the `Launch`. The supervisor writes over the
 report in place, which needs no free space on the disk. The file exists before the store knows of
@@ -14,7 +14,7 @@ import json
 import os
 from collections.abc import Sequence
 from enum import IntEnum, StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 _REPORT_BYTES = 4096
 #: JSON takes at most 12 bytes for a character.
@@ -39,12 +39,33 @@ class HoldCode(IntEnum):
     EXECUTE_DURATION_EXCEEDED = 47
 
 
+class Resource(IntEnum):
+    """The values of `HoldReasonSubCode` for `OUT_OF_RESOURCES`. HTCondor has none for GPUs."""
+
+    MEMORY = 102
+    GPUS = 199
+
+
 class Hold(NamedTuple):
     """Why a job is held."""
 
     reason: str
     code: int
     subcode: int = 0
+
+    @property
+    def limit(self) -> str | None:
+        """The limit that the job has passed, if that is why: `time`, `memory` or `gpus`."""
+        if self.code in (HoldCode.JOB_DURATION_EXCEEDED, HoldCode.EXECUTE_DURATION_EXCEEDED):
+            return "time"
+        if self.code == HoldCode.OUT_OF_RESOURCES and self.subcode in list(Resource):
+            return Resource(self.subcode).name.lower()
+        return None
+
+    @property
+    def brief(self) -> "Hold":
+        """The hold with no more of its reason than a report or an order has room for."""
+        return self._replace(reason=self.reason[:_REASON_LENGTH])
 
 
 class OpenMode(StrEnum):
@@ -102,6 +123,11 @@ class Launch(NamedTuple):
     overtime: float
     #: MiB.
     memory_limit: float | None
+    memory_request: float
+    #: Whether passing a limit fails the job, as if it had been killed. Otherwise it is held.
+    fails_at_limits: bool
+    #: The cores that it is pinned to, if any.
+    cores: Sequence[int]
     #: Whether its input, if that is a terminal, becomes its controlling one.
     attached: bool
 
@@ -121,7 +147,8 @@ class Report(NamedTuple):
     started: bool = False
     #: By the system clock, which may have been set meanwhile; `elapsed` cannot be.
     end: float | None = None
-    #: Only if the job ended of its own accord: its exit code, or minus the signal that killed it.
+    #: Only if the job ended of its own accord, or failed at a limit: its exit code, or minus the
+    #: signal that killed it.
     status: int | None = None
     hold: Hold | None = None
     user_cpu: float = 0.0
@@ -132,6 +159,10 @@ class Report(NamedTuple):
     elapsed: float | None = None
     #: Of its output and its errors, once they are open.
     extents: Sequence[Extent] = ()
+    #: What it held when it was last measured, in KiB.
+    memory_now: int = 0
+    #: The seconds that its supervisor allows it, with 0 for no limit.
+    time_limit: float | None = None
 
     @property
     def may_have_run(self) -> bool:
@@ -146,14 +177,25 @@ def record_of(launch: Launch) -> bytes:
 
 def read_launch(record: int) -> Launch:
     """Return the launch in an open record."""
-    launch = Launch(**json.loads(os.pread(record, os.fstat(record).st_size, _REPORT_BYTES)))
+    launch = Launch(**_launch_fields(record))
     return launch._replace(transfer=launch.transfer and Transfer(*launch.transfer))
+
+
+def read_cores(record: int) -> list[int]:
+    """Return the cores in an open record's launch, whichever release wrote it."""
+    try:
+        return list(_launch_fields(record).get("cores", ()))
+    except ValueError:
+        return []
+
+
+def _launch_fields(record: int) -> dict[str, Any]:
+    return dict(json.loads(os.pread(record, os.fstat(record).st_size, _REPORT_BYTES)))
 
 
 def write_report(record: int, report: Report) -> None:
     """Replace the report in an open record."""
-    if hold := report.hold:
-        report = report._replace(hold=hold._replace(reason=hold.reason[:_REASON_LENGTH]))
+    report = report._replace(hold=report.hold and report.hold.brief)
     os.pwrite(record, json.dumps(report._asdict()).encode().ljust(_REPORT_BYTES), 0)
 
 

@@ -14,7 +14,8 @@ from typing import NamedTuple
 
 from negotiator.errors import Location, NegotiatorError
 from negotiator.pools.local import strays
-from negotiator.pools.local.runfiles import Launch, Report, read_report, record_of
+from negotiator.pools.local.orders import Order, write_order
+from negotiator.pools.local.runfiles import Hold, Launch, Report, read_cores, read_report, record_of
 
 _SPARE_SUPERVISORS = 8
 _FILES = ("orders", "record", "nodes", "script")
@@ -121,11 +122,22 @@ class Runner:
             raise
         return True
 
-    def end(self, name: str) -> None:
-        """Tell a run's supervisor to end the job. It does not wait for that."""
+    def end(self, name: str, offence: Hold | None = None) -> None:
+        """Tell a run's supervisor to end the job, perhaps for an offence, and do not wait."""
+        self._order(name, Order(hold=offence))
+
+    def set_time_limit(self, name: str, seconds: float) -> None:
+        """Tell a run's supervisor of a new time limit, with 0 for none."""
+        self._order(name, Order(time_limit=seconds))
+
+    def _order(self, name: str, order: Order) -> None:
         if watched := self._watched.get(name):
             with suppress(BrokenPipeError, BlockingIOError):
-                os.write(watched.orders, b"e")
+                write_order(watched.orders, order)
+
+    def cores(self, name: str) -> list[int]:
+        """Return the cores that a watched run is pinned to."""
+        return read_cores(self._watched[name].record)
 
     def wait(self, seconds: float) -> None:
         """Return when a supervisor is done, after `interrupt`, or when the time is up."""

@@ -16,13 +16,17 @@ from contextlib import suppress
 from pathlib import Path
 
 from negotiator.pools.local import job_output, processes, scratch, strays
+from negotiator.pools.local.confinement import confined
 from negotiator.pools.local.identity import acting_as
+from negotiator.pools.local.memory_gauge import MemoryGauge
+from negotiator.pools.local.orders import read_orders
 from negotiator.pools.local.runfiles import (
     Extent,
     Hold,
     HoldCode,
     Launch,
     Report,
+    Resource,
     Transfer,
     read_launch,
     write_report,
@@ -36,7 +40,8 @@ _SHUTDOWN_STATUSES = (-signal.SIGTERM, 128 + signal.SIGTERM)
 _SHUTDOWN_SECONDS = 0.3
 #: Seconds between looks at a job's memory, and how many times longer than a look they must be.
 _SAMPLE_SECONDS = 0.5
-_UNLIMITED_SAMPLE_SECONDS = 5.0
+_UNLIMITED_SAMPLE_SECONDS = 1.0
+_MOST_SAMPLE_SECONDS = 5.0
 _SAMPLE_PAUSE_FACTOR = 300
 _KILL_AGAIN_SECONDS = 0.1
 
@@ -98,15 +103,25 @@ class _Supervision:
         self._status: int | None = None
         #: Of the processes that have been waited for.
         self._user_cpu = self._system_cpu = 0.0
-        self._memory = 0
+        #: In KiB: the most that was measured, and the largest process that has been waited for.
+        self._memory = self._largest = 0
+        self._memory_limit = (launch.memory_limit or math.inf) * 1024
+        self._gauge = MemoryGauge(self._memory_limit)
+        #: Whether the service has ordered the job's end, and for what offence.
+        self._ordered = False
+        self._offence: Hold | None = None
         self._overflows = False
         self._extents: list[Extent] = []
-        self._deadline = uptime() + (launch.time_limit or math.inf)
+        self._began, self._time_limit = uptime(), launch.time_limit or 0
+
+    @property
+    def _deadline(self) -> float:
+        return self._began + (self._time_limit or math.inf)
 
     def run(self) -> None:
         """Take the job from its inputs to its outputs, and write the last report."""
         launch, transfer = self._launch, self._launch.transfer
-        report = Report() if self._signals.wait(0, self._orders) else self._execute()
+        report = Report() if self._hear(0) else self._execute()
         keep = bool(transfer and transfer.resumes and report.status is None and not self._overflows)
         if (
             transfer
@@ -129,7 +144,8 @@ class _Supervision:
                 hold = self._transfer(transfer_inputs, launch.transfer, stoppable=True)
                 if hold or self._told_to_stop():
                     return Report(hold=hold)
-            self._pid, self._extents = processes.spawn(launch)
+            with confined(launch):
+                self._pid, self._extents = processes.spawn(launch)
         except processes.CannotStart as failure:
             return Report(hold=failure.hold)
         self._write(Report(started=True))
@@ -137,23 +153,40 @@ class _Supervision:
         status = self._status
         if self._signals.shutdown or (status in _SHUTDOWN_STATUSES and self._shutting_down()):
             status = None
-        self._end_tree()
+        # Memory is wanted back at once, and a job that is asked politely may take more.
+        ending = signal.SIGKILL if hold and hold.limit == "memory" else launch.signal
+        self._end_tree(ending)
         with acting_as(launch.uid, launch.gid):
+            if hold and hold.limit and launch.fails_at_limits:
+                status = -ending
+                job_output.remark(Path(launch.directory, launch.error), hold.reason)
             paths = (Path(launch.directory, name) for name in (launch.output, launch.error))
             self._extents = list(map(job_output.closed, paths, self._extents))
-        return Report(True, None, status, hold, self._user_cpu, self._system_cpu, self._memory)
+        # The kernel's figure counts mapped files, so it serves only a job too short to measure.
+        memory = self._memory or self._largest
+        return Report(True, None, status, hold, self._user_cpu, self._system_cpu, memory)
 
     def _write(self, report: Report) -> None:
-        elapsed = uptime() - self._launch.began
-        write_report(self._record, report._replace(elapsed=elapsed, extents=self._extents))
+        report = report._replace(extents=self._extents, time_limit=self._time_limit)
+        write_report(self._record, report._replace(elapsed=uptime() - self._launch.began))
+
+    def _hear(self, seconds: float) -> bool:
+        """Wait for a signal or for orders, and return whether the job has been ordered to end."""
+        if self._signals.wait(seconds, self._orders):
+            for time_limit, offence in read_orders(self._orders):
+                if time_limit is not None:
+                    self._time_limit = time_limit
+                elif not self._ordered:
+                    self._ordered, self._offence = True, offence
+        return self._ordered
 
     def _told_to_stop(self) -> bool:
-        return self._signals.wait(0, self._orders) or self._signals.shutdown
+        return self._hear(0) or self._signals.shutdown
 
     def _overdue(self) -> Hold | None:
         if uptime() < self._deadline:
             return None
-        reason = f"The job passed its time limit of {self._launch.time_limit:.0f} seconds"
+        reason = f"The job passed its time limit of {self._time_limit:.0f} seconds"
         return Hold(reason, self._launch.time_limit_code)
 
     def _overflow(self) -> Hold | None:
@@ -189,10 +222,12 @@ class _Supervision:
         """Wait until the first process exits, an order comes, or a limit is passed."""
         next_sample = uptime() + _SAMPLE_SECONDS
         while True:
-            ordered = self._signals.wait(min(self._deadline, next_sample) - uptime(), self._orders)
+            ordered = self._hear(min(self._deadline, next_sample) - uptime())
             self._reap()
-            if self._status is not None or ordered or self._signals.shutdown:
+            if self._status is not None or self._signals.shutdown:
                 return None
+            if ordered:
+                return self._offence
             if hold := self._overdue():
                 return hold
             if uptime() >= next_sample:
@@ -200,25 +235,23 @@ class _Supervision:
                 if hold := self._sample() or self._overflow():
                     return hold
                 least = _SAMPLE_SECONDS if self._launch.memory_limit else _UNLIMITED_SAMPLE_SECONDS
-                next_sample = uptime() + max(
-                    least, _SAMPLE_PAUSE_FACTOR * (time.process_time() - began)
-                )
+                pause = _SAMPLE_PAUSE_FACTOR * (time.process_time() - began)
+                next_sample = uptime() + min(max(least, pause), _MOST_SAMPLE_SECONDS)
 
     def _sample(self) -> Hold | None:
-        tree = processes.descendants()
-        limit = (self._launch.memory_limit or math.inf) * 1024
-        memory = processes.memory_of(tree, exact=False)
-        if memory > limit:
-            memory = processes.memory_of(tree, exact=True)
+        tree, limit = processes.descendants(), self._memory_limit
+        # In a container, root may not look into another user's processes.
+        with acting_as(self._launch.uid, self._launch.gid):
+            memory = self._gauge.read(tree)
         self._memory = max(self._memory, memory)
         user, system = processes.cpu_of(tree)
         cpu = (self._user_cpu + user, self._system_cpu + system)
-        self._write(Report(True, None, None, None, *cpu, self._memory))
+        self._write(Report(True, None, None, None, *cpu, self._memory, memory_now=memory))
         if memory <= limit:
             return None
         used = math.ceil(memory / 1024)
         reason = f"The job used {used} MiB of memory, more than the {limit / 1024:.0f} it asked for"
-        return Hold(reason, HoldCode.OUT_OF_RESOURCES)
+        return Hold(reason, HoldCode.OUT_OF_RESOURCES, Resource.MEMORY)
 
     def _reap(self) -> bool:
         """Collect the processes that have exited. Return whether any is left."""
@@ -229,7 +262,7 @@ class _Supervision:
                     return True
                 self._user_cpu += usage.ru_utime
                 self._system_cpu += usage.ru_stime
-                self._memory = max(self._memory, usage.ru_maxrss)
+                self._largest = max(self._largest, usage.ru_maxrss)
                 if pid == self._pid and self._status is None:
                     self._status = os.waitstatus_to_exitcode(status)
         return False
@@ -240,10 +273,10 @@ class _Supervision:
             self._signals.wait(left)
         return self._signals.shutdown
 
-    def _end_tree(self) -> None:
+    def _end_tree(self, first_signal: int) -> None:
         if not self._reap():
             return
-        processes.send(processes.descendants(), self._launch.signal, signal.SIGCONT)
+        processes.send(processes.descendants(), first_signal, signal.SIGCONT)
         deadline = min(uptime() + self._launch.grace, self._deadline + self._launch.overtime)
         while self._reap() and (left := deadline - uptime()) > 0:
             self._signals.wait(left)

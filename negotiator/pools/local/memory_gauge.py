@@ -1,0 +1,67 @@
+"""Measuring the memory that a job's processes hold, and that the kernel cannot simply drop.
+
+That is their anonymous and shared memory. Mapped files and the page cache do not count.
+"""
+
+import re
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import psutil
+
+from negotiator.pools.uptime import uptime
+
+_FIGURE = re.compile(rb"^(\w+):\s+(\d+) kB$", re.MULTILINE)
+#: Shared pages are counted again after this many times as long as the last count took, or once
+#: the job's size has changed by this part.
+_PAUSE_FACTOR = 300
+_CHANGE = 1 / 16
+
+
+class MemoryGauge:
+    """Measures one job, in KiB, with a page that several of its processes share counted once.
+
+    Finding those pages takes a second for every hundred GiB, so it is not done at every reading.
+    """
+
+    def __init__(self, limit: float) -> None:
+        """No reading is above `limit`, unless the shared pages have just been counted."""
+        self._limit = limit
+        #: At the last count: the sum over the processes, and how much of it was counted twice.
+        self._sum = self._repeated = 0
+        self._next_count = 0.0
+
+    def read(self, processes: Sequence[psutil.Process]) -> int:
+        """Return what the processes hold now."""
+        sizes = {each.pid: _resident(each.pid) for each in processes}
+        total = sum(sizes.values())
+        if len(sizes) <= 1:
+            return total
+        changed = abs(total - self._sum) > _CHANGE * self._sum
+        if changed or total - self._repeated > self._limit or uptime() >= self._next_count:
+            began = time.process_time()
+            shares = sum(_proportional(pid, size) for pid, size in sizes.items())
+            self._sum, self._repeated = total, total - shares
+            self._next_count = uptime() + _PAUSE_FACTOR * (time.process_time() - began)
+        return max(0, total - self._repeated)
+
+
+def _resident(pid: int) -> int:
+    figures = _figures(pid, "status")
+    return figures.get(b"RssAnon", 0) + figures.get(b"RssShmem", 0)
+
+
+def _proportional(pid: int, resident: int) -> int:
+    """Return a process's share of its pages, or all of them if it does not let that be read."""
+    if figures := _figures(pid, "smaps_rollup"):
+        return min(resident, figures[b"Pss"] - figures.get(b"Pss_File", 0))
+    return min(resident, _resident(pid))  # It may have ended, and left its share to the others.
+
+
+def _figures(pid: int, name: str) -> dict[bytes, int]:
+    try:
+        text = Path(f"/proc/{pid}/{name}").read_bytes()
+    except OSError:
+        return {}
+    return {key: int(amount) for key, amount in _FIGURE.findall(text)}
