@@ -3,6 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+#: The least share of their letters that two names have in common if one is a slip for the other.
+#: Of three letters, two will do.
+_NEAR = 0.75
+
 
 @dataclass(frozen=True, slots=True)
 class Location:
@@ -30,8 +34,10 @@ def nearest(name: str, known: Iterable[str]) -> str | None:
     """Return the known name that `name` is most likely a misspelling of."""
     from difflib import get_close_matches
 
-    spellings = {candidate.lower(): candidate for candidate in known}
-    close = get_close_matches(name.lower(), spellings, n=1)
+    # The dashes of options would make any two of them look alike.
+    spellings = {candidate.lower().lstrip("-"): candidate for candidate in known}
+    word = name.lower().lstrip("-")
+    close = get_close_matches(word, spellings, n=1, cutoff=2 / 3 if len(word) == 3 else _NEAR)
     return spellings[close[0]] if close else None
 
 

@@ -1,5 +1,6 @@
 """Concurrency limits: pool-wide counters of things that jobs name, such as licences."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
@@ -8,6 +9,19 @@ from operator import attrgetter
 
 from negotiator.model.claims import Claim
 from negotiator.policy.policy import Policy
+
+#: The limit on the running tasks of an array, which has its size in its name.
+_ARRAY_LIMIT = re.compile(r"\barray_([0-9]+)\.at_most_([0-9]{1,9})\b")
+
+
+def array_limit(cluster: int | str, cap: int | str) -> str:
+    """Return the name of the limit that lets only `cap` jobs of a cluster run at once."""
+    return f"array_{cluster}.at_most_{cap}"
+
+
+def array_limit_for(limits: str, cluster: int) -> str:
+    """Return a list of limits in which that of an array is this cluster's."""
+    return _ARRAY_LIMIT.sub(lambda limit: array_limit(cluster, limit[2]), limits)
 
 
 @lru_cache(maxsize=4096)
@@ -28,6 +42,8 @@ def configured_limit(name: str, policy: Policy) -> float | None:
     """Return `<name>_LIMIT`, else the default of its set; None if only the general one applies."""
     if name in policy.concurrency_limits:
         return policy.concurrency_limits[name]
+    if array := _ARRAY_LIMIT.fullmatch(name):
+        return int(array[2])
     family, dot, _ = name.rpartition(".")
     return policy.concurrency_set_limits.get(family) if dot else None
 

@@ -9,6 +9,7 @@ from negotiator.model import attributes as attr
 from negotiator.model.ads import string
 from negotiator.model.autoclusters import job_id, schedd_of
 from negotiator.model.jobs import JobStatus, Submitter, submitter_name
+from negotiator.submit.conditions import in_words
 
 _STATUSES = {float(status): status.name.lower().replace("_", " ") for status in JobStatus}
 
@@ -56,5 +57,5 @@ def analyze_idle_job(job: ClassAd, outcome: Outcome) -> JobAnalysis:
             return analysis._replace(reasons=outcome.why(refusal.request), expected_start=start)
     cause = "its queue does not ask for a slot for it"
     if parents := string(job, attr.WAITING_FOR):
-        cause = f"it waits for job {parents.replace(',', ' and ')} to succeed"
+        cause = f"it waits {in_words(parents)}"
     return analysis._replace(reasons=[Reason(Obstacle.HELD, cause)])

@@ -1,8 +1,9 @@
 """The flags that describe a job on a command line."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from functools import wraps
+from itertools import chain
 from typing import Any
 
 import click
@@ -11,10 +12,12 @@ from negotiator.cli.options import with_options
 from negotiator.errors import NegotiatorError
 from negotiator.resreq import Written
 from negotiator.submit import options, values
+from negotiator.submit.conditions import Clause, read_after, read_dependency
+from negotiator.submit.gpu_requests import read_gres
 from negotiator.submit.options import JobOptions
 
 
-def _flag(
+def flag(
     names: str, metavar: str, help: str, reader: Callable[[str], Any] = str, *, many: bool = False
 ) -> Callable[[Any], Any]:
     """Return an option whose value is read by `reader`.
@@ -41,25 +44,27 @@ def _minutes(text: str) -> int:
 
 
 _FLAGS = (
-    _flag("--cpus", "N", "Cores, on one host.", options.positive_number),
-    _flag("--mem memory", "SIZE", "Memory, such as 32G; also its limit.", options.mebibytes),
-    _flag("--gpus", "N", "GPUs.", options.whole_number),
-    _flag("--gpu-mem gpu_memory", "SIZE", "The least memory of each GPU.", options.mebibytes),
-    _flag("--require-gpus", "EXPR", "What each GPU must satisfy.", values.expression),
-    _flag("--time time_limit", "TIME", "The time limit: 4h, 1h30m, 2-12:00.", options.duration),
-    _flag("-W minutes", "MINUTES", "The same, as [HOURS:]MINUTES.", _minutes),
-    _flag("-n slots", "N", "Slots, on any hosts.", options.positive_number),
-    _flag("-R lsf", "REQ", "An LSF request.", lambda text: Written(text, "-R"), many=True),
-    _flag("-l pbs", "LIST", "A PBS request.", lambda text: Written(text, "-l"), many=True),
-    _flag("-q queue", "QUEUE", "The queue."),
-    _flag("-P --project", "PROJECT", "The project."),
-    _flag("-G --group", "GROUP", "The accounting group."),
-    _flag("--user", "NAME", "The accounting user."),
-    _flag("--name --batch-name -J name", "NAME", "The name that q shows."),
-    _flag("--priority", "N", "Among your own jobs, the highest goes first.", values.integer),
-    _flag("--after", "JOB", "Start once that job has succeeded.", options.job_ids, many=True),
-    _flag("-o --output", "FILE", "For the output; %j is the cluster, %a the index."),
-    _flag("-e --error", "FILE", "For standard error, if not the same."),
+    flag("--cpus -c", "N", "Cores, on one host.", options.positive_number),
+    flag("--mem memory", "SIZE", "Memory, such as 32G; also its limit.", options.mebibytes),
+    flag("--gpus", "N", "GPUs.", options.whole_number),
+    flag("--gpu-mem gpu_memory", "SIZE", "The least memory of each GPU.", options.mebibytes),
+    flag("--require-gpus", "EXPR", "What each GPU must satisfy.", values.expression),
+    flag("--time time_limit", "TIME", "The time limit: 4h, 1h30m, 2-12:00.", options.duration),
+    flag("-W minutes", "MINUTES", "The same, as [HOURS:]MINUTES.", _minutes),
+    flag("-n slots", "N", "Slots, on any hosts.", options.positive_number),
+    flag("-R lsf", "REQ", "An LSF request.", lambda text: Written(text, "-R"), many=True),
+    flag("-l pbs", "LIST", "A PBS request.", lambda text: Written(text, "-l"), many=True),
+    flag("-q queue", "QUEUE", "The queue."),
+    flag("-P --project", "PROJECT", "The project."),
+    flag("-G --group", "GROUP", "The accounting group."),
+    flag("--user", "NAME", "The accounting user."),
+    flag("--name --batch-name -J name", "NAME", "The name that q shows."),
+    flag("--priority", "N", "Among your own jobs, the highest goes first.", values.integer),
+    flag("--after", "JOB", "Start once that job has succeeded.", read_after, many=True),
+    flag("--dependency", "LIST", "The same and more, as for sbatch.", read_dependency, many=True),
+    flag("--gres", "LIST", "GPUs as for sbatch, such as gpu:a100:2.", read_gres),
+    flag("-o --output", "FILE", "For the output; %j is the cluster, %a the index."),
+    flag("-e --error", "FILE", "For standard error, if not the same."),
 )
 
 
@@ -70,12 +75,23 @@ def job_options(command: Callable[..., None]) -> Callable[..., None]:
     """
 
     @wraps(command)
-    def run(*, minutes: int | None, **arguments: Any) -> None:
+    def run(
+        *,
+        minutes: int | None,
+        dependency: Sequence[Sequence[Clause]],
+        gres: dict[str, Any] | None,
+        **arguments: Any,
+    ) -> None:
         said = {f.name: arguments.pop(f.name) for f in fields(JobOptions) if f.name in arguments}
         if minutes and said["time_limit"]:
             raise click.UsageError("give either -W or --time")
         said["time_limit"] = minutes or said["time_limit"]
-        said["after"] = tuple(job for jobs in said["after"] for job in jobs)
+        said["after"] = tuple(chain(*said["after"], *dependency))
+        if gres and gres["gpus"] is not None and said["gpus"] is not None:
+            raise click.UsageError("give either --gpus or --gres")
+        if gres and gres["require_gpus"] and said["require_gpus"]:
+            gres["require_gpus"] += f" && ({said['require_gpus']})"
+        said |= {name: value for name, value in (gres or {}).items() if value is not None}
         command(options=JobOptions(**said), **arguments)
 
     return with_options(run, _FLAGS)

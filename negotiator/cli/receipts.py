@@ -15,7 +15,7 @@ def print_receipts(
     elif parsable:
         print_lines(str(cluster.id) for cluster in clusters)
     elif terse:
-        print_lines(f"{each.id}.0 - {each.id}.{len(each.jobs) - 1}" for each in clusters)
+        print_lines(f"{each.id}.{each.procs[0]} - {each.id}.{each.procs[-1]}" for each in clusters)
     else:
         lines = [f"{len(each.jobs)} job(s) submitted to cluster {each.id}." for each in clusters]
         print_lines(lines or ["0 job(s) submitted."])

@@ -13,6 +13,7 @@ from negotiator.model.jobs import JobId, JobStatus, submitter_name
 from negotiator.model.text import duration, moment
 from negotiator.pools.source import JobRun, PendingReason
 from negotiator.reports.tables import table
+from negotiator.submit.conditions import in_brief
 
 #: All that the views with a row for each job read of it.
 JOB_ATTRIBUTES = (
@@ -95,7 +96,7 @@ class PendingReasonIndex:
         if _status(ad) != JobStatus.IDLE:
             return ""
         if parents := string(ad, attr.WAITING_FOR):
-            return f"after {parents}"
+            return in_brief(parents)
         cluster = int(number(ad, "clusterid"))
         key = (schedd_of(ad), cluster)
         key = key if key in self._by_cluster else ("", cluster)

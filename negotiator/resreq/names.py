@@ -57,7 +57,7 @@ _BUILT_IN = {
     "ut": KnownResource(ResourceType.NUMBER, f"(real{_BUSY} / TARGET.TotalCpus)", load=True),
     **dict.fromkeys(("swp", "swap"), _SWAP),
     **dict.fromkeys(("maxslots", "ncpus"), _CORES),
-    **dict.fromkeys(("ngpus", "gpus"), _GPUS),
+    **dict.fromkeys(("ngpus", "gpus", "ngpus_excl_p", "ngpus_physical"), _GPUS),
     **dict.fromkeys(
         ("r15s", "r1m", "r15m", "cpu"), KnownResource(ResourceType.NUMBER, _BUSY, load=True)
     ),

@@ -16,12 +16,17 @@ from negotiator.resreq.words import Setting, Word, Written, plain
 _SHAPES = ("nodes", "select", "procs")
 _ARRANGEMENTS = ("free", "pack", "scatter", "vscatter")
 _SHARINGS = ("shared", "excl", "exclhost")
+_UNITS = (1, 60, 3600, 86400)
 _LSF_NAMES = {"host": "hname", "arch": "type"}
 _TRUTHS = dict.fromkeys(("true", "t", "y", "yes", "1"), True)
 _TRUTHS |= dict.fromkeys(("false", "f", "n", "no", "0"), False)
-_UNSUPPORTED = frozenset(
-    ("vmem", "pvmem", "cput", "pcput", "file", "nice", "software", "ompthreads", "vnode")
-)
+_UNSUPPORTED = frozenset(("nice", "software", "vnode"))
+#: `pbs_processes` reads these. `wd` asks for the submitter's folder, where a job starts anyway.
+_OF_PROCESSES = ("cput", "pcput", "file", "wd")
+#: Moab's, which choose among things that this pool does not have.
+SITE_HINTS = ("qos", "partition", "advres")
+#: Each stands for real memory where none is asked for, since a job can use no more than that.
+VIRTUAL_MEMORY = {"vmem": "mem", "pvmem": "pmem"}
 
 
 class PbsRequest(NamedTuple):
@@ -35,8 +40,8 @@ class PbsRequest(NamedTuple):
     shared: Usage
 
 
-def read_pbs(lists: Sequence[Written], known: RequestNames) -> PbsRequest:
-    """Return what some `-l` lists ask for together, with their names checked against the pool."""
+def items_of(lists: Sequence[Written]) -> dict[str, Item]:
+    """Return the items of some `-l` lists by name."""
     items: dict[str, Item] = {}
     for item in (item for written in lists for item in parse_pbs(written)):
         earlier = items.get(item.name.text)
@@ -44,9 +49,16 @@ def read_pbs(lists: Sequence[Written], known: RequestNames) -> PbsRequest:
         if earlier and not (earlier.name.written.line and item.name.written.line is None):
             raise item.name.error(f"`{item.name.text}` is given twice")
         items[item.name.text] = item
-    walltime = _seconds(items.pop("walltime")) if "walltime" in items else None
+    return items
+
+
+def read_pbs(lists: Sequence[Written], known: RequestNames) -> PbsRequest:
+    """Return what some `-l` lists ask for together, with their names checked against the pool."""
+    elsewhere = {*_OF_PROCESSES, *SITE_HINTS}.difference(known.entries)
+    items = {name: item for name, item in items_of(lists).items() if name not in elsewhere}
+    walltime = seconds_in(items.pop("walltime")) if "walltime" in items else None
     shared = {
-        name.lower(): _reserved(_setting(items.pop(name)), "job", known)
+        name.lower(): _reserved(single_setting(items.pop(name)), "job", known)
         for name in known.declared.shared
         if name in items
     }
@@ -59,9 +71,14 @@ def _option(items: Mapping[str, Item], known: RequestNames) -> Option:
         raise shapes[1].name.error(
             f"{shapes[1].name.text}= cannot be mixed with {shapes[0].name.text}="
         )
-    loose = [_setting(item) for name, item in items.items() if name not in (*_SHAPES, "place")]
+    loose = [
+        single_setting(item) for name, item in items.items() if name not in (*_SHAPES, "place")
+    ]
+    loose = _real_memory(loose)
     if not shapes:
-        option = Option((_chunk(loose, 1, known),))
+        memory = [each for each in loose if each.name.text in VIRTUAL_MEMORY.values()]
+        chunk = _chunk([each for each in loose if each not in memory], 1, known)
+        option = Option(_with_memory([chunk], memory, known))
     elif "select" in items:
         if loose:
             name = loose[0].name
@@ -72,12 +89,25 @@ def _option(items: Mapping[str, Item], known: RequestNames) -> Option:
         nodes = [_nodes(fields, known) for fields in shapes[0].chunks]
         option = Option(_with_memory(nodes, loose, known), scatter=True)
     else:
-        procs = Term(_value(_setting(shapes[0])).count(MAX_UNITS))
+        procs = Term(value_of(single_setting(shapes[0])).count(MAX_UNITS))
         option = Option(_with_memory([procs], loose, known))
     return _placed(option, items["place"], known) if "place" in items else option
 
 
-def _setting(item: Item) -> Setting:
+def _real_memory(settings: Sequence[Setting]) -> list[Setting]:
+    """Return the settings with virtual memory as real, or without it if they have real memory."""
+    has_real = any(each.name.text in VIRTUAL_MEMORY.values() for each in settings)
+    real = []
+    for setting in settings:
+        if name := VIRTUAL_MEMORY.get(setting.name.text):
+            value_of(setting).megabytes()
+            setting = setting._replace(name=setting.name._replace(text=name))
+        if not (name and has_real):
+            real.append(setting)
+    return real
+
+
+def single_setting(item: Item) -> Setting:
     """Return an item that should have a single value."""
     first, *others = (field for fields in item.chunks for field in fields)
     if extra := first.value or (others[0].name if others else None):
@@ -85,20 +115,23 @@ def _setting(item: Item) -> Setting:
     return Setting(item.name, first.name)
 
 
-def _value(setting: Setting) -> Word:
+def value_of(setting: Setting) -> Word:
+    """Return a setting's value, which it must have."""
     if not setting.value:
         raise setting.name.error(f"`{setting.name.text}` needs a value, as in name=value")
     return setting.value
 
 
-def _seconds(item: Item) -> int:
-    fields, seconds = item.chunks[0], 0.0
-    if len(item.chunks) > 1 or len(fields) > 3 or any(field.value for field in fields):
-        raise fields[0].name.error("walltime is written [[hours:]minutes:]seconds")
-    for field in fields:
-        seconds = seconds * 60 + float(field.name.number())
+def seconds_in(item: Item) -> int:
+    """Read a duration. As in Torque, days may come before the hours."""
+    name, fields = item.name.text, item.chunks[0]
+    if len(item.chunks) > 1 or len(fields) > len(_UNITS) or any(field.value for field in fields):
+        raise fields[0].name.error(f"{name} is written [[[days:]hours:]minutes:]seconds")
+    seconds = sum(
+        field.name.number() * unit for field, unit in zip(fields[::-1], _UNITS, strict=False)
+    )
     if seconds < 1:
-        raise fields[0].name.error("walltime must be at least a second")
+        raise fields[0].name.error(f"{name} must be at least a second")
     return round(seconds)
 
 
@@ -111,7 +144,7 @@ def _check_known(name: Word, known: RequestNames) -> None:
 
 
 def _reserved(setting: Setting, per: str, known: RequestNames) -> ReservedAmount:
-    entry, value = known.entry(setting.name), _value(setting)
+    entry, value = known.entry(setting.name), value_of(setting)
     amount = value.megabytes(bare=1) if entry.kind is ResourceType.SIZE else value.number()
     return ReservedAmount(setting.name, entry, amount, per)
 
@@ -133,11 +166,10 @@ def _counted_chunk(fields: Sequence[Setting], known: RequestNames) -> Term:
 def _chunk(
     fields: Sequence[Setting], count: int, known: RequestNames, cores: str = "ncpus"
 ) -> Term:
-    settings = _by_name(fields)
-    size = _value(settings.pop(cores)).count(MAX_UNITS) if cores in settings else 1
-    if (ranks := settings.pop("mpiprocs", None)) and _value(ranks).count(MAX_UNITS) != size:
-        cause = "mpiprocs other than ncpus is not supported: the node file has a line for each core"
-        raise ranks.name.error(cause)
+    settings = _by_name(_real_memory(fields))
+    size = value_of(settings.pop(cores)).count(MAX_UNITS) if cores in settings else 1
+    for of_processes in settings.keys() & {"mpiprocs", "ompthreads"}:
+        value_of(settings.pop(of_processes)).count(MAX_UNITS)
     usage: dict[str, ReservedAmount] = {}
     clauses = []
     for setting in settings.values():
@@ -150,7 +182,7 @@ def _chunk(
                 raise name.error(f"{consumes} is given twice")
             usage[consumes.lower()] = _reserved(setting, "unit", known)
         else:
-            clauses.append(_clause(name, _value(setting), known))
+            clauses.append(_clause(name, value_of(setting), known))
     return Term(count * size, tuple(clauses), usages=(usage,), span=Span(size))
 
 
@@ -191,7 +223,11 @@ def _nodes(fields: Sequence[Setting], known: RequestNames) -> Term:
 def _with_memory(
     terms: Sequence[Term], loose: Sequence[Setting], known: RequestNames
 ) -> tuple[Term, ...]:
-    """Add Torque's `mem`, which is for the whole job, or `pmem`, which is for each process."""
+    """Add Torque's `mem`, which is for the whole job, or `pmem`, which is for each process.
+
+    Of the two, the larger counts.
+    """
+    amounts = []
     for name, value, _ in loose:
         if name.text not in ("mem", "pmem"):
             _check_known(name, known)
@@ -201,8 +237,11 @@ def _with_memory(
         memory = _reserved(Setting(name._replace(text="mem"), value), "slot", known)
         if name.text == "mem":
             memory = memory._replace(amount=memory.amount / sum(term.slots for term in terms))
-        terms = [replace(term, usages=({**term.usages[0], "memory": memory},)) for term in terms]
-    return tuple(terms)
+        amounts.append(memory)
+    if not amounts:
+        return tuple(terms)
+    most = max(amounts, key=lambda memory: memory.amount)
+    return tuple(replace(term, usages=({**term.usages[0], "memory": most},)) for term in terms)
 
 
 def _placed(option: Option, item: Item, known: RequestNames) -> Option:
@@ -212,7 +251,7 @@ def _placed(option: Option, item: Item, known: RequestNames) -> Option:
     for field in item.chunks[0]:
         word = field.name.text
         if word == "group":
-            role, group = "grouping", _value(field)
+            role, group = "grouping", value_of(field)
             group = group._replace(text=_LSF_NAMES.get(group.text, group.text))
             option = replace(option, same=(static_value(group, known),))
         elif word in _ARRANGEMENTS + _SHARINGS and not field.value:

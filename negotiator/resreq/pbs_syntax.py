@@ -45,6 +45,12 @@ class _PbsGrammar(Grammar):
         "item : WORD '=' chunks"
         p[0] = Item(p[1], p[3])
 
+    def p_switch(self, p: Any) -> None:
+        "item : WORD"
+        if p[1].text != "wd":
+            raise p[1].error(f"`{p[1].text}` needs a value, as in name=value")
+        p[0] = Item(p[1], [])
+
     def p_field(self, p: Any) -> None:
         """field : WORD
         | QUOTED

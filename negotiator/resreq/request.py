@@ -22,6 +22,8 @@ class OwnRequest(NamedTuple):
     pbs: tuple[Written, ...] = ()
     #: The job's `Request<resource>` attributes, which are for each host.
     amounts: tuple[tuple[str, float], ...] = ()
+    #: Whether it has its hosts to itself, whatever the rest says.
+    exclusive: bool = False
 
 
 class QueueDefaults(NamedTuple):
@@ -61,6 +63,8 @@ def translate(asked: OwnRequest, defaults: QueueDefaults, known: RequestNames) -
     options = [_adding(option, each_host, pbs.shared) for option in options]
     options = [_over(option, queue[0].terms[0]) if queue else option for option in options]
     options = [_over(option, Term(clauses=features)) for option in options]
+    if asked.exclusive:
+        options = [replace(option, exclusive=True) for option in options]
     return Translation(layouts(options), pbs.walltime)
 
 

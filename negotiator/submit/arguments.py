@@ -13,12 +13,13 @@ from collections.abc import Iterable, Mapping
 from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd
 
-#: The job's number in its array, where that is not its `ProcId`.
+#: Of a task of an array: its index, which is also its `ProcId`.
 ARRAY_INDEX = "ArrayIndex"
 #: `SBATCH`, `BSUB` or `PBS`, for a script that was written for that scheduler.
 SCRIPT_DIALECT = "ScriptDialect"
-#: The text of a script from standard input. Among the arguments, `<stdin>` stands for its file.
+#: The text of a script, and the word among the arguments that stands for the file of its copy.
 SCRIPT = "JobScript"
+SCRIPT_FILE = "JobScriptFile"
 
 _PLAIN_WORD = re.compile(r"[^ \t\r\n]+")
 _WORD = re.compile(r"(?>[^ \t\r\n']++|'(?>[^']|'')*+')++")
@@ -114,52 +115,3 @@ def declared_environment(job: ClassAd) -> dict[str, str]:
     """Return the variables in a job's `Environment`, or else in its `Env`."""
     text = job.string("environment")
     return split_variables(text) if text else split_old_variables(job.string("env") or "")
-
-
-def environment_of(job: ClassAd) -> dict[str, str]:
-    """Return the job's variables, with those that tell it which job it is."""
-    cluster, proc = (int(job.number(name) or 0) for name in ("clusterid", "procid"))
-    index = job.number(ARRAY_INDEX)
-    variables = declared_environment(job)
-    variables["NEGOTIATOR_JOB_ID"] = f"{cluster}.{proc}"
-    variables["NEGOTIATOR_JOB_INDEX"] = str(proc if index is None else int(index))
-    if dialect := job.string(SCRIPT_DIALECT):
-        facts = {
-            "job": str(cluster),
-            "index": None if index is None else str(int(index)),
-            "array": None if index is None else str(cluster),
-            "name": job.string("jobbatchname"),
-            "folder": job.string("submitdir") or job.string("iwd"),
-            "cpus": str(int(job.number("requestcpus") or 1)),
-        }
-        for name, fact in _DIALECT_VARIABLES.get(dialect, {}).items():
-            if value := facts[fact]:
-                variables[name] = value
-    return variables
-
-
-_DIALECT_VARIABLES = {
-    "SBATCH": {
-        "SLURM_JOB_ID": "job",
-        "SLURM_ARRAY_JOB_ID": "array",
-        "SLURM_ARRAY_TASK_ID": "index",
-        "SLURM_JOB_NAME": "name",
-        "SLURM_SUBMIT_DIR": "folder",
-        "SLURM_CPUS_ON_NODE": "cpus",
-    },
-    "BSUB": {
-        "LSB_JOBID": "job",
-        "LSB_JOBINDEX": "index",
-        "LSB_JOBNAME": "name",
-        "LS_SUBCWD": "folder",
-        "LSB_DJOB_NUMPROC": "cpus",
-    },
-    "PBS": {
-        "PBS_JOBID": "job",
-        "PBS_ARRAY_INDEX": "index",
-        "PBS_ARRAYID": "index",
-        "PBS_JOBNAME": "name",
-        "PBS_O_WORKDIR": "folder",
-        "PBS_NP": "cpus",
-    },
-}

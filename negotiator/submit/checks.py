@@ -71,12 +71,12 @@ def warnings_for(
     `charge` gives the attributes with which the service puts a job in its account.
     """
     warnings = []
-    for proc in islice(_first_of_each_kind(cluster), MAX_KINDS_CHECKED):
-        job = cluster.job_ad(proc)
+    for position in islice(_first_of_each_kind(cluster), MAX_KINDS_CHECKED):
+        job, number = cluster.job_ad(position), JobId(cluster.id, cluster.procs[position])
         warnings += [*_unknown_group(job, policy), *_unknown_limits(job, policy)]
         if slots:
             job = job.overlay(charge(job))
-            warnings += _never_starts(job, JobId(cluster.id, proc), policy, slots, ledger, now)
+            warnings += _never_starts(job, number, policy, slots, ledger, now)
     return list(dict.fromkeys(warnings))
 
 
@@ -86,10 +86,10 @@ def _first_of_each_kind(cluster: Cluster) -> Iterator[int]:
         name for name in names if affects_requirements(name) or name.lower() == "accountinggroup"
     ]
     seen = set()
-    for proc, job in enumerate(cluster.jobs if telling else cluster.jobs[:1]):
+    for position, job in enumerate(cluster.jobs if telling else cluster.jobs[:1]):
         if (kind := tuple(map(job.get, telling))) not in seen:
             seen.add(kind)
-            yield proc
+            yield position
 
 
 def _unknown_group(job: ClassAd, policy: Policy) -> Iterator[str]:

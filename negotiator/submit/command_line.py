@@ -12,59 +12,91 @@ from pathlib import Path
 from negotiator.config.macros import literal as unexpandable
 from negotiator.errors import Location, NegotiatorError
 from negotiator.files import read_text
-from negotiator.submit import arguments
+from negotiator.model.jobs import JobId
+from negotiator.submit import arguments, file_names
+from negotiator.submit.arrays import Array
 from negotiator.submit.clusters import ClusterBuilder
 from negotiator.submit.context import STDIN, SubmitContext
 from negotiator.submit.description import Description
+from negotiator.submit.inheritance import inherited, login_variables
 from negotiator.submit.matched import LITERAL_COMMAND
 from negotiator.submit.options import JobOptions
-from negotiator.submit.process import SHELL, absolute, program_error
+from negotiator.submit.process import SHELL, absolute
 from negotiator.submit.queue_statement import QueueStatement
 from negotiator.submit.requirements import RequirementOptions
+from negotiator.submit.scripts.directives import Directives
 from negotiator.submit.scripts.script import Script, has_directives, read_script
-from negotiator.submit.submission import Submission, literal
+from negotiator.submit.scripts.slurm import SLURM
+from negotiator.submit.site_names import for_pool
+from negotiator.submit.submission import MAX_SUBMISSION_SIZE, Cluster, Submission, literal
 
 DEFAULT_OUTPUT = "negotiator-%j.%a.out"
-#: It is kept in the job's ad, where escapes can make it several times as long.
-MAX_PIPED_SCRIPT = 2**17 - 1
+#: A script is kept in the job's ad, where escapes can make it several times as long.
+MAX_KEPT_SCRIPT = 2**17 - 1
 
 _HEAD_OF_PROGRAM = 2**16
+_NO_SCRIPT = Script((), None, ())
 _PYTHON = re.compile(r"\bpython[0-9.]*\b")
-#: Run this way, a piped script imports from the job's folder, as it would under `python -`.
-_RUN_PYTHON = "import runpy, sys; runpy.run_path(sys.argv.pop(1), run_name='__main__')"
+#: Run this way, a script's copy imports from the folder where the script was, or else the job's.
+_RUN_PYTHON = (
+    "import runpy, sys; sys.path[0] = sys.argv.pop(1); "
+    "runpy.run_path(sys.argv.pop(1), run_name='__main__')"
+)
 
 
-def from_command(words: Sequence[str], context: SubmitContext, options: JobOptions) -> Submission:
+def from_command(
+    words: Sequence[str],
+    context: SubmitContext,
+    options: JobOptions,
+    given: Directives | None = None,
+) -> Submission:
     """Return the submission that runs a command, with any directives that its script has.
 
-    A single word that is no program, such as `make && make test`, goes to the shell.
+    A single word that is no program, such as `make && make test`, goes to the shell. `given` is as
+    for `from_script`.
     """
     program = _find_program(words[0], context, options)
     if program is None and len(words) == 1 and re.search(r"[\s|&;<>]", words[0]):
-        return _submission([SHELL, "-c", words[0]], context, options)
-    script = _script_in(program, words[0]) if program else None
-    return _submission([program or words[0], *words[1:]], context, options, script)
+        return _submission([SHELL, "-c", words[0]], context, options, _NO_SCRIPT, given)
+    script = _script_in(program, words[0]) if program else _NO_SCRIPT
+    return _submission([program or words[0], *words[1:]], context, options, script, given)
 
 
 def from_script(
-    text: str, path: Path | None, words: Sequence[str], context: SubmitContext, options: JobOptions
+    text: str,
+    path: Path | None,
+    words: Sequence[str],
+    context: SubmitContext,
+    options: JobOptions,
+    given: Directives | None = None,
 ) -> Submission:
-    """Return the submission that runs a script with the arguments `words`.
+    """Return the submission that runs a copy of a script with the arguments `words`.
 
-    The script need not be executable. Without a path, its text is kept in the job.
+    `given` are options from a scheduler's own command line, which override the script's lines.
     """
     script = read_script(text, str(path or STDIN))
-    if path:
-        whole_path = absolute(str(path), context.folder)
-        if problem := program_error(whole_path):
-            raise NegotiatorError(problem)
-        options = replace(options, name=options.name or script.options.name or path.name)
-        return _submission([*script.interpreter, whole_path, *words], context, options, script)
-    if len(text.encode()) > MAX_PIPED_SCRIPT:
-        raise NegotiatorError(f"a piped script is limited to {MAX_PIPED_SCRIPT:,} bytes")
-    runner = ["-c", _RUN_PYTHON] if _PYTHON.search(" ".join(script.interpreter)) else []
-    command = [*script.interpreter, *runner, STDIN, *words]
-    return _submission(command, context, options, script, text)
+    name = absolute(str(path), context.folder) if path else STDIN
+    text = _as_saved(Path(name), text) if path else text
+    command = [*script.interpreter(), name, *words]
+    if len(text.encode()) > MAX_KEPT_SCRIPT:
+        if not path:
+            raise NegotiatorError(f"a piped script is limited to {MAX_KEPT_SCRIPT:,} bytes")
+        remark = f"{path} passes {MAX_KEPT_SCRIPT:,} bytes, so it is not copied: later edits count"
+        script = replace(script, warnings=(*script.warnings, remark))
+        return _submission(command, context, options, script, given, path.name)
+    if _PYTHON.search(" ".join(script.shebang)):
+        imports = str(Path(name).parent) if path else ""
+        command = [*script.interpreter(), "-c", _RUN_PYTHON, imports, name, *words]
+    submission = _submission(command, context, options, script, given, path.name if path else None)
+    submission.clusters[0].ad.update(
+        {arguments.SCRIPT: literal(text), arguments.SCRIPT_FILE: literal(name)}
+    )
+    return submission
+
+
+def wrapped(command: str) -> str:
+    """Return the script that `sbatch --wrap` makes of a command line, which has no directives."""
+    return f"#!{SHELL}\n:\n{command}\n"
 
 
 def from_command_list(
@@ -74,8 +106,19 @@ def from_command_list(
     lines = [line for line in map(str.strip, text.split("\n")) if line and line[0] != "#"]
     if not lines:
         raise NegotiatorError("there is no command in it", Location(source))
+    if options.array:
+        raise NegotiatorError("a list of commands cannot be an array")
+    options, warnings = _settled(options, context)
     statement = QueueStatement(options.count or 1, ["shell"], list(map(unexpandable, lines)))
-    return _built(_described(context, options), statement, options)
+    return _built(_described(context, options), statement, options, warnings)
+
+
+def _as_saved(path: Path, text: str) -> str:
+    """Return a script's text with any carriage returns that are not Windows line ends."""
+    if not path.is_file():
+        return text
+    saved = path.read_bytes().decode("utf-8-sig", errors="replace")
+    return text if saved.partition("\n")[0].endswith("\r") or "\n" not in saved else saved
 
 
 def _find_program(name: str, context: SubmitContext, options: JobOptions) -> str | None:
@@ -91,50 +134,91 @@ def _find_program(name: str, context: SubmitContext, options: JobOptions) -> str
     return absolute(found, context.folder) if found else None
 
 
-def _script_in(program: str, name: str) -> Script | None:
+def _script_in(program: str, name: str) -> Script:
     try:
         with Path(program).open(encoding="utf-8-sig", errors="replace") as file:
             head = file.read(_HEAD_OF_PROGRAM)
     except OSError:
-        return None
-    return read_script(read_text(Path(program)), name) if has_directives(head) else None
+        return _NO_SCRIPT
+    return read_script(read_text(Path(program)), name) if has_directives(head) else _NO_SCRIPT
 
 
 def _submission(
     words: Sequence[str],
     context: SubmitContext,
-    options: JobOptions,
-    script: Script | None = None,
-    kept: str | None = None,
+    flags: JobOptions,
+    script: Script,
+    given: Directives | None,
+    default_name: str | None = None,
 ) -> Submission:
-    remarks = [*script.warnings] if script else []
-    if script and script.options.lsf and options.lsf:
-        remarks.append("-R on the command line replaces every -R of the script")
-    options = script.options.overridden_by(options) if script else options
-    if options.indexes and options.count:
-        raise NegotiatorError("--count cannot be given for a script that is an array")
+    layers = _layers(script.directives, given, flags)
+    options, warnings = _with_directives(flags, layers, context)
+    options, remarks = _settled(replace(options, name=options.name or default_name), context)
     description = _described(context, options)
     description.define("executable", unexpandable(words[0]))
     description.define("transfer_executable", "false")
     description.define("arguments", _in_new_syntax(arguments.join_words(words[1:])))
-    if kept is not None:
-        description.define(f"MY.{arguments.SCRIPT}", unexpandable(literal(kept)))
-    if script and script.dialect:
-        description.define(f"MY.{arguments.SCRIPT_DIALECT}", literal(script.dialect))
+    if layers:
+        description.define(f"MY.{arguments.SCRIPT_DIALECT}", literal(layers[0].dialect.name))
         description.define("MY.SubmitDir", unexpandable(literal(str(context.folder))))
     statement = QueueStatement(options.count or 1)
-    if options.indexes:
-        description.define(f"MY.{arguments.ARRAY_INDEX}", f"$({arguments.ARRAY_INDEX})")
-        statement = QueueStatement(1, [arguments.ARRAY_INDEX], list(map(str, options.indexes)))
-    clusters, warnings = _built(description, statement, options)
-    return Submission(clusters, [*remarks, *warnings])
+    return _built(description, statement, options, [*script.warnings, *warnings, *remarks])
+
+
+def _layers(
+    written: Directives | None, given: Directives | None, flags: JobOptions
+) -> list[Directives]:
+    """Return a job's directives, with those that override first. An array is Slurm's by default."""
+    if written and given and written.dialect.name == given.dialect.name:
+        return [written.overridden_by(given)]
+    layers = [each for each in (given, written) if each]
+    return layers or ([Directives(SLURM, "--array")] if flags.array else [])
+
+
+def _with_directives(
+    flags: JobOptions, layers: Sequence[Directives], context: SubmitContext
+) -> tuple[JobOptions, list[str]]:
+    warnings = []
+    if layers and flags.count:
+        if flags.array or any("array" in layer.fields for layer in layers):
+            raise NegotiatorError("--count cannot be given for a script that is an array")
+        flags = replace(flags, count=None, array=Array.of_size(flags.count))
+    for layer in layers:
+        if flags.lsf and layer.fields.get("lsf"):
+            warnings.append("-R on the command line replaces every -R of the script")
+        flags, remarks = layer.options(flags, context)
+        warnings += remarks
+    return flags, warnings
+
+
+def _settled(options: JobOptions, context: SubmitContext) -> tuple[JobOptions, list[str]]:
+    """Return the options with what follows from the pool, the folders and any `-l` lists."""
+    options, warnings = for_pool(options, context.policy)
+    if options.pbs:
+        from negotiator.submit.scripts.pbs_lists import with_pbs_lists
+
+        options = with_pbs_lists(options, warnings)
+    folder = absolute(options.folder or ".", context.folder)
+    output = file_names.in_folder(options.output or DEFAULT_OUTPUT, DEFAULT_OUTPUT, folder)
+    error = file_names.in_folder(options.error or output, DEFAULT_OUTPUT, folder)
+    if options.array and len(options.array.indexes) > 1 and not options.append_output:
+        shared = (name for name in {output, error} if not file_names.marks_in(name) & {"a", "J"})
+        warnings += [
+            f"every task of the array writes over {name}; put %a in its name"
+            for name in sorted(shared)
+            if not name.startswith("/dev/")
+        ]
+    return replace(options, output=output, error=error), warnings
 
 
 def _described(context: SubmitContext, options: JobOptions) -> Description:
     description = Description(context)
-    output = options.output or DEFAULT_OUTPUT
-    replace(options, output=output, error=options.error or output).define_in(description)
-    variables = {} if options.keep_environment is False else dict(context.environ)
+    options.define_in(description)
+    variables = inherited(context.environ)
+    if options.keep_environment is False:
+        passed = {name: variables[name] for name in options.passed if name in variables}
+        variables = login_variables() | passed
+    variables = {name: text for name, text in variables.items() if name not in options.withheld}
     variables.update(options.variables)
     description.define("environment", _in_new_syntax(arguments.join_variables(variables)))
     description.define(f"MY.{LITERAL_COMMAND}", "true")
@@ -145,11 +229,27 @@ def _in_new_syntax(words: str) -> str:
     return unexpandable('"' + words.replace('"', '""') + '"')
 
 
-def _built(description: Description, statement: QueueStatement, options: JobOptions) -> Submission:
+def _built(
+    description: Description, statement: QueueStatement, options: JobOptions, warnings: list[str]
+) -> Submission:
     # As with bsub, a job reserves only what it asks for.
     requirement_options = RequirementOptions(
         options.resources, default_memory=0, default_disk=0, like_this_machine=False
     )
     builder = ClusterBuilder(description, requirement_options)
     builder.queue(statement)
-    return Submission(builder.clusters, description.located_warnings())
+    clusters = [_as_array(builder.clusters[0], options)] if options.array else builder.clusters
+    return Submission(clusters, [*warnings, *description.located_warnings()])
+
+
+def _as_array(single: Cluster, options: JobOptions) -> Cluster:
+    """Return a cluster of one job as an array of them, each with its index and its files."""
+    assert options.array is not None
+    indexes, patterns = list(options.array.indexes), options.patterns
+    if len(indexes) * sum(map(len, patterns.values())) > MAX_SUBMISSION_SIZE // 2:
+        raise NegotiatorError("the array's ads would be too large; submit it in several parts")
+    files = file_names.namer(patterns, options.name)
+    jobs = [
+        {arguments.ARRAY_INDEX: str(index), **files(JobId(single.id, index))} for index in indexes
+    ]
+    return Cluster(single.id, single.ad | jobs[0], jobs, indexes)

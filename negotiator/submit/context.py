@@ -5,13 +5,16 @@ import os
 import pwd
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from negotiator.errors import Location, NegotiatorError
+from negotiator.expr import ClassAd
 from negotiator.files import read_stream, read_text
 from negotiator.policy.policy import Policy
+from negotiator.policy.site import UNSTATED_MIB
 
 STDIN = "<stdin>"
 
@@ -27,6 +30,22 @@ class SubmitContext:
     #: Reserves the id of a cluster. Without a pool, they count from 1.
     new_cluster: Callable[[], int] = field(default_factory=lambda: itertools.count(1).__next__)
     now: float = field(default_factory=time.time)
+    #: Gives the ads of the pool's slots. It is called only for a job that wants all of a node.
+    slots: Callable[[], Iterable[ClassAd]] = tuple
+
+    def node(self) -> dict[str, int]:
+        """Return the `Cpus`, `Memory` and `GPUs` that a job is sure of with a host to itself.
+
+        Devices that are withheld from jobs are left out, and so is what is not known.
+        """
+        hosts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        for slot in self.slots():
+            if slot.string("state") != "Owner":
+                amounts = {name: int(slot.number(name, 0)) for name in ("Cpus", "Memory", "GPUs")}
+                hosts[slot.string("machine")].update(amounts)
+        names = set[str]().union(*hosts.values())
+        least = {name: min(host[name] for host in hosts.values()) for name in names}
+        return {name: amount for name, amount in least.items() if 0 < amount < UNSTATED_MIB}
 
 
 def own_name() -> str:

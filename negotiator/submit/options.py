@@ -1,32 +1,44 @@
 """What a command line's flags, or a script's directives, say about a job."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Self
 
+from negotiator.accountant.concurrency import array_limit
 from negotiator.config.macros import literal as unexpandable
 from negotiator.errors import Location, NegotiatorError
-from negotiator.expr import ClassAd
 from negotiator.resreq import Written
-from negotiator.submit import values
-from negotiator.submit.arguments import ARRAY_INDEX
+from negotiator.submit import file_names, rlimits, values
+from negotiator.submit.arrays import Array
+from negotiator.submit.conditions import Clause, Condition, Kind, write_clauses
 from negotiator.submit.description import Description
 from negotiator.submit.resources import ResourceOptions
-from negotiator.submit.submission import MAX_JOBS_PER_SUBMISSION, literal
+from negotiator.submit.submission import literal
+from negotiator.submit.time_warnings import TimeWarning
 
-#: The clusters and jobs that must succeed first, as in `12,13.0`.
+#: What must happen first, as `conditions` writes it.
 AFTER_JOBS = "AfterJobs"
+#: Whether a job is removed, and not held, when that can no longer happen.
+REMOVE_IF_ORPHANED = "RemoveIfOrphaned"
 #: The cluster that `rerun` made this one from.
 RERUN_OF = "RerunOf"
-#: By command, the attribute of an output file. Its pattern is kept for `rerun` if it has `%j`.
-_OUTPUTS = {"output": "Out", "error": "Err"}
+#: False for a job that is removed if it is preempted, and so never starts twice.
+RERUNNABLE = "Rerunnable"
+#: Whether the command that submits the job is to wait for it.
+SUBMITTER_WAITS = "SubmitterWaits"
+#: The lines of the node file for each part of the job, between blanks, if not one for each core.
+RANKS = "MpiRanks"
+#: A umask for the job, in place of its submitter's.
+OWN_UMASK = "OwnUmask"
+#: Whether standard error is appended to, where that is not as for the output.
+APPEND_ERROR = "AppendErr"
+_ADDING_UP = ("pbs", "variables", "limits")
 
 _NUMBER = r"[0-9]{1,9}"
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _SPAN = re.compile(rf"({_NUMBER}(?:\.[0-9]+)?) ?(d(?:ays?)?|h(?:ours?|r)?|m(?:in)?|s(?:ec)?) ?")
-_CLOCK = re.compile(rf"(?:({_NUMBER})-)?({_NUMBER}(?::[0-5]?[0-9]){{0,2}})")
-_INDEXES = re.compile(rf"({_NUMBER})(?:-({_NUMBER})(?::([1-9][0-9]{{0,8}}))?)?")
+_CLOCK = re.compile(rf"(?:({_NUMBER})-)?({_NUMBER}(?::[0-9]{{1,9}}){{0,2}})")
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,46 +50,78 @@ class JobOptions:
     pbs: tuple[Written, ...] = ()
     queue: str | None = None
     cpus: int | None = None
-    #: MiB.
+    #: MiB. The limit is the memory that is asked for, unless it has a value of its own.
     memory: int | None = None
+    memory_limit: int | None = None
+    disk: int | None = None
     gpus: int | None = None
     gpu_memory: int | None = None
     require_gpus: str | None = None
+    #: Other resources of a host, and concurrency limits with their amounts.
+    consumables: Mapping[str, int] | None = None
+    licences: Sequence[str] | None = None
+    exclusive: bool | None = None
+    #: Slurm's expression of features, and hosts. `site_names` makes `requirements` of them.
+    constraint: str | None = None
+    hosts: Sequence[str] | None = None
+    excluded_hosts: Sequence[str] | None = None
+    requirements: str | None = None
     #: Seconds.
     time_limit: int | None = None
+    warning: TimeWarning | None = None
     group: str | None = None
     user: str | None = None
     project: str | None = None
     name: str | None = None
     priority: int | None = None
     hold: bool | None = None
-    after: tuple[str, ...] = ()
-    #: How many identical jobs to make, or the indexes of an array of them.
+    after: tuple[Clause, ...] = ()
+    remove_if_orphaned: bool | None = None
+    #: Seconds since 1970: when it may start, and by when it must be able to end.
+    begin: int | None = None
+    deadline: int | None = None
+    requeue: bool | None = None
+    wait: bool | None = None
+    #: How many identical jobs to make, or an array of them.
     count: int | None = None
-    indexes: Sequence[int] | None = None
+    array: Array | None = None
     folder: str | None = None
-    #: Names of files, in which `%j` is the cluster, `%a` the index and `%x` the job's name.
+    #: Patterns, as in `file_names`.
     input: str | None = None
     output: str | None = None
     error: str | None = None
     append_output: bool | None = None
+    append_error: bool | None = None
+    #: If the submitter's variables are not kept, those in `passed` still are.
     keep_environment: bool | None = None
+    passed: tuple[str, ...] = ()
+    withheld: tuple[str, ...] = ()
     variables: tuple[tuple[str, str], ...] = ()
+    #: By the names in `rlimits`.
+    limits: tuple[tuple[str, int], ...] = ()
+    umask: int | None = None
+    ranks: tuple[int, ...] = ()
 
     def overridden_by(self, other: Self) -> Self:
         """Return these options with whatever `other` says in their place.
 
-        PBS lists and variables add up instead. Either `slots` or `cpus` replaces both.
+        PBS lists, variables and limits add up instead. Either `slots` or `cpus` replaces both.
         """
         said = {field.name: getattr(other, field.name) for field in fields(other)}
+        said |= {name: getattr(self, name) + said[name] for name in _ADDING_UP}
         kept = replace(self, slots=None, cpus=None) if other.slots or other.cpus else self
-        merged = replace(kept, **{name: v for name, v in said.items() if v not in (None, ())})
-        return replace(merged, pbs=self.pbs + other.pbs, variables=self.variables + other.variables)
+        return replace(kept, **{name: v for name, v in said.items() if v not in (None, ())})
+
+    @property
+    def patterns(self) -> dict[str, str]:
+        """The patterns that were given for the standard streams, by their attributes."""
+        given = {name: getattr(self, field) for field, name in file_names.STREAMS.items()}
+        return {name: pattern for name, pattern in given.items() if pattern}
 
     @property
     def resources(self) -> ResourceOptions:
         """The options that make up a resource request: `-n`, `-R`, `-l` and the queue."""
-        return ResourceOptions(self.slots, self.lsf, self.pbs, self.queue)
+        return ResourceOptions(self.slots, self.lsf, self.pbs, self.queue, bool(self.exclusive))
 
     def define_in(self, description: Description, location: Location | None = None) -> None:
         """Set the submit commands that stand for these options."""
@@ -97,36 +141,51 @@ class JobOptions:
             "hold": self.hold,
             "initialdir": self.folder,
             "erase_output_and_error_on_restart": erase,
-            f"MY.{AFTER_JOBS}": literal(",".join(self.after)) if self.after else None,
+            "requirements": self.requirements,
+            "request_disk": self.disk and f"{self.disk}M",
+            "periodic_remove": self.deadline and self._past_deadline(self.deadline),
+            **{f"request_{name}": count for name, count in (self.consumables or {}).items()},
+            **{f"MY.{name}": literal(value) for name, value in self._attributes().items()},
         }
         for command, value in commands.items():
             if value is not None:
                 description.define(command, unexpandable(str(value)), location)
-        index = f"$({ARRAY_INDEX})" if self.indexes else "$(Process)"
-        name = unexpandable(self.name or "job")
-        for command in ("input", *_OUTPUTS):
+        if limits := [*(self.licences or ()), *self._cap()]:
+            description.define("concurrency_limits", ",".join(limits), location)
+        name = unexpandable(self.name or file_names.UNNAMED)
+        for command, attribute in file_names.STREAMS.items():
             if pattern := getattr(self, command):
-                text = _filled(unexpandable(pattern), "$(Cluster)", index, name)
+                text = file_names.with_macros(unexpandable(pattern), name)
                 description.define(command, text, location)
-                if command in _OUTPUTS and "%j" in pattern:
-                    kept = unexpandable(literal(pattern))
-                    description.define(f"MY.{_OUTPUTS[command]}Pattern", kept, location)
+                if command != "input" and file_names.marks_in(pattern) & {"j", "J"}:
+                    kept = f"MY.{file_names.kept_pattern(attribute)}"
+                    description.define(kept, unexpandable(literal(pattern)), location)
 
+    def _attributes(self) -> dict[str, str | int]:
+        """Return the attributes for which a submit file has no command."""
+        begin = [(Condition(Kind.MOMENT, number=self.begin),)] if self.begin else []
+        attributes = {
+            AFTER_JOBS: write_clauses([*self.after, *begin]) or None,
+            REMOVE_IF_ORPHANED: self.remove_if_orphaned,
+            RERUNNABLE: self.requeue,
+            SUBMITTER_WAITS: self.wait,
+            RANKS: " ".join(map(str, self.ranks)) or None,
+            OWN_UMASK: self.umask,
+            APPEND_ERROR: self.append_error,
+            "MemoryLimit": self.memory_limit,
+            rlimits.RESOURCE_LIMITS: rlimits.write_limits(dict(self.limits)) or None,
+            **(self.warning.attributes() if self.warning else {}),
+        }
+        return {name: value for name, value in attributes.items() if value is not None}
 
-def output_files(job: ClassAd, cluster: int, index: int) -> dict[str, str]:
-    """Return `Out` and `Err` for a job that runs again in another cluster, where they name it."""
-    name = job.string("jobbatchname") or "job"
-    patterns = {stream: job.string(f"{stream}Pattern") for stream in _OUTPUTS.values()}
-    return {
-        stream: _filled(pattern, str(cluster), str(index), name)
-        for stream, pattern in patterns.items()
-        if pattern
-    }
+    def _past_deadline(self, deadline: int) -> str:
+        return f"JobStatus != 2 && time() > {deadline - (self.time_limit or 0)}"
 
-
-def _filled(pattern: str, cluster: str, index: str, name: str) -> str:
-    marks = {"%j": cluster, "%a": index, "%x": name, "%%": "%"}
-    return re.sub("%[jax%]", lambda mark: marks[mark[0]], pattern)
+    def _cap(self) -> list[str]:
+        """Return the concurrency limit that caps an array. A singleton's tasks run one by one."""
+        alone = (Condition(Kind.SINGLETON),) in self.after
+        cap = self.array and (1 if alone else self.array.cap)
+        return [array_limit("$(Cluster)", cap)] if cap else []
 
 
 def whole_number(text: str) -> int:
@@ -184,27 +243,3 @@ def _time_limit(seconds: int) -> int:
     if not seconds:
         raise NegotiatorError("the job would have no time to run; leave it out for no limit")
     return seconds
-
-
-def job_ids(text: str) -> tuple[str, ...]:
-    """Read one or more clusters or jobs, such as `12, 13.0`."""
-    ids = tuple(text.replace(",", " ").split())
-    if not ids or not all(re.fullmatch(rf"{_NUMBER}(\.{_NUMBER})?", each) for each in ids):
-        raise NegotiatorError("expected a job such as 12 or 12.3")
-    return ids
-
-
-def indexes(text: str) -> list[int]:
-    """Read an array's indexes, as in `1-9:2,20`."""
-    if "%" in text:
-        raise NegotiatorError("a cap on the running jobs of an array is not supported")
-    found: list[int] = []
-    for piece in text.split(","):
-        bounds = _INDEXES.fullmatch(piece)
-        if not bounds or int(bounds[2] or bounds[1]) < int(bounds[1]):
-            raise NegotiatorError("expected indexes such as 0-9, 1-99:2 or 1,5,7")
-        run = range(int(bounds[1]), int(bounds[2] or bounds[1]) + 1, int(bounds[3] or 1))
-        if len(found) + len(run) > MAX_JOBS_PER_SUBMISSION:
-            raise NegotiatorError(f"the array passes the limit of {MAX_JOBS_PER_SUBMISSION:,} jobs")
-        found += run
-    return sorted(set(found))

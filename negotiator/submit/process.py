@@ -11,6 +11,7 @@ from pathlib import Path
 from negotiator.errors import NegotiatorError
 from negotiator.submit import arguments, values
 from negotiator.submit.description import Description
+from negotiator.submit.inheritance import inherited
 from negotiator.submit.submission import Texts, literal
 
 NULL_FILE = "/dev/null"
@@ -148,7 +149,7 @@ def _arguments(text: str) -> Texts:
 def environment(description: Description) -> Texts:
     """Return `Environment`, or `Env` for the old syntax: what `getenv` takes, and what is set."""
     declared = description.read(_variables, "environment", "env", "environment2") or {}
-    take = partial(_taken_variables, environ=description.context.environ)
+    take = partial(_taken_variables, environ=inherited(description.context.environ))
     variables = {**(description.read(take, "getenv", "get_env") or {}), **declared}
     old = not (description.text("env") or '"').lstrip().startswith('"')
     if old and not any(";" in value for value in variables.values()):

@@ -21,12 +21,13 @@ _REQUEST = "request"
 
 
 class ResourceOptions(NamedTuple):
-    """A job's `-n`, its `-R` strings, its `-l` lists and its queue."""
+    """A job's `-n`, its `-R` strings, its `-l` lists, its queue, and whether it shares hosts."""
 
     slots: int | None = None
     lsf: tuple[Written, ...] = ()
     pbs: tuple[Written, ...] = ()
     queue: str | None = None
+    exclusive: bool = False
 
 
 class _Additions(NamedTuple):
@@ -44,9 +45,8 @@ def apply_resources(job: ClassAd, options: ResourceOptions, policy: Policy) -> C
     The job's `Request<resource>` attributes are taken for the user's own, so defaults come later.
     """
     queue = queue_named(options.queue or job.string(attr.QUEUE), policy)
-    asks = (
-        options.slots or options.lsf or options.pbs or (queue and (queue.features or queue.resreq))
-    )
+    own_request = options.slots or options.lsf or options.pbs or options.exclusive
+    asks = own_request or (queue and (queue.features or queue.resreq))
     if layouts_of(job) and asks:
         raise NegotiatorError("a job that sets Layouts itself cannot take a request or a queue's")
     if not asks:
@@ -54,7 +54,9 @@ def apply_resources(job: ClassAd, options: ResourceOptions, policy: Policy) -> C
     from negotiator.resreq.request import OwnRequest
     from negotiator.resreq.terms import all_of
 
-    asked = OwnRequest(options.slots, options.lsf, options.pbs, _own_amounts(job))
+    asked = OwnRequest(
+        options.slots, options.lsf, options.pbs, _own_amounts(job), options.exclusive
+    )
     additions = _additions(asked, queue, policy)
     result = ClassAd.wrap({**additions.attributes, **job.attributes})
     if queue:

@@ -1,6 +1,6 @@
 """What a client hands to the service: clusters, each one ad and its jobs' differences from it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -28,12 +28,19 @@ class Cluster:
     id: int
     #: The whole ad of the first job, less its `ProcId`.
     ad: Texts
-    #: By `ProcId`, what each job adds to `ad` or replaces in it.
+    #: What each job adds to `ad` or replaces in it.
     jobs: list[Texts]
+    #: The `ProcId` of each job, in ascending order, if they do not just count from 0.
+    indexes: list[int] | None = None
 
-    def job_ad(self, proc: int) -> ClassAd:
-        """Return the whole ad of one job, without what the service adds."""
-        return ad_of({**self.ad, **self.jobs[proc], "ProcId": str(proc)})
+    @property
+    def procs(self) -> Sequence[int]:
+        """The `ProcId` of each job."""
+        return self.indexes or range(len(self.jobs))
+
+    def job_ad(self, position: int) -> ClassAd:
+        """Return the whole ad of the job at a position, without what the service adds."""
+        return ad_of({**self.ad, **self.jobs[position], "ProcId": str(self.procs[position])})
 
     def as_queued(self, context: "SubmitContext", domain: str) -> Iterator[ClassAd]:
         """Yield the whole ad of each job, with what the service would add to it."""
@@ -50,7 +57,7 @@ class Cluster:
             "NumJobCompletions": 0,
         }
         common = ClassAd(stamp).attributes | ad_of(self.ad).attributes
-        for proc, job in enumerate(self.jobs):
+        for proc, job in zip(self.procs, self.jobs, strict=True):
             yield ClassAd.wrap(common | ad_of({**job, "ProcId": str(proc)}).attributes)
 
 

@@ -92,12 +92,12 @@ def test_what_lsf_strings_cannot_say_is_refused_by_name(text, words, fault):
         ("nodes=1,nodes=2", "twice", "nodes=2"),
         ("select=2:ncpus=4,mem=1gb", "inside each chunk", "mem"),
         ("select=2:bigmem", "needs a value", "bigmem"),
-        ("select=1:ncpus=4:mpiprocs=2", "not supported", "mpiprocs"),
+        ("select=1:ncpus=4:mpiprocs=x", "whole number", "x"),
         ("select=2,place=scater", "did you mean scatter", "scater"),
         ("select=2,place=pack:scatter", "one arrangement", "scatter"),
         ("waltime=10", "did you mean walltime", "waltime"),
-        ("walltime=1:2:3:4", "hours", "1:2"),
-        ("cput=10", "not supported", "cput"),
+        ("walltime=1:2:3:4:5", "hours", "1:2"),
+        ("nice=10", "not supported", "nice"),
     ],
 )
 def test_what_pbs_lists_cannot_say_is_refused_by_name(text, words, fault):

@@ -10,10 +10,11 @@ from negotiator.cli.commands.submit import own_name
 from negotiator.cli.main import main
 from negotiator.errors import NegotiatorError
 from negotiator.expr.forms import parse_ads
-from negotiator.submit.arguments import arguments_of, environment_of
+from negotiator.submit.arguments import arguments_of
 from negotiator.submit.command_line import from_command, from_script
 from negotiator.submit.matched import fill_in
 from negotiator.submit.options import JobOptions
+from negotiator.submit.scripts.variables import environment_of
 from tests.submit.support import SLEEP, context_in, jobs_of, write
 
 POOL = """
@@ -147,7 +148,7 @@ SCRIPTS = {
             "Out": "fit-1_9.log",
             "Err": "fit-1_9.log",
         },
-        {"SLURM_ARRAY_TASK_ID": "9", "SLURM_CPUS_PER_TASK": "2", "SLURM_JOB_ID": "1"},
+        {"SLURM_ARRAY_TASK_ID": "9", "SLURM_CPUS_PER_TASK": "2", "SLURM_ARRAY_JOB_ID": "1"},
     ),
     "lsf": (
         '#BSUB -J "fit[1-3]" -n 2 -W 1:30 -P p\n#BSUB -R "span[hosts=1]"\n'
@@ -184,7 +185,7 @@ def test_a_scripts_directives_describe_its_job(lines, attributes, variables, way
     }[way]
     job = dry_run(*words, stdin=text)[-1]
     assert [job["Cmd"], *arguments_of(job)] == expected
-    assert job.string("JobScript") == (text if way == "piped" else None)
+    assert job.string("JobScript") == (None if way == "command" else text)
     assert picked(job, attributes) == attributes
     assert environment_of(job).items() >= variables.items()
 
@@ -219,7 +220,7 @@ def test_flags_override_directives():
         ("-R rusage[mem=100000000a0] -- true", None, "^"),
         ("sleep 10", None, "to run a command, put -- before it"),
         ("", "#!/bin/sh\n#BSUB -R select[mem>]\n", "<stdin>:2"),
-        ("", "#SBATCH --exclusive\n", "<stdin>:1: #SBATCH --exclusive: this option is not"),
+        ("", "#SBATCH --reboot\n", "<stdin>:1: #SBATCH --reboot: this option is not"),
         ("", "#SBATCH --memm=1G\n", "did you mean --mem?"),
         ("", "#SBATCH --mem=1G --mem-per-cpu=1G\n", "asks for memory in two ways"),
         ("", "#SBATCH -a 1-999999999\n", "the limit of 1,000,000 jobs"),

@@ -6,9 +6,10 @@ from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd
 from negotiator.expr.parser import parse
 from negotiator.submit import clusters
-from negotiator.submit.arguments import arguments_of, environment_of, join_words, split_words
+from negotiator.submit.arguments import arguments_of, join_words, split_words
 from negotiator.submit.description import Description
 from negotiator.submit.matched import fill_in
+from negotiator.submit.scripts.variables import environment_of
 from negotiator.submit.submit_file import from_submit_file
 from tests.submit.support import SLEEP, context_in, jobs_of, submitted, texts_of, write
 

@@ -18,6 +18,7 @@ from negotiator.pools.local.jobs import Job
 from negotiator.pools.local.runfiles import Extent
 from negotiator.service.local.client import Client
 from negotiator.service.local.selection import Selection
+from negotiator.submit.job_ids import read_job_id
 
 _PAUSE_SECONDS = 0.2
 _CHUNK = 2**16
@@ -35,11 +36,11 @@ def command(name: str, follow: bool) -> None:
     Example:
       negotiator logs -f 12
     """
-    selection = Selection.parse([name if "." in name else f"{name}.0"])
-    if not selection.jobs:
+    if not read_job_id(name):
         raise click.UsageError(f"{name} is not a job id such as 12 or 12.3")
     with Client.connect() as client:
-        job = _find(client, selection)
+        job = _find(client, Selection.parse([name]), name)
+        selection = Selection(jobs=frozenset([job.id]))
         caller, owner = client.info(), job.cluster.names[0]
         if owner != caller["user"] and not caller["administrator"]:
             cause = f"only {owner} or an administrator may read the output of job {name}"
@@ -51,7 +52,7 @@ def command(name: str, follow: bool) -> None:
             if job.status == JobStatus.HELD:
                 raise NegotiatorError(f"job {job.id} is held; `negotiator why` says why")
             client.wait(selection, _PAUSE_SECONDS)
-            job = _find(client, selection)
+            job = _find(client, selection, name)
     found = [stream.copy(job) for stream in streams]
     if not any(found):
         path = streams[0].path
@@ -61,11 +62,13 @@ def command(name: str, follow: bool) -> None:
         raise NegotiatorError(f"job {job.id} has not written {path}")
 
 
-def _find(client: Client, selection: Selection) -> Job:
-    for jobs in (client.queued_jobs, client.past_jobs):
-        for job in jobs(selection):
-            return job
-    raise NegotiatorError(f"there is no job {min(selection.jobs)}")
+def _find(client: Client, selection: Selection, name: str) -> Job:
+    """Return the first of the selected jobs, whether it is in the queue or has left."""
+    queued = list(client.queued_jobs(selection))
+    past = () if queued and selection.jobs else client.past_jobs(selection)
+    if jobs := [*queued, *past]:
+        return min(jobs, key=lambda job: job.id)
+    raise NegotiatorError(f"there is no job {name}")
 
 
 def _streams(job: Job) -> list["_OutputStream"]:

@@ -1,7 +1,7 @@
 """`negotiator rerun`: submit finished jobs again."""
 
 from collections.abc import Sequence
-from itertools import groupby
+from functools import cache
 
 import click
 
@@ -9,22 +9,22 @@ from negotiator.cli.options import json_option
 from negotiator.cli.output import warn
 from negotiator.cli.receipts import print_receipts
 from negotiator.errors import NegotiatorError
-from negotiator.model.jobs import JobStatus
-from negotiator.pools.local.admission import as_submitted
+from negotiator.pools.local.endings import failure
 from negotiator.pools.local.jobs import Job
+from negotiator.pools.local.reruns import again
 from negotiator.service.local.client import Client
 from negotiator.service.local.selection import Selection
 
 
 @click.command("rerun")
 @click.argument("named", nargs=-1, required=True, metavar="JOBS...")
-@click.option("--failed", is_flag=True, help="Only those that did not exit with 0.")
+@click.option("--failed", is_flag=True, help="Only those that did not succeed.")
 @json_option
 def command(named: Sequence[str], failed: bool, as_json: bool) -> None:
     """Submit jobs of yours that have ended again, as a new cluster.
 
-    They keep their command, folder, environment and index, and erase no earlier output. JOBS are
-    clusters (12) or jobs (12.3).
+    They keep their command, folder, environment and index, and erase no earlier output. Those that
+    are named together keep their order. JOBS are clusters (12) or jobs (12.3).
 
     \b
     Examples:
@@ -37,12 +37,17 @@ def command(named: Sequence[str], failed: bool, as_json: bool) -> None:
     with Client.connect() as client:
         jobs = sorted(client.past_jobs(selection), key=lambda job: job.id)
         _check(jobs, selection, client.info()["user"])
-        jobs = [job for job in jobs if not (failed and _succeeded(job))]
-        clusters = [
-            as_submitted(list(own), client.new_cluster())
-            for _, own in groupby(jobs, lambda job: job.id.cluster)
-        ]
-        warn(client.submit(clusters) if clusters else [])
+        jobs = [job for job in jobs if not failed or failure(job)]
+
+        @cache
+        def jobs_in(cluster: int) -> dict[int, Job]:
+            whole = Selection(clusters=frozenset([cluster]))
+            return {
+                job.id.proc: job for job in (*client.queued_jobs(whole), *client.past_jobs(whole))
+            }
+
+        clusters, warnings = again(jobs, client.new_cluster, jobs_in)
+        warn(dict.fromkeys(warnings + (client.submit(clusters) if clusters else [])))
     print_receipts(clusters, as_json=as_json)
 
 
@@ -56,7 +61,3 @@ def _check(jobs: Sequence[Job], selection: Selection, user: str) -> None:
             raise NegotiatorError(f"only {owner} may rerun job {job.id}")
         if job.cluster.attached:
             raise NegotiatorError(f"job {job.id} needs a terminal; use `negotiator run` again")
-
-
-def _succeeded(job: Job) -> bool:
-    return job.status == JobStatus.COMPLETED and job.ad().number("exitcode") == 0

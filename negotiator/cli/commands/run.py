@@ -22,7 +22,6 @@ from negotiator.service.local.client import Client
 from negotiator.service.local.selection import Selection
 from negotiator.submit.caveats import missing_command
 from negotiator.submit.command_line import from_command
-from negotiator.submit.context import SubmitContext
 from negotiator.submit.options import JobOptions
 from negotiator.submit.submission import literal
 
@@ -77,14 +76,10 @@ class _AttachedJob:
         source, output, error = (path.replace("%", "%%") for path in relay.paths)
         seconds = options.time_limit or DEFAULT_HOURS * 3600
         options = replace(options, input=source, output=output, error=error, time_limit=seconds)
-        policy = client.configuration().policy
-        context = SubmitContext(
-            client.info()["user"], policy=policy, new_cluster=client.new_cluster
-        )
-        (cluster,), warnings = from_command(words, context, options)
+        (cluster,), warnings = from_command(words, client.submit_context(), options)
         if fault := missing_command(cluster):
             raise NegotiatorError(fault)
-        if len(cluster.jobs) > 1:
+        if cluster.indexes:
             raise NegotiatorError("an array of jobs cannot share a terminal; use `submit`")
         cluster.ad[ATTACHED] = "true"
         if relay.has_terminal:  # An interactive shell ignores SIGTERM.

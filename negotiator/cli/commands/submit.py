@@ -3,20 +3,25 @@
 import socket
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 
-from negotiator.cli.job_options import job_options
+from negotiator.cli.job_options import flag, job_options
 from negotiator.cli.output import print_data, print_json, warn
 from negotiator.cli.receipts import print_receipts
 from negotiator.config.configuration import Configuration
 from negotiator.errors import NegotiatorError
+from negotiator.submit.arrays import read_array
 from negotiator.submit.caveats import caveats, missing_command
 from negotiator.submit.context import STDIN, SubmitContext, own_name, read_input
-from negotiator.submit.options import JobOptions
+from negotiator.submit.options import SUBMITTER_WAITS, JobOptions
+from negotiator.submit.scripts.directives import Directives
 from negotiator.submit.scripts.script import is_script
+from negotiator.submit.scripts.slurm import SLURM, read_export
 from negotiator.submit.submission import Cluster, Submission
 
 Build = Callable[[SubmitContext], Submission]
@@ -37,6 +42,10 @@ class _WithCommandLine(click.Command):
 @click.argument("files", nargs=-1, metavar="[FILE [ARGUMENT]... | -- COMMAND...]")
 @job_options
 @click.option("--count", type=click.IntRange(1), metavar="N", help="Make N jobs.")
+@flag("--array", "INDEXES", "Make an array, such as 1-100 or 1-100%10.", read_array)
+@flag("--export", "LIST", "The variables that it gets, as for sbatch.", read_export)
+@click.option("--wrap", metavar="LINE", help="Run LINE in a shell, as sbatch does.")
+@click.option("--wait", is_flag=True, default=None, help="Wait, and exit as the jobs did.")
 @click.option("--commands", metavar="FILE", help="Make a job of each line of FILE.")
 @click.option("--hold", is_flag=True, default=None, help="Queue the jobs on hold.")
 @click.option("-a", "--append", multiple=True, metavar="NAME=VALUE", help="Add to a submit file.")
@@ -50,6 +59,8 @@ def command(
     files: Sequence[str],
     words: Sequence[str] | None,
     options: JobOptions,
+    export: dict[str, Any] | None,
+    wrap: str | None,
     commands: str | None,
     append: Sequence[str],
     dry_run: bool,
@@ -75,17 +86,18 @@ def command(
     """
     if config and not dry_run:
         raise click.UsageError("--config goes with --dry-run; a running pool has its own")
-    build = _builder(files, words, commands, options, append)
+    build = _builder(files, words, commands, wrap, replace(options, **export or {}), append)
     if dry_run:
         _dry_run(build, config, allow_commands, as_json)
         return
-    print_receipts(_submit(build), as_json=as_json, terse=terse, parsable=parsable)
+    _submit(build, partial(print_receipts, as_json=as_json, terse=terse, parsable=parsable))
 
 
 def _builder(
     files: Sequence[str],
     words: Sequence[str] | None,
     commands: str | None,
+    wrap: str | None,
     options: JobOptions,
     append: Sequence[str],
 ) -> Build:
@@ -93,8 +105,8 @@ def _builder(
 
     The input is read now, before the pool is kept waiting for it.
     """
-    if bool(files) + (words is not None) + bool(commands) > 1:
-        raise click.UsageError("give only one of FILE, --commands and -- COMMAND")
+    if bool(files) + (words is not None) + bool(commands) + (wrap is not None) > 1:
+        raise click.UsageError("give only one of FILE, --commands, --wrap and -- COMMAND")
     if words is not None and not (words and words[0]):
         raise click.UsageError("a command must follow --")
     build: Build
@@ -102,6 +114,11 @@ def _builder(
         from negotiator.submit.command_line import from_command
 
         build = partial(from_command, words, options=options)
+    elif wrap is not None:
+        from negotiator.submit.command_line import from_script, wrapped
+
+        given = Directives(SLURM, "--wrap", {"name": "wrap"})
+        build = partial(from_script, wrapped(wrap), None, (), options=options, given=given)
     elif commands:
         from negotiator.submit.command_line import from_command_list
 
@@ -126,8 +143,11 @@ def _submit_file_builder(
 ) -> Build:
     from negotiator.submit.submit_file import from_submit_file
 
-    if options.count:
-        raise click.UsageError("--count is for commands; a submit file has its queue statement")
+    if options.count or options.array:
+        name = "--count" if options.count else "--array"
+        raise click.UsageError(f"{name} is for commands; a submit file has its queue statement")
+    if options.keep_environment is not None:
+        raise click.UsageError("--export is for commands; a submit file has getenv and environment")
     if stray := [word for word in assignments if "=" not in word]:
         raise click.UsageError(f"{stray[0]} is not NAME=VALUE; to run a command, put -- before it")
     return partial(from_submit_file, text, source, options=options, assignments=assignments)
@@ -145,22 +165,22 @@ def _read(name: str) -> tuple[str, str]:
         raise NegotiatorError(error.cause + hint, error.location) from None
 
 
-def _submit(build: Build) -> list[Cluster]:
+def _submit(build: Build, print_receipt: Callable[[list[Cluster]], None]) -> None:
     from negotiator.service.local.client import Client
 
     with Client.connect() as client:
-        policy = client.configuration().policy
-        context = SubmitContext(
-            client.info()["user"], policy=policy, new_cluster=client.new_cluster
-        )
-        clusters, warnings = build(context)
+        clusters, warnings = build(client.submit_context())
         for cluster in clusters:
             if fault := missing_command(cluster):
                 raise NegotiatorError(fault)
         warnings += [caveat for cluster in clusters for caveat in caveats(cluster)]
         warnings += client.submit(clusters) if clusters else []
-    warn(dict.fromkeys(warnings))
-    return clusters
+        warn(dict.fromkeys(warnings))
+        print_receipt(clusters)
+        if any(cluster.ad.get(SUBMITTER_WAITS) == "true" for cluster in clusters):
+            from negotiator.cli.exit_status import await_jobs
+
+            sys.exit(await_jobs(client, clusters))
 
 
 def _dry_run(build: Build, config: Path | None, allow_commands: bool, as_json: bool) -> None:
@@ -175,10 +195,10 @@ def _dry_run(build: Build, config: Path | None, allow_commands: bool, as_json: b
     from negotiator.submit import checks
 
     configuration = _configuration(config, allow_commands)
-    context = SubmitContext(own_name(), policy=configuration.policy)
-    domain = configuration.service.domain or socket.gethostname()
+    policy, domain = configuration.policy, configuration.service.domain or socket.gethostname()
+    slots = [Slot.of(host_ad(host, {"FileSystemDomain": domain})) for host in policy.hosts]
+    context = SubmitContext(own_name(), policy=policy, slots=lambda: [slot.ad for slot in slots])
     clusters, warnings = build(context)
-    slots = [Slot.of(host_ad(host, {"FileSystemDomain": domain})) for host in context.policy.hosts]
     tree, user = GroupTree(context.policy), {"User": f"{context.user}@{domain}"}
 
     def charging(job: "ClassAd") -> dict[str, str]:

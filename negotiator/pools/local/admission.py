@@ -20,9 +20,7 @@ from negotiator.pools.local import lifecycle
 from negotiator.pools.local.charging import ACCOUNTING_ATTRIBUTES, charge
 from negotiator.pools.local.jobs import UMASK, Job, QueuedCluster, alike
 from negotiator.pools.local.runfiles import Hold, HoldCode
-from negotiator.submit.arguments import ARRAY_INDEX
 from negotiator.submit.checks import refuse_unsupported
-from negotiator.submit.options import AFTER_JOBS, RERUN_OF, output_files
 from negotiator.submit.resources import queue_named
 from negotiator.submit.submission import MAX_JOBS_PER_SUBMISSION, Cluster, Texts, literal
 
@@ -33,8 +31,8 @@ _STAMPED = frozenset(
     | {"enteredcurrentstatus", "filesystemdomain", "servertime", UMASK.lower()}
 )
 _OF_A_HOLD = frozenset({"jobstatus", "holdreason", "holdreasoncode", "holdreasonsubcode"})
-_RESERVED = _STAMPED | {name.lower() for name in lifecycle.SET_BY_THE_SERVICE}
-_NOT_REPEATED = _RESERVED | {AFTER_JOBS.lower()}
+#: The lower-case names of the attributes that only the service sets.
+RESERVED = _STAMPED | {name.lower() for name in lifecycle.SET_BY_THE_SERVICE}
 _COUNTED_BY = ACCOUNTING_ATTRIBUTES | {attr.QUEUE, attr.PROJECT}
 _HARMLESS = ("0", "0.0", "false", "undefined")
 _NO_DIFFERENCES: Texts = {}
@@ -87,7 +85,7 @@ class Admission:
         )
         usual = self._initial_hold(reserved)
         jobs = []
-        for proc, differences in enumerate(sent.jobs):
+        for proc, differences in zip(sent.procs, sent.jobs, strict=True):
             own, special = self._split(differences)
             job = Job(JobId(sent.id, proc), JobStatus.IDLE, own or _NO_DIFFERENCES, cluster)
             if hold := self._initial_hold(reserved | special) if special else usual:
@@ -127,7 +125,7 @@ class Admission:
             if name not in self._reserved:
                 if not _NAME.fullmatch(name):
                     raise NegotiatorError(f"{name!r} is not the name of an attribute")
-                self._reserved[name] = name.lower() in _RESERVED
+                self._reserved[name] = name.lower() in RESERVED
             attribute = Attribute(name, text)
             try:
                 attribute.literal()
@@ -184,22 +182,6 @@ class Admission:
                 spelt = {n: ad.attributes[n.lower()].name if n in ad else n for n in values}
                 checked += _with_texts(same, {spelt[n]: literal(v) for n, v in values.items()})
         return checked
-
-
-def as_submitted(jobs: Sequence[Job], number: int) -> Cluster:
-    """Return jobs of one cluster as a client would send them again, with their old indexes."""
-
-    def given(texts: Texts) -> Texts:
-        return {name: text for name, text in texts.items() if name.lower() not in _NOT_REPEATED}
-
-    def again(job: Job) -> Texts:
-        ad = job.ad()
-        index = ad.number(ARRAY_INDEX, job.id.proc)
-        files = {name: literal(path) for name, path in output_files(ad, number, index).items()}
-        return {ARRAY_INDEX: literal(index)} | given(job.own) | files
-
-    common = given(jobs[0].cluster.texts) | {RERUN_OF: str(jobs[0].id.cluster)}
-    return Cluster(number, common, list(map(again, jobs)))
 
 
 def _with_values(job: Job, names: Sequence[str]) -> Job:

@@ -1,22 +1,19 @@
 """From a job and what it was granted, to the command and environment that it starts with."""
 
 import math
-import pwd
 import signal
-from collections import Counter
-from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd, Value
 from negotiator.model import attributes as attr
-from negotiator.pools.inventory import Lease
+from negotiator.pools.local.allocation import environment_for
 from negotiator.pools.local.jobs import Job
 from negotiator.pools.local.runfiles import HoldCode, Launch, OpenMode, Transfer
 from negotiator.pools.local.strays import RUN_VARIABLE
 from negotiator.pools.uptime import uptime
-from negotiator.submit.arguments import SCRIPT, arguments_of, environment_of
+from negotiator.submit.arguments import SCRIPT, SCRIPT_DIALECT, SCRIPT_FILE, arguments_of
 from negotiator.submit.context import STDIN
 from negotiator.submit.file_transfer import (
     always_transfers,
@@ -26,14 +23,13 @@ from negotiator.submit.file_transfer import (
     transfers_files,
 )
 from negotiator.submit.matched import LITERAL_COMMAND
-from negotiator.submit.options import RERUN_OF
+from negotiator.submit.options import APPEND_ERROR, OWN_UMASK, RERUN_OF
+from negotiator.submit.rlimits import limits_of
+from negotiator.submit.time_warnings import TimeWarning
 
 #: The most seconds that a job may ask for between the polite signal and SIGKILL.
 MAX_VACATE_SECONDS = 600
 _OF_THE_PROCESS = ("Arguments", "Args", "Environment", "Env", "Iwd", "In", "Out", "Err")
-_DEFAULT_PATH = "/usr/local/bin:/usr/bin:/bin"
-#: Numerical libraries would otherwise start a thread for every core of the machine.
-_THREAD_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 
 class Places(NamedTuple):
@@ -51,9 +47,8 @@ def launch_of(job: Job, ad: ClassAd, places: Places, grace: float, now: float) -
         if ad.value(name) is Value.Error:
             raise NegotiatorError(f"{name} cannot be evaluated")
     lease, directory, transfer = job.run.lease, ad.string("iwd") or "/", _transfer(ad)
-    environment = _defaults(job, lease) | environment_of(ad) | _granted(lease)
-    environment |= {"PBS_NODEFILE": places.node_file, "_CONDOR_SCRATCH_DIR": places.scratch}
-    environment[RUN_VARIABLE] = job.run.name
+    environment = environment_for(job, ad, lease, places.node_file)
+    environment |= {RUN_VARIABLE: job.run.name, "_CONDOR_SCRATCH_DIR": places.scratch}
     if transfer and "PWD" in environment:
         environment["PWD"] = places.scratch
     time_limit = lease.time_limit(ad)
@@ -64,7 +59,7 @@ def launch_of(job: Job, ad: ClassAd, places: Places, grace: float, now: float) -
         began=uptime() - (now - lease.start),
         uid=job.cluster.uid,
         gid=job.cluster.gid,
-        umask=job.cluster.umask,
+        umask=_umask(job, ad),
         command=_command(ad, directory, places),
         environment=environment,
         directory=directory,
@@ -74,10 +69,14 @@ def launch_of(job: Job, ad: ClassAd, places: Places, grace: float, now: float) -
         output=ad.string("out") or "/dev/null",
         error=ad.string("err") or "/dev/null",
         open_mode=_open_mode(ad),
+        error_mode=_error_mode(ad),
+        copy_of=_copy_of(ad, places),
+        limits=limits_of(ad),
         signal=_polite_signal(ad),
         grace=min(max(0, ad.number("jobmaxvacatetime", grace)), max(grace, MAX_VACATE_SECONDS)),
         time_limit=time_limit,
         time_limit_code=code,
+        warning=TimeWarning.of(ad),
         overtime=grace,
         memory_limit=_positive(ad, "memorylimit"),
         memory_request=lease.total("Memory"),
@@ -89,13 +88,24 @@ def launch_of(job: Job, ad: ClassAd, places: Places, grace: float, now: float) -
 
 def _command(ad: ClassAd, folder: str, places: Places) -> list[str]:
     program, words = PurePosixPath(ad.string("cmd", "")), arguments_of(ad)
-    if SCRIPT in ad and STDIN in words:
-        words[words.index(STDIN)] = places.script
+    if SCRIPT in ad and (script := ad.string(SCRIPT_FILE, STDIN)) in words:
+        words[words.index(script)] = places.script
     if always_transfers(ad):
         folder = places.scratch
         if copies_executable(ad):
             program = PurePosixPath(program.name)
     return [str(folder / program), *words]
+
+
+def _copy_of(ad: ClassAd, places: Places) -> tuple[str, str] | None:
+    """Return a plain script's copy and its path. It may look for files beside itself."""
+    script = ad.string(SCRIPT_FILE, STDIN)
+    return None if script == STDIN or SCRIPT_DIALECT in ad else (places.script, script)
+
+
+def _umask(job: Job, ad: ClassAd) -> int | None:
+    own = ad.number(OWN_UMASK)
+    return job.cluster.umask if own is None else int(own) & 0o777
 
 
 def _transfer(ad: ClassAd) -> Transfer | None:
@@ -124,44 +134,19 @@ def _open_mode(ad: ClassAd) -> OpenMode:
     """
     if (erase := ad.number("eraseoutputanderroronrestart")) is not None:
         return OpenMode.TRUNCATE if erase else OpenMode.APPEND
+    return _usual_mode(ad)
+
+
+def _usual_mode(ad: ClassAd) -> OpenMode:
     if ad.number("numjobstarts", 0) <= 1 and RERUN_OF not in ad:
         return OpenMode.TRUNCATE
     return OpenMode.APPEND if ad.flag(LITERAL_COMMAND) else OpenMode.BACK_UP
 
 
-def node_list(lease: Lease) -> str:
-    """Return what PBS puts in its node file: a line with the host's name for each core."""
-    return "".join(f"{host}\n" * cores for host, cores in _cores(lease).items())
-
-
-def _cores(lease: Lease) -> Counter[str]:
-    cores: Counter[str] = Counter()
-    for share in lease.shares:
-        cores[share.host] += math.ceil(share.portion.amounts.get("Cpus", 0))
-    return cores
-
-
-def _defaults(job: Job, lease: Lease) -> dict[str, str]:
-    threads = str(_cores(lease)[lease.shares[0].host] or 1)
-    variables = {"PATH": _DEFAULT_PATH, **dict.fromkeys(_THREAD_COUNTS, threads)}
-    with suppress(KeyError):
-        variables["HOME"] = pwd.getpwuid(job.cluster.uid).pw_dir
-    return variables
-
-
-def _granted(lease: Lease) -> dict[str, str]:
-    """Return the variables that tell a job what it holds. Its own never replace these."""
-    cores = _cores(lease)
-    variables = {
-        "LSB_MCPU_HOSTS": " ".join(f"{host} {count}" for host, count in cores.items()),
-        "LSB_DJOB_NUMPROC": str(cores.total()),
-    }
-    devices: dict[str, list[str]] = {}
-    for share in lease.shares:
-        for resource, ids in share.portion.devices.items():
-            devices.setdefault(resource, []).extend(ids)
-    variables["CUDA_VISIBLE_DEVICES"] = ",".join(devices.get("GPUs", ()))
-    return variables | {f"_CONDOR_Assigned{name}": ",".join(ids) for name, ids in devices.items()}
+def _error_mode(ad: ClassAd) -> OpenMode:
+    if APPEND_ERROR not in ad:
+        return _open_mode(ad)
+    return OpenMode.APPEND if ad.flag(APPEND_ERROR) else _usual_mode(ad)
 
 
 def _positive(ad: ClassAd, name: str) -> float | None:

@@ -17,6 +17,7 @@ from negotiator.model.jobs import JobStatus
 from negotiator.pools.local import events
 from negotiator.pools.local.jobs import EXIT_REASON, EXTENTS, LIMIT_EXCEEDED, Job, RunAttempt
 from negotiator.pools.local.runfiles import Hold, HoldCode, Report
+from negotiator.submit.options import RERUNNABLE
 from negotiator.submit.submission import literal
 
 PERIODIC_EXPRESSIONS = frozenset({"periodichold", "periodicrelease", "periodicremove"})
@@ -192,6 +193,8 @@ def conclude(job: Job, report: Report, now: float) -> JobChange:
         return JobChange(job)
     if report.hold:
         return hold(job, report.hold, now)
+    if report.started and report.status is None and not job.ad().flag(RERUNNABLE, True):
+        return remove(job, "It was stopped before its end, and may not be requeued", now)
     return JobChange(_entering(job, JobStatus.IDLE, now), events.evicted(report, now))
 
 

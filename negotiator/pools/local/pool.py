@@ -19,12 +19,13 @@ from negotiator.policy.policy import Policy
 from negotiator.pools.clock import Clock
 from negotiator.pools.inventory import Inventory, Lease
 from negotiator.pools.local import events, lifecycle, strays
+from negotiator.pools.local.allocation import node_list
 from negotiator.pools.local.classify import significance_for
 from negotiator.pools.local.dependencies import Dependencies
 from negotiator.pools.local.devices import DeviceWatch
 from negotiator.pools.local.event_logs import EventLogs
 from negotiator.pools.local.jobs import Job, RunAttempt
-from negotiator.pools.local.launch import Places, launch_of, node_list
+from negotiator.pools.local.launch import Places, launch_of
 from negotiator.pools.local.lifecycle import JobChange
 from negotiator.pools.local.lost import last_report
 from negotiator.pools.local.machine import Machine
@@ -235,10 +236,11 @@ class LocalPool:
 
     def submit(self, jobs: Sequence[Job], now: float) -> None:
         """Add admitted jobs to the queue, log their submission, and ask for a cycle."""
-        jobs = self._dependencies.admitted(jobs, now)
-        self.queue.add(jobs)
-        event = events.submitted(now)
-        self.event_logs.write([(job, event) for job in jobs])
+        changes = self._dependencies.admitted(jobs, now)
+        self.queue.add([job for job, _ in changes])
+        submitted = events.submitted(now)
+        self.event_logs.write([(job, submitted) for job, _ in changes])
+        self.event_logs.write([(job, event) for job, event in changes if event])
         self.on_change()
 
     def apply(self, changes: Sequence[JobChange]) -> None:
@@ -290,7 +292,7 @@ class LocalPool:
             ad = fill_in(job.ad(), slot.ad)
             places = Places(*self.runner.files_of(name), self._scratch.of(job))
             launch = launch_of(job, ad, places, self._grace, self.clock())
-            self.runner.start(name, launch, node_list(lease), ad.string(SCRIPT))
+            self.runner.start(name, launch, node_list(lease, ad), ad.string(SCRIPT))
         except (NegotiatorError, ValueError, OverflowError) as error:
             return Report(hold=Hold(f"Cannot start: {error}", HoldCode.FAILED_TO_CREATE_PROCESS))
         except OSError as error:
@@ -306,6 +308,7 @@ class LocalPool:
                 try:
                     self._note_done(self.runner.done())
                     self._conclude()
+                    self.apply(self._dependencies.due(self.clock()))
                     if time.monotonic() >= self._next_look:
                         self.look_at_devices()
                 except (NegotiatorError, OSError) as error:

@@ -2,11 +2,14 @@
 
 import ctypes
 import fcntl
+import filecmp
 import os
+import resource
 import subprocess
 import termios
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import psutil
@@ -43,21 +46,44 @@ def spawn(launch: Launch) -> tuple[int, list[Extent]]:
             with failing(f"Cannot enter the folder {launch.directory}", HoldCode.IWD_ERROR):
                 os.chdir(launch.directory)
             streams = _streams(launch, cleanup)
+            command = _command(launch)
             if launch.transfer:
                 os.chdir(launch.scratch)
         extents = [Extent(os.fstat(streams[name]).st_size) for name in ("stdout", "stderr")]
-        if launch.attached and os.isatty(streams["stdin"]):
-            streams["preexec_fn"] = lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+        if steps := _last_steps(launch, streams["stdin"]):
+            streams["preexec_fn"] = lambda: [step() for step in steps]
         identity: dict[str, Any] = {}
         if launch.uid != os.geteuid():
             groups = groups_of(launch.uid, launch.gid)
             identity = {"user": launch.uid, "group": launch.gid, "extra_groups": groups}
         process = subprocess.Popen(
-            launch.command, env=launch.environment, start_new_session=True, **streams, **identity
+            command, env=launch.environment, start_new_session=True, **streams, **identity
         )
     # The supervisor waits for its children itself, so Popen must not.
     process.returncode = 0
     return process.pid, extents
+
+
+def _command(launch: Launch) -> list[str]:
+    """Return the command, with a script in place of its copy if it has not changed."""
+    with suppress(OSError):
+        if launch.copy_of and filecmp.cmp(*launch.copy_of, shallow=False):
+            copy, script = launch.copy_of
+            return [script if word == copy else word for word in launch.command]
+    return launch.command
+
+
+def _last_steps(launch: Launch, stdin: int) -> list[Callable[[], object]]:
+    """Return what the new process must do for itself. Without any, it starts much sooner."""
+    steps: list[Callable[[], object]] = []
+    if launch.attached and os.isatty(stdin):
+        steps.append(partial(fcntl.ioctl, 0, termios.TIOCSCTTY, 0))
+    for number, wanted in launch.limits:
+        soft, hard = resource.getrlimit(number)
+        finite = [each for each in (wanted, hard) if each != resource.RLIM_INFINITY]
+        if (allowed := min(finite, default=hard)) != soft:
+            steps.append(partial(resource.setrlimit, number, (allowed, hard)))
+    return steps
 
 
 def _streams(launch: Launch, cleanup: ExitStack) -> dict[str, Any]:
@@ -69,12 +95,14 @@ def _streams(launch: Launch, cleanup: ExitStack) -> dict[str, Any]:
         os.set_blocking(file, True)
         return file
 
-    def written(path: str, role: str) -> int:
-        flags = writing_flags(path, launch.open_mode)
+    def written(path: str, role: str, mode: str) -> int:
+        flags = writing_flags(path, mode)
         return opened(path, flags, role, HoldCode.UNABLE_TO_OPEN_OUTPUT)
 
     source = opened(launch.input, os.O_RDONLY, "input", HoldCode.UNABLE_TO_OPEN_INPUT)
-    output, error = written(launch.output, "output"), written(launch.error, "error")
+    output = written(launch.output, "output", launch.open_mode)
+    mode = launch.open_mode if launch.error == launch.output else launch.error_mode
+    error = written(launch.error, "error", mode)
     shared = os.path.sameopenfile(output, error)
     return {"stdin": source, "stdout": output, "stderr": output if shared else error}
 
@@ -93,6 +121,18 @@ def failing(what: str, code: HoldCode) -> Iterator[None]:
 def descendants() -> list[psutil.Process]:
     """Return all the processes below this one."""
     return psutil.Process().children(recursive=True)
+
+
+def targeted(target: str, first: int) -> list[psutil.Process]:
+    """Return the job's first process for `shell`, those that `srun` started for `steps`, or all."""
+    chosen = []
+    for process in descendants():
+        with suppress(psutil.Error):
+            if target == "steps":
+                chosen += [process] if "SLURM_STEP_ID" in process.environ() else []
+            elif target != "shell" or process.pid == first:
+                chosen.append(process)
+    return chosen
 
 
 def send(processes: Iterable[psutil.Process], *signals: int) -> None:

@@ -83,10 +83,12 @@ class JobQueue:
             for each in clusters:
                 self._tables.add_cluster(ClusterRow(each.id, each.uid, each.gid, each.texts))
             self._tables.put(map(_row, jobs))
-        for cluster in clusters:
-            self._clusters[cluster.id] = {}
-            self.last_cluster = max(self.last_cluster, cluster.id)
-        self._adopt(jobs)
+            if over := [_row(job) for job in jobs if job.finished]:
+                self._tables.move_to_history(over, self.history_limit)
+        self.last_cluster = max(self.last_cluster, *(cluster.id for cluster in clusters))
+        staying = [job for job in jobs if not job.finished]
+        self._clusters |= {job.id.cluster: {} for job in staying}
+        self._adopt(staying)
 
     def change(
         self, jobs: Sequence[Job], ended: Iterable[tuple[float, Lease]] = (), *, durable: bool

@@ -113,12 +113,19 @@ class Launch(NamedTuple):
     output: str
     error: str
     open_mode: str
+    error_mode: str
+    #: The paths of a script's copy, and of the script. If they are still alike, the second runs.
+    copy_of: tuple[str, str] | None
+    #: Soft limits, each after the kernel's number for it.
+    limits: Sequence[tuple[int, int]]
     #: The polite signal, and the seconds from it to SIGKILL.
     signal: int
     grace: float
     #: In seconds, with the code of the hold that follows it.
     time_limit: float | None
     time_limit_code: int
+    #: A signal, the seconds before the time limit at which it is sent, and to which processes.
+    warning: tuple[int, int, str] | None
     #: The seconds past the time limit at which any grace ends.
     overtime: float
     #: MiB.

@@ -43,6 +43,7 @@ _SAMPLE_SECONDS = 0.5
 _UNLIMITED_SAMPLE_SECONDS = 1.0
 _MOST_SAMPLE_SECONDS = 5.0
 _SAMPLE_PAUSE_FACTOR = 300
+_EARLIEST_WARNING_SECONDS = 30.0
 _KILL_AGAIN_SECONDS = 0.1
 
 
@@ -113,10 +114,20 @@ class _Supervision:
         self._overflows = False
         self._extents: list[Extent] = []
         self._began, self._time_limit = uptime(), launch.time_limit or 0
+        #: The deadline of which the job has been warned.
+        self._warned_of: float | None = None
 
     @property
     def _deadline(self) -> float:
         return self._began + (self._time_limit or math.inf)
+
+    @property
+    def _warning_due(self) -> float:
+        if not self._launch.warning or self._warned_of == self._deadline:
+            return math.inf
+        # A job whose whole time is shorter than the warning must first be able to catch it.
+        earliest = self._began + min(_EARLIEST_WARNING_SECONDS, self._time_limit / 2)
+        return max(earliest, self._deadline - self._launch.warning[1])
 
     def run(self) -> None:
         """Take the job from its inputs to its outputs, and write the last report."""
@@ -222,12 +233,14 @@ class _Supervision:
         """Wait until the first process exits, an order comes, or a limit is passed."""
         next_sample = uptime() + _SAMPLE_SECONDS
         while True:
-            ordered = self._hear(min(self._deadline, next_sample) - uptime())
+            ordered = self._hear(min(self._deadline, self._warning_due, next_sample) - uptime())
             self._reap()
             if self._status is not None or self._signals.shutdown:
                 return None
             if ordered:
                 return self._offence
+            if self._launch.warning and uptime() >= self._warning_due:
+                self._warn(self._launch.warning)
             if hold := self._overdue():
                 return hold
             if uptime() >= next_sample:
@@ -237,6 +250,13 @@ class _Supervision:
                 least = _SAMPLE_SECONDS if self._launch.memory_limit else _UNLIMITED_SAMPLE_SECONDS
                 pause = _SAMPLE_PAUSE_FACTOR * (time.process_time() - began)
                 next_sample = uptime() + min(max(least, pause), _MOST_SAMPLE_SECONDS)
+
+    def _warn(self, warning: tuple[int, int, str]) -> None:
+        number, _, target = warning
+        self._warned_of = self._deadline
+        with acting_as(self._launch.uid, self._launch.gid):
+            chosen = processes.targeted(target, self._pid)
+        processes.send(chosen, number)
 
     def _sample(self) -> Hold | None:
         tree, limit = processes.descendants(), self._memory_limit

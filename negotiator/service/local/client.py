@@ -21,6 +21,7 @@ from negotiator.submit.submission import Cluster, ad_of
 if TYPE_CHECKING:
     from negotiator.accountant.history import UsageHistory
     from negotiator.config.configuration import Configuration
+    from negotiator.submit.context import SubmitContext
 
 
 class Client:
@@ -102,6 +103,15 @@ class Client:
     def new_cluster(self) -> int:
         """Reserve a cluster id. It is given back if this connection does not use it."""
         return int(self.call("new_cluster"))
+
+    def submit_context(self) -> "SubmitContext":
+        """Return what jobs for this pool are made with: our name, its policy and its numbers."""
+        from negotiator.submit.context import SubmitContext
+
+        policy = self.configuration().policy
+        return SubmitContext(
+            self.info()["user"], policy=policy, new_cluster=self.new_cluster, slots=self.slots
+        )
 
     def submit(self, clusters: Sequence[Cluster]) -> list[str]:
         """Queue all of the jobs or none, and return warnings."""

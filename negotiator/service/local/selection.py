@@ -8,8 +8,7 @@ from typing import Any, Self
 from negotiator.errors import NegotiatorError
 from negotiator.model.jobs import JobId
 from negotiator.pools.local.jobs import Job
-
-_JOB_ID = re.compile(r"([0-9]{1,18})(?:\.([0-9]{1,18})?)?")
+from negotiator.submit.job_ids import read_job_id
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,15 +24,16 @@ class Selection:
 
     @classmethod
     def parse(cls, words: Iterable[str]) -> Self:
-        """Read words, each of which is a cluster (`12`), a job (`12.3`) or an owner."""
+        """Read words, each of which is a cluster (`12`), a job (`12.3`, `12_3`) or an owner."""
         clusters, jobs, owners = set(), set(), set()
         for word in words:
-            if found := _JOB_ID.fullmatch(word):
-                if found[2]:
-                    jobs.add(JobId(int(found[1]), int(found[2])))
+            if found := read_job_id(word):
+                cluster, proc = found
+                if proc is None:
+                    clusters.add(cluster)
                 else:
-                    clusters.add(int(found[1]))
-            elif re.fullmatch(r"[0-9.,]*", word):
+                    jobs.add(JobId(cluster, proc))
+            elif re.fullmatch(r"[0-9.,_\[\]-]*", word):
                 raise NegotiatorError(f"{word!r} is not a job id such as 12 or 12.3")
             else:
                 owners.add(word)

@@ -1,15 +1,25 @@
 """What a scheduler's directives are made of: a table of options, each setting some fields."""
 
 import re
+import signal
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from negotiator.errors import NegotiatorError
 from negotiator.resreq import Written
+from negotiator.submit import values
+from negotiator.submit.context import SubmitContext
+from negotiator.submit.options import JobOptions
 
-#: Fields of `JobOptions`, and any that the dialect's `finish` turns into them.
+#: Fields of `JobOptions`, and any that the dialect's `finish` turns into them. Where one is set
+#: twice, tuples add up, and otherwise the later value wins.
 Fields = dict[str, Any]
+#: The field for a tuple of what the user should be told.
+WARNINGS = "warnings"
+
+NO_MAIL = "this pool sends no mail"
+ONE_NODE = "a job has one node, since the pool is one machine"
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,7 +27,8 @@ class Directive:
     """One option of a scheduler, and how its value becomes fields."""
 
     read: Callable[[Written], Fields]
-    takes_value: bool = True
+    #: With None, it has a value only if one is joined to it, as in `--exclusive=user`.
+    takes_value: bool | None = True
     #: Why it has no effect, if its user should be told.
     caveat: str | None = None
 
@@ -30,8 +41,10 @@ class Dialect:
     name: str
     #: By spelling. Synonyms are joined by blanks.
     directives: Mapping[str, Directive]
-    #: Works out what depends on several directives.
-    finish: Callable[[Fields], Fields]
+    #: Works out what depends on several directives, or on the flags that will override them.
+    finish: Callable[[Fields, JobOptions, SubmitContext], Fields]
+    #: Whether `-joe` is `-j oe`. In LSF a name of several letters has one dash.
+    getopt: bool = True
 
     def by_spelling(self) -> dict[str, Directive]:
         """Return the directives with a key for each synonym."""
@@ -43,9 +56,9 @@ def sets(field: str, reader: Callable[[str], object] = str) -> Directive:
     return Directive(lambda value: {field: reader(value.text)})
 
 
-def reads(reader: Callable[[str], Fields]) -> Directive:
+def reads(reader: Callable[[str], Fields], *, takes_value: bool | None = True) -> Directive:
     """Return a directive that sets whichever fields `reader` makes of its value."""
-    return Directive(lambda value: reader(value.text))
+    return Directive(lambda value: reader(value.text), takes_value)
 
 
 def switch(**fields: object) -> Directive:
@@ -53,26 +66,41 @@ def switch(**fields: object) -> Directive:
     return Directive(lambda value: dict(fields), takes_value=False)
 
 
-def ignored(caveat: str | None = None, *, takes_value: bool = True) -> Directive:
+def ignored(caveat: str | None = None, *, takes_value: bool | None = True) -> Directive:
     """Return a directive that is accepted and sets nothing. A `caveat` becomes a warning."""
     return Directive(lambda value: {}, takes_value, caveat)
 
 
-NO_MAIL = "this pool sends no mail"
+def refused(cause: str) -> Directive:
+    """Return a directive that is known, and cannot be honoured for this reason."""
+
+    def refuse(value: Written) -> Fields:
+        raise NegotiatorError(cause)
+
+    return Directive(refuse, takes_value=None)
 
 
-def file_pattern(text: str, marks: Mapping[str, str]) -> str:
-    """Translate a scheduler's `%` marks into ours."""
-
-    def translated(mark: re.Match[str]) -> str:
-        if mark[0] not in marks:
-            raise NegotiatorError(f"{text}: {mark[0]} is not supported; use {', '.join(marks)}")
-        return marks[mark[0]]
-
-    return re.sub("%.?", translated, text)
+def add(fields: Fields, more: Fields) -> Fields:
+    """Add to `fields` what a later directive says, and return them."""
+    for name, new in more.items():
+        fields[name] = fields.get(name, ()) + new if type(new) is tuple else new
+    return fields
 
 
-def assignments(text: str) -> tuple[tuple[str, str], ...]:
-    """Read `A=1,B`. A bare name needs nothing, because the whole environment carries over."""
-    pairs = [entry.strip().partition("=") for entry in text.split(",")]
-    return tuple((name, value) for name, equals, value in pairs if name and equals)
+def signal_number(text: str) -> int:
+    """Read a signal such as `USR1`, `SIGUSR1` or `10`."""
+    name = text if text.isdigit() or text.upper().startswith("SIG") else f"SIG{text}"
+    return signal.Signals[values.signal_name(name)].value
+
+
+def environment_list(text: str) -> tuple[list[str], tuple[tuple[str, str], ...]]:
+    """Read `A=1,B,C='x,y'`. Return the bare names, and the names that have values."""
+    entries = [each.strip() for each in re.findall(r"""(?:"[^"]*"|'[^']*'|[^,])+""", text)]
+    pairs = [entry.partition("=") for entry in entries if entry]
+    if not all(name for name, _, _ in pairs):
+        raise NegotiatorError("expected variables such as A=1,B")
+    return [name for name, equals, _ in pairs if not equals], tuple(
+        (name, re.sub(r"""^(["'])(.*)\1$""", r"\2", value))
+        for name, equals, value in pairs
+        if equals
+    )

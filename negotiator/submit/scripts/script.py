@@ -1,16 +1,15 @@
-"""Reads the directives at the top of a script."""
+"""Reads the `#!` line and the directives at the top of a script."""
 
+import os
 import re
 import shlex
-from collections import deque
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from negotiator.config.lines import BEFORE_COMMENT
-from negotiator.errors import Location, NegotiatorError, did_you_mean
-from negotiator.resreq import Written
-from negotiator.submit.options import JobOptions
-from negotiator.submit.scripts.dialect import Dialect, Directive, Fields
+from negotiator.errors import Location, NegotiatorError
+from negotiator.submit.inheritance import login_variables
+from negotiator.submit.process import SHELL
+from negotiator.submit.scripts.directives import Directives
 from negotiator.submit.scripts.lsf import LSF
 from negotiator.submit.scripts.pbs import PBS
 from negotiator.submit.scripts.slurm import SLURM
@@ -22,17 +21,36 @@ _DIALECTS = {dialect.name: dialect for dialect in (SLURM, LSF, PBS)}
 _DIRECTIVE = re.compile(r"^[ \t]*+#(SBATCH|BSUB|PBS)(?=[\s-])[^\S\n]*+([^#\n].*)", re.MULTILINE)
 _QUEUE_STATEMENT = re.compile(r"^[ \t]*+queue(?:\s|$)", re.MULTILINE | re.IGNORECASE)
 _COMMAND = re.compile(r"^[ \t]*+[^#\s]", re.MULTILINE)
+_BASH = "/bin/bash"
 
 
 @dataclass(frozen=True, slots=True)
 class Script:
     """What a script's `#!` line and directives say."""
 
-    #: The program that runs it, with its argument if it has one.
-    interpreter: tuple[str, ...]
-    dialect: str | None
-    options: JobOptions
+    #: The program on its `#!` line, with its argument if it has one.
+    shebang: tuple[str, ...]
+    directives: Directives | None
     warnings: tuple[str, ...]
+
+    def interpreter(self) -> tuple[str, ...]:
+        """Return the program that runs it, with its argument if it has one.
+
+        Without `#!`, PBS uses the shell of `-S` or the login shell. LSF uses `/bin/sh`, and its
+        scripts count on that being bash, as it is at LSF's sites.
+        """
+        named = self.directives.fields.get("shell") if self.directives else None
+        if self.shebang and not (named and self.shebang == (SHELL,)):
+            return self.shebang
+        of_pbs = self.directives and self.directives.dialect is PBS
+        shells = [_login_shell(), _BASH] if of_pbs else [_BASH]
+        return (named or next((each for each in shells if os.access(each, os.X_OK)), SHELL),)
+
+
+def _login_shell() -> str:
+    """Return the submitter's shell, or bash for an account that has none, or has `nologin`."""
+    shell = login_variables().get("SHELL", "")
+    return shell if shell.endswith("sh") else _BASH
 
 
 def is_script(text: str) -> bool:
@@ -48,78 +66,42 @@ def has_directives(text: str) -> bool:
 
 
 def read_script(text: str, source: str) -> Script:
-    """Return a script's interpreter and options.
+    """Return what a script says of itself.
 
     Like the schedulers themselves, this reads only the directives above the first command.
     """
     command = _COMMAND.search(text)
     end = command.start() if command else len(text)
-    dialect = None
-    fields: Fields = {}
-    warnings: list[str] = []
+    directives = None
     for number, line in enumerate(text[:end].split("\n"), 1):
         if found := _DIRECTIVE.match(line):
-            if dialect not in (None, found[1]):
-                cause = f"a script cannot have both #{dialect} and #{found[1]} lines"
-                raise NegotiatorError(cause, Location(source, number))
-            dialect = found[1]
-            warnings += _read_line(Written(found[2], source, number), _DIALECTS[dialect], fields)
+            location = Location(source, number)
+            directives = directives or Directives(_DIALECTS[found[1]], source)
+            if directives.dialect.name != found[1]:
+                cause = (
+                    f"a script cannot have both #{directives.dialect.name} and #{found[1]} lines"
+                )
+                raise NegotiatorError(cause, location)
+            if rest := directives.read(_words(found[2], location), number):
+                cause = f"expected an option, which begins with '-' and not {rest[0][:1]!a}"
+                cause = "expected the name of an option" if rest[0].startswith("-") else cause
+                raise NegotiatorError(f"#{found[1]} {rest[0]}: {cause}", location)
+    warnings = []
     if late := _DIRECTIVE.search(text, end):
         place = Location(source, text.count("\n", 0, late.start()) + 1)
         warnings.append(f"{place}: #{late[1]} lines below the first command have no effect")
-    try:
-        fields = _DIALECTS[dialect].finish(fields) if dialect else fields
-    except NegotiatorError as error:
-        raise NegotiatorError(error.cause, Location(source)) from None
+        directives = directives or Directives(_DIALECTS[late[1]], source)
     shebang = text[2:].partition("\n")[0].strip() if text.startswith("#!") else ""
-    interpreter = fields.pop("interpreter", shebang).split(maxsplit=1) or ["/bin/sh"]
-    return Script(tuple(interpreter), dialect, JobOptions(**fields), tuple(warnings))
+    return Script(tuple(shebang.split(maxsplit=1)), directives, tuple(warnings))
 
 
-def _read_line(line: Written, dialect: Dialect, fields: Fields) -> Iterator[str]:
-    """Add a line's options to `fields`, and yield its warnings."""
-    location, directives = Location(line.source, line.line), dialect.by_spelling()
-    words = deque(_words(line.text, location))
-    while words:
-        shown = words[0]
-        try:
-            name, value = _take_option(words, directives)
-            shown = f"{name} {value}".strip()
-            found = directives[name].read(line._replace(text=value))
-        except NegotiatorError as error:
-            raise NegotiatorError(f"#{dialect.name} {shown}: {error.cause}", location) from None
-        for field, new in found.items():
-            fields[field] = fields.get(field, ()) + new if isinstance(new, tuple) else new
-        if caveat := directives[name].caveat:
-            yield f"{location}: #{dialect.name} {name} has no effect: {caveat}"
-
-
-def _words(text: str, location: Location) -> Iterator[str]:
+def _words(text: str, location: Location) -> list[str]:
     """Split as a shell does: `#` begins a comment only at the start of a word."""
     if len(text) > MAX_DIRECTIVE_LENGTH:
         cause = f"the line passes the limit of {MAX_DIRECTIVE_LENGTH:,} characters"
         raise NegotiatorError(cause, location)
     code = re.match(BEFORE_COMMENT, text)
     try:
-        yield from shlex.split(code[0] if code else text)
+        return shlex.split(code[0] if code else text)
     except ValueError as error:
         raise NegotiatorError(str(error).lower(), location) from None
-
-
-def _take_option(words: deque[str], directives: dict[str, Directive]) -> tuple[str, str]:
-    """Take `--name=value`, `--name value`, `-n value` or `-nvalue`."""
-    word = words.popleft()
-    if not word.startswith("-"):
-        raise NegotiatorError(f"expected an option, which begins with '-' and not {word[:1]!a}")
-    name, _, value = word.partition("=") if word.startswith("--") else (word, "", "")
-    # LSF has names of several letters after one dash, which must not be taken for `-nvalue`.
-    if name not in directives and word[:2] in directives and not re.fullmatch("-[a-zA-Z]+", word):
-        name, value = word[:2], word[2:]
-    if name not in directives:
-        raise NegotiatorError(f"this option is not supported{did_you_mean(name, directives)}")
-    if not directives[name].takes_value:
-        if value:
-            raise NegotiatorError("it takes no value")
-    elif not value and not (words and (value := words.popleft())):
-        raise NegotiatorError("it needs a value")
-    return name, value

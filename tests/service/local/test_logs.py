@@ -64,7 +64,7 @@ def test_a_rerun_writes_to_files_of_its_own_number(pool):
     pool.run("rerun", "1.1")
     pool.finish()
     assert read(pool, "negotiator-1.1.out") == pool.run("logs", 1.1).stdout == "output of 1.1\n"
-    assert read(pool, "negotiator-2.1.out") == pool.run("logs", 2).stdout == "output of 2.0\n"
+    assert read(pool, "negotiator-2.1.out") == pool.run("logs", 2).stdout == "output of 2.1\n"
     assert (pool.folder / "fit-2_1%").exists()
 
 

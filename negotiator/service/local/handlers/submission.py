@@ -3,6 +3,7 @@
 import logging
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 from negotiator.errors import NegotiatorError
@@ -10,6 +11,7 @@ from negotiator.groups.tree import GroupTree
 from negotiator.pools.local.admission import Admission
 from negotiator.pools.local.charging import charge
 from negotiator.service.local.handlers.call import Call
+from negotiator.submit.arrays import MAX_INDEX
 from negotiator.submit.checks import warnings_for
 from negotiator.submit.submission import Cluster, check_room_for_cluster
 
@@ -62,11 +64,20 @@ def submit(call: Call, clusters: list[Any], umask: int) -> list[str]:
 
 def _cluster(fields: object) -> Cluster:
     match fields:
-        case {"id": int(number), "ad": ad, "jobs": [_, *_] as jobs} if all(
+        case {"id": int(number), "ad": ad, "jobs": [_, *_] as jobs, **rest} if all(
             map(_is_ad, [ad, *jobs])
         ):
-            return Cluster(number, ad, list(jobs))
+            return Cluster(number, ad, list(jobs), _indexes(rest.get("indexes"), len(jobs)))
     raise NegotiatorError("a cluster is an id, an ad of expressions, and one such ad for each job")
+
+
+def _indexes(given: object, count: int) -> list[int] | None:
+    if given is None:
+        return None
+    numbers = given if isinstance(given, list) and set(map(type, given)) == {int} else []
+    if len(numbers) == count and all(a < b for a, b in pairwise([-1, *numbers, MAX_INDEX + 1])):
+        return numbers
+    raise NegotiatorError(f"each job needs an index of its own, in order, up to {MAX_INDEX:,}")
 
 
 def _is_ad(texts: object) -> bool:
