@@ -67,12 +67,12 @@ def without_secrets(ad: ClassAd) -> ClassAd:
     return ClassAd.wrap({key: each for key, each in ad.attributes.items() if not is_secret(key)})
 
 
-def in_full(ad: ClassAd) -> ClassAd:
-    """Return a received ad with all its lines read."""
+def in_full(ad: ClassAd, known: LineCache | None = None) -> ClassAd:
+    """Return a received ad with all its lines read. `known` has those of other ads."""
     if not _has_lines(ad):
         return ad
     message = MessageWriter(encrypted=True).message([AmendedAd(ad, ClassAd())])
-    return MessageReader([message], encrypted=True).ad()
+    return MessageReader([message], encrypted=True, known=known).ad()
 
 
 def _has_lines(ad: ClassAd) -> TypeGuard[ReceivedAd]:

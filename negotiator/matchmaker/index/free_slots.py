@@ -30,6 +30,9 @@ FEW_ROWS = 2
 _CHANGES_PER_ROW = 16
 #: Every name that a job has read stays as a column, so they also start anew past this many.
 _MOST_COLUMNS = 256
+#: A row that is replaced makes deferred filters of the clauses that read it. Those cost one search
+#: about as much as it does to build this many rows anew.
+_ROWS_PER_SEARCH = 20
 #: A column that no expression can name.
 OCCUPANT_COLUMN = "\0occupant"
 
@@ -51,6 +54,8 @@ class FreeSlots:
     """Free slots that are given whole. The rows are in the order of their positions."""
 
     may_be_occupied = False
+    #: Whether a new table has no deferred filters but those that are costly.
+    starts_fixed = True
 
     def __init__(
         self, names: list[str], slots: list[Slot], positions: Mapping[str, int], matcher: Matcher
@@ -65,6 +70,8 @@ class FreeSlots:
         #: The slots that the columns have yet to hear of, by row, and how many they have.
         self._replaced: dict[int, Slot] = {}
         self._changes = 0
+        #: Of this cycle.
+        self._searches = 0
         #: The rows that are kept for one schedd or submitter: all of them, and by those two.
         self._kept: Bits = 0
         self._kept_for: defaultdict[tuple[str | None, str | None], Bits] = defaultdict(int)
@@ -93,11 +100,12 @@ class FreeSlots:
 
     def begin_cycle(self, matcher: Matcher, positions: Mapping[str, int] | None) -> bool:
         """Take on another matcher and perhaps new positions, or return False to be built anew."""
-        rows = len(self.names)
+        rows, searches, self._searches = len(self.names), self._searches, 0
         if (
             len(self._replaced) + rows - self._on_offer.bit_count() > min(few_among(rows), rows - 1)
             or self._changes > _CHANGES_PER_ROW * rows
             or len(self._table.columns) > _MOST_COLUMNS
+            or (self.starts_fixed and self._replaced and _ROWS_PER_SEARCH * searches > rows)
         ):
             return False
         self._matcher = matcher
@@ -113,6 +121,7 @@ class FreeSlots:
         while self._replaced:
             self._update(*self._replaced.popitem())
         self._cache.trim()
+        self._searches += 1
         rows = self._on_offer
         if self._kept:
             schedd, name, kept_for = request.schedd, request.leftovers_of, self._kept_for.get

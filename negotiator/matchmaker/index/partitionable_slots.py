@@ -31,6 +31,8 @@ class _Consumption(NamedTuple):
 class PartitionableSlots(FreeSlots):
     """Slots with the same resources, of which a job takes a portion."""
 
+    starts_fixed = False
+
     def _make_table(self) -> Table:
         self._resources = resources = self._slots[0].resources
         #: How much each row has of each resource.

@@ -14,7 +14,6 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -169,7 +168,7 @@ class InFlight:
         self._overtaken: list[_Delivery] = []
         #: Deliveries with victims, until the victims' ads have had time to go.
         self._evicting: list[_Delivery] = []
-        self._startds = _Startds({})
+        self._slots: SlotsByAddress = {}
 
     def add(self, offers: Sequence[ClaimOffer], now: float) -> None:
         """Note offers that were made on the slots of the last review."""
@@ -177,7 +176,7 @@ class InFlight:
         fresh: dict[tuple[SlotKey, str], _Delivery] = {}
         for offer in offers:
             key = SlotKey.of(offer.slot), offer.matches[0].submitter.name
-            earlier = frozenset(map(claim_identity, self._startds.occupied(*key)))
+            earlier = frozenset(map(claim_identity, _occupied(self._slots, *key)))
             self._carving.pop(key, None)
             delivery = fresh.setdefault(key, _Delivery(now, now, earlier, displacing))
             delivery.claim_ids.add(offer.claim_id)
@@ -191,9 +190,9 @@ class InFlight:
 
     def review(self, slots: SlotsByAddress, claim_ids: ClaimIds, now: float) -> Review:
         """Forget what has arrived or is lost, and return what is still on its way."""
-        self._startds = _Startds(slots)
+        self._slots = slots
         for key, delivery in (self._deliveries | self._carving).items():
-            delivery.note_arrivals(self._startds.occupied(*key))
+            delivery.note_arrivals(_occupied(self._slots, *key))
         review, waiting = Review([], set(), [], [], set(), Counter()), {}
         for (slot, submitter), delivery in self._deliveries.items():
             advertised = claim_ids.get(slot, ())
@@ -225,7 +224,7 @@ class InFlight:
         for (key, _), delivery in self._deliveries.items():
             awaited[key] += delivery.missing_cores()
         for key, cores in awaited.items():
-            for slot in self._startds.named(key):
+            for slot in slots_named(self._slots, key):
                 if slot.partitionable and 0 < number(slot.ad, attr.CPUS) <= cores:
                     yield key
 
@@ -236,7 +235,7 @@ class InFlight:
             for victim in (victim for offer in delivery.evicting for victim in offer.victims):
                 key = SlotKey.of(victim)
                 # Its name may have gone to a new claim already.
-                if claim_identity(victim) in map(claim_identity, self._startds.named(key)):
+                if claim_identity(victim) in map(claim_identity, slots_named(self._slots, key)):
                     review.withheld.add(key)
                     review.gone.update([key] if has_struck else [])
 
@@ -257,27 +256,14 @@ def slots_named(slots: SlotsByAddress, key: SlotKey) -> list[Slot]:
     return [slot for slot in slots.get(key.address, ()) if slot.name == key.name]
 
 
-class _Startds:
-    """The slots of one review. A startd's are sorted out when they are first asked about."""
-
-    def __init__(self, slots: SlotsByAddress) -> None:
-        self.named = partial(slots_named, slots)
-        self._at = cache(lambda address: _occupied(slots.get(address, ())))
-
-    def occupied(self, offered: SlotKey, submitter: str) -> Sequence[Slot]:
-        """Return the claimed slots that a submitter has got by the offer of a slot."""
-        return self._at(offered.address).get((offered.name, submitter), ())
-
-
-def _occupied(slots: Iterable[Slot]) -> dict[tuple[str, str], list[Slot]]:
-    """Return the claimed slots by the name of the slot that was offered, and by occupant."""
-    found = defaultdict(list)
-    for slot in slots:
-        if slot.claimed and slot.occupant and not slot.partitionable:
-            found[slot.name, slot.occupant].append(slot)
-            if slot.ad.flag(attr.DYNAMIC):
-                found[_DYNAMIC_NUMBER.sub("", slot.name, count=1), slot.occupant].append(slot)
-    return found
+def _occupied(slots: SlotsByAddress, offered: SlotKey, submitter: str) -> Iterator[Slot]:
+    """Yield the claimed slots that a submitter can have got by the offer of a slot."""
+    for slot in slots.get(offered.address, ()):
+        if slot.occupant == submitter and slot.claimed and not slot.partitionable:
+            is_carved = slot.ad.flag(attr.DYNAMIC)
+            parent = _DYNAMIC_NUMBER.sub("", slot.name, count=1) if is_carved else None
+            if offered.name in (slot.name, parent):
+                yield slot
 
 
 def _claim(match: Match, sent: float) -> Claim:

@@ -10,6 +10,7 @@ from negotiator.policy.policy import Policy
 from negotiator.pools.htcondor.offers import ClaimIds, SlotKey
 from negotiator.pools.htcondor.shapes import Shapes
 from negotiator.pools.htcondor.snapshot import is_bounded
+from negotiator.pools.htcondor.worklife import has_stale_worklife
 
 
 class KnownSlots:
@@ -25,6 +26,7 @@ class KnownSlots:
         """Those that are not offered, though their claims still count against every cap."""
         self.bounded: set[Slot] = set()
         """Those of which `is_bounded` is true."""
+        self.with_stale_worklife: set[Slot] = set()
         self.shapes = Shapes(policy)
 
     def put(self, name: str, ad: ClassAd, claim_ids: ClaimIds, is_set_aside: bool = False) -> Slot:
@@ -39,6 +41,8 @@ class KnownSlots:
             self.by_address[key.address].add(slot)
             if claim := claim_on(slot):
                 self.claims[slot] = claim
+            if has_stale_worklife(slot):
+                self.with_stale_worklife.add(slot)
         ids = self.claim_ids[key] = claim_ids.get(key, ())
         if is_set_aside:
             self.set_aside.add(key)
@@ -60,4 +64,5 @@ class KnownSlots:
         self.claim_ids.pop(key, None)
         self.set_aside.discard(key)
         self.bounded.discard(slot)
+        self.with_stale_worklife.discard(slot)
         self.shapes.pop(slot, None)

@@ -18,7 +18,7 @@ from negotiator.expr import ClassAd
 from negotiator.htcondor.collector import Collector, Reply, reply_in
 from negotiator.htcondor.manifest import Manifest, numbered, read_manifest, unnumbered
 from negotiator.htcondor.wire.codes import Code
-from negotiator.htcondor.wire.lines import ReceivedAd
+from negotiator.htcondor.wire.lines import LineCache, ReceivedAd
 from negotiator.htcondor.wire.scan import reply_of
 from negotiator.htcondor.wire.values import in_full
 from negotiator.lazy_ads import projection
@@ -59,8 +59,9 @@ class Mirror:
         self._order: list[str] = []
         #: By name, the ads of which a slot may have only a part.
         self._received: dict[str, ReceivedAd] = {}
-        #: Those of them that this cycle has read in full.
+        #: Those of them that this cycle has read in full, and their lines.
         self._whole: dict[str, ClassAd] = {}
+        self._lines = LineCache(secrets=False)
         self._names, self._attributes = KeptNames(), SharedAttributes()
         #: While all the slots are of one reading and no cycle has seen them, they can gain names.
         self._growing: LazyAds | None = None
@@ -119,7 +120,7 @@ class Mirror:
         if slot.name not in self._received:
             return slot.ad
         if slot.name not in self._whole:
-            self._whole[slot.name] = in_full(self._received[slot.name])
+            self._whole[slot.name] = in_full(self._received[slot.name], self._lines)
         return ClassAd.wrap(self._whole[slot.name].attributes | slot.ad.attributes)
 
     @contextmanager
@@ -182,7 +183,7 @@ class Mirror:
             else:
                 self._received.pop(name, None)
         self.slots = list(filter(None, map(self.known.by_name.get, self._order)))
-        self._whole = {}
+        self._whole, self._lines = {}, LineCache(secrets=False)
 
     def _drop(self, name: str) -> None:
         self.known.drop(name)

@@ -218,7 +218,8 @@ class HTCondorPool:
         """
         cycle, routes, known = self._cycle, self._cycle.routes, self._mirror.known
         ending = [slot for slot in outcome.claims_to_retire if slot.name in known.by_name]
-        self._retiring.retire(cycle.site, ending, self._mirror.slots, known.claim_ids, outcome.now)
+        stale = known.with_stale_worklife
+        self._retiring.retire(cycle.site, ending, stale, known.claim_ids, outcome.now)
         offers = list(offers_for(outcome.matches, known.claim_ids))
         messages: dict[Schedd, dict[Contact, list[Message]]] = {
             each: {} for each in self._cycle.schedds

@@ -77,9 +77,12 @@ class Retiring:
         self._causes: dict[str, str] = {}
 
     def retire(
-        self, site: Site, claims: Sequence[Slot], slots: Sequence[Slot], ids: ClaimIds, now: float
+        self, site: Site, claims: Sequence[Slot], stale: Iterable[Slot], ids: ClaimIds, now: float
     ) -> None:
-        """Set about ending the claims on some of the pool's `slots`, in place of earlier ones."""
+        """Set about ending some claims, in place of earlier ones.
+
+        `stale` are the slots of which `has_stale_worklife` is true.
+        """
         self._going_on, self._causes = Counter(), {}
         if not site.configuration.htcondor.retire_claims:
             self._note_going_on(claims, "NEGOTIATOR_RETIRE_CLAIMS is false")
@@ -87,15 +90,15 @@ class Retiring:
         wanted: defaultdict[str, list[Slot]] = defaultdict(list)
         for slot in claims:
             wanted[_address(slot)].append(slot)
-        stale = {_address(slot): slot for slot in filter(has_stale_worklife, slots)}
-        for address in wanted.keys() | stale.keys():
+        stale_at = {_address(slot): slot for slot in sorted(stale, key=last_reconfig)}
+        for address in wanted.keys() | stale_at.keys():
             told, own = self._told.setdefault(address, _Told()), wanted[address]
             told.last_wanted = now
             if told.has_failed:
                 untold = [slot for slot in own if claim_identity(slot) not in told.claims]
                 self._note_going_on(untold, f"the startd cannot be told otherwise: {told.cause}")
-            if told.is_due(own, stale.get(address), now):
-                slot = stale.get(address) or own[0]
+            if told.is_due(own, stale_at.get(address), now):
+                slot = stale_at.get(address) or own[0]
                 startd = Startd(address, site.client, self._session(site, [*own, slot], ids))
                 told.is_busy, told.last_tried = True, now
                 self._background.submit(partial(self._tell, startd, told, slot, own))
