@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 #: The least share of their letters that two names have in common if one is a slip for the other.
-#: Of three letters, two will do.
+#: Of three letters, two will do if the first is one.
 _NEAR = 0.75
 
 
@@ -37,7 +37,10 @@ def nearest(name: str, known: Iterable[str]) -> str | None:
     # The dashes of options would make any two of them look alike.
     spellings = {candidate.lower().lstrip("-"): candidate for candidate in known}
     word = name.lower().lstrip("-")
-    close = get_close_matches(word, spellings, n=1, cutoff=2 / 3 if len(word) == 3 else _NEAR)
+    close = get_close_matches(word, spellings, n=1, cutoff=_NEAR)
+    if len(word) == 3 and not close:
+        alike = [each for each in spellings if each.startswith(word[0])]
+        close = get_close_matches(word, alike, n=1, cutoff=2 / 3)
     return spellings[close[0]] if close else None
 
 

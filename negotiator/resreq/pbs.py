@@ -71,6 +71,9 @@ def _option(items: Mapping[str, Item], known: RequestNames) -> Option:
         raise shapes[1].name.error(
             f"{shapes[1].name.text}= cannot be mixed with {shapes[0].name.text}="
         )
+    for item in items.values():
+        if item.name.text not in (*_SHAPES, "place", "pmem", *VIRTUAL_MEMORY):
+            _check_known(item.name, known)
     loose = [
         single_setting(item) for name, item in items.items() if name not in (*_SHAPES, "place")
     ]
@@ -82,7 +85,6 @@ def _option(items: Mapping[str, Item], known: RequestNames) -> Option:
     elif "select" in items:
         if loose:
             name = loose[0].name
-            _check_known(name, known)
             raise name.error(f"with select=, `{name.text}` goes inside each chunk")
         option = Option(tuple(_counted_chunk(fields, known) for fields in shapes[0].chunks))
     elif "nodes" in items:
@@ -230,7 +232,6 @@ def _with_memory(
     amounts = []
     for name, value, _ in loose:
         if name.text not in ("mem", "pmem"):
-            _check_known(name, known)
             raise name.error(f"`{name.text}` cannot stand beside nodes= or procs=")
         if any("memory" in term.usages[0] for term in terms):
             raise name.error("memory is asked for twice")

@@ -26,7 +26,7 @@ class _PbsGrammar(Grammar):
     literals = "+:,="
     tokens = ("WORD", "QUOTED")
 
-    t_WORD = r"[\w.\-]+"
+    t_WORD = r"[\w.\-/%]+"
 
     def p_first_of_list(self, p: Any) -> None:
         """items : item

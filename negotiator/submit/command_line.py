@@ -3,6 +3,7 @@
 They run in the caller's folder with the caller's environment, and their output is saved.
 """
 
+import os
 import re
 import shutil
 from collections.abc import Sequence
@@ -21,7 +22,7 @@ from negotiator.submit.description import Description
 from negotiator.submit.inheritance import inherited, login_variables
 from negotiator.submit.matched import LITERAL_COMMAND
 from negotiator.submit.options import JobOptions
-from negotiator.submit.process import SHELL, absolute
+from negotiator.submit.process import SHELL, absolute, program_error
 from negotiator.submit.queue_statement import QueueStatement
 from negotiator.submit.requirements import RequirementOptions
 from negotiator.submit.scripts.directives import Directives
@@ -74,13 +75,15 @@ def from_script(
 
     `given` are options from a scheduler's own command line, which override the script's lines.
     """
-    script = read_script(text, str(path or STDIN))
+    script = read_script(text, str(path or STDIN), given.dialect.name if given else None)
     name = absolute(str(path), context.folder) if path else STDIN
     text = _as_saved(Path(name), text) if path else text
     command = [*script.interpreter(), name, *words]
     if len(text.encode()) > MAX_KEPT_SCRIPT:
         if not path:
             raise NegotiatorError(f"a piped script is limited to {MAX_KEPT_SCRIPT:,} bytes")
+        if problem := program_error(name):
+            raise NegotiatorError(problem)
         remark = f"{path} passes {MAX_KEPT_SCRIPT:,} bytes, so it is not copied: later edits count"
         script = replace(script, warnings=(*script.warnings, remark))
         return _submission(command, context, options, script, given, path.name)
@@ -199,6 +202,8 @@ def _settled(options: JobOptions, context: SubmitContext) -> tuple[JobOptions, l
 
         options = with_pbs_lists(options, warnings)
     folder = absolute(options.folder or ".", context.folder)
+    if not os.path.isdir(folder):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
+        raise NegotiatorError(f"the job is to run in {folder}, and there is no such folder")
     output = file_names.in_folder(options.output or DEFAULT_OUTPUT, DEFAULT_OUTPUT, folder)
     error = file_names.in_folder(options.error or output, DEFAULT_OUTPUT, folder)
     if options.array and len(options.array.indexes) > 1 and not options.append_output:

@@ -1,7 +1,7 @@
 """The patterns that name a job's standard streams.
 
-`%j` is the cluster, `%a` the index, `%J` the task's own number, `%x` the job's name and `%%` a
-percent sign. A width pads a number with zeros, as in `%4a`.
+`%j` or `%A` is the cluster, `%a` the index, `%J` the task's own number, `%x` the job's name and
+`%%` a percent sign. A width pads a number with zeros, as in `%4a`.
 """
 
 import os
@@ -19,12 +19,17 @@ from negotiator.submit.submission import Texts, literal
 STREAMS = {"input": "In", "output": "Out", "error": "Err"}
 UNNAMED = "job"
 
-_MARK = re.compile("%(?:%|([0-9]{0,2})([jJax]))")
+_MARK = re.compile("%(?:%|([0-9]{0,2})([jAJax]))")
 
 
 def marks_in(pattern: str) -> set[str]:
     """Return the letters of the marks in a pattern."""
     return {mark[2] for mark in _MARK.finditer(pattern) if mark[2]}
+
+
+def names_cluster(pattern: str) -> bool:
+    """Return whether a pattern gives another name in another cluster."""
+    return not marks_in(pattern).isdisjoint("jAJ")
 
 
 def escaped(text: str) -> str:
@@ -44,10 +49,10 @@ def with_macros(pattern: str, name: str) -> str:
 
     def macro(mark: re.Match[str]) -> str:
         width, letter = mark.groups()
-        number = {"j": "Cluster", "a": "Process"}.get(letter)
+        number = (dict.fromkeys("jAJ", "Cluster") | {"a": "Process"}).get(letter)
         if number:
             return f"$INT({number},%0{width}d)" if width else f"$({number})"
-        return {"x": name, None: "%"}.get(letter, mark[0])
+        return name if letter else "%"
 
     return _MARK.sub(macro, pattern)
 
@@ -67,7 +72,7 @@ def namer(patterns: dict[str, str], name: str | None) -> Callable[[JobId], Texts
     }
 
     def files(job: JobId) -> Texts:
-        numbers = {"j": job.cluster, "a": job.proc, "J": task_number(job)}
+        numbers = {"j": job.cluster, "A": job.cluster, "a": job.proc, "J": task_number(job)}
         return {attribute: text.format_map(numbers) for attribute, text in formats.items()}
 
     return files

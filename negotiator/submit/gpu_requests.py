@@ -4,7 +4,7 @@ import re
 from typing import Any, NamedTuple
 
 from negotiator.errors import NegotiatorError
-from negotiator.submit import options
+from negotiator.submit import options, values
 from negotiator.submit.submission import literal
 
 #: Sites often name a GPU by its architecture, which its `DeviceName` does not have.
@@ -54,6 +54,13 @@ def read_gpus(text: str) -> Gpus:
     return Gpus(options.whole_number(count), is_model(model) if model else None)
 
 
+def _count(text: str) -> int:
+    """Read a count, in which as in Slurm `k` is 1,024, `m` is 1,024 of those, and so on."""
+    if (count := values.size(text, 1)) is None:
+        raise NegotiatorError("expected a resource and its count, such as scratch:4")
+    return count
+
+
 def read_gres(text: str) -> dict[str, Any]:
     """Read Slurm's `name[[:type]:count],...` as fields of `JobOptions`."""
     gpus, others = [], []
@@ -64,6 +71,6 @@ def read_gres(text: str) -> dict[str, Any]:
         if found[1].lower() == "gpu":
             gpus.append(found[2] or "1")
         else:
-            others.append((found[1], options.whole_number(found[2] or "1")))
+            others.append((found[1], _count(found[2] or "1")))
     number, requirement = read_gpus(",".join(gpus)) if gpus else (None, None)
     return {"gpus": number, "require_gpus": requirement, "consumables": dict(others) or None}

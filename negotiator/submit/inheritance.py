@@ -18,6 +18,7 @@ def inherited(environ: Mapping[str, str]) -> dict[str, str]:
     if not any(name in environ for name in _SIGNS_OF_A_JOB):
         return dict(environ)
     defaults = environ.get(THREADS, "").replace("=", "_NUM_THREADS=").split()
+    defaults.append(f"TMPDIR={environ.get('_CONDOR_SCRATCH_DIR')}")
     return {
         name: value
         for name, value in environ.items()

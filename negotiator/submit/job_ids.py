@@ -10,7 +10,7 @@ PBS_SERVER = "negotiator"
 _NUMBER = "([0-9]{1,18})"
 _TASK_NUMBER = re.compile(r"1([1-9])([0-9]{8,18})")
 _JOB_ID = re.compile(
-    rf"{_NUMBER}(?:\.{_NUMBER}?|_{_NUMBER}|(?:\[{_NUMBER}?\])?(?:\.{PBS_SERVER})?)"
+    rf"{_NUMBER}(?:\.{_NUMBER}?|_{_NUMBER}|_\*|(?:\[{_NUMBER}?\])?(?:\.{PBS_SERVER})?)"
 )
 
 

@@ -27,29 +27,30 @@ _PBS += r"(?P<hour>\d\d)(?P<minute>\d\d)(?:\.(?P<second>\d\d))?"
 _DAYS_SEARCHED = 8 * 366
 
 
-def slurm_moment(text: str) -> int:
+def slurm_moment(text: str, now: float | None = None) -> int:
     """Read `now+1hour`, `16:00`, `4pm`, `noon`, `tomorrow`, `12/24` or `2030-01-20T12:34:00`."""
-    text = text.strip().lower()
+    text, now = text.strip().lower(), now or time.time()
     if later := _FROM_NOW.fullmatch(text):
-        return int(time.time()) + int(later[1] or later[3] or 0) * _UNITS[later[2] or "second"]
-    days = {"today": date.today(), "tomorrow": date.today() + timedelta(1)}
+        return int(now) + int(later[1] or later[3] or 0) * _UNITS[later[2] or "second"]
+    today = date.fromtimestamp(now)
+    days = {"today": today, "tomorrow": today + timedelta(1)}
     for word, meaning in (_HOURS | days).items():
         text = text.replace(word, str(meaning))
     forms = [f"{day}(?:(?:^|[t -]){_CLOCK})?" for day in _DATES]
-    return _next(text, forms, "16:00, tomorrow, now+1hour or 2030-01-20T12:34")
+    return _next(text, now, forms, "16:00, tomorrow, now+1hour or 2030-01-20T12:34")
 
 
-def lsf_moment(text: str) -> int:
+def lsf_moment(text: str, now: float | None = None) -> int:
     """Read `[[[year:]month:]day:]hour:minute`."""
-    return _next(text, [_LSF], "16:00 or 12:24:16:00")
+    return _next(text, now or time.time(), [_LSF], "16:00 or 12:24:16:00")
 
 
-def pbs_moment(text: str) -> int:
+def pbs_moment(text: str, now: float | None = None) -> int:
     """Read `[[[[CC]YY]MM]DD]hhmm[.SS]`."""
-    return _next(text, [_PBS], "1600 or 12241600")
+    return _next(text, now or time.time(), [_PBS], "1600 or 12241600")
 
 
-def _next(text: str, forms: list[str], examples: str) -> int:
+def _next(text: str, now: float, forms: list[str], examples: str) -> int:
     """Return the moment that the text gives. What it leaves out makes it the next such moment."""
     found = next(filter(None, (re.fullmatch(form, text, re.ASCII) for form in forms)), None)
     if not (text and found):
@@ -60,17 +61,16 @@ def _next(text: str, forms: list[str], examples: str) -> int:
     if half and parts["hour"] <= 12:
         parts["hour"] = parts["hour"] % 12 + (12 if half == "pm" else 0)
     try:
-        return int(_matching(parts).timestamp())
+        return int(_matching(parts, datetime.fromtimestamp(now)).timestamp())
     except (ValueError, OverflowError, StopIteration):
         raise NegotiatorError("there is no such date or time") from None
 
 
-def _matching(parts: dict[str, int]) -> datetime:
+def _matching(parts: dict[str, int], now: datetime) -> datetime:
     clock = parts["hour"], parts["minute"], parts["second"]
     if (year := parts.get("year")) is not None:
         year = max(1971, year + 2000 if year < 100 else year)
         return datetime(year, parts["month"], parts["day"], *clock)
-    now = datetime.now()
     today = datetime(now.year, now.month, now.day, *clock)
     return next(
         each

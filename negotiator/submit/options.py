@@ -157,7 +157,7 @@ class JobOptions:
             if pattern := getattr(self, command):
                 text = file_names.with_macros(unexpandable(pattern), name)
                 description.define(command, text, location)
-                if command != "input" and file_names.marks_in(pattern) & {"j", "J"}:
+                if command != "input" and file_names.names_cluster(pattern):
                     kept = f"MY.{file_names.kept_pattern(attribute)}"
                     description.define(kept, unexpandable(literal(pattern)), location)
 

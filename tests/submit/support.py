@@ -1,5 +1,7 @@
 from negotiator.config.load import load_config
+from negotiator.submit.command_line import from_script
 from negotiator.submit.context import SubmitContext
+from negotiator.submit.options import JobOptions
 from negotiator.submit.submit_file import from_submit_file
 
 SLEEP = "executable = /bin/sleep\n"
@@ -36,3 +38,15 @@ def write(path, text):
     path.write_bytes(text.encode())
     path.chmod(0o755)
     return path
+
+
+def scripted(lines, folder, pool_yaml=None, flags=None, given=None, **environ):
+    """Return the jobs of a bash script with these lines, and the warnings as one text."""
+    context = context_in(folder, pool_yaml, **environ)
+    text = f"#!/bin/bash\n{lines}\ntrue\n"
+    submission = from_script(text, None, [], context, flags or JobOptions(), given)
+    return jobs_of(submission), "\n".join(submission.warnings)
+
+
+def picked(job, expected):
+    return {name: job.eval(name) if name in job else None for name in expected}

@@ -15,7 +15,7 @@ from negotiator.submit.command_line import from_command, from_script
 from negotiator.submit.matched import fill_in
 from negotiator.submit.options import JobOptions
 from negotiator.submit.scripts.variables import environment_of
-from tests.submit.support import SLEEP, context_in, jobs_of, write
+from tests.submit.support import SLEEP, context_in, jobs_of, picked, write
 
 POOL = """
 groups: {physics: {quota: 50%}}
@@ -41,10 +41,6 @@ def dry_run(*words, stdin=None):
     result = attempt(*words, stdin=stdin)
     assert result.exit_code == 0, result.output
     return list(parse_ads(result.stdout, "output"))
-
-
-def picked(job, expected):
-    return {name: job.eval(name) if name in job else None for name in expected}
 
 
 def test_a_dry_run_needs_no_pool_and_no_configuration():
@@ -196,6 +192,23 @@ def test_a_directive_counts_whatever_follows_its_mark(gap):
     assert job["RequestCpus"] == 2
 
 
+def test_sbatchs_own_flags_work_on_a_command():
+    flags = "--array 2-6:2%2 --dependency afterany:3_1 --after 4 --gres gpu:a10:2 -c 2 -o %A-%2a"
+    made = dry_run(*flags.split(), "--export", "A=1", "--wrap", "#SBATCH -t 1\necho $A")
+    expected = {
+        "ProcId": 6,
+        "AfterJobs": "4,afterany:3.1",
+        "RequestGPUs": 2,
+        "RequestCpus": 2,
+        "Out": "1-06",
+        "AllowedExecuteDuration": None,
+    }
+    assert (len(made), picked(made[-1], expected)) == (3, expected)
+    variables = environment_of(made[-1])
+    assert (variables["A"], variables["SLURM_ARRAY_TASK_ID"]) == ("1", "6")
+    assert "NEGOTIATOR_HOME" not in variables
+
+
 def test_flags_override_directives():
     assert dry_run("--cpus", "3", stdin="#SBATCH -c 2\ntrue")[0]["RequestCpus"] == 3
     assert dry_run("-n", "3", stdin="#SBATCH -c 2\ntrue")[0]["RequestCpus"] == 3
@@ -239,7 +252,10 @@ def test_what_is_malformed_is_refused_and_nothing_is_printed(words, stdin, messa
     assert message in result.stderr
 
 
-@pytest.mark.parametrize("words", ["--", "job.sub -- true", "-W 1 --time 1 -- true", "--count 2"])
+@pytest.mark.parametrize(
+    "words",
+    ["--", "job.sub -- true", "-W 1 --time 1 -- true", "--count 2", "--array 1-2", "--export NONE"],
+)
 def test_wrong_usage_has_status_2(words):
     assert attempt(*words.split(), stdin=SLEEP + "queue").exit_code == 2
 
@@ -284,6 +300,7 @@ def test_a_job_that_has_its_group_by_membership_is_warned_of_that_groups_quota(f
 
 
 WORDS = "-n -c -o -J -a -W -l -R -gpu -w -t --gres --mem= -N -d -j 1 0 a[ % gpu: , : ' - 1-2 é"
+WORDS += " -b -C -x --signal= -m -v ( ) @ & ="
 
 
 @settings(max_examples=200)

@@ -1,7 +1,5 @@
 """`negotiator why`: everything that keeps a job waiting."""
 
-import re
-
 import click
 
 from negotiator.cli.options import json_option, rules_option
@@ -12,8 +10,7 @@ from negotiator.expr import ClassAd
 from negotiator.model.autoclusters import job_id, schedd_of
 from negotiator.model.jobs import JobStatus
 from negotiator.pools.source import PoolState, Source
-
-_JOB = re.compile(r"(?:(.+)#)?([0-9]{1,18}(?:\.[0-9]{1,18})?)")
+from negotiator.submit.job_ids import read_job_id
 
 
 @click.command("why")
@@ -62,10 +59,11 @@ def _state(source: Source, rules: str | None) -> PoolState:
 
 
 def _find(source: Source, name: str) -> ClassAd:
-    if not (parts := _JOB.fullmatch(name)):
+    schedd, _, word = name.rpartition("#")
+    if not (named := read_job_id(word)):
         raise click.UsageError(f"{name} is not a job id such as 12 or 12.3")
-    schedd, number = parts.groups()
-    jobs = [job for job in source.jobs([number], None, None) if schedd in (None, schedd_of(job))]
+    number = ".".join(str(part) for part in named if part is not None)
+    jobs = [job for job in source.jobs([number], None, None) if schedd in ("", schedd_of(job))]
     if not jobs:
         raise NegotiatorError(f"there is no job {name} in the queue")
     if len(schedds := sorted({schedd_of(job) for job in jobs})) > 1:

@@ -7,8 +7,10 @@ from collections import Counter
 from contextlib import suppress
 
 from negotiator.expr import ClassAd
+from negotiator.model.layouts import layouts_of
 from negotiator.pools.inventory import Lease
 from negotiator.pools.local.jobs import Job
+from negotiator.submit.arguments import SCRIPT_DIALECT
 from negotiator.submit.inheritance import THREADS
 from negotiator.submit.options import RANKS
 from negotiator.submit.scripts.variables import environment_of
@@ -24,7 +26,7 @@ _THREAD_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 def node_list(lease: Lease, ad: ClassAd) -> str:
     """Return PBS's node file: a line with the host's name for each MPI rank, or else each core."""
     ranks = [int(each) for each in re.findall("[0-9]{1,7}", ad.string(RANKS) or "")]
-    cores = [math.ceil(share.portion.amounts.get("Cpus", 0)) for share in lease.shares]
+    cores = _cores_by_share(lease, ad)
     parts: Counter[int] = Counter()
     for share, count in zip(lease.shares, cores, strict=True):
         parts[share.part] += count
@@ -37,18 +39,27 @@ def node_list(lease: Lease, ad: ClassAd) -> str:
     )
 
 
-def _cores(lease: Lease) -> Counter[str]:
-    cores: Counter[str] = Counter()
-    for share in lease.shares:
-        cores[share.host] += math.ceil(share.portion.amounts.get("Cpus", 0))
+def _cores_by_share(lease: Lease, ad: ClassAd) -> list[int]:
+    """Return the cores that a job is told of.
+
+    Only Slurm tells an exclusive job of the cores that it keeps from others and did not ask for.
+    """
+    cores = [math.ceil(share.portion.amounts.get("Cpus", 0)) for share in lease.shares]
+    if len(cores) == 1 and ad.string(SCRIPT_DIALECT) in ("BSUB", "PBS"):
+        asked = [layout.cores for layout in layouts_of(ad) if layout.exclusive]
+        return [min([*cores, *asked])]
     return cores
 
 
 def environment_for(job: Job, ad: ClassAd, lease: Lease, node_file: str) -> dict[str, str]:
     """Return the variables of a job that starts: defaults, its own, and what it holds."""
-    granted = _granted(lease)
-    own = environment_of(ad, granted["CUDA_VISIBLE_DEVICES"].replace(",", " ").split())
-    cores = _cores(lease)[lease.shares[0].host] or 1
+    by_host: Counter[str] = Counter()
+    for share, count in zip(lease.shares, _cores_by_share(lease, ad), strict=True):
+        by_host[share.host] += count
+    granted = _granted(lease, by_host)
+    gpus = granted["CUDA_VISIBLE_DEVICES"].replace(",", " ").split()
+    own = environment_of(ad, by_host.total(), gpus)
+    cores = by_host[lease.shares[0].host] or 1
     threads = {name: str(cores) for name in _THREAD_COUNTS if name not in own}
     # By this, a job that it submits tells our counts from the user's.
     threads[THREADS] = " ".join(f"{name.partition('_')[0]}={cores}" for name in threads)
@@ -63,9 +74,8 @@ def _defaults(job: Job) -> dict[str, str]:
     return variables
 
 
-def _granted(lease: Lease) -> dict[str, str]:
+def _granted(lease: Lease, cores: Counter[str]) -> dict[str, str]:
     """Return the variables that tell a job what it holds. Its own never replace these."""
-    cores = _cores(lease)
     variables = {
         "LSB_MCPU_HOSTS": " ".join(f"{host} {count}" for host, count in cores.items()),
         "LSB_DJOB_NUMPROC": str(cores.total()),

@@ -6,7 +6,7 @@ nothing depends on how long the history is kept.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import groupby
 
@@ -35,6 +35,8 @@ _WAITING_FOR = attr.spelling(attr.WAITING_FOR)
 _RECENT_JOBS = 10_000
 
 _Judge = Callable[[Condition], Verdict]
+#: A job by its cluster and `ProcId`, or with None all the jobs of a cluster.
+_Jobs = tuple[int, int | None]
 
 
 class Dependencies:
@@ -42,14 +44,14 @@ class Dependencies:
 
     def __init__(self, queue: JobQueue) -> None:
         self._queue = queue
-        #: By cluster, the clusters that have waited for it or for one of its jobs.
-        self._children: defaultdict[int, set[int]] = defaultdict(set)
+        #: By cluster, and by job or None for the whole, the jobs that have waited for it.
+        self._children: dict[int, defaultdict[int | None, set[_Jobs]]] = {}
         #: The clusters whose starts are waited for.
         self._watched: set[int] = set()
-        #: The moments that are waited for, each with a cluster that does.
-        self._moments: set[tuple[int, int]] = set()
-        for job in queue:
-            self._note(job.id.cluster, _awaited(job))
+        #: The moments that are waited for, and by which jobs.
+        self._moments: defaultdict[int, set[_Jobs]] = defaultdict(set)
+        for group in alike(queue, {attr.WAITING_FOR}):
+            self._note(group, _awaited(group[0]))
 
     def admitted(self, jobs: Sequence[Job], now: float) -> list[JobChange]:
         """Return new jobs, each waiting for its conditions, or held if one can never be met."""
@@ -64,7 +66,7 @@ class Dependencies:
                     own = earlier.for_index(clauses, same[0].id.proc)
                     left, never = _judged(own, earlier.verdict)
                     changes += [_informed(job, left, never, now) for job in same]
-                    self._note(number, left)
+                    self._note(same, left)
             earlier.new[number] = [job for job, _ in changes]
             admitted += changes
         return admitted
@@ -76,7 +78,13 @@ class Dependencies:
         # A job that is removed for want of its parent may have children of its own.
         while news := {job.id.cluster for job, _ in changes if self._is_awaited(job)}:
             parents = {cluster: self._parent(cluster, latest.values(), now) for cluster in news}
-            children = set[int]().union(*(self._children[cluster] for cluster in news))
+            children = set[_Jobs]()
+            for job, _ in changes:
+                if job.id.cluster in news:
+                    children |= self._children[job.id.cluster].get(job.id.proc, set())
+            for cluster, parent in parents.items():
+                if parent.has_news(of_starts=cluster in self._watched):
+                    children |= self._children[cluster][None]
             changes = self._review(children, latest, _judge(parents, now), now)
             latest.update((job.id, job) for job, _ in changes)
             found += changes
@@ -84,10 +92,12 @@ class Dependencies:
 
     def due(self, now: float) -> list[JobChange]:
         """Return the changes to the jobs whose moment has come."""
-        come = {each for each in self._moments if each[0] <= now}
-        changes = self._review({cluster for _, cluster in come}, {}, _judge({}, now), now)
-        if not changes:  # Until then, the store may have refused them.
-            self._moments -= come
+        come = [moment for moment in self._moments if moment <= now]
+        waiting = set[_Jobs]().union(*(self._moments[moment] for moment in come))
+        changes = self._review(waiting, {}, _judge({}, now), now)
+        # While there are changes, the store may yet refuse them.
+        for moment in come if not changes else ():
+            del self._moments[moment]
         return changes
 
     def forget(self, left: Sequence[JobId]) -> None:
@@ -97,12 +107,15 @@ class Dependencies:
                 del self._children[cluster]
                 self._watched.discard(cluster)
 
-    def _note(self, child: int, clauses: Iterable[Clause]) -> None:
+    def _note(self, alike_jobs: Sequence[Job], clauses: Iterable[Clause]) -> None:
+        cluster, proc = alike_jobs[0].id
+        child = cluster, proc if len(alike_jobs) == 1 else None
         for condition in (condition for clause in clauses for condition in clause):
             if condition.kind is Kind.MOMENT:
-                self._moments.add((condition.number, child))
+                self._moments[condition.number].add(child)
             else:
-                self._children[condition.cluster].add(child)
+                children = self._children.setdefault(condition.cluster, defaultdict(set))
+                children[condition.proc].add(child)
             if condition.kind is Kind.START:
                 self._watched.add(condition.cluster)
 
@@ -117,9 +130,9 @@ class Dependencies:
         return Parent(self._queue.jobs_in(cluster), own, leaving, now)
 
     def _review(
-        self, clusters: Collection[int], latest: dict[JobId, Job], judge: _Judge, now: float
+        self, children: Collection[_Jobs], latest: dict[JobId, Job], judge: _Judge, now: float
     ) -> list[JobChange]:
-        """Return the changes to those jobs of these clusters whose conditions are not as before."""
+        """Return the changes to those of these jobs whose conditions are not as before."""
 
         @cache
         def judged(text: str) -> tuple[list[Clause], Never | None] | None:
@@ -128,13 +141,21 @@ class Dependencies:
             return (left, never) if tuple(left) != before else None
 
         changes = []
-        for cluster in sorted(clusters):
-            for queued in self._queue.jobs_in(cluster):
-                job = latest.get(queued.id, queued)
-                if not job.finished and (news := judged(job.own.get(_WAITING_FOR, ""))):
-                    changes.append(_informed(job, *news, now))
-                    self._note(cluster, news[0])
+        for queued in self._in_queue(children):
+            job = latest.get(queued.id, queued)
+            if not job.finished and (news := judged(job.own.get(_WAITING_FOR, ""))):
+                changes.append(_informed(job, *news, now))
+                for condition in (each for clause in news[0] for each in clause):
+                    if condition.kind is Kind.MOMENT:  # It may follow from a start.
+                        self._moments[condition.number].add(job.id)
         return changes
+
+    def _in_queue(self, named: Collection[_Jobs]) -> Iterator[Job]:
+        for cluster, proc in sorted(named, key=lambda jobs: (jobs[0], jobs[1] or 0)):
+            if proc is None:
+                yield from self._queue.jobs_in(cluster)
+            elif (cluster, None) not in named and (job := self._queue.get(JobId(cluster, proc))):
+                yield job
 
 
 class _Earlier:

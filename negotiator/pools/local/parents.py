@@ -32,6 +32,10 @@ class Parent:
         self._queued, self._changed, self._now = queued, changed, now
         self._all_left = len(queued) == leaving
 
+    def has_news(self, *, of_starts: bool) -> bool:
+        """Return whether a condition on the whole cluster can have been decided."""
+        return bool(self._all_left or self._first_failure or (of_starts and self._last_start))
+
     def verdict(self, condition: Condition) -> Verdict:
         """Return what is left of a condition on this cluster or on one of its jobs."""
         if condition.kind is Kind.START:

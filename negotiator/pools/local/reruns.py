@@ -58,15 +58,20 @@ class _Order:
     #: By old cluster, the new one and the jobs that it has.
     repeated: dict[int, tuple[int, set[int]]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    _known: dict[tuple[int, str, int | None], Texts] = field(default_factory=dict)
 
     def of(self, job: Job) -> Texts:
         """Return the `AfterJobs` of a job that runs again, if it has anything to wait for."""
-        clauses: list[Clause] = []
-        for clause in read_clauses(job.ad().string(AFTER_JOBS) or ""):
-            ways = [self._carried(condition, job) for condition in clause]
-            # An alternative that has been dropped must not let the job pass one that has not.
-            clauses += either(list(filter(None, ways))) if any(ways) else []
-        return {AFTER_JOBS: literal(write_clauses(clauses))} if clauses else {}
+        written = job.ad().string(AFTER_JOBS) or ""
+        key = job.id.cluster, written, job.id.proc if Kind.SAME_INDEX in written else None
+        if key not in self._known:
+            clauses: list[Clause] = []
+            for clause in read_clauses(written):
+                # An alternative that is dropped must not let the job pass one that is not.
+                ways = list(filter(None, (self._carried(condition, job) for condition in clause)))
+                clauses += either(ways) if ways else []
+            self._known[key] = {AFTER_JOBS: literal(write_clauses(clauses))} if clauses else {}
+        return self._known[key]
 
     def _carried(self, condition: Condition, child: Job) -> list[Clause]:
         """Return the condition on those of its jobs that run again or have not ended."""
@@ -78,16 +83,16 @@ class _Order:
             proc = child.id.proc if child.id.proc in old else None
             condition = Condition(Kind.SUCCESS, condition.cluster, proc)
         named = old.keys() | procs if condition.proc is None else {condition.proc}
-        others = [old[proc] for proc in sorted(named - procs) if proc in old]
-        carried = [condition._replace(cluster=number)] if named & procs else []
-        carried += [condition._replace(proc=job.id.proc) for job in others if not job.finished]
-        failed = [job for job in others if job.finished and failure(job)]
-        if condition.kind is Kind.SUCCESS and (
-            failed or not named <= old.keys() | procs or not named
-        ):
+        others = [old.get(proc) for proc in sorted(named - procs)] if named else [None]
+        if condition.kind is Kind.SUCCESS and not all(map(_may_succeed, others)):
             self.warnings.append(
-                f"the rerun of cluster {child.id.cluster} does not wait for job "
-                f"{failed[0].id if failed else condition.parent}, which is not known to have "
-                "succeeded; rerun them together to keep their order"
+                f"the rerun of cluster {child.id.cluster} does not wait for all of job "
+                f"{condition.parent}, which is not known to have succeeded; rerun them together"
             )
+        carried = [condition._replace(cluster=number)] if named & procs else []
+        carried += [condition._replace(proc=it.id.proc) for it in others if it and not it.finished]
         return [(each,) for each in carried]
+
+
+def _may_succeed(job: Job | None) -> bool:
+    return job is not None and not (job.finished and failure(job))

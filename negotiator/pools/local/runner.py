@@ -97,7 +97,7 @@ class Runner:
             node_file = self._create(name, "nodes", nodes.encode(), files)
             os.fchmod(node_file, 0o644)
             if script is not None:
-                os.fchown(self._create(name, "script", os.fsencode(script), files), launch.uid, -1)
+                self._copy_script(name, script, launch.uid)
             record = self._create(name, "record", record_of(launch), files)
             os.mkfifo(self._path(name, "orders"), 0o600)
             # Linux allows O_RDWR on a pipe. With it the supervisor sees no end of file if we die.
@@ -209,6 +209,13 @@ class Runner:
         while content:
             content = content[os.write(file, content) :]
         return file
+
+    def _copy_script(self, name: str, text: str, owner: int) -> None:
+        """Write a script's copy, which can be run only once it is closed, as by `exec "$0"`."""
+        with ExitStack() as files:
+            copy = self._create(name, "script", os.fsencode(text), files)
+            os.fchmod(copy, 0o700)
+            os.fchown(copy, owner, -1)
 
     def _open(self, name: str, files: ExitStack) -> _Watched:
         """Open a run's files to watch them. This fails with ENXIO if the pipe has no reader."""

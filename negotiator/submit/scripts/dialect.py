@@ -31,6 +31,8 @@ class Directive:
     takes_value: bool | None = True
     #: Why it has no effect, if its user should be told.
     caveat: str | None = None
+    #: Whether an empty value, as a template leaves it, says nothing.
+    may_be_empty: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +63,11 @@ def reads(reader: Callable[[str], Fields], *, takes_value: bool | None = True) -
     return Directive(lambda value: reader(value.text), takes_value)
 
 
+def optional(directive: Directive) -> Directive:
+    """Return a directive like this one, which says nothing if its value is empty."""
+    return Directive(lambda value: directive.read(value) if value.text else {}, may_be_empty=True)
+
+
 def switch(**fields: object) -> Directive:
     """Return a directive that takes no value, and sets these fields."""
     return Directive(lambda value: dict(fields), takes_value=False)
@@ -68,7 +75,7 @@ def switch(**fields: object) -> Directive:
 
 def ignored(caveat: str | None = None, *, takes_value: bool | None = True) -> Directive:
     """Return a directive that is accepted and sets nothing. A `caveat` becomes a warning."""
-    return Directive(lambda value: {}, takes_value, caveat)
+    return Directive(lambda value: {}, takes_value, caveat, may_be_empty=True)
 
 
 def refused(cause: str) -> Directive:

@@ -91,6 +91,8 @@ def _take_option(words: deque[str], known: dict[str, Directive], getopt: bool) -
         if not words:
             raise NegotiatorError("it needs a value")
         value = words.popleft()
+    if takes_value and not (value or known[name].may_be_empty):
+        raise NegotiatorError("it needs a value")
     return name, value
 
 

@@ -140,9 +140,9 @@ PBS = Dialect(
         "-j": sets("join", lambda text: values.choice(text, "oe", "eo", "n")),
         "-v": sets("variables", lambda text: environment_list(text)[1]),
         "-V -z": switch(),
-        "-k": ignored(),
         # What changes nothing here.
         "-m -M": ignored(NO_MAIL),
+        "-k": ignored("output is always written straight to its file"),
         "-c": ignored("this pool takes no checkpoints"),
         "-R": ignored("the job's output is kept"),
         # What would change the result.

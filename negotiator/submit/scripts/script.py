@@ -65,34 +65,39 @@ def has_directives(text: str) -> bool:
     return text.startswith("#") and bool(_DIRECTIVE.search(text))
 
 
-def read_script(text: str, source: str) -> Script:
+def read_script(text: str, source: str, wanted: str | None = None) -> Script:
     """Return what a script says of itself.
 
-    Like the schedulers themselves, this reads only the directives above the first command.
+    Like the schedulers themselves, this reads only the directives above the first command. A script
+    may have those of several schedulers only if one of them is `wanted`.
     """
     command = _COMMAND.search(text)
     end = command.start() if command else len(text)
-    directives = None
+    directives, warnings = None, []
+    present = {found[1] for found in _DIRECTIVE.finditer(text, 0, end)}
+    passed_over = present - {wanted} if wanted in present else set()
+    warnings += [f"{source}: its #{name} lines have no effect" for name in sorted(passed_over)]
     for number, line in enumerate(text[:end].split("\n"), 1):
-        if found := _DIRECTIVE.match(line):
-            location = Location(source, number)
+        if (found := _DIRECTIVE.match(line)) and found[1] not in passed_over:
             directives = directives or Directives(_DIALECTS[found[1]], source)
-            if directives.dialect.name != found[1]:
-                cause = (
-                    f"a script cannot have both #{directives.dialect.name} and #{found[1]} lines"
-                )
-                raise NegotiatorError(cause, location)
-            if rest := directives.read(_words(found[2], location), number):
-                cause = f"expected an option, which begins with '-' and not {rest[0][:1]!a}"
-                cause = "expected the name of an option" if rest[0].startswith("-") else cause
-                raise NegotiatorError(f"#{found[1]} {rest[0]}: {cause}", location)
-    warnings = []
+            _read_line(found[1], found[2], number, directives)
     if late := _DIRECTIVE.search(text, end):
         place = Location(source, text.count("\n", 0, late.start()) + 1)
         warnings.append(f"{place}: #{late[1]} lines below the first command have no effect")
         directives = directives or Directives(_DIALECTS[late[1]], source)
     shebang = text[2:].partition("\n")[0].strip() if text.startswith("#!") else ""
     return Script(tuple(shebang.split(maxsplit=1)), directives, tuple(warnings))
+
+
+def _read_line(dialect: str, text: str, number: int, directives: Directives) -> None:
+    location = Location(directives.source, number)
+    if directives.dialect.name != dialect:
+        cause = f"a script cannot have both #{directives.dialect.name} and #{dialect} lines"
+        raise NegotiatorError(cause, location)
+    if rest := directives.read(_words(text, location), number):
+        cause = f"expected an option, which begins with '-' and not {rest[0][:1]!a}"
+        cause = "expected the name of an option" if rest[0].startswith("-") else cause
+        raise NegotiatorError(f"#{dialect} {rest[0]}: {cause}", location)
 
 
 def _words(text: str, location: Location) -> list[str]:

@@ -24,6 +24,7 @@ from negotiator.submit.scripts.dialect import (
     add,
     environment_list,
     ignored,
+    optional,
     reads,
     refused,
     sets,
@@ -152,8 +153,8 @@ SLURM = Dialect(
     {
         # Who it is.
         "-J --job-name": sets("name"),
-        "-p --partition": sets("queue"),
-        "-A --account": sets("group"),
+        "-p --partition": optional(sets("queue")),
+        "-A --account": optional(sets("group")),
         "--wckey": sets("project"),
         "--comment": ignored(),
         # What it needs.
@@ -177,14 +178,14 @@ SLURM = Dialect(
         "--gres": reads(read_gres),
         "-L --licenses": sets("licences", _licences),
         "--exclusive": reads(_exclusive, takes_value=None),
-        "-C --constraint": sets("constraint", lambda text: text and read_constraint(text)),
+        "-C --constraint": optional(sets("constraint", read_constraint)),
         "-w --nodelist": sets("hosts", read_hosts),
-        "-x --exclude": sets("excluded_hosts", read_hosts),
+        "-x --exclude": optional(sets("excluded_hosts", read_hosts)),
         # When it runs.
         "-t --time": sets("time_limit", _time),
         "--signal": sets("warning", _signal),
         "-a --array": sets("array", read_array),
-        "-d --dependency": sets("after", lambda text: read_dependency(text) if text else ()),
+        "-d --dependency": optional(sets("after", read_dependency)),
         "--kill-on-invalid-dep": sets(
             "remove_if_orphaned", lambda text: values.choice(text, "yes", "no") == "yes"
         ),

@@ -58,7 +58,9 @@ def amounts(asked: Fields, flags: JobOptions, context: SubmitContext) -> Fields:
     variables = {_VARIABLES[name]: n for name, n in said.items() if name in _VARIABLES and n}
     if tasks:
         variables |= {"SLURM_NTASKS": tasks, "SLURM_NPROCS": tasks}
-    variables["SLURM_TASKS_PER_NODE"] = tasks or max(1, cpus // said.get("cpus_per_task", cpus))
+    # Where nothing says how many tasks there are, `mpirun` learns from this how many fit.
+    room = (node.get("Cpus", cpus) if exclusive else cpus) // said.get("cpus_per_task", 1)
+    variables["SLURM_TASKS_PER_NODE"] = tasks or max(1, room)
     return {
         "cpus": cpus if tasks or cpus > 1 or "cpus_per_task" in said else None,
         "gpus": gpus or None,

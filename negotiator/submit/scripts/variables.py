@@ -31,8 +31,8 @@ class _Facts(NamedTuple):
     host: str
 
 
-def environment_of(job: ClassAd, gpus: Sequence[str] = ()) -> dict[str, str]:
-    """Return the job's variables, with those that tell it which job it is."""
+def environment_of(job: ClassAd, cpus: int = 0, gpus: Sequence[str] = ()) -> dict[str, str]:
+    """Return the job's variables, with those that tell it which job it is and what it has."""
     number = JobId(*(int(job.number(name) or 0) for name in ("clusterid", "procid")))
     index = job.number(ARRAY_INDEX)
     variables: _Variables = {
@@ -47,7 +47,7 @@ def environment_of(job: ClassAd, gpus: Sequence[str] = ()) -> dict[str, str]:
             name=job.string("jobbatchname"),
             folder=job.string("submitdir") or job.string("iwd"),
             queue=job.string("queue"),
-            cpus=int(job.number("cpusprovisioned") or job.number("requestcpus") or 1),
+            cpus=cpus or int(job.number("requestcpus") or 1),
             gpus=gpus,
             host=socket.gethostname().partition(".")[0],
         )

@@ -1,0 +1,122 @@
+"""What the scripts of other schedulers do in a running pool."""
+
+import resource
+import sys
+
+import pytest
+
+from negotiator.model.jobs import JobStatus
+from tests.support.local_pools import eventually
+
+GATE = "while [ ! -e go ]; do sleep 0.02; done"
+
+
+def submit(pool, lines, *flags, status=0):
+    (pool.folder / "job.sh").write_text(f"#!/bin/bash\n{lines}\n")
+    return pool.run("submit", "--parsable", *flags, "job.sh", status=status).stdout.strip()
+
+
+def test_a_script_runs_as_it_was_when_it_was_submitted(pool):
+    pool.start()
+    submit(pool, '#SBATCH -H\n[ "$1" ] || exec "$0" again\necho $1 >> ran')
+    submit(pool, "printf 'a\rb' | wc -l >> ran", "--after", 1)
+    (pool.folder / "tools").mkdir()
+    (pool.folder / "tools/helper.py").write_text("word = 'beside'")
+    program = f"#!{sys.executable}\nimport helper\nprint(helper.word, file=open('ran', 'a'))"
+    (pool.folder / "tools/main.py").write_text(program)
+    pool.run("submit", "--after", 2, "tools/main.py")
+    (pool.folder / "tools/main.py").unlink()
+    submit(pool, 'echo "$0" >> ran', "--after", 3)
+    pool.run("release", 1)
+    assert pool.lines("ran", 4) == ["again", "0", "beside", str(pool.folder / "job.sh")]
+
+
+@pytest.mark.parametrize("directive", ["SBATCH -a 3-7%2", "BSUB -J a[3-7]%2 -n 2"])
+def test_an_array_keeps_to_its_cap_and_a_task_has_one_number(pool, directive):
+    pool.start("NUM_CPUS = 16")
+    submit(pool, f"#{directive}\necho task $NEGOTIATOR_JOB_INDEX; {GATE}")
+    pool.run("reschedule")
+    assert pool.running() == ["1.3", "1.4"]
+    assert "array_1.at_most_2" in pool.run("why", "1_5").stdout
+    pool.lines("negotiator-1.4.out")
+    assert pool.run("logs", "1_4").stdout == "task 4\n"
+    pool.run("rm", "1[4]")
+    eventually(lambda: pool.running() == ["1.3", "1.5"])
+    (pool.folder / "go").touch()
+    pool.finish()
+    (pool.folder / "go").unlink()
+    pool.run("rerun", 1)
+    pool.run("reschedule")
+    assert pool.running() == ["2.3", "2.4"]
+    assert pool.job("2.3")["ConcurrencyLimits"] == "array_2.at_most_2"
+
+
+def test_a_job_inherits_nothing_of_the_job_that_submitted_it(pool):
+    pool.start("NUM_CPUS = 4")
+    shown = "$OMP_NUM_THREADS $MKL_NUM_THREADS ${SLURM_ARRAY_TASK_ID-none} $(ls -d $TMPDIR)"
+    (pool.folder / "child.sh").write_text(f"#!/bin/sh\n#SBATCH -n 3 -o child\necho {shown}\n")
+    nested = f"MKL_NUM_THREADS=2 {sys.executable} -m negotiator submit --after 1 child.sh"
+    submit(pool, f"#PBS -J 7-7\nSLURM_ARRAY_TASK_ID=7 {nested}")
+    *counts, temporary = pool.lines("child")[0].split()
+    assert counts == ["3", "2", "none"]
+    assert temporary
+
+
+def test_a_job_has_the_limits_umask_and_node_file_that_its_scheduler_would_give_it(pool):
+    pool.start("NUM_CPUS = 4")
+    before = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (777, before[1]))
+    try:
+        submit(pool, "#SBATCH -o slurm\nulimit -n")
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, before)
+    asked = "-joe -o pbs -W umask=027 -l select=1:ncpus=4:mpiprocs=2,cput=90"
+    submit(pool, f"#PBS {asked}\necho $(ulimit -t) $(umask) $(wc -l < $PBS_NODEFILE)")
+    assert (pool.lines("slurm"), pool.lines("pbs")) == (["777"], ["90 0027 2"])
+
+
+def test_lsf_appends_to_one_stream_and_writes_over_the_other(pool):
+    pool.start()
+    for _ in range(2):
+        submit(pool, "#BSUB -o out -eo err -K\necho out; echo err >&2")
+    assert (pool.lines("out"), pool.lines("err")) == (["out", "out"], ["err"])
+
+
+def test_the_warning_signal_reaches_the_shell_or_else_the_steps(pool):
+    pool.start("NUM_CPUS = 2")
+    step = "trap 'echo step $SLURM_JOB_NAME >> told; exit' USR1; while :; do sleep 0.05; done"
+    body = "trap 'echo shell $SLURM_JOB_NAME >> told; exit' USR1\nSLURM_STEP_ID=0 sh step &\nwait"
+    (pool.folder / "step").write_text(step)
+    submit(pool, f"#SBATCH -J one -t 0:04 --signal=B:USR1@2\n{body}")
+    submit(pool, f"#SBATCH -J two -t 0:04 --signal=USR1@2\n{body}")
+    pool.finish()
+    assert sorted(pool.lines("told")) == ["shell one", "step two"]
+
+
+def test_an_exclusive_job_waits_for_the_whole_machine_and_gets_it(pool):
+    pool.start("NUM_CPUS = 4\nMACHINE_RESOURCE_GPUs = 2\nFast = true\nSTARTD_ATTRS = Fast")
+    submit(pool, GATE)
+    pool.reaches("1.0", JobStatus.RUNNING)
+    shown = "echo $SLURM_CPUS_ON_NODE $SLURM_GPUS_ON_NODE"
+    submit(pool, f"#SBATCH --exclusive --mem=0 -C fast -o all\n{shown}")
+    pool.run("reschedule")
+    assert pool.running() == ["1.0"]
+    (pool.folder / "go").touch()
+    assert pool.lines("all") == ["4 2"]
+    submit(pool, "#BSUB -x -n 2 -o lsf\necho $LSB_DJOB_NUMPROC $(wc -w <<< $LSB_HOSTS)")
+    assert (pool.lines("lsf"), pool.job("3")["CpusProvisioned"]) == (["2 2"], 4)
+
+
+def test_a_job_that_may_not_be_requeued_is_removed_if_it_is_preempted(pool):
+    pool.start("NUM_CPUS = 1\nRANK = TARGET.JobPrio")
+    submit(pool, f"#SBATCH --no-requeue -o ran\necho once; {GATE}")
+    pool.lines("ran")
+    submit(pool, "true", "--priority", 5)
+    assert "may not be requeued" in pool.reaches("1.0", JobStatus.REMOVED)["RemoveReason"]
+
+
+def test_wait_exits_with_the_highest_code_of_the_tasks(pool):
+    pool.start()
+    assert submit(pool, "exit $SLURM_ARRAY_TASK_ID", "--array", "0,3,2", "--wait", status=3) == "1"
+    submit(pool, "#SBATCH --wait\nkill -9 $$", status=1)
+    pool.run("submit", "--wait", "--wrap", "true")
