@@ -193,7 +193,8 @@ class Demand:
 
         def enough(request: MatchRequest) -> bool:
             places = 0.0
-            for offer in self._slots_left.search(request).best_first(lambda c: not c.preemption):
+            offers = self._slots_left.search(request).in_any_order()
+            for offer in (offer for offer in offers if not offer.cost.preemption):
                 fits = times(room_on(nodes.locate(offer.slot)), amounts_of(offer.as_grant())) // 1
                 if (places := places + (fits if offer.portion else min(1, fits))) >= jobs:
                     return True
@@ -211,7 +212,7 @@ class Demand:
         """Return whether so many slots would take a job of one part now."""
 
         def enough(request: MatchRequest) -> bool:
-            offers = self._slots_left.search(request).best_first(lambda _: True)
+            offers = self._slots_left.search(request).in_any_order()
             return len(list(islice(offers, ceil(count)))) >= count
 
         return self._has_room(submitter, pending, ("slots", count), enough)

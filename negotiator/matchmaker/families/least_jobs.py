@@ -7,7 +7,7 @@ from operator import ge
 from typing import NamedTuple
 
 from negotiator.matchmaker.families.proofs import Member
-from negotiator.matchmaker.families.rejected_sizes import Failure, RejectedSizes, extent
+from negotiator.matchmaker.families.rejected_sizes import RejectedSizes, extent
 from negotiator.matchmaker.inputs import CycleInputs
 from negotiator.matchmaker.matching.checks import MatchChecks
 from negotiator.matchmaker.matching.negotiator_attributes import NegotiatorAttributes
@@ -83,18 +83,12 @@ class LeastJobs:
         self, submitter: SubmitterState, pending: PendingRequest, limit: SubmitterLimit
     ) -> bool:
         """Return True if a job would find no slot, and leave no new mark on the cycle."""
-        rejected, limits = self._rejected, pending.concurrency_limits or ""
+        rejected = self._rejected
 
         def fails(request: MatchRequest) -> bool:
-            costs = set()
-            for offer in self._state.slots_left.search(request).best_first(lambda _: True):
-                if not rejected.is_open(submitter, limit, offer.cost):
-                    return False
-                if self._checks.admit_grants(submitter, pending, [offer.as_grant()], limits):
-                    return False
-                costs.add(offer.cost)
-            rejected.note(submitter, pending, limit, Failure(request, costs, False, bool(costs)))
-            return True
+            if failure := rejected.try_out(submitter, pending, limit, request):
+                rejected.note(submitter, pending, limit, failure)
+            return failure is not None
 
         if pending.fault or rejected.covers(submitter, pending, limit):
             return not pending.fault

@@ -65,13 +65,9 @@ class RejectedSizes:
             return False
         own, rejected = extent(member, pending), self._rejected.get
         for least, costs in rejected((member.family, membership.audience(submitter)), ()):
-            if all(map(ge, own, least)) and all(self.is_open(submitter, limit, c) for c in costs):
+            if all(map(ge, own, least)) and all(self._is_open(submitter, limit, c) for c in costs):
                 return True
         return any(all(map(ge, own, least)) for least, _ in rejected((member.family, limit), ()))
-
-    def is_open(self, submitter: SubmitterState, limit: SubmitterLimit, cost: MatchCost) -> bool:
-        """Return whether a turn would take a free slot at this cost."""
-        return limit.affords(cost) and self._checks.would_admit_cost(submitter, cost)
 
     def note(
         self,
@@ -80,7 +76,7 @@ class RejectedSizes:
         limit: SubmitterLimit,
         failure: Failure,
     ) -> None:
-        """Remember a failure. If no slot made an offer, see whether one would to the smallest."""
+        """Remember a failure. See too whether the least job of the family would fail."""
         checks, (request, costs, by_cost, by_checks) = self._checks, failure
         if limit.is_reached or not self.membership or (by_checks and not checks.refuse_larger_jobs):
             return
@@ -90,23 +86,50 @@ class RejectedSizes:
             self._no_takers.note(submitter, pending, request)
         if (member := self.membership.of(pending)) is None:
             return
-        rejected = _Rejected(extent(member, pending) if by_checks else (*member.sizes, 0), costs)
         is_own = by_cost or (by_checks and checks.tell_submitters_apart)
         audience = limit if is_own else self.membership.audience(submitter)
-        known = self._rejected[member.family, audience]
-        if not costs and all(each.costs for each in known):
-            self._try_least(request, member, audience)
-        known.append(rejected)
+        self._add(member, pending, audience, failure)
+        key = member.family, audience, by_checks and pending.time_limit
+        if by_cost or key in self._tried:
+            return
+        self._tried.add(key)
+        job, least = self.membership.families.least_like(request.ad, member)
+        if least and least != member:
+            failed = self.try_out(submitter, pending, limit, request.with_ad(job))
+            if failed and (is_own or not (failed.by_checks and checks.tell_submitters_apart)):
+                self._add(least, pending, audience, failed)
+
+    def try_out(
+        self,
+        submitter: SubmitterState,
+        pending: PendingRequest,
+        limit: SubmitterLimit,
+        request: MatchRequest,
+    ) -> Failure | None:
+        """Return how a search would fail, if it would and would leave no mark. Change nothing."""
+        checks, costs, limits = self._checks, set(), pending.concurrency_limits or ""
+        for offer in self._state.slots_left.search(request).in_any_order():
+            if not (checks.refuse_larger_jobs and self._is_open(submitter, limit, offer.cost)):
+                return None
+            if checks.admit_grants(submitter, pending, [offer.as_grant()], limits):
+                return None
+            costs.add(offer.cost)
+        return Failure(request, costs, by_cost=False, by_checks=bool(costs))
+
+    def _is_open(self, submitter: SubmitterState, limit: SubmitterLimit, cost: MatchCost) -> bool:
+        """Return whether a turn would take a free slot at this cost."""
+        return limit.affords(cost) and self._checks.would_admit_cost(submitter, cost)
+
+    def _add(
+        self, member: Member, pending: PendingRequest, audience: Hashable, failure: Failure
+    ) -> None:
+        least = extent(member, pending) if failure.by_checks else (*member.sizes, 0)
+        self._rejected[member.family, audience].append(_Rejected(least, failure.costs))
 
     def _begin(self) -> None:
         self._changes = self._state.changes
         #: By family and by whom they count for.
         self._rejected: defaultdict[Hashable, list[_Rejected]] = defaultdict(list)
         self._no_takers = NoTakers(self.membership, self._state.slots_left)
-
-    def _try_least(self, request: MatchRequest, member: Member, audience: Hashable) -> None:
-        job, least = self.membership.families.least_like(request.ad, member)
-        if least is None or least == member:
-            return
-        if not self._state.slots_left.search(request.with_ad(job)).costs():
-            self._rejected[least.family, audience].append(_Rejected((*least.sizes, 0), ()))
+        #: Where the least job of a family has been tried, and with which time limit.
+        self._tried: set[Hashable] = set()

@@ -53,6 +53,10 @@ class CachedCandidates(NamedTuple):
         """Return the position of every offer."""
         return list(compress(count(), map(self.offers.__contains__, self.classified.classes)))
 
+    def in_any_order(self) -> Iterator[Offer]:
+        """Yield every offer."""
+        return self.best_first(lambda _: True)
+
     def best_first(self, admit: Callable[[MatchCost], bool]) -> Iterator[Offer]:
         """Yield the admitted offers by rank, and of equal rank by position."""
         offers, (slots, classes, _, _) = self

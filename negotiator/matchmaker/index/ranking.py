@@ -88,12 +88,18 @@ class CandidateSet:
 
     def _any_passes(self, rows: Rows, group: int) -> bool:
         rows = rows[self.by_group.grouping.of_row[rows] == group]
+        return next(self._passing_in_batches(rows), None) is not None
+
+    def _passing_in_batches(self, rows: Rows) -> Iterator[int]:
         start, size = 0, FIRST_BATCH
         while start < len(rows):
-            if len(self.passing(rows[start : start + size])):
-                return True
+            yield from self.passing(rows[start : start + size]).tolist()
             start, size = start + size, size * _GROWTH
-        return False
+
+    def unranked(self) -> Iterator[Offer]:
+        """Yield the offers of the rows that pass, with 0 for each ranking key."""
+        for row in self._passing_in_batches(self.rows):
+            yield self.offer((0.0, 0.0, 0.0, 0.0, -row))
 
     def passes(self, row: int) -> bool:
         """Return whether the row passes every deferred filter."""

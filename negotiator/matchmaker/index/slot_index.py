@@ -28,6 +28,9 @@ class Candidates(Protocol):
     def positions(self) -> Collection[int]:
         """Return the position of every offer, without ranking them. No slot may have changed."""
 
+    def in_any_order(self) -> Iterator[Offer]:
+        """Yield every offer, perhaps without its rank. No slot may have changed."""
+
     def best_first(self, admit: Callable[[MatchCost], bool]) -> Iterator[Offer]:
         """Yield the offers whose cost `admit` accepts at the moment that their turn comes.
 

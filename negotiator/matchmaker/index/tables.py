@@ -8,6 +8,7 @@ the two are built again as one when that has grown.
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from heapq import merge
+from itertools import chain
 
 from negotiator.matchmaker.index.claimed_slots import ClaimedSlots
 from negotiator.matchmaker.index.free_slots import FallbackSlots, Found, FreeSlots, few_among
@@ -37,6 +38,10 @@ class TableCandidates:
         """Return the position of every offer."""
         of_sets = [position for each in self._sets for position in each.positions()]
         return of_sets + [offer.position for offer in self._offers]
+
+    def in_any_order(self) -> Iterator[Offer]:
+        """Yield every offer, and rank none."""
+        return chain(self._offers, *[each.unranked() for each in self._sets])
 
     def best_first(self, admit: Callable[[MatchCost], bool]) -> Iterator[Offer]:
         """Merge the tables' offers. Once a cost is refused, all to come are asked about at once."""

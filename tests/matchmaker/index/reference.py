@@ -16,6 +16,9 @@ class PlainCandidates:
     def positions(self):
         return [offer.position for offer in self.offers]
 
+    def in_any_order(self):
+        return iter(self.offers)
+
     def best_first(self, admit):
         return (offer for offer in self.offers if admit(offer.cost))
 

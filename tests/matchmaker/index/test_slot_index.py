@@ -53,6 +53,8 @@ def compare_search(draw, indexes, request, usage):
     if draw.chance(0.5):
         assert set(found[0].costs()) == set(found[1].costs())
         assert sorted(found[0].positions()) == sorted(found[1].positions())
+        unranked = [sorted(offer[1:] for offer in each.in_any_order()) for each in found]
+        assert unranked[0] == unranked[1]
     asked = [set(), set()]
 
     def admits(log):
