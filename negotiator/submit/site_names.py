@@ -20,7 +20,7 @@ from negotiator.submit.options import JobOptions
 from negotiator.submit.resources import queue_named
 from negotiator.submit.submission import literal
 
-_FEATURE = re.compile(r"([\w.:+=/-]+)(?:\*1\b)?", re.ASCII)
+_FEATURE = re.compile(r"([\w.:+=/@-]+)(?:\*1\b)?", re.ASCII)
 _OPERATORS = str.maketrans({"&": " && ", ",": " && ", "|": " || ", "[": "(", "]": ")"})
 
 

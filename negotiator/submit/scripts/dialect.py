@@ -19,6 +19,7 @@ Fields = dict[str, Any]
 WARNINGS = "warnings"
 
 NO_MAIL = "this pool sends no mail"
+NOT_HERE = "this pool has no such setting"
 ONE_NODE = "a job has one node, since the pool is one machine"
 
 

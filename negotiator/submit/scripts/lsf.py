@@ -15,6 +15,7 @@ from negotiator.submit.options import JobOptions
 from negotiator.submit.process import absolute
 from negotiator.submit.scripts.dialect import (
     NO_MAIL,
+    NOT_HERE,
     ONE_NODE,
     WARNINGS,
     Dialect,
@@ -43,7 +44,6 @@ _GPU_HINTS = {
     "mps": (("yes", "no"), ("no",)),
     **dict.fromkeys(("aff", "block", "gpack", "nvlink", "glink"), (("yes", "no"), ("no",))),
 }
-_NOT_HERE = "this pool has no such setting"
 
 
 def _name(text: str) -> Fields:
@@ -144,10 +144,8 @@ def _finish(fields: Fields, flags: JobOptions, context: SubmitContext) -> Fields
     for stream in STREAMS.keys() & fields.keys():
         name = f"{'%j.%a' if array else '%j'}.{stream[:3]}"
         fields[stream] = in_folder(_file(fields[stream]), name, folder)
-        if not fields.get(f"append_{stream}"):  # Then it is as for any job: a later run appends.
-            fields.pop(f"append_{stream}", None)
-    if "append_error" not in fields and "error" in fields and fields.get("append_output"):
-        fields["append_error"] = False
+    # With -oo it is as for any job: the first run writes over the file, and a later one appends.
+    fields["append_output"] = fields.get("append_output") or None
     return fields
 
 
@@ -205,7 +203,7 @@ LSF = Dialect(
         "-B -N -Ne": ignored(NO_MAIL, takes_value=False),
         "-We": ignored("only the time limit counts"),
         "-g -sla -U -app -Lp": ignored("this pool has groups and queues instead"),
-        "-a -alloc_flags -ext -extsched -network -freq -v": ignored(_NOT_HERE),
+        "-a -alloc_flags -ext -extsched -network -freq -v": ignored(NOT_HERE),
         # What would change the result.
         "-I -Is -Ip -XF": refused("use `negotiator run` for a job at your terminal"),
         "-E -Ep": refused("put the command in the script"),

@@ -66,6 +66,8 @@ def _attributes(text: str) -> Fields:
                 fields["wait"] = values.choice(value, "true", "false") == "true"
             case "max_run_subjobs":
                 fields["cap"] = positive_number(value)
+            case "x" if value.strip('"').lower() == "naccesspolicy:singlejob":  # Moab's.
+                fields["exclusive"] = True
             case "mail_users" | "mail_points":
                 add(fields, {WARNINGS: (f"{name} has no effect: {NO_MAIL}",)})
             case _:

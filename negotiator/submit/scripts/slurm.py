@@ -5,6 +5,7 @@ import socket
 from dataclasses import replace
 
 from negotiator.errors import NegotiatorError
+from negotiator.resreq import Written
 from negotiator.submit import options, rlimits, values
 from negotiator.submit.arrays import Array, read_array
 from negotiator.submit.conditions import read_dependency
@@ -16,6 +17,7 @@ from negotiator.submit.options import JobOptions, positive_number
 from negotiator.submit.process import absolute
 from negotiator.submit.scripts.dialect import (
     NO_MAIL,
+    NOT_HERE,
     ONE_NODE,
     WARNINGS,
     Dialect,
@@ -44,7 +46,6 @@ _OF_THE_COMMAND = ("wrap", "parsable", "quiet")
 
 _BINDING = "the pool chooses a job's cores and GPUs"
 _ONE_MACHINE = "the pool is one machine"
-_NOT_HERE = "this pool has no such setting"
 
 
 def _nodes(text: str) -> int:
@@ -96,6 +97,12 @@ def _propagate(text: str) -> Fields:
 
 def _nice(text: str) -> Fields:
     return {"priority": -values.integer(text) if text else -_DEFAULT_NICE}
+
+
+def _wrap(command: Written) -> Fields:
+    if command.line:
+        raise NegotiatorError("it stands for a script, so it cannot be in one")
+    return {"wrap": command.text}
 
 
 def _hint(field: str) -> Directive:
@@ -179,7 +186,7 @@ SLURM = Dialect(
         "-L --licenses": sets("licences", _licences),
         "--exclusive": reads(_exclusive, takes_value=None),
         "-C --constraint": optional(sets("constraint", read_constraint)),
-        "-w --nodelist": sets("hosts", read_hosts),
+        "-w --nodelist": optional(sets("hosts", read_hosts)),
         "-x --exclude": optional(sets("excluded_hosts", read_hosts)),
         # When it runs.
         "-t --time": sets("time_limit", _time),
@@ -208,7 +215,7 @@ SLURM = Dialect(
         "--get-user-env": ignored(takes_value=None),
         "--propagate": reads(_propagate, takes_value=None),
         # The command.
-        "--wrap": sets("wrap"),
+        "--wrap": Directive(_wrap),
         "-W --wait": switch(wait=True),
         "--parsable": switch(parsable=True),
         "-Q --quiet": switch(quiet=True),
@@ -226,7 +233,7 @@ SLURM = Dialect(
         "--sockets-per-node -B --extra-node-info -S --core-spec --thread-spec": ignored(_BINDING),
         "--cpu-bind --cpu_bind --mem-bind --mem_bind --gpu-bind --gres-flags": ignored(_BINDING),
         "-O --overcommit": ignored("each task gets its cores", takes_value=False),
-        "--cpu-freq --gpu-freq --power --profile --acctg-freq --mcs-label": ignored(_NOT_HERE),
+        "--cpu-freq --gpu-freq --power --profile --acctg-freq --mcs-label": ignored(NOT_HERE),
         # What would change the result.
         "--container --container-image --image": refused("start the container from the script"),
         "-F --nodefile": refused(ONE_NODE),

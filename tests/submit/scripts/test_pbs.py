@@ -3,6 +3,7 @@ import re
 import pytest
 
 from negotiator.errors import NegotiatorError
+from negotiator.model.layouts import layouts_of
 from negotiator.submit.command_line import from_script
 from negotiator.submit.options import JobOptions
 from negotiator.submit.scripts import script
@@ -40,6 +41,12 @@ def test_a_task_has_its_own_id_and_the_threads_that_it_asked_for(tmp_path):
         "4",
         "/usr/bin:/bin",
     ]
+
+
+@pytest.mark.parametrize("line", ["-n", "-W x=NACCESSPOLICY:SINGLEJOB", "-l place=excl"])
+def test_each_way_to_ask_for_a_whole_node_is_exclusive(line, tmp_path):
+    [job], _ = scripted(f"#PBS {line}", tmp_path)
+    assert layouts_of(job)[0].exclusive
 
 
 @pytest.mark.parametrize(

@@ -190,6 +190,7 @@ def test_what_means_nothing_in_this_pool_draws_a_warning(options, warning, tmp_p
         ("--signal=USR9@1", "expected a signal"),
         ("-Dabsent", "there is no such folder"),
         ("--output=", "it needs a value"),
+        ("--wrap=true", "cannot be in one"),
         ("--hold=yes", "it takes no value"),
     ],
 )
