@@ -19,6 +19,11 @@ def array_limit(cluster: int | str, cap: int | str) -> str:
     return f"array_{cluster}.at_most_{cap}"
 
 
+def array_cap(limits: str) -> int | None:
+    """Return how many tasks of an array a list of limits lets run at once, if it says."""
+    return int(found[2]) if (found := _ARRAY_LIMIT.search(limits)) else None
+
+
 def array_limit_for(limits: str, cluster: int) -> str:
     """Return a list of limits in which that of an array is this cluster's."""
     return _ARRAY_LIMIT.sub(lambda limit: array_limit(cluster, limit[2]), limits)

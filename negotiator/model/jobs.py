@@ -12,6 +12,8 @@ from negotiator.model.tally import Tally
 
 #: The group of the jobs that yield to all others.
 NICE_GROUP = "nice-user"
+#: What other schedulers' variables and commands call the queue of a job that is in none.
+NO_QUEUE = "default"
 #: True of a job that lives only as long as the client to which it is attached.
 ATTACHED = "AttachedToClient"
 

@@ -15,6 +15,8 @@ from negotiator.expr import ClassAd
 
 #: Of a task of an array: its index, which is also its `ProcId`.
 ARRAY_INDEX = "ArrayIndex"
+#: True of every task of an array, for a listing that does not want to fetch each one's index.
+IS_ARRAY = "IsArray"
 #: `SBATCH`, `BSUB` or `PBS`, for a script that was written for that scheduler.
 SCRIPT_DIALECT = "ScriptDialect"
 #: The text of a script, and the word among the arguments that stands for the file of its copy.

@@ -257,4 +257,4 @@ def _as_array(single: Cluster, options: JobOptions) -> Cluster:
     jobs = [
         {arguments.ARRAY_INDEX: str(index), **files(JobId(single.id, index))} for index in indexes
     ]
-    return Cluster(single.id, single.ad | jobs[0], jobs, indexes)
+    return Cluster(single.id, single.ad | {arguments.IS_ARRAY: "true"} | jobs[0], jobs, indexes)

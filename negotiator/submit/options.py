@@ -72,6 +72,7 @@ class JobOptions:
     group: str | None = None
     user: str | None = None
     project: str | None = None
+    comment: str | None = None
     name: str | None = None
     priority: int | None = None
     hold: bool | None = None
@@ -172,6 +173,7 @@ class JobOptions:
             RANKS: " ".join(map(str, self.ranks)) or None,
             OWN_UMASK: self.umask,
             APPEND_ERROR: self.append_error,
+            "Comment": self.comment,
             "MemoryLimit": self.memory_limit,
             rlimits.RESOURCE_LIMITS: rlimits.write_limits(dict(self.limits)) or None,
             **(self.warning.attributes() if self.warning else {}),

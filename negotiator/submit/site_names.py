@@ -12,6 +12,7 @@ from dataclasses import replace
 
 from negotiator.config.host_ranges import expand_hosts
 from negotiator.errors import NegotiatorError, did_you_mean
+from negotiator.model.jobs import NO_QUEUE
 from negotiator.policy.policy import Policy
 from negotiator.resreq import request_names
 from negotiator.resreq.names import ResourceType
@@ -59,7 +60,7 @@ def for_pool(options: JobOptions, policy: Policy) -> tuple[JobOptions, list[str]
 
 def _queue(written: str | None, policy: Policy, warnings: list[str]) -> str | None:
     """Return the first of a list of queues."""
-    if not written:
+    if not written or (written == NO_QUEUE and all(it.name != written for it in policy.queues)):
         return None
     if not policy.queues:
         warnings.append(f"the queue {written} has no effect: this pool declares no queues")

@@ -49,6 +49,11 @@ class Home:
         return self.folder / "execute"
 
     @property
+    def slurm_commands(self) -> Path:
+        """The folder of `srun` and Slurm's other commands, which scripts find on their PATH."""
+        return self.folder / "bin"
+
+    @property
     def is_shared(self) -> bool:
         """Whether this is the home of the machine's shared pool, under any name."""
         return os.path.realpath(self.folder) == os.path.realpath(SHARED_HOME)

@@ -118,6 +118,8 @@ def _finish(fields: Fields, flags: JobOptions, context: SubmitContext) -> Fields
     fields["limits"] = rlimits.present(fields.pop("propagate", rlimits.NAMES))
     if fields.get("warning") and not (fields.get("time_limit") or flags.time_limit):
         add(fields, {WARNINGS: ("--signal has no effect on a job with no time limit",)})
+    if fields.get("append_output"):  # The files of `srun` are opened in the same way.
+        add(fields, {"variables": (("SLURM_OPEN_MODE", "a"),)})
     if array := flags.array or fields.get("array"):
         add(fields, {"variables": _array_variables(array)})
     default = "slurm-%j_%a.out" if array else "slurm-%j.out"
@@ -163,7 +165,7 @@ SLURM = Dialect(
         "-p --partition": optional(sets("queue")),
         "-A --account": optional(sets("group")),
         "--wckey": sets("project"),
-        "--comment": ignored(),
+        "--comment": optional(sets("comment")),
         # What it needs.
         "-N --nodes": sets("nodes", _nodes),
         "-n --ntasks": sets("tasks", positive_number),

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from negotiator.expr import ClassAd
-from negotiator.model.jobs import JobId
+from negotiator.model.jobs import NO_QUEUE, JobId
 from negotiator.submit.arguments import ARRAY_INDEX, SCRIPT_DIALECT, declared_environment
 from negotiator.submit.job_ids import PBS_SERVER, task_number
 
@@ -70,7 +70,7 @@ def _slurm(job: _Facts) -> _Variables:
         "SLURM_JOB_NAME": job.name or "sbatch",
         "SLURM_JOB_USER": job.ad.string("owner"),
         "SLURM_JOB_ACCOUNT": job.ad.string("acctgroup"),
-        "SLURM_JOB_PARTITION": job.queue or _NO_QUEUE,
+        "SLURM_JOB_PARTITION": job.queue or NO_QUEUE,
         "SLURM_CLUSTER_NAME": "negotiator",
         "SLURM_SUBMIT_DIR": job.folder,
         "SLURM_JOB_NODELIST SLURM_NODELIST SLURMD_NODENAME SLURM_SUBMIT_HOST": job.host,
@@ -92,7 +92,7 @@ def _lsf(job: _Facts) -> _Variables:
         "LSB_JOBINDEX": job.task or 0,
         "LSB_BATCH_JID": _indexed(job.id.cluster, job.task),
         "LSB_JOBNAME": _indexed(name, job.task),
-        "LSB_QUEUE": job.queue or _NO_QUEUE,
+        "LSB_QUEUE": job.queue or NO_QUEUE,
         "LSB_PROJECT_NAME": job.ad.string("projectname"),
         "LS_SUBCWD": job.folder,
         "LS_EXECCWD": job.ad.string("iwd"),
@@ -110,7 +110,7 @@ def _pbs(job: _Facts) -> _Variables:
         "PBS_ARRAY_ID": None if job.task is None else f"{job.id.cluster}[].{PBS_SERVER}",
         "PBS_ARRAY_INDEX PBS_ARRAYID": job.task,
         "PBS_JOBNAME": job.name or "STDIN",
-        "PBS_QUEUE PBS_O_QUEUE": job.queue or _NO_QUEUE,
+        "PBS_QUEUE PBS_O_QUEUE": job.queue or NO_QUEUE,
         "PBS_ENVIRONMENT": "PBS_BATCH",
         "PBS_O_WORKDIR": job.folder,
         "PBS_O_HOST": job.host,
@@ -129,7 +129,6 @@ def _restarted(job: _Facts) -> bool:
     return bool(job.ad.number("numjobstarts", 0) > 1)
 
 
-_NO_QUEUE = "default"
 _DIALECTS: dict[str, Callable[[_Facts], _Variables]] = {
     "SBATCH": _slurm,
     "BSUB": _lsf,
