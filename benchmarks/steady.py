@@ -71,7 +71,7 @@ class Negotiator:
     def cycle(self, percent: float) -> Cycle:
         """Send a share of the ads again, and return the cost of the cycle that follows."""
         self._startds.churn(percent)
-        before = self._once_quiet()
+        before = self.once_quiet()
         address = (self._logs / ".negotiator_address").read_text().split()[0]
         with self._client.open(Address.parse(address), Code.RESCHEDULE) as channel:
             channel.send()
@@ -79,12 +79,20 @@ class Negotiator:
 
     def _finish_cycle(self, before: Sequence[float]) -> Cycle:
         wait_for("a cycle", lambda: len(self._logged_cycles()) > self._cycles, SETUP_TIMEOUT)
-        spent = [new - old for new, old in zip(self._once_quiet(), before, strict=True)]
-        matches = _MATCHED.findall(self._logged_cycles()[self._cycles])
-        self._cycles += 1
+        spent = [new - old for new, old in zip(self.once_quiet(), before, strict=True)]
+        return Cycle(spent[0], spent[1], spent[2], self.start_matched_jobs())
+
+    def start_matched_jobs(self) -> int:
+        """Have the slots claimed that were matched since the last call, and return their number."""
+        cycles = self._logged_cycles()
+        matches, self._cycles = _MATCHED.findall("".join(cycles[self._cycles :])), len(cycles)
         for submitter, slot in matches:
             self._startds.start(submitter, slot)
-        return Cycle(spent[0], spent[1], spent[2], len(matches))
+        return len(matches)
+
+    def cpu_seconds(self) -> list[float]:
+        """Return what the negotiator, the collector and the schedd have each spent so far."""
+        return list(map(_cpu_seconds, self._pids))
 
     def _logged_cycles(self) -> list[str]:
         if self.process.poll() is not None:
@@ -92,12 +100,12 @@ class Negotiator:
         log = self._logs / "NegotiatorLog"
         return log.read_text().split("Finished Negotiation Cycle")[:-1] if log.exists() else []
 
-    def _once_quiet(self) -> list[float]:
+    def once_quiet(self) -> list[float]:
         """Return the CPU seconds of each process, once none is spending more."""
         while True:
-            before = sum(map(_cpu_seconds, self._pids))
+            before = sum(self.cpu_seconds())
             time.sleep(1.2)  # Ours saves its ledger a second after a cycle.
-            if sum(spent := list(map(_cpu_seconds, self._pids))) - before < 0.004:
+            if sum(spent := self.cpu_seconds()) - before < 0.004:
                 return spent
 
 

@@ -19,9 +19,9 @@ from negotiator.htcondor.collector import Collector
 from negotiator.htcondor.wire.codes import Code
 from negotiator.htcondor.wire.lines import END_OF_AD
 
-#: The sender numbers its updates, and the collector counts them.
+#: The sender numbers its updates, and the collector counts them for each name and address.
 _COUNTS = ("UpdateSequenceNumber", "UpdatesTotal")
-_PROJECTION = ExprTree(quote(" ".join(("Name", "LastHeardFrom", *_COUNTS))))
+_PROJECTION = ExprTree(quote(" ".join(("Name", "MyAddress", "LastHeardFrom", *_COUNTS))))
 _COUNT = re.compile(f"(?:{'|'.join(_COUNTS)}) = [0-9]".encode())
 #: After the end of its length, a name of ASCII without quotes or escapes.
 _NAME = re.compile(rb'Name = "(?<=\0.Name = ")([ !#-&(-\[\]-~]+)"(?:\0|\Z)', re.DOTALL)

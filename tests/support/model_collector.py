@@ -15,6 +15,8 @@ class ModelCollector:
     def __init__(self, rng):
         self.client, self.before_query = Collector("model", self, None), lambda command: None
         self.now, self.counts_updates, self.tells_merges = 1000, True, True
+        #: HTCondor 23.9 keeps one ad of a name, whichever host has sent it.
+        self.keeps_namesakes = True
         #: The command of each query, and how many ads it was answered with.
         self.answered = []
         self._rng, self._started = rng, 0
@@ -32,6 +34,8 @@ class ModelCollector:
             ad["UpdatesTotal"] = self._totals[key] = self._totals.get(key, 0) + 1
         private = {"Name": key[0], "MyAddress": key[1], "ClaimIdList": " ".join(claim_ids)}
         place = self.ads[key][0] if key in self.ads else self._rng.random()
+        if not self.keeps_namesakes:
+            self.ads = {each: kept for each, kept in self.ads.items() if each[0] != key[0]}
         self.ads[key] = place, ad, ClassAd(private)
 
     def merge(self, key, **changes):

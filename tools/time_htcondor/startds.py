@@ -13,6 +13,7 @@ from tools.time_htcondor.loading import private_ad, slots_with_private_ads
 
 _OF_A_CLAIM = ("RemoteUser", "RemoteOwner", "AccountingGroup", "RemoteGroup", "JobId", "JobStart")
 _OF_A_PARENT = ("Child", "Partitionable", "NumDynamicSlots")
+_FREE = {"State": '"Unclaimed"', "Activity": '"Idle"'}
 _RESOURCES = ("Cpus", "Memory", "Disk", "GPUs")
 
 
@@ -42,6 +43,12 @@ class Startds:
         claim |= {"RemoteUser": user, "RemoteOwner": user, "AccountingGroup": json.dumps(submitter)}
         self._publish(ad | claim)
 
+    def add_static(self, name: str, start: str) -> None:
+        """Advertise one more free static slot, with this START."""
+        ad = next(ad for ad in self._ads.values() if ad["SlotType"] == '"Static"')
+        ad = {key: value for key, value in ad.items() if key not in _OF_A_CLAIM}
+        self._publish(ad | _FREE | {"Name": json.dumps(name), "Start": start})
+
     def churn(self, percent: float) -> None:
         """Send a share of the ads again: a tenth for jobs that end, and eight as heartbeats.
 
@@ -59,7 +66,7 @@ class Startds:
         ad = self._ads[name]
         if "DynamicSlot" not in ad:
             ad = {key: value for key, value in ad.items() if key not in _OF_A_CLAIM}
-            self._publish(ad | {"State": '"Unclaimed"', "Activity": '"Idle"'})
+            self._publish(ad | _FREE)
             return
         del self._ads[name], self._private_ads[name]
         query = {"MyType": '"Query"', "TargetType": '"Machine"'}

@@ -5,7 +5,7 @@ held room only if its time limit is up by the time that the room is needed.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from math import inf
 from typing import NamedTuple
@@ -60,6 +60,8 @@ class HeldRoom(Reservations):
     def __init__(self, inputs: CycleInputs, caps: Caps, nodes: Nodes, occupancy: Occupancy) -> None:
         super().__init__(caps, inputs.evaluator.now)
         self._inputs, self._nodes, self._occupancy = inputs, nodes, occupancy
+        #: By the key of a cap, how much of it the jobs take that are not worth waiting for.
+        self._endless_under: dict[Hashable, float] = {}
         self._clear()
 
     def _clear(self) -> None:
@@ -221,9 +223,9 @@ class HeldRoom(Reservations):
         taken, endless = partial(self._caps.taken_by, cap), self._occupancy.endless
         totals = self._inputs.claim_totals.get(charge.submitter.name)
         own = (taken(each) for each in (totals.live if totals else ()) if each.claim not in endless)
-        staying = sum([each for each in own if each >= cap.wanted]) + sum(
-            map(taken, endless.values())
-        )
+        if cap.key not in self._endless_under:
+            self._endless_under[cap.key] = sum(map(taken, endless.values()))
+        staying = sum([each for each in own if each >= cap.wanted]) + self._endless_under[cap.key]
         started = charge.pending.matched * cap.wanted
         return not cap._replace(used=staying + started).is_exceeded(self._kept_under(cap))
 

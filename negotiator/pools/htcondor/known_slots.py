@@ -28,21 +28,15 @@ class KnownSlots:
         """Those of which `is_bounded` is true."""
         self.with_stale_worklife: set[Slot] = set()
         self.shapes = Shapes(policy)
+        self._keys: dict[str, SlotKey] = {}
 
     def put(self, name: str, ad: ClassAd, claim_ids: ClaimIds, is_set_aside: bool = False) -> Slot:
         """Return the slot of this name, which is made of the ad if there is none yet.
 
         It now has the claim ids that `claim_ids` lists for it.
         """
-        is_new = name not in self.by_name
-        slot = self.by_name[name] = Slot.of(ad) if is_new else self.by_name[name]
-        key = SlotKey.of(slot)
-        if is_new:
-            self.by_address[key.address].add(slot)
-            if claim := claim_on(slot):
-                self.claims[slot] = claim
-            if has_stale_worklife(slot):
-                self.with_stale_worklife.add(slot)
+        slot = self.by_name.get(name) or self._add(name, Slot.of(ad))
+        key = self._keys[name]
         ids = self.claim_ids[key] = claim_ids.get(key, ())
         if is_set_aside:
             self.set_aside.add(key)
@@ -54,9 +48,18 @@ class KnownSlots:
             self.bounded.discard(slot)
         return slot
 
+    def _add(self, name: str, slot: Slot) -> Slot:
+        self.by_name[name], self._keys[name] = slot, (key := SlotKey.of(slot))
+        self.by_address[key.address].add(slot)
+        if claim := claim_on(slot):
+            self.claims[slot] = claim
+        if has_stale_worklife(slot):
+            self.with_stale_worklife.add(slot)
+        return slot
+
     def drop(self, name: str) -> None:
         """Forget the slot of this name, and its claim ids."""
-        key = SlotKey.of(slot := self.by_name.pop(name))
+        slot, key = self.by_name.pop(name), self._keys.pop(name)
         self.by_address[key.address].remove(slot)
         if not self.by_address[key.address]:
             del self.by_address[key.address]

@@ -22,7 +22,7 @@ from tools.real_pool import run, wait_for
 class Watched(Collector):
     def receive(self, command, **query):
         if command == Code.QUERY_PRIVATE_SLOTS:
-            self.asked = query["names"] and len(query["names"])
+            self.asked = None if query["names"] is None else len(query["names"])
         return super().receive(command, **query)
 
 

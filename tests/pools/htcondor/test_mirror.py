@@ -158,7 +158,7 @@ def test_the_mirror_gives_what_a_full_fetch_does(seed, monkeypatch):
     rng = random.Random(seed)
     hosts, oddness = Hosts(rng, 14), [0, 0, 0.03][seed % 3]
     collector, cache, requests = hosts.collector, Cache(), []
-    collector.counts_updates = seed % 4 != 1
+    collector.counts_updates, collector.keeps_namesakes = seed % 4 != 1, seed != 2
     policy = policy_of(
         NEGOTIATOR_RULES=rng.choice(["strict", "htcondor"]),
         NEGOTIATOR_CONSIDER_PREEMPTION=rng.choice(["true", "false"]),
@@ -217,6 +217,17 @@ def test_only_what_has_changed_is_fetched_and_a_heartbeat_keeps_its_slot():
     after, _ = through(mirror, hosts.collector, policy, [Submitter("cat@x", [job])])
     assert all("LoadAvg" in slot.ad for slot in after.slots)
     assert answered[1:] == [(Code.QUERY_SLOTS, 10)]  # The manifest, and nothing else.
+
+
+def test_an_ad_that_takes_the_place_of_its_namesake_within_a_second_is_fetched():
+    collector, policy = Hosts(random.Random(1), 6).collector, policy_of()
+    collector.keeps_namesakes, mirror = False, Mirror(policy)
+    for cpus in (1, 2):
+        address = f"<10.1.1.{cpus}:1>"
+        ad = {"Name": "twin", "MyAddress": address, "StartdIpAddr": address, "Cpus": cpus}
+        collector.update(ClassAd(ad), ["id"])
+        through(mirror, collector, policy, [])
+        assert mirror.known.by_name["twin"].ad["Cpus"] == cpus
 
 
 def test_everything_is_fetched_from_a_collector_that_does_not_tell_of_merges():

@@ -1,0 +1,77 @@
+"""Time a lone job from `condor_submit` to its match, under `strict` in a full pool. Needs root.
+
+The pool is that of `benchmarks.steady`, but the schedd asks for the cycles, and the intervals and
+delays are HTCondor's defaults or not set. Each job has a free slot that will have no other.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from benchmarks.pools import RECIPES, make
+from benchmarks.steady import CONFIG, OURS, Negotiator, loaded, running
+from tools.real_pool import command_in_new_pool, pool_folder, run
+from tools.time_htcondor.config import BENCH_CONFIG
+from tools.time_htcondor.startds import Startds
+
+DEFAULTS = """
+NEGOTIATOR_INTERVAL = 60
+NEGOTIATOR_MIN_INTERVAL =
+NEGOTIATOR_CYCLE_DELAY =
+SCHEDD_MIN_INTERVAL = 5
+SCHEDD_SEND_RESCHEDULE = true
+NEGOTIATOR_SUBMITTER_CONSTRAINT = CountsRunningJobs =?= true || regexp("^lone", Name)
+"""
+JOB = """
+cmd = /bin/true
+should_transfer_files = yes
+requirements = TARGET.Arch isnt undefined && TARGET.OpSys isnt undefined
++AccountingGroup = "lone{0}"
++Lone = {0}
+queue
+"""
+
+
+def time_job(number: int, negotiator: Negotiator, startds: Startds) -> tuple[float, ...]:
+    """Return the seconds until a new job's match is sent, and each daemon's CPU seconds in them."""
+    startds.add_static(f"slot1@lone{number}", f"TARGET.Lone =?= {number}")
+    before = negotiator.once_quiet()
+    with (pool_folder() / "log" / "NegotiatorLog").open() as log:
+        log.seek(0, os.SEEK_END)
+        began, news = time.monotonic(), ""
+        run("as-user", "condor_submit", stdin=JOB.format(number))
+        while f"slot1@lone{number}\n" not in (news := news + log.read()):
+            time.sleep(0.02)
+    spent = (new - old for new, old in zip(negotiator.cpu_seconds(), before, strict=True))
+    return time.monotonic() - began, *spent
+
+
+def main() -> None:
+    """Start a pool and run this module again inside it, where it prints a row for each job."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("pool", nargs="?", default="medium", choices=RECIPES)
+    parser.add_argument("--jobs", type=int, default=5)
+    parser.add_argument("--apart", type=float, default=20, metavar="SECONDS")
+    parser.add_argument("--folder", type=Path, default=Path("build/pools"), help="keeps the pools")
+    arguments = parser.parse_args()
+    arguments.folder.mkdir(parents=True, exist_ok=True)
+    pool = make(RECIPES[arguments.pool], arguments.folder / f"{arguments.pool}-1")
+    if "POOL_DIR" not in os.environ:
+        config = (pool / "condor_config").read_text() + BENCH_CONFIG + CONFIG + DEFAULTS
+        with command_in_new_pool(config, "benchmarks.latency") as command:
+            sys.exit(subprocess.call([*command, *sys.argv[1:]]))
+    print("| To the match, s | Our CPU s | Collector | Schedd |\n" + "|---" * 4 + "|", flush=True)
+    with loaded(pool, seed=1) as startds, running(f"{OURS}:strict", pool, startds) as negotiator:
+        for number in range(arguments.jobs):
+            time.sleep(arguments.apart)
+            negotiator.start_matched_jobs()
+            startds.churn(100 * arguments.apart / 300)
+            figures = time_job(number, negotiator, startds)
+            print(f"| {' | '.join(f'{each:.2f}' for each in figures)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
