@@ -121,11 +121,24 @@ def test_a_full_pool_refuses_unlike_jobs_at_once_unless_it_reads_their_requireme
 @pytest.mark.parametrize("memory", [1000, 3000, 9000])
 def test_wide_jobs_of_a_family_are_found_to_have_room_just_when_each_has(memory):
     pool = Pool().machine(16, Memory=memory).machine(16, Memory=2300).jobs("bob", 30)
-    for size in range(1000, 1600, 50):
+    for size in range(1000, 4000, 300):
         pool.jobs("ann", 1, RequestCpus=2, RequestMemory=size)
     with without_shortcuts():
         expected = decisions(pool.cycle())
     assert decisions(pool.cycle()) == expected
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_what_the_empty_pool_holds_is_remembered_for_each_size_until_a_host_changes(seed):
+    draw, pool, cache = random.Random(seed), Pool().machine(8, Memory=4000), Cache()
+    for name in ("ann", "bob", "cy") * 4:
+        pool.jobs(name, draw.choice([1, 3]), RequestMemory=draw.choice([100, 400, 3000, 9000]))
+    for cycle in range(6):
+        arguments = pool.policy, pool.snapshot(), Ledger(), NOW
+        assert decisions(run_cycle(*arguments, cache=cache)) == decisions(run_cycle(*arguments))
+        if cycle == 2:
+            pool.all_slots.clear()
+            pool.machine(8, Memory=300)
 
 
 def drawn_slots(draw, clause):
