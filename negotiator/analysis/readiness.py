@@ -1,34 +1,27 @@
 """Whether a pool can switch to us: what it relies on and we lack, and what `strict` would block."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from negotiator.accountant.ledger import Ledger
+from negotiator.analysis.security_readiness import lacking_security, unspoken_methods
 from negotiator.config.configuration import Configuration
 from negotiator.config.coverage import NOT_ACTED_ON, RELIED_ON
 from negotiator.config.knobs import Knobs
+from negotiator.config.user_maps import NAMES_KNOB
 from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd
 from negotiator.htcondor.daemon_options import spelt_out
-from negotiator.htcondor.security.access import Level
-from negotiator.htcondor.security.methods import Method
-from negotiator.htcondor.security.settings import Need, Security, Terms
-from negotiator.matchmaker.inputs import prepare_cycle
+from negotiator.matchmaker.inputs import CycleInputs, prepare_cycle
 from negotiator.matchmaker.outcome import Reason
 from negotiator.matchmaker.services import explainer_before_matching
 from negotiator.model.ads import string
 from negotiator.model.figures import shown
 from negotiator.model.snapshot import Snapshot
 from negotiator.model.text import counted
-from negotiator.policy.policy import Policy
 from negotiator.policy.rules import STRICT
 
-#: The methods of authentication that HTCondor has and we do not.
-_UNSPOKEN = re.compile(r"\b(KERBEROS|SCITOKENS?|MUNGE|CLAIMTOBE|FS_REMOTE|GSI)\b")
-_SERVED_METHODS = re.compile(r"SEC_(?!CLIENT_)\w+_AUTHENTICATION_METHODS(_NEGOTIATOR)?")
-_CIPHERS = re.compile(r"SEC_\w+_CRYPTO_METHODS(_NEGOTIATOR)?")
 _Test = Callable[[ClassAd], object]
 _SLOT_FEATURES: dict[str, _Test] = {
     "offline slots are never matched, so condor_rooster would not wake them": lambda ad: ad.flag(
@@ -37,6 +30,14 @@ _SLOT_FEATURES: dict[str, _Test] = {
     "slots that want no claim, such as grid resources, are never matched": lambda ad: (
         not ad.flag("wantclaiming", True)
     ),
+    "a slot with WantAdRevaluate gets only one match in a cycle": lambda ad: ad.flag(
+        "wantadrevaluate"
+    ),
+}
+#: The user maps to which HTCondor's negotiator gives a meaning of their own.
+_SPECIAL_MAPS = {
+    "GROUP_PREFIX": "no submitter is put in a group by its domain",
+    "PRIORITY_FACTOR_AUTHORIZATION": "only administrators set factors",
 }
 
 
@@ -62,6 +63,20 @@ class Readiness:
             self.unknown + other.unknown,
             self.proved + other.proved,
             self.is_strict or other.is_strict,
+        )
+
+    def beyond(self, known: "Readiness", name: str) -> "Readiness":
+        """Return the findings that are not `known`, as those of the negotiator with this name."""
+
+        def new(texts: list[str], said: list[str]) -> list[str]:
+            return [f"for {name}, {text}" for text in texts if text not in said]
+
+        return Readiness(
+            new(self.lacking, known.lacking),
+            new(self.blocked, known.blocked),
+            new(self.unknown, known.unknown),
+            new(self.proved, known.proved),
+            self.is_strict,
         )
 
     @property
@@ -90,14 +105,17 @@ class Readiness:
 def assess(configuration: Configuration, snapshot: Snapshot, now: float) -> Readiness:
     """Return what these settings and slots show to stand in the way of a switch."""
     policy, knobs = configuration.policy, configuration.knobs
+    # A job that could start only by preempting another is as good as blocked.
+    strict = replace(policy, rules=STRICT, consider_preemption=False)
+    inputs = prepare_cycle(strict, snapshot, Ledger(), now)
     return Readiness(
         lacking=[
             *_lacking_settings(knobs),
-            *_lacking_security(knobs),
+            *lacking_security(knobs),
             *_features_in([slot.ad for slot in snapshot.slots], _SLOT_FEATURES, "slot"),
         ],
-        blocked=list(_blocked_groups(replace(policy, rules=STRICT), snapshot, now)),
-        unknown=list(_unspoken_methods(knobs)),
+        blocked=list(_blocked_groups(inputs) if snapshot.slots else ()),
+        unknown=[*unspoken_methods(knobs), *_unread_slots(inputs)],
         is_strict=policy.rules is STRICT,
     )
 
@@ -106,6 +124,8 @@ def _lacking_settings(knobs: Knobs) -> Iterator[str]:
     for name in filter(knobs.is_set, RELIED_ON):
         if (text := knobs.text(name)) and text.lower() not in ("false", "0"):
             yield f"{name} is not supported: {NOT_ACTED_ON[name]}"
+    for name in filter(_SPECIAL_MAPS.__contains__, knobs.words(NAMES_KNOB)):
+        yield f"the map {name} has no special meaning: {_SPECIAL_MAPS[name]}"
     daemons = {word.upper() for word in knobs.words("DAEMON_LIST")}
     if "ROOSTER" in daemons:
         yield "ROOSTER is in DAEMON_LIST, and would wake no slot, as offline ones are never matched"
@@ -120,41 +140,20 @@ def _lacking_settings(knobs: Knobs) -> Iterator[str]:
         yield f"{arguments}: {error}"
 
 
-def _unspoken_methods(knobs: Knobs) -> Iterator[str]:
-    """Name the methods that the site itself lists for its daemons' clients, and that we lack."""
-    for name in knobs.names("SEC_"):
-        written = (knobs.macros.raw(name) or "").upper()
-        if _SERVED_METHODS.fullmatch(name.upper()) and (found := _UNSPOKEN.findall(written)):
-            yield (
-                f"{name} lists {', '.join(found)}, which we do not speak, and some client may have"
-                f" nothing else; set NEGOTIATOR.{name} without it, and see that none is refused"
-            )
-
-
-def _lacking_security(knobs: Knobs) -> Iterator[str]:
-    security = Security.read(knobs)
-    served: dict[str, Terms] = {
-        level: security.server[level] for level in (Level.READ, Level.DAEMON, Level.ADMINISTRATOR)
-    }
-    for level, terms in {**served, "CLIENT": security.client}.items():
-        usable = set(terms.methods) - (set() if level is Level.READ else {Method.ANONYMOUS})
-        if terms.authentication is Need.REQUIRED and not usable:
-            yield f"the methods for {level} include none of IDTOKENS, PASSWORD, SSL and FS"
-    for name in knobs.names("SEC_"):
-        if _CIPHERS.fullmatch(name.upper()) and "AES" not in (knobs.text(name) or "AES").upper():
-            yield f"{name} lacks AES, the only cipher that we speak"
-
-
 def _features_in(ads: Sequence[ClassAd], features: dict[str, _Test], noun: str) -> Iterator[str]:
     for lack, relies_on_it in features.items():
         if users := [ad for ad in ads if relies_on_it(ad)]:
             yield f"{lack} ({counted(len(users), noun)}, such as {string(users[0], 'name')})"
 
 
-def _blocked_groups(policy: Policy, snapshot: Snapshot, now: float) -> Iterator[str]:
+def _unread_slots(inputs: CycleInputs) -> Iterator[str]:
+    if warnings := inputs.slots.warnings:
+        first, *others = warnings
+        yield first + (f"; {counted(len(others), 'other')} too" if others else "")
+
+
+def _blocked_groups(inputs: CycleInputs) -> Iterator[str]:
     """Name the groups whose hard quota can never admit some of their idle jobs, or any job."""
-    # A job that could start only by preempting another is as good as blocked.
-    inputs = prepare_cycle(replace(policy, consider_preemption=False), snapshot, Ledger(), now)
     blocked: defaultdict[str | None, list[tuple[Reason, int]]] = defaultdict(list)
     for refusal in explainer_before_matching(inputs).over_quota_for_good():
         for reason in refusal.reasons:
@@ -167,5 +166,5 @@ def _blocked_groups(policy: Policy, snapshot: Snapshot, now: float) -> Iterator[
             idle = counted(sum(count for _, count in jobs), "idle job")
             least = min(reason.wanted or 0 for reason, _ in jobs)
             yield f"{quota}, which blocks {idle} of weight {shown(least)} or more"
-        elif snapshot.slots and is_hard and size < 1:
+        elif is_hard and size < 1:
             yield f"{quota}, too little for any job"

@@ -17,6 +17,7 @@ class _DaemonCommand(click.Command):
     """Takes the options in any of the spellings that HTCondor's daemons take."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Spell the options out, and then parse them as usual."""
         try:
             return super().parse_args(ctx, spelt_out(args))
         except NegotiatorError as error:

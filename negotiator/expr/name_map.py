@@ -42,6 +42,7 @@ class _Table:
     canonicals: dict[str, str]
 
     def find(self, principal: str, run: EvaluationRun) -> str | None:
+        """Return the canonical name of the principal itself, or of its longest prefix."""
         found: str | None = principal
         if self.key is Key.PREFIX:
             run.spend(len(self.canonicals) // 4)
@@ -53,10 +54,13 @@ class _Table:
 
 @dataclass(slots=True)
 class _Regex:
+    """A line whose key is a regular expression."""
+
     pattern: CompiledPattern
     canonical: str
 
     def find(self, principal: str, run: EvaluationRun) -> str | None:
+        """Return the canonical name with the groups put in, if the principal matches."""
         found = Pattern(self.pattern, "", run).search(to_bytes(principal))
         if found is None:
             return None

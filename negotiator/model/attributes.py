@@ -147,6 +147,8 @@ WITHIN_LIMITS = _declare("WithinResourceLimits", Use.MATCH | Use.AGAINST_JOB)
 ASSIGNS_DEVICES = _declare("NegotiatorAssignsDevices", Use.MATCH)
 #: In a dynamic slot that stands for a device which no job may have just now: why not.
 UNAVAILABLE = _declare("UnavailableBecause", Use.COUNT)
+#: Marks a dynamic slot that holds only common files.
+IS_DATA_SLOT = _declare("IsDataSlot", Use.COUNT)
 
 # A slot's claim.
 STATE = _declare("State", Use.COUNT)

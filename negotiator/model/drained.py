@@ -14,9 +14,11 @@ _OF_THE_CLAIM = ("remote", "preempting", attr.ACCOUNTING_GROUP, attr.CONCURRENCY
 
 
 def parent_name(slot: Slot) -> str | None:
-    """Return `slot1@host` for the dynamic slot `slot1_3@host`."""
+    """Return `slot1@host` for the dynamic slot `slot1_3@host`, or the data slot `data1_3@host`."""
     prefix, at, host = slot.name.partition("@")
     parent, underscore, _ = prefix.rpartition("_")
+    if parent.startswith("data") and slot.ad.flag(attr.IS_DATA_SLOT):
+        parent = "slot" + parent.removeprefix("data")
     return f"{parent}{at}{host}" if underscore and not slot.partitionable else None
 
 

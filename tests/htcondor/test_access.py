@@ -100,3 +100,10 @@ def test_without_dns_a_host_is_named_after_its_address():
 def test_a_deny_list_that_we_could_not_enforce_is_refused():
     with pytest.raises(NegotiatorError, match="DENY_WRITE: netgroups are not supported"):
         grants(Level.READ, DENY_WRITE="+students")
+
+
+@pytest.mark.parametrize("entry", ["{:local_ips:}", "ann@example/{:LOCAL_IPS:}"])
+def test_local_ips_are_the_addresses_of_this_machine(entry):
+    assert grants(Level.ADMINISTRATOR, ip="127.0.0.1", ALLOW_ADMINISTRATOR=entry)
+    assert not grants(Level.ADMINISTRATOR, ip="192.0.2.77", ALLOW_ADMINISTRATOR=entry)
+    assert not grants(Level.READ, ip="127.0.0.1", ALLOW_READ="*", DENY_READ=entry)

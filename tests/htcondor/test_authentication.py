@@ -272,3 +272,10 @@ def test_the_password_proves_only_the_pools_own_names():
     assert as_user("condor_pool@elsewhere") == "condor_pool@example"
     with pytest.raises(WireError, match="does not prove the name"):
         as_user("admin@example")
+
+
+def test_we_authenticate_where_both_sides_only_may_as_23_has_no_key_otherwise(call, password):
+    optional = password(b"secret") | {
+        f"SEC_{each}_AUTHENTICATION": "OPTIONAL" for each in ("CLIENT", "READ")
+    }
+    assert call(optional, optional) == "condor@password"

@@ -1,8 +1,8 @@
 """Who may do what: the ALLOW_<level> and DENY_<level> lists, read as HTCondor reads them.
 
-An entry is `user@domain/host`, or either half alone. A host is a name, an address or a network,
-and `*` stands for anything. A peer has a level if its DENY list does not name the peer, and its
-ALLOW list does or the peer has a level that implies it.
+An entry is `user@domain/host`, or either half alone. A host is a name, an address, a network or
+`{:local_ips:}`, and `*` stands for anything. A peer has a level if its DENY list does not name the
+peer, and its ALLOW list does or the peer has a level that implies it.
 """
 
 import ipaddress
@@ -68,6 +68,13 @@ def _addresses(host: str) -> Iterator[object]:
         return
 
 
+def _is_local(ip: str) -> bool:
+    import psutil
+
+    own = (entry.address for entries in psutil.net_if_addrs().values() for entry in entries)
+    return ipaddress.ip_address(ip).is_loopback or ip in (each.partition("%")[0] for each in own)
+
+
 def _network(text: str) -> ipaddress.IPv4Network | ipaddress.IPv6Network | None:
     try:
         return ipaddress.ip_network(text.replace("[", "").replace("]", ""), strict=False)
@@ -105,6 +112,8 @@ class AccessEntry:
         return _fits(self.user, _one_pool_identity(peer.user)) and self._covers_host(peer)
 
     def _covers_host(self, peer: Peer) -> bool:
+        if self.host.lower() == "{:local_ips:}":
+            return _is_local(peer.ip)
         if network := _network(self.host):
             return ipaddress.ip_address(peer.ip) in network
         if re.fullmatch(r"[\d.]*\*[.*]*|.*:.*", self.host):

@@ -127,10 +127,12 @@ class DaemonClient:
 
     def _negotiate(self, channel: Channel, command: Code, address: Address) -> str:
         terms, exchange, daemon = self.security.client, KeyExchange(), None
+        # HTCondor 23 makes no key for a connection that it does not authenticate.
+        need = Need.PREFERRED if terms.authentication is Need.OPTIONAL else terms.authentication
         offer = {
             "NewSession": "YES",
             "Enact": "NO",
-            "Authentication": str(terms.authentication),
+            "Authentication": str(need),
             "AuthMethods": method_list(terms.methods),
             "Encryption": str(Need.PREFERRED),
             "Integrity": str(Need.PREFERRED),
@@ -144,10 +146,16 @@ class DaemonClient:
             raise HungUpError(
                 f"the daemon hung up on our security offer; {self._offer()}"
             ) from None
+        authenticates = (answer.string("Authentication") or "").upper() == "YES"
+        if not authenticates and "cryptomethods" not in answer:
+            raise WireError(
+                "the daemon encrypts only after authentication, which a SEC_*_AUTHENTICATION of"
+                " NEVER, or the lack of a common method, rules out"
+            )
         if (answer.string("CryptoMethods") or "").upper() != "AES":
             raise WireError("the daemon does not allow AES, the only cipher that we speak")
         key = exchange.agree(answer.string("ECDHPublicKey") or "")
-        if (answer.string("Authentication") or "").upper() == "YES":
+        if authenticates:
             daemon = self._authenticate(channel, answer, address)
         elif terms.authentication is Need.REQUIRED:
             raise WireError("our configuration requires authentication, and the daemon declines it")

@@ -105,7 +105,7 @@ def _fallbacks(knobs: Knobs, level: str) -> Iterator[str]:
         yield "DEFAULT"
 
 
-def _knob(knobs: Knobs, pattern: str, level: str) -> str:
+def knob_for(knobs: Knobs, pattern: str, level: str) -> str:
     """Return the name of the most specific knob that is set, or else of the least specific."""
     names = [
         pattern.format(fallback) + suffix
@@ -116,12 +116,12 @@ def _knob(knobs: Knobs, pattern: str, level: str) -> str:
 
 
 def _terms(knobs: Knobs, level: str) -> Terms:
-    name = _knob(knobs, "SEC_{}_AUTHENTICATION", level)
+    name = knob_for(knobs, "SEC_{}_AUTHENTICATION", level)
     text = knobs.text(name) or Need.PREFERRED
     need = Need.parse(text)
     if need is None:
         raise knobs.error(name, f"{text!r} is none of {', '.join(Need)}")
-    name = _knob(knobs, "SEC_{}_AUTHENTICATION_METHODS", level)
+    name = knob_for(knobs, "SEC_{}_AUTHENTICATION_METHODS", level)
     methods = methods_in(knobs.text(name) or "")
     # On a machine without HTCondor's settings, this may be the only way to read a pool.
     unconfigured_client = level == Level.CLIENT and not knobs.is_set(name)
@@ -129,7 +129,7 @@ def _terms(knobs: Knobs, level: str) -> Terms:
 
 
 def _entries(knobs: Knobs, pattern: str, level: Level) -> tuple[AccessEntry, ...]:
-    name = _knob(knobs, pattern, level)
+    name = knob_for(knobs, pattern, level)
     words = knobs.words(name)
     if name.startswith("DENY") and any(word.startswith("+") for word in words):
         # An entry that matches nobody is safe in an ALLOW list, but here it would let someone in.

@@ -34,9 +34,28 @@ def make_home(knobs: Knobs, owner: Ids | None) -> Path:
             if owner:
                 os.chown(home, *owner)
     except OSError as error:
-        cause = f"cannot make the store's folder ({error.strerror}); set NEGOTIATOR_STATE_DIR"
-        raise NegotiatorError(cause, Location(str(home))) from error
+        raise _no_home(home, str(error.strerror)) from error
     return home
+
+
+def require_room_for_home(knobs: Knobs) -> None:
+    """Raise if `make_home` would fail for this process."""
+    home = _home(knobs)
+    nearest = next(filter(os.path.exists, (home, *home.absolute().parents)))
+    if not home.is_dir() and not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise _no_home(home, f"{nearest} is not a folder that can be written")
+
+
+def _no_home(home: Path, why: str) -> NegotiatorError:
+    cause = f"cannot make the store's folder ({why}); set NEGOTIATOR_STATE_DIR"
+    return NegotiatorError(cause, Location(str(home)))
+
+
+def unwritable_in_home(knobs: Knobs) -> list[Path]:
+    """Return those of the store's folder and its databases that this process could not write."""
+    home = _home(knobs)
+    paths = [home, *sorted(home.glob("*.sqlite"))] if home.is_dir() else []
+    return [path for path in paths if not os.access(path, os.W_OK, effective_ids=True)]
 
 
 def _home(knobs: Knobs) -> Path:
@@ -99,6 +118,13 @@ def _listed_negotiators(knobs: Knobs) -> Iterator[tuple[str, str]]:
             # Unless the arguments have a local name, the master gives the entry's.
             given = _LOCAL_NAME.search(master.text(f"{entry}_ARGS") or "")
             yield given[1] if given else entry, program
+
+
+def switched_with_the_main_one(knobs: Knobs) -> list[str]:
+    """Return the local names of the master's further negotiators that run `$(NEGOTIATOR)`."""
+    main = _as_read_by(knobs, "MASTER").text(SUBSYSTEM)
+    listed = _listed_negotiators(knobs)
+    return [name for name, program in listed if program == main and name.upper() != SUBSYSTEM]
 
 
 def listed_owner(knobs: Knobs, name: str, *, under_master: bool) -> str | None:

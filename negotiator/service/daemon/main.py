@@ -23,6 +23,7 @@ from negotiator.config.dynamic import DynamicSettings
 from negotiator.config.knobs import Knobs
 from negotiator.config.load import load_config, read_knobs
 from negotiator.errors import NegotiatorError
+from negotiator.files import unreadable
 from negotiator.htcondor.listener import Listener
 from negotiator.htcondor.master import Master
 from negotiator.htcondor.security.server import Authenticator
@@ -228,7 +229,10 @@ class Daemon:
             if knob.upper() in NOT_ACTED_ON:  # The others are for the pool's startds.
                 log.warning("%s is not acted on: %s", knob, why)
         if path := configuration.knobs.text("NEGOTIATOR_ADDRESS_FILE"):
-            Path(path).write_text(f"{address}\n{CONDOR_VERSION}\n{CONDOR_PLATFORM}\n")
+            try:
+                Path(path).write_text(f"{address}\n{CONDOR_VERSION}\n{CONDOR_PLATFORM}\n")
+            except OSError as error:  # HTCondor goes on too.
+                log.warning("the address file is not written: %s", unreadable(Path(path), error))
 
     def _notice_change(self) -> None:
         if self._pool.site is not self._site:

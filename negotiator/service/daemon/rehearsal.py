@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterator
 from multiprocessing.connection import Connection
 from typing import NamedTuple
 
+from negotiator.analysis.security_readiness import lacking_credentials
 from negotiator.errors import NegotiatorError
 from negotiator.files import unreadable
 from negotiator.htcondor.accountant_log import read_ledger
 from negotiator.htcondor.site import Site
 from negotiator.pools.htcondor.trial_calls import Family, Trial, TrialCalls
-from negotiator.service.daemon.home import accountant_log
+from negotiator.service.daemon.home import accountant_log, require_room_for_home, unwritable_in_home
 from negotiator.service.daemon.log import require_sound_settings
 from negotiator.service.daemon.privileges import Ids, become, daemon_ids
 
@@ -22,6 +23,8 @@ class Rehearsal(NamedTuple):
     trials: list[Trial]
     #: What is wrong with the files that it needs.
     faults: list[str]
+    #: What is sure to keep it from starting, or from serving its clients.
+    lacking: list[str]
 
 
 def rehearse(site: Site, family: Family | None) -> Rehearsal:
@@ -31,9 +34,12 @@ def rehearse(site: Site, family: Family | None) -> Rehearsal:
     """
 
     def work() -> Rehearsal:
-        return Rehearsal(TrialCalls(site, family).run(), list(_file_faults(site)))
+        return Rehearsal(
+            TrialCalls(site, family).run(), list(_file_faults(site)), list(_lacking(site))
+        )
 
     require_sound_settings(site.configuration.knobs)
+    require_room_for_home(site.configuration.knobs)
     ids = daemon_ids(site.configuration.knobs)
     if ids is None or ids.uid == os.getuid():
         return work()
@@ -53,6 +59,12 @@ def rehearse(site: Site, family: Family | None) -> Rehearsal:
 def _work_as(ids: Ids, work: Callable[[], Rehearsal], results: Connection) -> None:
     become(ids)
     results.send(work())
+
+
+def _lacking(site: Site) -> Iterator[str]:
+    yield from lacking_credentials(site.client.security)
+    for path in unwritable_in_home(site.configuration.knobs):
+        yield f"the daemon would not start: its account cannot write {path}"
 
 
 def _file_faults(site: Site) -> Iterator[str]:

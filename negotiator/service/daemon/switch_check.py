@@ -13,18 +13,21 @@ from pathlib import Path
 
 from negotiator.analysis.readiness import Readiness, assess
 from negotiator.analysis.running_settings import RunningSettings
+from negotiator.analysis.security_readiness import unspoken_by_schedds
 from negotiator.config.configuration import Configuration
-from negotiator.config.load import is_knob_variable, load_config
+from negotiator.config.load import SUBSYSTEM, is_knob_variable, load_config
 from negotiator.errors import NegotiatorError
 from negotiator.htcondor.remote_config import RemoteConfig
 from negotiator.htcondor.site import Site, config_path
 from negotiator.htcondor.wire.address import Address
+from negotiator.htcondor.wire.codes import Code
 from negotiator.htcondor.wire.errors import WireError
 from negotiator.model.snapshot import Snapshot
 from negotiator.model.text import counted
 from negotiator.policy.rules import HTCONDOR
 from negotiator.pools.htcondor.source import HTCondorSource
 from negotiator.pools.htcondor.trial_calls import Family, failures
+from negotiator.service.daemon.home import switched_with_the_main_one
 from negotiator.service.daemon.rehearsal import rehearse
 
 _NOT_TRIED = "the daemon's connections were not tried; run the check as root on the central manager"
@@ -58,7 +61,12 @@ class SwitchCheck:
             host = running.facts["FULL_HOSTNAME"]
             self._found.unknown.append(f"{_NOT_TRIED}, {host}")
             self._found.unknown += running.unfamiliar(configuration)
-        return configuration, self._found + self._assess(configuration, tools)
+        assessed = self._assess(configuration, tools)
+        found = self._found + assessed
+        for name in () if self.local_name else switched_with_the_main_one(tools.knobs):
+            _, own = replace(self, local_name=name, warn=lambda _: None).run()
+            found += own.beyond(found, name)
+        return configuration, found
 
     def _load(
         self, environ: Mapping[str, str], overrides: Mapping[str, str], local_name: str | None
@@ -84,6 +92,11 @@ class SwitchCheck:
         except WireError as error:
             self._found.unknown.append(f"the running negotiator's settings were not read: {error}")
             return None
+        if self.local_name and self.local_name.lower() != (running.local_name or SUBSYSTEM).lower():
+            self._found.unknown.append(
+                f"no running negotiator has the local name {self.local_name}"
+            )
+            return None
         settings = counted(len(running.knobs), "setting")
         self._found.proved.append(f"read {settings} of the negotiator {running.title}")
         return running
@@ -108,10 +121,11 @@ class SwitchCheck:
 
     def _rehearse(self, configuration: Configuration, family: Family | None) -> None:
         try:
-            trials, faults = rehearse(Site.of(configuration), family)
+            trials, faults, lacking = rehearse(Site.of(configuration), family)
         except NegotiatorError as error:
             self._found.lacking.append(f"the daemon would not start: {error}")
             return
+        self._found.lacking += lacking
         self._found.unknown += [*faults, *failures(trials)]
         if reached := Counter(each.kind for each in trials if not each.failure):
             peers = ", ".join(counted(count, kind) for kind, count in reached.items())
@@ -123,6 +137,8 @@ class SwitchCheck:
         source = HTCondorSource(self.collectors, reading, self.warn)
         try:
             snapshot = source.state().snapshot
+            schedds = source.collectors.query(Code.QUERY_SCHEDDS)
+            self._found.unknown += unspoken_by_schedds(configuration.knobs, schedds)
         except WireError as error:
             self._found.unknown.append(f"the pool's slots and jobs were not read: {error}")
             snapshot = Snapshot((), (), ())

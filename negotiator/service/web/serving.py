@@ -19,6 +19,8 @@ log = logging.getLogger(__name__)
 #: How long the page waits for a cycle that may itself be waiting for peers.
 _DAEMON_PAGE_SECONDS = 1.0
 
+_Address = tuple[str, int]
+
 
 @contextmanager
 def serving(loop: Loop, *, as_daemon: bool = False) -> Iterator[None]:
@@ -49,7 +51,9 @@ class _Web:
         self._loop, self._as_daemon = loop, as_daemon
         # Not the cycle's lock: an edit of the ledger calls `follow`, and must not wait for peers.
         self._lock = threading.RLock()
-        self._address: tuple[str, int] | None = None
+        #: Where the configuration last said to listen, and where we do.
+        self._wanted: _Address | None = None
+        self._address: _Address | None = None
         self._configuration = loop.configuration
         self._server: WebServer | None = None
         self._pages: Pages | None = None
@@ -61,26 +65,36 @@ class _Web:
             address = configuration.service.http_address
             try_again = self._as_daemon and configuration is not self._configuration
             self._configuration = configuration
-            if address != self._address or (try_again and not self._server):
+            if address != self._wanted or (try_again and address != self._address):
                 # Noted first, so that an address that cannot be had is reported only once.
-                self._address = address
-                self.close()
-                if address:
-                    self._listen(address)
+                self._wanted = address
+                self._move(address)
             if self._pages:
                 self._pages.observe()
 
-    def _listen(self, address: tuple[str, int]) -> None:
+    def _move(self, address: _Address | None) -> None:
+        """Listen elsewhere, or raise and stay. The old address goes first, as they may overlap."""
+        old = self._address
+        self.close()
+        try:
+            if address:
+                self._listen(address)
+        except NegotiatorError:
+            if old:
+                self._listen(old)
+            raise
+
+    def _listen(self, address: _Address) -> None:
         from negotiator.service.web.pages import Pages
         from negotiator.service.web.server import WebServer
 
         patience = _DAEMON_PAGE_SECONDS if self._as_daemon else None
         self._pages = self._pages or Pages(self._loop, patience)
-        self._server = WebServer(address, self._pages.answer)
+        self._server, self._address = WebServer(address, self._pages.answer), address
 
     def close(self) -> None:
         """Stop listening."""
         with self._lock:
             if self._server:
                 self._server.close()
-                self._server = None
+                self._server = self._address = None

@@ -135,3 +135,41 @@ def test_a_knob_that_htcondor_has_read_and_we_do_not_know_is_named():
     knobs = {k.lower(): RemoteKnob(k, "1", "1", Location("file", 1), n) for k, n in uses.items()}
     [finding] = RunningSettings(knobs, {}).unfamiliar(load_config(None, environ={}))
     assert "has read NEGOTIATOR_OF_TOMORROW (file:1)" in finding
+
+
+def test_maps_and_slots_that_htcondor_treats_specially_are_named(central_manager, collector, check):
+    central_manager.start(
+        NEGOTIATOR_CLASSAD_USER_MAP_NAMES="GROUP_PREFIX Plain PRIORITY_FACTOR_AUTHORIZATION"
+    )
+    collector.add_slot("slot1@grid", WantAdRevaluate=True)
+    collector.add_slot("slot1@odd", Memory=-5)
+    found = check("not safe")
+    prefixes, factors, revalued = found["lacking"]
+    assert "GROUP_PREFIX" in prefixes and "only administrators" in factors
+    assert "WantAdRevaluate" in revalued
+    assert found["unknown"][0].startswith("slot slot1@odd is set aside")
+
+
+def test_a_store_that_could_not_be_made_is_not_safe(central_manager, check):
+    central_manager.start()
+    [finding] = check("not safe", "--set", f"NEGOTIATOR_STATE_DIR={central_manager.path}/x")[
+        "lacking"
+    ]
+    assert "cannot make the store's folder" in finding
+
+
+def test_an_address_file_that_cannot_be_written_stops_nothing(central_manager, check, caplog):
+    central_manager.start(NEGOTIATOR_ADDRESS_FILE=central_manager.folder / "gone" / "address")
+    check("safe")
+    assert "the address file is not written" in caplog.text
+
+
+def test_every_negotiator_that_the_one_line_would_switch_is_checked(central_manager, check):
+    knobs = {"DAEMON_LIST": "MASTER NEGOTIATOR GPU", "NEGOTIATOR": "/bin/condor_negotiator"}
+    knobs |= {"GPU": "$(NEGOTIATOR)", "GPU.USE_GLOBAL_JOB_PRIOS": True}
+    central_manager.start(**knobs)
+    found = check("not safe")
+    assert found["lacking"][0].startswith("for GPU, USE_GLOBAL_JOB_PRIOS is not supported")
+    assert found["unknown"] == ["for GPU, no running negotiator has the local name GPU"]
+    central_manager.start(GPU="/bin/another_negotiator")
+    check("safe")

@@ -91,3 +91,15 @@ def test_an_address_that_is_taken_is_logged_and_tried_again_at_a_reconfig(
         assert caplog.text.count(f"cannot serve the web page on 127.0.0.1:{port}") == 1
     daemon.reconfig()
     assert fetch(port, "/healthz")[0] == 200
+
+
+def test_the_page_stays_where_it_is_until_its_new_address_can_be_had(daemon, port):
+    eventually(lambda: daemon.loop.completed)
+    daemon.reconfig(NEGOTIATOR_HTTP_ADDRESS=str(port))
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        wanted = busy.getsockname()[1]
+        daemon.reconfig(NEGOTIATOR_HTTP_ADDRESS=str(wanted))
+        assert fetch(port, "/healthz")[0] == 200
+    daemon.reconfig(NEGOTIATOR_HTTP_ADDRESS=str(wanted))
+    assert fetch(wanted, "/healthz")[0] == 200
+    eventually(lambda: port not in ports())
