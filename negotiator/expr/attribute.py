@@ -21,6 +21,7 @@ from negotiator.expr.values import (
     Value,
     check_name,
     check_text,
+    from_bytes,
 )
 
 LONGEST_FREE_STRING = 1024
@@ -135,6 +136,8 @@ def _scalar(value: object) -> Result | None:
             return value
         case str():
             return check_text(str(value))
+        case bytes():
+            return check_text(from_bytes(value))
         case int():
             if not INT_MIN <= value <= INT_MAX:
                 raise ClassAdException("an integer does not fit in 64 bits")

@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Iterator, Mapping, MutableMapping
+from contextvars import ContextVar
 from math import isfinite
 from typing import Any, Self
 
 from negotiator.expr.attribute import Attribute, Attributes, to_node
 from negotiator.expr.errors import ClassAdException
 from negotiator.expr.evaluator import Evaluator
-from negotiator.expr.nodes import ListNode, Literal, Node, Record, record_of
+from negotiator.expr.nodes import ListNode, Literal, Node, Record, Reference, Scope, record_of
 from negotiator.expr.parser import parse
 from negotiator.expr.pretty import pretty
 from negotiator.expr.references import find_references
@@ -22,6 +23,9 @@ from negotiator.expr.values import (
     check_name,
     is_true,
 )
+
+#: What `lastError` tells.
+LAST_ERROR = ContextVar("last_error", default="")
 
 
 class ExprTree:
@@ -37,7 +41,11 @@ class ExprTree:
         """Evaluate in `scope`, which defaults to the ad that the expression was looked up in."""
         if scope is None:
             scope = ClassAd() if self._home is None else self._home
-        return _plain(_evaluator().evaluate(self.node, scope, target))
+        evaluator = _evaluator()
+        value = evaluator.evaluate(self.node, scope, target)
+        if evaluator.failure:
+            LAST_ERROR.set(evaluator.failure)
+        return _plain(value)
 
     def simplify(
         self, scope: "ClassAd | None" = None, target: "ClassAd | None" = None
@@ -129,7 +137,15 @@ class ClassAd(MutableMapping[str, Any]):
     def eval(self, attr: str) -> Result:
         """Return the value of an attribute."""
         self._attribute(attr)
-        return _plain(_evaluator().lookup(attr.lower(), self))
+        return ExprTree(Reference(Scope.MY, attr.lower(), attr)).eval(self)
+
+    def flatten(self, expr: ExprTree) -> Any:
+        """Return an expression with what this ad settles worked out; a value if that is all."""
+        from negotiator.expr.flatten import flatten
+
+        evaluator = _evaluator()
+        flat = flatten(expr.node, self.attributes, lambda node: evaluator.evaluate(node, self))
+        return self._item(flat) if type(flat) is Literal else ExprTree(flat)
 
     def lookup(self, attr: str) -> ExprTree:
         """Return an attribute's expression, even if it is a literal."""
@@ -153,6 +169,8 @@ class ClassAd(MutableMapping[str, Any]):
         from negotiator.expr.unparse_json import json_object
 
         return json_object(self.attributes)
+
+    formatOld, formatJson = printOld, printJson
 
     def matches(self, ad: "ClassAd") -> bool:
         """Say whether this ad meets the `Requirements` of `ad`."""
@@ -214,7 +232,7 @@ class ClassAd(MutableMapping[str, Any]):
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, ClassAd):
-            return super().__eq__(other)
+            return NotImplemented
         mine, theirs = self.attributes, other.attributes
         return mine.keys() == theirs.keys() and all(
             _same_expression(attribute, theirs[name]) for name, attribute in mine.items()

@@ -11,8 +11,11 @@ from negotiator.expr import (
     ClassAd,
     ClassAdException,
     ExprTree,
+    Parser,
     Value,
+    lastError,
     parseAds,
+    parseNext,
     parseOne,
     quote,
     unquote,
@@ -81,7 +84,7 @@ def test_quoting_is_reversible():
 
 
 def test_ads_are_parsed_from_texts_and_files():
-    assert list(parseAds(io.StringIO("A = 1\n\nB = 2\n"))) == [{"A": 1}, {"B": 2}]
+    assert list(map(dict, parseAds(io.StringIO("A = 1\n\nB = 2\n")))) == [{"A": 1}, {"B": 2}]
     assert parseOne("[A = 1] [B = 2; a = 3]") == ClassAd({"A": 3, "B": 2})
     with pytest.raises(ClassAdException, match=r"B in ad 2: .* ends too soon"):
         parseOne("A = 1\n\nB = 2 +\n")
@@ -131,3 +134,53 @@ def test_a_value_that_the_language_lacks_is_refused(value, error):
 def test_a_string_of_several_lines_is_a_literal_however_long(text):
     stored = Attribute("Text", Attribute.of("Text", text).text)
     assert stored.literal() == ClassAd.wrap({"text": stored}).string("Text") == text
+
+
+@pytest.mark.parametrize(
+    ("text", "flat"),
+    [
+        ("a + 1", 2),
+        ("strcat(s, a)", "x1"),
+        ("z * (a + 1)", ExprTree("z * 2")),
+        ("a == 1 && z && TARGET.a", ExprTree("z && TARGET.a")),
+        ("z && a == 2", False),
+        ("z || a == 1", True),
+        ("a == 1 ? z : y", ExprTree("z")),
+        ("z ? a : s", ExprTree('z ? 1 : "x"')),
+        ("isUndefined(z) + open", ExprTree("isUndefined(z) + open")),
+        ("[a = z; b = a].b", ExprTree("[a = z; b = a].b")),
+    ],
+)
+def test_flatten_works_out_what_the_ad_settles(text, flat):
+    assert ClassAd('[a = 1; s = "x"; open = a + z]').flatten(ExprTree(text)) == flat
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '# one\na = "]"\n\n\n// two\na = 2\n\n/* end */',
+        '// one\n[a = "]"] [\na = {2}[0]\n]\n/* end */\n',
+    ],
+)
+def test_parse_next_takes_one_ad_of_a_file_at_a_time(text):
+    file = io.StringIO(text)
+    assert [parseNext(file).eval("a"), parseNext(file).eval("a")] == ["]", 2]
+    assert parseNext(file) is None
+    assert parseNext(text)["a"] == "]"
+
+
+def test_a_parser_that_is_named_is_the_one_that_reads():
+    assert parseOne("[a = 1]", Parser.New)["a"] == parseOne("a = 1", Parser.Old)["a"] == 1
+    with pytest.raises(ClassAdException, match="expected an ad"):
+        parseOne("a = 1", Parser.New)
+
+
+def test_bytes_are_a_string_and_a_dict_is_no_ad():
+    assert ClassAd({"a": b"zo\xc3\xab"})["a"] == "zoë"
+    assert ClassAd({"a": 1}) != {"a": 1}
+
+
+def test_the_last_error_names_the_limit_that_was_passed():
+    ad = ClassAd({"a0": 1} | {f"a{n + 1}": ExprTree(f"a{n} + 1") for n in range(3000)})
+    assert ad.eval("a3000") is Value.Error
+    assert "limit" in lastError()

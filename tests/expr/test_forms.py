@@ -147,7 +147,10 @@ def test_a_malformed_value_spoils_only_itself(text):
 
 def test_reads_the_long_form_of_old_versions_and_history_files(tmp_path):
     text = b'# saved\nOn=TRUE\n\tDir  =  "C:\\tmp\\"\n*** Offset = 0\nOld = "caf\xe9\r"\n'
-    assert load(tmp_path, text) == [{"On": True, "Dir": "C:\\tmp\\"}, {"Old": "caf\udce9\r"}]
+    assert list(map(dict, load(tmp_path, text))) == [
+        {"On": True, "Dir": "C:\\tmp\\"},
+        {"Old": "caf\udce9\r"},
+    ]
 
 
 def test_json_that_another_tool_rewrote_keeps_its_expressions():
@@ -166,7 +169,7 @@ def test_a_file_is_read_only_as_far_as_it_is_used(tmp_path, monkeypatch):
     (tmp_path / "jobs.ads").write_text("A = 1\n\n" * 1000)
     lengths = []
     ads = read_ads(tmp_path / "jobs.ads", lengths.append)
-    assert (next(ads), lengths) == ({"A": 1}, [100])
+    assert (dict(next(ads)), lengths) == ({"A": 1}, [100])
     assert (len(list(ads)), sum(lengths)) == (999, 7000)
 
 

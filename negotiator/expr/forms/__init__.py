@@ -24,6 +24,7 @@ from negotiator.expr.forms.xml import format_xml, read_xml
 from negotiator.files import unreadable
 
 __all__ = [
+    "Form",
     "decoded",
     "form_of",
     "format_json",
@@ -61,9 +62,9 @@ def parse_chunks(chunks: Iterator[str], source: str) -> Iterator[ClassAd]:
     yield from _READERS[form_of(first)](chain([first], chunks), source)
 
 
-def parse_ads(text: str, source: str = "<text>") -> Iterator[ClassAd]:
-    """Yield the ads of a text in any form. `source` names the text in errors."""
-    return _READERS[form_of(text)]([text], source)
+def parse_ads(text: str, source: str = "<text>", form: Form | None = None) -> Iterator[ClassAd]:
+    """Yield the ads of a text in this form, or in any. `source` names the text in errors."""
+    return _READERS[form or form_of(text)]([text], source)
 
 
 def read_chunks(path: Path, progress: Callable[[int], object] | None = None) -> Iterator[str]:

@@ -17,6 +17,7 @@ from negotiator.expr.limits import MAX_AD_LENGTH
 from negotiator.expr.parser import parse
 
 _BANNERS = ("--", "***")
+_COMMENT = re.compile(r"(?:#|//).*|/\*(?:(?!\*/).)*\*/", re.DOTALL)
 _IDENTITY = ("name", "clusterid", "procid")
 _NAME = re.compile(r"[ \t]*+([A-Za-z_][\w.]*+|'(?>[^'\\]|\\.)++')[ \t]*+=(?!=|[?!]=)")
 
@@ -122,7 +123,7 @@ class _Reader:
             stripped = line.strip(" \t\r\f\ufeff")
             if not stripped or stripped.startswith(_BANNERS):
                 yield from self.end_ad()
-            elif not stripped.startswith("#"):
+            elif not _COMMENT.fullmatch(stripped):
                 self.set(*self.entry_or_error(stripped))
             self.line += 1
 

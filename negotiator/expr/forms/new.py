@@ -39,6 +39,14 @@ def _read_ad(field: Callable[[str], Attributes], cursor: Cursor) -> Attributes:
     return attributes
 
 
+def is_whole_ad(text: str) -> bool:
+    """Return whether the bracket with which a text begins is closed in it."""
+    try:
+        return bool(_ends_of_fields(text, 0))
+    except Incomplete:
+        return False
+
+
 def _ends_of_fields(text: str, position: int) -> list[int]:
     next_mark = re.compile(_TO_NEXT_MARK).match
     ends: list[int] = []
