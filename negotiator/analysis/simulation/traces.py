@@ -1,4 +1,4 @@
-"""Reading recorded workloads: the Standard Workload Format, and the ads of a history."""
+"""Reading recorded workloads: telling their formats apart, and the ads of a history."""
 
 import math
 import re
@@ -6,7 +6,14 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
-from negotiator.analysis.simulation.workload import JobResources, TraceJob, Workload
+from negotiator.analysis.simulation.swf import read_swf
+from negotiator.analysis.simulation.workload import (
+    LARGEST,
+    JobResources,
+    TraceJob,
+    Workload,
+    positive,
+)
 from negotiator.errors import Location, NegotiatorError
 from negotiator.expr import ClassAd
 from negotiator.expr.attribute import Attribute
@@ -15,12 +22,10 @@ from negotiator.model import attributes as attr
 from negotiator.model.autoclusters import job_id
 from negotiator.model.jobs import submitter_name, time_limit
 
-SWF_FIELDS = 18
 MAX_LINE_LENGTH = 2**20
-#: Seconds, or cores. A larger figure is a damaged one.
-_LARGEST = 1e12
-#: A job that was swapped out has a row for each stretch, besides the row that sums them up.
-_PARTIAL_STATUSES = (2, 3, 4)
+#: How each begins. An SWF trace may have a heading, which is not a line of an ad.
+_SWF = re.compile(r"\s*+(?:\w[^\n=|]*+\n\s*+)?[;\d]")
+_SACCT = re.compile(r"\s*+[\w.+\[\],%-]++\|")
 _KEPT_FROM_ADS = (
     attr.spelling(attr.QUEUE),
     attr.spelling(attr.PROJECT),
@@ -39,22 +44,17 @@ def read_workload(path: Path) -> Workload:
         chunks = read_chunks(path)
         first = next(chunks, "")
         whole = chain([first], chunks)
-        is_swf = re.match(r"\s*[;\d]", first)
-        workload = _swf(whole, str(path)) if is_swf else _history(parse_chunks(whole, str(path)))
+        if _SACCT.match(first):
+            from negotiator.analysis.simulation.sacct import read_sacct
+
+            workload = read_sacct(_lines(whole, str(path)), str(path))
+        elif _SWF.match(first):
+            workload = read_swf(_lines(whole, str(path)), str(path))
+        else:
+            workload = _history(parse_chunks(whole, str(path)))
     if not (workload.jobs or workload.left_out):
         raise NegotiatorError("there is no job in it", Location(str(path)))
     workload.jobs.sort(key=lambda job: job.submit)
-    return workload
-
-
-def _swf(chunks: Iterable[str], source: str) -> Workload:
-    workload = Workload()
-    for number, line in enumerate(_lines(chunks, source), start=1):
-        row, _, comment = line.partition(";")
-        if size := re.match(r"\s*MaxProcs:\s*([1-9]\d{0,8})\b", comment):
-            workload.machine_cores = int(size[1])
-        if words := row.split():
-            _add_row(words, workload, Location(source, number))
     return workload
 
 
@@ -69,54 +69,16 @@ def _lines(chunks: Iterable[str], source: str) -> Iterator[str]:
     yield rest
 
 
-def _add_row(words: list[str], workload: Workload, location: Location) -> None:
-    """Add a row of an SWF trace to the jobs, or to those left out. In any field, -1 is unknown."""
-    if len(words) != SWF_FIELDS:
-        raise NegotiatorError(
-            f"a row has {SWF_FIELDS} numbers, and this has {len(words)}", location
-        )
-    figures = [_figure(word, location) for word in words]
-    _, submit, _, runtime, given, _, _, asked, limit, kib_per_core, status, user, group = figures[
-        :13
-    ]
-    cores = math.ceil(given if given > 0 else asked)
-    if status in _PARTIAL_STATUSES:
-        workload.leave_out(words[0], "it is one stretch of a job that has a row of its own")
-    elif submit < 0 or runtime < 0 or cores < 1:
-        lacking = "submit time" if submit < 0 else "run time" if runtime < 0 else "number of cores"
-        workload.leave_out(words[0], f"its {lacking} was not recorded")
-    else:
-        resources = JobResources(cores, math.ceil(max(0, kib_per_core) / 1024) * cores)
-        names = f"u{user:.0f}" if user >= 0 else "unknown", f"g{group:.0f}" if group >= 0 else ""
-        workload.jobs.append(
-            TraceJob(words[0], submit, runtime, resources, _positive(limit), *names)
-        )
-
-
-def _figure(word: str, location: Location) -> float:
-    try:
-        if abs(figure := float(word)) < _LARGEST:
-            return figure
-    except ValueError:
-        pass
-    hint = "; write a decimal point" if "," in word else ""
-    raise NegotiatorError(f"{word[:30]!r} is not a time or a count{hint}", location)
-
-
-def _positive(figure: float) -> float | None:
-    return figure if 0 < figure < _LARGEST else None
-
-
 def _history(ads: Iterable[ClassAd]) -> Workload:
     workload = Workload()
     for ad in sorted(map(_essentials, ads), key=job_id):
-        name, submit = str(job_id(ad)), _positive(ad.number("qdate", 0))
+        name, submit = str(job_id(ad)), positive(ad.number("qdate", 0))
         runtime = _runtime(ad)
         if submit is None or runtime is None:
             workload.leave_out(name, "it has no QDate" if submit is None else "it never ran")
             continue
         cores, memory, gpus = (
-            math.ceil(_positive(ad.number(f"request{each}", 0)) or 0)
+            math.ceil(positive(ad.number(f"request{each}", 0)) or 0)
             for each in ("cpus", "memory", "gpus")
         )
         others = tuple(
@@ -164,7 +126,7 @@ def _essentials(ad: ClassAd) -> ClassAd:
 def _runtime(ad: ClassAd) -> float | None:
     """Return the seconds that a job ran: its last run alone, where the ad tells that apart."""
     start, end = ad.number("jobcurrentstartdate", 0), ad.number("completiondate", 0)
-    total = _positive(ad.number("remotewallclocktime", 0))
-    if 0 < start <= end < _LARGEST and (ad.number("numjobstarts", 1) > 1 or total is None):
+    total = positive(ad.number("remotewallclocktime", 0))
+    if 0 < start <= end < LARGEST and (ad.number("numjobstarts", 1) > 1 or total is None):
         return float(end - start)
     return total

@@ -6,6 +6,14 @@ from typing import NamedTuple
 
 from negotiator.expr.attribute import Attribute
 
+#: Seconds, or cores. A larger figure is a damaged one.
+LARGEST = 1e12
+
+
+def positive(figure: float) -> float | None:
+    """Return a recorded figure, or None if it is unknown or damaged."""
+    return figure if 0 < figure < LARGEST else None
+
 
 class JobResources(NamedTuple):
     """What a job of a workload asks for."""
@@ -41,6 +49,7 @@ class Workload:
     left_out: dict[str, list[str]] = field(default_factory=dict)
     #: How many cores the trace says that its machine had.
     machine_cores: int | None = None
+    warnings: list[str] = field(default_factory=list)
 
     def leave_out(self, name: str, reason: str) -> None:
         """Record that a row cannot be simulated, and why."""

@@ -53,10 +53,10 @@ def command(
 ) -> None:
     """Play a workload through virtual time, with the real cycle.
 
-    TRACE is in the Standard Workload Format, or the output of `condor_history -long` or of our
-    `history -long` (any of them perhaps gzipped), or a YAML description of a load. The pool is
-    the policy's `hosts`, or one machine of NUM_CPUS or of the trace's MaxProcs. Several --config
-    options are compared side by side.
+    TRACE is in the Standard Workload Format, or the output of `sacct --parsable2`, of
+    `condor_history -long` or of our `history -long` (any of them perhaps gzipped), or a YAML
+    description of a load. The pool is the policy's `hosts`, or one machine of NUM_CPUS or of the
+    trace's MaxProcs. Several --config options are compared side by side.
 
     \b
     Examples:
@@ -76,6 +76,7 @@ def command(
             raise NegotiatorError(f"{output}: there is no folder {output.parent}")
     overrides = parse_overrides(settings, rules)
     workload = read_workload(trace)
+    warn(workload.warnings)
     accounts = GroupMapping(
         _mapping(map_user, "u", {job.user for job in workload.jobs}),
         _mapping(map_group, "g", {job.group for job in workload.jobs}),

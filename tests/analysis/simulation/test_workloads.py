@@ -83,3 +83,71 @@ def test_policies_are_compared_side_by_side(tmp_path):
         words += ["--config", tmp_path / f"{cores}.config"]
     assert [report["end"] for report in json_of(*words)] == [20, 11]
     assert "6.config" in run(*words).stdout
+
+
+def row(number, submit, runtime, status, cores=2, preceding=-1):
+    return f"{number} {submit} 0 {runtime} {cores} -1 -1 2 -1 -1 {status} 1 1 1 1 1 {preceding} 5\n"
+
+
+@pytest.mark.parametrize("summed", ["", row(1, 0, 80, 1)], ids=["stretches", "and their sum"])
+def test_a_split_job_runs_once_and_a_cancelled_one_only_if_it_started(tmp_path, summed):
+    rows = [summed, row(1, 0, 50, 2), row(1, -1, 30, 3), row(2, 1, 0, 5, -1), row(3, 2, 7, 5)]
+    (trace := tmp_path / "t.swf").write_text("".join(rows))
+    report, runs = simulate(tmp_path, trace, hosts=hosts(1, 4))
+    assert {job: (run.start, run.end) for job, run in runs.items()} == {"1": (0, 80), "3": (2, 9)}
+    assert [each["reason"] for each in report["skipped_rows"]] == [
+        "it was cancelled before it started"
+    ]
+
+
+def test_a_heading_further_columns_and_a_count_of_nodes_will_do(tmp_path):
+    rows = row(1, 0, 9, 1).rstrip() + " {7} short\n" + row(2, 0, 9, 1, preceding=1)
+    (trace := tmp_path / "t.txt").write_text("id submit wait\n; MaxNodes: 2 (1 1)\n" + rows)
+    assert json_of("simulate", trace)["end"] == 18
+    assert "think time of 1 job" in run("simulate", trace).stderr
+
+
+SACCT = """\
+JobID|User|Account|Partition|Submit|Eligible|Start|End|Elapsed|Timelimit|AllocTRES
+7_1|ann|a|gpu|1970-01-01T00:00:00|1970-01-01T00:00:05|1970-01-01T00:09:00|1970-01-02T00:10:00|1-00:01:00|UNLIMITED|billing=9,cpu=4,gres/gpu:a100=2,mem=1.50G,node=2
+7_1.batch||a||1970-01-01T00:09:00|1970-01-01T00:09:00|1970-01-01T00:09:00|1970-01-02T00:10:00|1-00:01:00||cpu=2,node=1
+8|bob|b|cpu|1970-01-01T00:01:00|1970-01-01T00:01:00|1970-01-01T00:09:00|1970-01-01T00:10:30|01:30|Partition_Limit|cpu=3,mem=8G,node=1
+9|bob|b|cpu|1970-01-01T00:01:00|Unknown|None|1970-01-01T00:02:00|00:00:00|01:00:00|
+10|bob|b|cpu|1970-01-01T00:01:00|1970-01-01T00:01:00|1970-01-01T00:09:00|Unknown|00:10:00|01:00:00|cpu=1,node=1
+"""
+
+
+@pytest.mark.parametrize("text", [SACCT, SACCT.replace("\n", "|\r\n"), SACCT + SACCT.split()[0]])
+def test_a_slurm_history_is_played_with_its_accounts_nodes_and_gpus(tmp_path, text):
+    (history := tmp_path / "jobs.txt").write_text(text)
+    report, runs = simulate(tmp_path, history, hosts=hosts(2, 4, gpus=1, memory="16GB"))
+    # The first job has two cores and the GPU of each host, so the second must wait.
+    assert runs == {"7_1": ("a.ann", 5, 5, 86465, 4), "8": ("b.bob", 60, 86465, 86555, 3)}
+    assert report["users"]["a.ann"]["gpu_hours"] == pytest.approx(2 * 86460 / 3600)
+    assert {each["reason"] for each in report["skipped_rows"]} == {
+        "it never ran",
+        "it had not ended",
+    }
+
+
+def test_older_columns_of_sacct_will_do(tmp_path):
+    text = "JobIDRaw|User|Submit|ElapsedRaw|NCPUS|ReqMem\n1|u|0|10|2|5Gc\n2|u|0|10|1|7Gn\n"
+    (history := tmp_path / "jobs.txt").write_text(text)
+    assert simulate(tmp_path, history, hosts=hosts(1, 4, memory="16GB"))[1]["2"].start == 10
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("JobID|User|NCPUS|Elapsed\n1|ann|1|00:01:00\n", "no heading Submit; make it with: sacct"),
+        (SACCT.partition("\n")[2], "no heading JobID"),
+        (
+            SACCT.replace("|01:30|", "|soon|"),
+            "jobs.txt:4: 'soon' is not what sacct prints as Elapsed",
+        ),
+        (SACCT.replace("|bob|", "|b|ob|"), "jobs.txt:4: the heading has 11 columns"),
+    ],
+)
+def test_a_bad_slurm_history_is_refused_with_its_cause(tmp_path, text, words):
+    (tmp_path / "jobs.txt").write_text(text)
+    assert words in run("simulate", tmp_path / "jobs.txt", status=1).stderr
