@@ -8,7 +8,7 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from queue import Empty, SimpleQueue
@@ -25,6 +25,7 @@ from negotiator.matchmaker.cycle import run_cycle
 from negotiator.matchmaker.inputs import CycleInputs, prepare_cycle
 from negotiator.matchmaker.outcome import Outcome
 from negotiator.model.claims import Claim
+from negotiator.model.jobs import Submitter
 from negotiator.model.snapshot import Snapshot
 from negotiator.policy.policy import Policy
 from negotiator.pools.clock import Clock
@@ -60,6 +61,7 @@ class Loop:
         lock: "threading.RLock | None" = None,
         annotate: Callable[[CycleRecord], CycleRecord] = lambda record: record,
         log_matches: Callable[[Outcome], None] = log_matches,
+        advertised: Callable[[Policy, float], Iterable[Submitter]] = lambda policy, now: (),
         around_cycle: Callable[[], AbstractContextManager[object]] = nullcontext,
         clock: Clock | None = None,
         prepare_shift: Callable[[float], Callable[[], None]] = lambda seconds: lambda: None,
@@ -67,6 +69,7 @@ class Loop:
         """A pool that other threads change gives its `lock`, which is held while it is used.
 
         A pool that times its own claims gives its `clock`, and the `prepare_shift` that moves them.
+        One with schedds gives the submitters as they are `advertised`, without their requests.
         """
         self.clock = clock = clock or Clock(store)
         self.configuration = configuration
@@ -109,7 +112,7 @@ class Loop:
         self._wanted, self._stopping = True, False
         self._began = self._ended = -math.inf
         self._retry_at = self._save_at = math.inf
-        self._follow_ups = FollowUps()
+        self._follow_ups, self._advertised = FollowUps(), advertised
         self._attempt("store the time", partial(self._shift, clock.step()))
 
     @property
@@ -134,8 +137,11 @@ class Loop:
                 self._attempt("save the ledger", self._save)
             if time.monotonic() >= self._next_cycle():
                 self._attempt("complete the cycle", self._cycle_if_due)
+            if time.monotonic() >= self._follow_ups.next_look:
+                self._attempt("read the submitter ads", self._follow_up)
             with suppress(Empty):
-                pause = min(self._save_at, self._next_cycle()) - time.monotonic()
+                due = min(self._save_at, self._next_cycle(), self._follow_ups.next_look)
+                pause = due - time.monotonic()
                 if task := self._tasks.get(timeout=max(0, pause)):
                     self._attempt("do as asked", task)
         self._attempt("save the ledger", self._save)
@@ -166,7 +172,8 @@ class Loop:
                 self._ended = time.monotonic()
             self._retry_at = math.inf
             if self.snapshot and self._pacing(self.configuration).is_by_cost:
-                self._retry_at = self._ended + self._follow_ups.after(self.snapshot.submitters)
+                matched = (match.submitter for match in outcome.matches)
+                self._follow_ups.note_cycle(self.snapshot.submitters, matched, self._ended)
             self._changed()
         return outcome
 
@@ -277,6 +284,13 @@ class Loop:
             # Another thread may have run it while this one waited for the lock.
             if time.monotonic() >= self._next_cycle():
                 self.cycle()
+
+    def _follow_up(self) -> None:
+        def advertised() -> Iterable[Submitter]:
+            return () if self._wanted else self._advertised(self.policy, self.clock())
+
+        if self._follow_ups.look(advertised):
+            self.wake()
 
     def _changed(self) -> None:
         if self._save_at == math.inf:

@@ -6,7 +6,8 @@ us, the collector and the schedds busy.
 """
 
 import math
-from collections.abc import Hashable, Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from negotiator.config.configuration import Configuration
@@ -16,8 +17,10 @@ from negotiator.model.jobs import Submitter
 REST = 3
 #: A startd takes a second to report a change, so cycles that begin closer together learn nothing.
 LEAST_INTERVAL = 1.0
-#: The seconds before each further cycle for jobs that a schedd has counted and not offered.
-FOLLOW_UPS = (2.0, 4.0, 8.0)
+#: The seconds from a cycle to each look at the submitter ads. A schedd may delay those by 5 s.
+LOOKS = (2.0, 4.0, 6.0, 14.0)
+#: So many cycles follow up one submitter ad, since a schedd may have its reasons to keep jobs back.
+MOST_FOLLOW_UPS = 3
 
 
 class Pacing(NamedTuple):
@@ -57,24 +60,51 @@ def htcondor_pacing(configuration: Configuration) -> Pacing:
 
 
 class FollowUps:
-    """Asks for further cycles while a schedd offers fewer jobs than it has just advertised.
+    """Tells when to run a cycle for jobs that came too close to the last, as no schedd will ask.
 
-    A schedd rebuilds its list of runnable jobs only now and then. A cycle that comes hard on a
-    submission may be offered the old list, and the schedd does not ask for another. A schedd may
-    also have its reasons for keeping jobs back, so one submitter ad brings only a few cycles.
+    A schedd that is called takes its wish for a cycle as granted, though it may not have advertised
+    the new jobs yet, or may offer a list of runnable jobs that it made before they came.
     """
 
     def __init__(self) -> None:
-        #: By submitter ad, in how many cycles it has counted jobs that were not offered.
-        self._misses: dict[Hashable, int] = {}
+        #: By `time.monotonic`.
+        self._looks: list[float] = []
+        #: By submitter, the jobs that the last cycle was offered and did not match.
+        self._unmatched: Counter[tuple[str, str]] = Counter()
+        #: By each submitter ad of that cycle, how often it has counted more jobs than were offered.
+        self._misses: dict[tuple[str, str, int], int] = {}
 
-    def after(self, submitters: Iterable[Submitter]) -> float:
-        """Return the seconds from a cycle with these submitters to the next, or infinity."""
-        short = [
-            (each.schedd, each.name, each.last_heard, each.idle.count)
-            for each in submitters
-            if each.idle and each.idle.count > sum(len(request.jobs) for request in each.requests)
-        ]
-        self._misses = {ad: self._misses.get(ad, 0) + 1 for ad in short}
-        fewest = min(self._misses.values(), default=math.inf)
-        return FOLLOW_UPS[int(fewest) - 1] if fewest <= len(FOLLOW_UPS) else math.inf
+    @property
+    def next_look(self) -> float:
+        """When `look` is due."""
+        return self._looks[0] if self._looks else math.inf
+
+    def note_cycle(
+        self, submitters: Sequence[Submitter], matched: Iterable[Submitter], ended: float
+    ) -> None:
+        """Note a cycle's submitters, and the one of each of its matches."""
+        earlier, self._misses, self._unmatched = self._misses, {}, Counter()
+        for each in submitters:
+            offered = sum(len(request.jobs) for request in each.requests)
+            self._unmatched[each.schedd, each.name] = offered
+            self._misses[_ad(each)] = earlier.get(_ad(each), 0) + 1 if _idle(each) > offered else 0
+        self._unmatched.subtract((each.schedd, each.name) for each in matched)
+        self._looks = [ended + seconds for seconds in LOOKS]
+
+    def look(self, advertised: Callable[[], Iterable[Submitter]]) -> bool:
+        """Return whether the submitter ads as they are now call for a cycle."""
+        del self._looks[:1]
+        return any(
+            0 < self._misses[_ad(each)] <= MOST_FOLLOW_UPS
+            if _ad(each) in self._misses
+            else _idle(each) > self._unmatched[each.schedd, each.name]
+            for each in advertised()
+        )
+
+
+def _ad(submitter: Submitter) -> tuple[str, str, int]:
+    return submitter.schedd, submitter.name, submitter.last_heard
+
+
+def _idle(submitter: Submitter) -> int:
+    return submitter.idle.count if submitter.idle else 0

@@ -30,13 +30,35 @@ def test_under_strict_a_delay_that_is_not_set_follows_the_last_cycle(knobs, seco
     assert pacing.earliest(-math.inf, -math.inf) == -math.inf
 
 
+def submitter(idle, offered=0, heard=10, name="ann"):
+    requests = [Request(ClassAd(), [JobId(1, 0)] * offered, 1)]
+    return Submitter(name, requests, "schedd", Tally(idle), last_heard=heard)
+
+
 def test_jobs_that_are_counted_and_not_offered_bring_a_few_cycles_for_each_submitter_ad():
-    def after(idle, offered, heard):
-        requests = [Request(ClassAd(), [JobId(1, 0)] * offered, 1)]
-        return follow_ups.after([Submitter("ann", requests, "s", Tally(idle), last_heard=heard)])
+    def is_followed(ann):
+        follow_ups.note_cycle([ann], [], 100)
+        return follow_ups.look(lambda: [ann])
 
     follow_ups = FollowUps()
-    assert after(2, 2, heard=10) == math.inf
-    assert [after(3, 2, heard=20) for _ in range(5)] == [2, 4, 8, math.inf, math.inf]
-    assert after(3, 2, heard=30) == 2
-    assert after(3, 3, heard=30) == math.inf
+    assert not is_followed(submitter(2, offered=2))
+    assert [is_followed(submitter(3, 2, heard=20)) for _ in range(5)] == [True] * 3 + [False] * 2
+    assert is_followed(submitter(3, 2, heard=30))
+
+
+@pytest.mark.parametrize(
+    ("later", "is_followed"),
+    [
+        (submitter(3), False),
+        (submitter(2, heard=15), False),
+        (submitter(3, heard=15), True),
+        (submitter(1, name="bob"), True),
+        (submitter(9, name="of a schedd that failed"), False),
+    ],
+)
+def test_jobs_that_are_advertised_soon_after_a_cycle_bring_another(later, is_followed):
+    follow_ups, ann = FollowUps(), submitter(3, offered=3)
+    follow_ups.note_cycle([ann, submitter(0, name="of a schedd that failed")], [ann], 100)
+    looks = [(follow_ups.next_look, follow_ups.look(lambda: [later])) for _ in range(4)]
+    assert looks == [(moment, is_followed) for moment in (102, 104, 106, 114)]
+    assert follow_ups.next_look == math.inf

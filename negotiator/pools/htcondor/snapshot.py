@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterable, Sequence, Set
 from negotiator.expr import ClassAd
 from negotiator.expr.evaluator import Evaluator
 from negotiator.expr.values import is_true
+from negotiator.htcondor.collector import Collectors
+from negotiator.htcondor.wire.codes import Code
 from negotiator.matchmaker.matching.partitionable import partitioning_of
 from negotiator.model import attributes as attr
 from negotiator.model.ads import number, string
@@ -126,6 +128,12 @@ class SnapshotBuilder(SubmitterReader):
                 deliverable[slot.name] = ids
         ordered = sorted(submitters, key=lambda submitter: (submitter.name, submitter.schedd))
         return Snapshot(self._slots, self.claims, ordered, deliverable, frozenset(single))
+
+
+def advertised_submitters(collectors: Collectors, policy: Policy, now: float) -> list[Submitter]:
+    """Return the submitters that would take part in a cycle, without calling their schedds."""
+    reader, ads = SubmitterReader(policy, now), collectors.query(Code.QUERY_SUBMITTERS)
+    return [reader.submitter(ad, ()) for ad in ads if reader.takes_part(ad)]
 
 
 def _tally(submitter_ad: ClassAd, kind: str) -> Tally:

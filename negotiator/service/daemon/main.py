@@ -31,6 +31,7 @@ from negotiator.htcondor.site import Site, negotiator_name
 from negotiator.htcondor.wire.codes import CONDOR_VERSION
 from negotiator.policy.rules import HTCONDOR
 from negotiator.pools.htcondor.pool import HTCondorPool
+from negotiator.pools.htcondor.snapshot import advertised_submitters
 from negotiator.service.daemon.accounts import LogKeeper
 from negotiator.service.daemon.ads import CONDOR_PLATFORM, Advertiser
 from negotiator.service.daemon.arguments import Arguments, pid_file, stop_daemon
@@ -129,6 +130,7 @@ class Daemon:
             pacing=htcondor_pacing,
             annotate=self._pool.annotate,
             log_matches=partial(log_matches, self._pool),
+            advertised=lambda *when: advertised_submitters(self._pool.collectors, *when),
             around_cycle=self._around_cycle,
         )
         self._keeper = LogKeeper(self.loop, store, under_master=master is not None)

@@ -10,7 +10,8 @@ from tests.support.htcondor_peers import Mail, eventually
 def test_a_job_missing_from_a_stale_list_is_matched_unasked_and_no_quota_goes_twice(
     realm, collector, schedd, monkeypatch
 ):
-    monkeypatch.setattr(pacing, "FOLLOW_UPS", (0.01,) * 1000)
+    monkeypatch.setattr(pacing, "LOOKS", (0.01,))
+    monkeypatch.setattr(pacing, "MOST_FOLLOW_UPS", 1000)
     monkeypatch.setattr(pacing, "LEAST_INTERVAL", 0.01)
     realm.knobs |= {"NEGOTIATOR_RULES": "strict", "GROUP_NAMES": "a", "GROUP_QUOTA_a": "2"}
     for number in range(6):
