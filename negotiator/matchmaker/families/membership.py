@@ -11,6 +11,8 @@ from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
 #: With more slots than this for each request, studying the slots costs more than it saves,
 #: unless the pool is small and later cycles will gain too.
 SLOTS_PER_REQUEST = 4
+#: With fewer requests than this, so it does in any pool.
+LEAST_REQUESTS = 8
 
 
 class Membership:
@@ -54,4 +56,5 @@ class Membership:
     @cached_property
     def _pays(self) -> bool:
         most = max(self._requests * SLOTS_PER_REQUEST, MOST_SLOTS * self._inputs.cache.is_kept)
-        return len(self._inputs.slots.matchable) <= most and self.all_slots_are_free
+        is_small = len(self._inputs.slots.matchable) <= most
+        return is_small and self._requests >= LEAST_REQUESTS and self.all_slots_are_free
