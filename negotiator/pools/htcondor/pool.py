@@ -27,6 +27,7 @@ from negotiator.model.snapshot import Snapshot
 from negotiator.policy.policy import Policy
 from negotiator.pools.cycle_record import CycleRecord
 from negotiator.pools.htcondor.back_off import BackOff
+from negotiator.pools.htcondor.direct_attach import DirectAttachStops
 from negotiator.pools.htcondor.in_flight import InFlight, Review, slots_named
 from negotiator.pools.htcondor.mirror import Mirror
 from negotiator.pools.htcondor.missing_slots import missing_slots
@@ -85,7 +86,8 @@ class HTCondorPool:
         self._in_flight = InFlight()
         self._back_off = BackOff()
         self._calls = ScheddCalls()
-        self._retiring = Retiring(family)
+        self._retiring = Retiring()
+        self._direct_attach = DirectAttachStops()
         self._claims: Sequence[Claim] = []
         self.busy_since: float | None = None
         """When the cycle that is under way got its ads, by `time.monotonic`."""
@@ -251,6 +253,9 @@ class HTCondorPool:
         ):
             policy = with_dominant_weights(configuration.policy, mirror.slots)
             stops = Stops(policy, outcome.ledger, mirror.known.by_name, outcome.now)
+            self._direct_attach.place(
+                self._cycle.site, offers, mirror.whole, mirror.known.claim_ids
+            )
         ads = OfferedAds(configuration, stops, mirror.to_send)
         for offer in offers:
             match = offer.matches[0]

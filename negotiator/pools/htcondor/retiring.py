@@ -10,7 +10,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from negotiator.htcondor.security.keys import Session
 from negotiator.htcondor.site import Site
 from negotiator.htcondor.startd import Startd
 from negotiator.htcondor.wire.errors import WireError
@@ -21,15 +20,14 @@ from negotiator.model.slots import Slot
 from negotiator.model.text import counted
 from negotiator.pools.htcondor.background import Background
 from negotiator.pools.htcondor.in_flight import claim_identity
-from negotiator.pools.htcondor.offers import ClaimIds, SlotKey
+from negotiator.pools.htcondor.offers import ClaimIds
+from negotiator.pools.htcondor.startd_calls import MAX_STARTDS_AT_ONCE, RETRY_SECONDS, startd_of
 from negotiator.pools.htcondor.worklife import Worklife, has_stale_worklife, last_reconfig
 
 log = logging.getLogger(__name__)
 
-MAX_STARTDS_AT_ONCE = 128
 #: One failure may be of a claim id that has just gone. After this many in a row, a startd waits.
 MOST_FAILURES = 2
-RETRY_SECONDS = 300
 #: A startd of which nothing is wanted for this long is forgotten.
 _MEMORY_SECONDS = 3600
 
@@ -65,9 +63,7 @@ class _Told:
 class Retiring:
     """Has startds end the claims that cycles name, without waiting for any of them."""
 
-    def __init__(self, family: Session | None) -> None:
-        """`family` is tried where the session of a claim id is not to be had."""
-        self._family = family
+    def __init__(self) -> None:
         self._background = Background(MAX_STARTDS_AT_ONCE)
         #: By the startd's address.
         self._told: dict[str, _Told] = {}
@@ -99,7 +95,7 @@ class Retiring:
                 self._note_going_on(untold, f"the startd cannot be told otherwise: {told.cause}")
             if told.is_due(own, stale_at.get(address), now):
                 slot = stale_at.get(address) or own[0]
-                startd = Startd(address, site.client, self._session(site, [*own, slot], ids))
+                startd = startd_of(site, [*own, slot], ids)
                 told.is_busy, told.last_tried = True, now
                 self._background.submit(partial(self._tell, startd, told, slot, own))
         self._told = {
@@ -124,11 +120,6 @@ class Retiring:
         for slot in claims:
             self._going_on[slot.host] += 1
             self._causes[slot.host] = cause
-
-    def _session(self, site: Site, slots: Iterable[Slot], ids: ClaimIds) -> Session | None:
-        known = (each for slot in slots for each in ids.get(SlotKey.of(slot), ()))
-        claim_id = next(known, None) if site.client.security.match_sessions else None
-        return Session.parse(claim_id) if claim_id else self._family
 
     def _tell(self, startd: Startd, told: _Told, slot: Slot, claims: Sequence[Slot]) -> None:
         """Tell the startd of `slot`, unless its configuration ends these claims already."""

@@ -41,6 +41,16 @@ _RESTRICTION, _IDENTITY = "RestrictToAuthenticatedIdentity", "AuthenticatedIdent
 AMENDED = (_RESTRICTION.lower(), _IDENTITY.lower(), attr.REQUIREMENTS)
 #: The match itself has a job's id, and a dynamic slot that is used again is not partitionable.
 _ON_LEFTOVERS = "PartitionableSlot =?= true && _condor_RESOURCE_CLUSTER =?= undefined"
+#: Who a schedd takes its own shadow for. It puts that identity in an ad that is directly attached.
+_SHADOW = '"^condor@(family|child)$"'
+#: For a startd's own ads: stops all leftovers that follow from a shadow's direct attach.
+DIRECT_ATTACH_STOP = ClassAd.wrap(
+    {
+        _RESTRICTION.lower(): Attribute(
+            _RESTRICTION, f"{_ON_LEFTOVERS} && regexp({_SHADOW}, {_IDENTITY}) =?= true"
+        )
+    }
+)
 _ENTERED = "childenteredcurrentstate"
 #: A stop has a term for each dynamic slot that there could be. One more than this ends the filling.
 _MOST_DYNAMIC_SLOTS = 4096
@@ -108,7 +118,8 @@ class Stops:
             for name in resources
         )
         texts = {_RESTRICTION: stop, "Requirements": " && ".join(fits)}
-        if _RESTRICTION in whole:
+        # A startd beside the collector has a shadow's identity too, so ours must not be kept.
+        if _RESTRICTION in whole and _SHADOW not in _text(whole, _RESTRICTION, ""):
             texts[_RESTRICTION] = f"({stop}) ? true : ({_text(whole, _RESTRICTION, '')})"
         # Jobs read the slot's identity, so it stays as it is wherever it stops them all.
         if string(whole, _IDENTITY).partition("@")[0] in self._owners(submitter):

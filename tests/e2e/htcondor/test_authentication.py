@@ -82,3 +82,19 @@ def test_ssl_with_a_map_file(folder):
     ]
     with real_pool(only("SSL", knobs | {"CERTIFICATE_MAPFILE": folder / "map"})) as pool:
         works_both_ways(pool, "SSL", [ssl_knobs("CLIENT", authority, each) for each in wrong])
+
+
+def test_a_pool_that_goes_by_hosts_alone():
+    features = ("AUTHENTICATION", "ENCRYPTION", "INTEGRITY")
+    knobs = {
+        f"SEC_{level}_{each}": "OPTIONAL" for level in ("DEFAULT", "CLIENT") for each in features
+    }
+    levels = ("READ", "WRITE", "DAEMON", "NEGOTIATOR", "ADMINISTRATOR")
+    knobs |= {f"ALLOW_{level}": "*/{:local_ips:}" for level in levels}
+    knobs["SEC_USE_FAMILY_SESSION"] = "false"
+    with real_pool(OURS + "".join(f"{name} = {text}\n" for name, text in knobs.items())) as pool:
+        pool.submit("ann", 1)
+        pool.until(pool.running, {"ann": 1})
+        pool.run("condor_userprio", "-setfactor", "ann@example", 5)
+        assert pool.accounts("condor_userprio", "-negotiator")["ann@example"]["PriorityFactor"] == 5
+        assert "is safe" in pool.run(NEGOTIATOR, "config", "check", "--pool", "127.0.0.1")

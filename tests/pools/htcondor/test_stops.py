@@ -8,6 +8,7 @@ import pytest
 
 from negotiator.accountant.ledger import Account, Ledger
 from negotiator.expr import ClassAd, ExprTree
+from negotiator.pools.htcondor.stops import DIRECT_ATTACH_STOP
 from tests.support.common_files import HAS_DB, NEEDS_DB
 from tests.support.htcondor_ours import ANN, Negotiator
 from tests.support.htcondor_peers import eventually
@@ -117,6 +118,41 @@ def test_a_grant_of_disk_admits_the_job_whose_common_files_are_there(realm, coll
     offer = offer_to(schedd)
     assert offer.symmetricMatch(job)
     assert not offer.symmetricMatch(job.overlay({"RequestDisk": NEEDS_DB["RequestDisk"] + 1}))
+
+
+def test_the_startd_stops_leftovers_after_a_direct_attach_and_no_others(realm, collector, schedd):
+    host = Host(collector, HasCommonFilesTransfer=3, **{IDENTITY: "condor@pool"})
+    schedd.submit(ANN, 10, RequestedCatalogs=["db"])
+    Negotiator(realm, **quota(2)).cycle()
+    offer_to(schedd)
+    [update] = eventually(lambda: collector.startd.updates)
+    own = collector.slots["slot1@n"].overlay({RESTRICTION: update.lookup(RESTRICTION)})
+    assert own.eval(RESTRICTION) is False
+    data_slot = own.overlay({"PartitionableSlot": False, IDENTITY: "condor@family"})
+    assert len(host.fill(data_slot, queue_of(schedd))) == 1
+
+
+def test_a_startd_that_has_that_stop_is_not_called_and_gives_a_whole_grant(
+    realm, collector, schedd
+):
+    stop = DIRECT_ATTACH_STOP.lookup(RESTRICTION)
+    host = Host(collector, HasCommonFilesTransfer=3, **{RESTRICTION: stop})
+    schedd.submit(ANN, 10, RequestedCatalogs=["db"])
+    Negotiator(realm, **quota(3)).cycle()
+    assert len(host.fill(offer_to(schedd), queue_of(schedd))) == 3
+    assert collector.startd.calls == 0
+
+
+@pytest.mark.parametrize(
+    ("knobs", "job"),
+    [(quota(2), {}), (quota(2, NEGOTIATOR_RULES="htcondor"), {"RequestedCatalogs": ["db"]})],
+)
+def test_no_startd_is_called_without_a_bound_and_common_files(realm, collector, schedd, knobs, job):
+    Host(collector, HasCommonFilesTransfer=3)
+    schedd.submit(ANN, 10, **job)
+    Negotiator(realm, **knobs).cycle()
+    offer_to(schedd)
+    assert collector.startd.calls == 0
 
 
 def test_no_jobs_that_end_and_no_order_of_picks_widen_a_grant(realm, collector, schedd):
