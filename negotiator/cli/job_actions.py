@@ -32,10 +32,7 @@ def job_action(name: str, action: str, done: str, help: str) -> click.Command:
         if named and every:
             raise click.UsageError("give either -all or the jobs")
         with Client.connect() as client:
-            selection = Selection.parse(named) if named else _default_selection(client, every)
-            if constraint:
-                selection = _narrowed(client, selection, constraint)
-            changed = client.act(action, selection, reason)
+            changed = client.act(action, chosen_jobs(client, named, constraint, every), reason)
         if not changed and not every:
             raise NegotiatorError(f"there is no such job to {action}")
         if as_json:
@@ -44,6 +41,14 @@ def job_action(name: str, action: str, done: str, help: str) -> click.Command:
             click.echo(f"{counted(changed, 'job')} {done}.")
 
     return command
+
+
+def chosen_jobs(
+    client: Client, named: Sequence[str], constraint: str | None, every: bool = False
+) -> Selection:
+    """Return the jobs that a command's words and its constraint pick."""
+    selection = Selection.parse(named) if named else _default_selection(client, every)
+    return _narrowed(client, selection, constraint) if constraint else selection
 
 
 def _default_selection(client: Client, every: bool) -> Selection:

@@ -8,9 +8,11 @@ from typing import Any
 from negotiator.config.coverage import ignored_settings, misspellings
 from negotiator.config.declarations import NO_DECLARATIONS, Declarations
 from negotiator.config.defaults import BuiltIns
+from negotiator.config.job_limit_reader import pool_job_limits
 from negotiator.config.knobs import Knobs
 from negotiator.config.macros import Macros, literal
 from negotiator.config.policy_knobs import DOMINANT, read_policy
+from negotiator.config.schedd_knobs import MAX_JOBS_RUNNING
 from negotiator.config.settings import (
     HTCondorSettings,
     MachineSettings,
@@ -67,7 +69,8 @@ class Configuration:
         except NegotiatorError as error:
             machine = error
         usable = machine if isinstance(machine, MachineSettings) else None
-        site = read_site(declarations, Policy(default_rules), usable, knobs.warnings)
+        base = Policy(default_rules, job_limits=pool_job_limits(knobs))
+        site = read_site(declarations, base, usable, knobs.warnings)
         if "backfill" not in declarations.sections and knobs.text(_RESERVATIONS_KNOB):
             site = replace(site, backfill=Backfill(knobs.integer(_RESERVATIONS_KNOB, 0)))
         policy = read_policy(knobs, site)
@@ -118,6 +121,19 @@ class Configuration:
     def for_unix_users(self) -> "Configuration":
         """Add the default of a pool that knows who each user is: caps go by the user."""
         return self._with_defaults({"NEGOTIATOR_CAPS_BY_USER": "true"})
+
+    def as_schedd(self) -> "Configuration":
+        """Add `MAX_JOBS_RUNNING` to the limits, for a pool that is its own schedd."""
+        sections = self.declarations.sections
+        limits = {
+            n: each for n, each in sections.get("limits", {}).items() if n != MAX_JOBS_RUNNING
+        }
+        if (most := self.machine.schedd.caps.get(MAX_JOBS_RUNNING)) is not None:
+            limits[MAX_JOBS_RUNNING] = {"jobs": most}
+        if limits == sections.get("limits", {}):
+            return self
+        declarations = replace(self.declarations, sections=sections | {"limits": limits})
+        return self.of(self.knobs, declarations, self.path, self.policy.rules)
 
     def _with_defaults(self, defaults: Mapping[str, str]) -> "Configuration":
         for knob, text in defaults.items():

@@ -10,6 +10,10 @@ from negotiator.expr.parser import parse
 
 _INTEGER = re.compile(r"\s*[-+]?[0-9]{1,18}\s*")
 _REAL = re.compile(r"\s*[-+]?([0-9]++\.?[0-9]*+|\.[0-9]+)([eE][-+]?[0-9]+)?\s*")
+#: A number of 0 or more, as `pool.yaml` takes it.
+DECIMAL = r"(?:[0-9]{1,18}(?:\.[0-9]{0,18})?|\.[0-9]{1,18})(?:e[-+]?[0-9]{1,2})?"
+SIZE = re.compile(rf"({DECIMAL})\s*(?:([KMGTP])(?:i?B)?)?", re.IGNORECASE)
+A_SIZE = "a size such as 512MB or 64GB"
 
 
 def evaluate(text: str) -> object:
@@ -31,6 +35,13 @@ def to_number(text: str) -> int | float | None:
         return int(word == "true")
     value = evaluate(text)
     return +value if isinstance(value, int | float) else None
+
+
+def to_mebibytes(text: str) -> int:
+    """Return a size such as `64GB`. A bare number is MiB."""
+    if not (found := SIZE.fullmatch(text)):
+        raise NegotiatorError(f"{excerpt(text)} is not {A_SIZE}")
+    return int(float(found[1]) * 1024 ** "KMGTP".index((found[2] or "M").upper()) / 1024)
 
 
 def split_list(text: str) -> list[str]:

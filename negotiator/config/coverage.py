@@ -6,7 +6,9 @@ from itertools import islice
 
 from negotiator.config import daemon_core_knobs, policy_knobs
 from negotiator.config.group_knobs import GROUP_KNOB_PREFIXES
+from negotiator.config.job_limit_reader import JOB_LIMIT_KNOBS
 from negotiator.config.knobs import Knobs
+from negotiator.config.schedd_knobs import MAX_JOBS_RUNNING, PERIODIC_ACTIONS, QUEUE_CAPS
 
 #: Every knob that HTCondor's negotiator reads and we do not, under the reason.
 _NOT_ACTED_ON = {
@@ -55,20 +57,45 @@ RELIED_ON = (
     *_by_knob(daemon_core_knobs.LACKING),
 )
 
-#: What a startd reads, and someone who sets up a pool on one machine might expect to work.
-_STARTD_ONLY = (
+#: What other daemons read, and someone who sets up a pool on one machine might expect to work.
+_OF_OTHER_DAEMONS = (
     (
         re.compile(r"NUM_SLOTS(_TYPE_\d+)?|SLOT_TYPE_\d+(_PARTITIONABLE)?"),
         "a pool on this machine offers one partitionable slot",
     ),
     (
-        re.compile(r"PREEMPT|SUSPEND|WANT_SUSPEND|WANT_HOLD|MAXJOBRETIREMENTTIME|RESERVED_MEMORY"),
+        re.compile(
+            r"PREEMPT|SUSPEND|CONTINUE|KILL|IS_OWNER|WANT_(SUSPEND|VACATE|HOLD\w*)|CLAIM_WORKLIFE"
+            r"|MAXJOBRETIREMENTTIME|MACHINEMAXVACATETIME|RESERVED_(MEMORY|DISK|SWAP)|MAX_NUM_CPUS"
+            r"|MODIFY_REQUEST_EXPR_\w+|COUNT_HYPERTHREAD_CPUS|EXECUTE|STARTD_(CRON|ENFORCE)_\w+"
+        ),
         "only HTCondor's startd acts on it",
     ),
     (
         re.compile(r"ENABLE_CLAIMABLE_PARTITIONABLE_SLOTS"),
         "only HTCondor's startd and schedd act on it",
     ),
+    (
+        re.compile(
+            r"USER_JOB_WRAPPER|JOB_RENICE_INCREMENT|MOUNT_UNDER_SCRATCH|BASE_CGROUP|CGROUP_\w+"
+            r"|STARTER_(JOB_\w+|RLIMIT_AS|HIDE_GPU_DEVICES|NUM_THREADS_ENV_VARS)|SINGULARITY_\w+"
+            r"|ENFORCE_CPU_AFFINITY|SLOT\d+_CPU_AFFINITY|JOB_INHERITS_STARTER_ENVIRONMENT"
+        ),
+        "only HTCondor's starter acts on it",
+    ),
+    (
+        re.compile(
+            r"SUBMIT_(ATTRS|EXPRS|REQUIREMENT_\w+|ALLOW_GETENV|MAX_PROCS_IN_CLUSTER|DEFAULT_\w+)"
+            r"|APPEND_(RANK|REQ)\w*|DEFAULT_(RANK\w*|UNIVERSE|JOB_MAX_RETRIES)|JOB_TRANSFORM_\w+"
+            r"|JOB_DEFAULT_(?!REQUESTMEMORY)\w+|JOB_START_(COUNT|DELAY)|CURB_MATCHMAKING"
+            r"|SYSTEM_(ON_EXIT_\w+|MAX_RELEASES|JOB_\w+)|\w*(IMMUTABLE|PROTECTED)_JOB_ATTRS"
+            r"|MAX_(RUNNING_SCHEDULER_JOBS_PER_OWNER|JOBS_\w+|TRANSFER_(IN|OUT)PUT_MB)"
+            r"|START_(LOCAL|SCHEDULER|VANILLA)_UNIVERSE|QUEUE_(SUPER_USERS|ALL_USERS_TRUSTED)"
+        ),
+        "only HTCondor's schedd or condor_submit acts on it",
+    ),
+    (re.compile(r"JOB_DEFAULT_REQUESTMEMORY"), "on one machine, set DEFAULT_JOB_MEMORY"),
+    (re.compile(r"SYSTEM_PERIODIC_\w+"), "no periodic expression that is in force goes with it"),
     (re.compile(r"MACHINE_RESOURCE_INVENTORY_\w+"), "no discovery program is run"),
 )
 
@@ -78,6 +105,9 @@ ACTED_ON = frozenset(
         *policy_knobs.REALS,
         *policy_knobs.INTEGERS,
         *policy_knobs.EXPRESSIONS,
+        *JOB_LIMIT_KNOBS.values(),
+        *(f"SYSTEM_PERIODIC_{action}" for action in PERIODIC_ACTIONS),
+        *(MAX_JOBS_RUNNING, *QUEUE_CAPS),
         *"""
         GROUP_NAMES NEGOTIATOR_RULES ACCOUNTANT_LOCAL_DOMAIN NEGOTIATOR_INTERVAL
         NEGOTIATOR_MIN_INTERVAL NEGOTIATOR_CYCLE_DELAY NEGOTIATOR_UPDATE_INTERVAL
@@ -91,7 +121,7 @@ ACTED_ON = frozenset(
         NEGOTIATOR_MAX_TIME_PER_CYCLE NEGOTIATOR_MAX_TIME_PER_SUBMITTER
         NEGOTIATOR_MAX_TIME_PER_SCHEDD NEGOTIATOR_MAX_TIME_PER_PIESPIN
         NEGOTIATOR_PREFETCH_REQUESTS_TIMEOUT
-        PERSISTENT_CONFIG_DIR NEGOTIATOR_RETIRE_CLAIMS
+        PERSISTENT_CONFIG_DIR NEGOTIATOR_RETIRE_CLAIMS ASSIGN_CPU_AFFINITY
         """.split(),  # noqa: SIM905
     }
 )
@@ -143,10 +173,22 @@ def ignored_settings(knobs: Knobs) -> dict[str, str]:
     """Return why each setting that one might expect to count does not."""
     ignored = {}
     for name in knobs.names():
-        by_shape = (reason for shape, reason in _STARTD_ONLY if shape.fullmatch(name.upper()))
-        if reason := NOT_ACTED_ON.get(name.upper()) or next(by_shape, None):
+        if reason := NOT_ACTED_ON.get(name.upper()) or _why_unread(name, knobs):
             ignored[name] = reason
     return ignored
+
+
+def _why_unread(name: str, knobs: Knobs) -> str | None:
+    """Say why nothing reads a setting, unless it is a part of HTCondor that nobody misses here."""
+    if name in knobs.consulted or name.upper() in ACTED_ON:
+        return None
+    for shape, reason in _OF_OTHER_DAEMONS:
+        if shape.fullmatch(name.upper()):
+            return reason
+    # No other daemon reads a `pool.yaml`.
+    is_ours = (place := knobs.location(name)) and place.source.lower().endswith((".yaml", ".yml"))
+    is_used = is_accounted_for(name) or (is_ours and knobs.is_mentioned(name))
+    return "nothing reads it" if is_ours and not is_used else None
 
 
 def misspellings(knobs: Knobs) -> Iterator[tuple[str, str]]:

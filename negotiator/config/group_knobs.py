@@ -1,7 +1,8 @@
 """Reading the accounting groups from `GROUP_NAMES` and the knobs of each group."""
 
+import grp
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from negotiator.config.knobs import INT_MAX, Knobs
 from negotiator.errors import NegotiatorError, did_you_mean
@@ -150,3 +151,14 @@ def _warn_of_scaled_fractions(knobs: Knobs, groups: tuple[GroupPolicy, ...]) -> 
             place = f"under {parent}" if parent else "at the top"
             cause = f"the dynamic quotas {place} add up to {total / 1e4:.5g}%, and are scaled down"
             knobs.warn("GROUP_NAMES", cause)
+
+
+def unknown_unix_groups(knobs: Knobs, groups: Sequence[GroupPolicy]) -> Iterator[str]:
+    """Yield a warning for each `@name` among the members that this machine does not know."""
+    for group in groups:
+        for name in (member[1:] for member in group.members if member.startswith("@")):
+            try:
+                grp.getgrnam(name)
+            except (KeyError, ValueError):
+                cause = f"this machine has no Unix group {name}, so that admits nobody"
+                yield str(knobs.error(f"GROUP_MEMBERS_{group.name}", cause))

@@ -15,16 +15,14 @@ from pydantic import (
     model_validator,
 )
 
-from negotiator.config.constants import excerpt, split_list
+from negotiator.config.constants import A_SIZE, DECIMAL, SIZE, excerpt, split_list, to_mebibytes
 from negotiator.config.host_ranges import MAX_HOST_NAME_LENGTH
 from negotiator.config.knobs import INT_MAX, NO_COMMAS
 from negotiator.config.settings import ATTRIBUTE_NAME
 from negotiator.config.yaml_tree import Unquoted
 from negotiator.policy.site import UNSTATED_MIB
 
-_DECIMAL = r"(?:[0-9]{1,18}(?:\.[0-9]{0,18})?|\.[0-9]{1,18})(?:e[-+]?[0-9]{1,2})?"
-_SIZE = re.compile(rf"({_DECIMAL})\s*(?:([KMGTP])(?:i?B)?)?", re.IGNORECASE)
-_QUOTA = re.compile(rf"({_DECIMAL})\s*(%?)", re.IGNORECASE)
+_QUOTA = re.compile(rf"({DECIMAL})\s*(%?)", re.IGNORECASE)
 _SELECTOR = r"~?(?!-)(?:[\w.@$+/:-]|\[[^][]*\])*"
 _BOOLEANS = {"true": True, "false": False}
 
@@ -46,10 +44,9 @@ def _matching(shape: str | re.Pattern[str], wanted: str) -> Callable[[str], str]
 
 
 def _mebibytes(value: object) -> int:
-    found = _SIZE.fullmatch(value) if isinstance(value, str) else None
-    if not found:
-        raise _refuse(value, "a size such as 512MB or 64GB")
-    return int(Decimal(found[1]) * 1024 ** "KMGTP".index((found[2] or "M").upper()) / 1024)
+    if not (isinstance(value, str) and SIZE.fullmatch(value)):
+        raise _refuse(value, A_SIZE)
+    return to_mebibytes(value)
 
 
 def _by_resource(value: object) -> str:
@@ -72,7 +69,7 @@ def _quota(value: object) -> dict[str, object]:
 
 
 def _amount(value: object) -> float:
-    if not isinstance(value, str) or not re.fullmatch(_DECIMAL, value, re.IGNORECASE):
+    if not isinstance(value, str) or not re.fullmatch(DECIMAL, value, re.IGNORECASE):
         raise _refuse(value, "a number of 0 or more")
     return int(value) if value.isdigit() else float(value)
 
@@ -90,7 +87,7 @@ def _attribute(value: object) -> bool | float | str:
     if isinstance(value, Unquoted):
         if re.fullmatch(r"-?\d+,\d+", value):
             raise ValueError(f"{excerpt(value)} is ambiguous; {NO_COMMAS}, or put quotes around it")
-        if re.fullmatch(f"-?{_DECIMAL}", value, re.IGNORECASE) and not re.match(r"0\d", value):
+        if re.fullmatch(f"-?{DECIMAL}", value, re.IGNORECASE) and not re.match(r"0\d", value):
             return int(value) if value.removeprefix("-").isdigit() else float(value)
         return _BOOLEANS.get(value.lower(), str(value))
     return value
@@ -194,6 +191,11 @@ class QueueEntry(SchemaModel):
     default: bool = False
     features: Identifiers = []
     resreq: str = ""
+    #: These are read as the pool's knobs are, by `job_limit_reader`.
+    default_time: str | None = None
+    max_time: str | None = None
+    default_memory: str | None = None
+    max_memory: str | None = None
 
 
 class LimitEntry(SchemaModel):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from negotiator.config.constants import excerpt, to_number
 from negotiator.config.knobs import Knobs
+from negotiator.config.schedd_knobs import ScheddSettings, read_schedd
 from negotiator.errors import NegotiatorError
 from negotiator.expr.nodes import Literal, Node
 
@@ -45,7 +46,7 @@ class ServiceSettings:
 
 @dataclass(frozen=True, slots=True)
 class MachineSettings:
-    """The slot that this machine offers. An amount of None is left to detection."""
+    """The slot that this machine offers, and its rules for jobs. None is left to detection."""
 
     cpus: int | None
     #: MiB.
@@ -57,6 +58,9 @@ class MachineSettings:
     #: A count, or the ids of devices.
     resources: Mapping[str, int | tuple[str, ...]]
     attributes: Mapping[str, Node]
+    schedd: ScheddSettings
+    #: Whether jobs are pinned to their cores. With None, they are in a pool of several users.
+    pins_jobs: bool | None
     #: The ids of the devices that are not to be given to jobs.
     offline: tuple[str, ...] = ()
 
@@ -99,8 +103,8 @@ def read_service(knobs: Knobs) -> ServiceSettings:
         min_interval=knobs.integer("NEGOTIATOR_MIN_INTERVAL", 5),
         cycle_delay=knobs.integer("NEGOTIATOR_CYCLE_DELAY", 20),
         update_interval=knobs.integer("NEGOTIATOR_UPDATE_INTERVAL", 300, least=1),
-        periodic_interval=_own_default(knobs, "PERIODIC_EXPR_INTERVAL", 2),
-        kill_grace=_own_default(knobs, "KILLING_TIMEOUT", 10),
+        periodic_interval=knobs.integer("PERIODIC_EXPR_INTERVAL", 2),
+        kill_grace=knobs.integer("KILLING_TIMEOUT", 10),
         history_limit=knobs.integer("MAX_HISTORY_JOBS", 100_000),
         http_address=_http_address(knobs, "NEGOTIATOR_HTTP_ADDRESS"),
         match_exprs={
@@ -144,6 +148,7 @@ def read_machine(knobs: Knobs) -> MachineSettings:
         knob = _startd(knobs, name)
         return (knobs.integer(knob, 0, most=_MOST_DISK) or None) if knobs.is_set(knob) else None
 
+    pinning = _startd(knobs, "ASSIGN_CPU_AFFINITY")
     return MachineSettings(
         cpus=amount("NUM_CPUS"),
         memory=amount("MEMORY"),
@@ -152,6 +157,8 @@ def read_machine(knobs: Knobs) -> MachineSettings:
         rank=knobs.expression(_startd(knobs, "RANK")) or Literal(0.0),
         resources=_resources(knobs),
         attributes=_listed_expressions(knobs, _startd(knobs, "STARTD_ATTRS")),
+        schedd=read_schedd(knobs),
+        pins_jobs=knobs.flag(pinning, True) if knobs.is_set(pinning) else None,
         offline=tuple(
             word.strip('"')
             for knob in knobs.names(f"OFFLINE_{RESOURCE_PREFIX}")
@@ -163,11 +170,6 @@ def read_machine(knobs: Knobs) -> MachineSettings:
 def _startd(knobs: Knobs, name: str) -> str:
     """Return `STARTD.name` if that is set, since in HTCondor the startd reads these knobs."""
     return f"STARTD.{name}" if knobs.macros.definition(f"STARTD.{name}") else name
-
-
-def _own_default(knobs: Knobs, name: str, default: int) -> int:
-    """Read a delay whose default in HTCondor is too long for someone who waits at a terminal."""
-    return knobs.integer(name, default) if knobs.is_set(name) else default
 
 
 def _http_address(knobs: Knobs, knob: str) -> tuple[str, int] | None:

@@ -9,12 +9,13 @@ from graphlib import CycleError, TopologicalSorter
 
 from negotiator.config.declarations import Declarations, Step
 from negotiator.config.host_ranges import MAX_HOSTS, expand_hosts
+from negotiator.config.job_limit_reader import queue_job_limits
 from negotiator.config.limit_reader import MAX_NAMES, LimitReader
 from negotiator.config.settings import MachineSettings
 from negotiator.errors import NegotiatorError
 from negotiator.expr.nodes import Literal
 from negotiator.policy.policy import Policy
-from negotiator.policy.site import Backfill, Host, Queue, Resource, ResourceNames
+from negotiator.policy.site import Backfill, Host, JobLimits, Queue, Resource, ResourceNames
 from negotiator.resreq import Written, request_names
 
 #: Resources that hosts provide. They are declared only to say what a request for them counts for.
@@ -44,7 +45,7 @@ def read_site(
         resources=resources,
         resource_names=resource_names,
         user_groups=_user_groups(declarations),
-        queues=_queues(declarations, resource_names),
+        queues=_queues(declarations, resource_names, base.job_limits),
         backfill=Backfill(**declarations.sections.get("backfill", {})),
         # A shared resource is counted as a concurrency limit is.
         concurrency_limits={r.name.lower(): r.total for r in resources if r.total is not None},
@@ -163,10 +164,13 @@ def _user_groups(declarations: Declarations) -> dict[str, frozenset[str]]:
     return {group: users[group] for group in listed}
 
 
-def _queues(declarations: Declarations, resource_names: ResourceNames) -> tuple[Queue, ...]:
+def _queues(
+    declarations: Declarations, resource_names: ResourceNames, pool: JobLimits
+) -> tuple[Queue, ...]:
     queues: list[Queue] = []
     for name, entry in declarations.sections.get("queues", {}).items():
-        queue = Queue(name, entry["default"], tuple(entry["features"]), entry["resreq"])
+        limits = queue_job_limits(declarations, name, pool)
+        queue = Queue(name, entry["default"], tuple(entry["features"]), entry["resreq"], limits)
         if queue.default and (other := next((q for q in queues if q.default), None)):
             cause = f"{other.name} is the default queue already"
             raise declarations.error(("queues", name, "default"), cause)

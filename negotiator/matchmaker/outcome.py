@@ -92,6 +92,7 @@ class Obstacle(StrEnum):
     PLACEMENT = "placement"
     RESERVATION = "reservation"
     BUDGET = "budget"
+    DRAIN = "drain"
     HELD = "held"
 
 

@@ -24,3 +24,5 @@ class Snapshot:
     single_submitter_slots: frozenset[str] = frozenset()
     #: Idle jobs that their schedds would not offer to a cycle. The `fault` of each says why.
     left_out: Sequence[Submitter] = ()
+    #: Idle jobs that a drain keeps out of the cycle. The `fault` of each says until when, and why.
+    barred: Sequence[Submitter] = ()

@@ -9,7 +9,7 @@ from negotiator.expr.nodes import Node
 from negotiator.expr.parser import parse
 from negotiator.expr.runtime import UserMaps
 from negotiator.policy.rules import STRICT, Rules
-from negotiator.policy.site import Backfill, Host, Limit, Queue, Resource, ResourceNames
+from negotiator.policy.site import Backfill, Host, JobLimits, Limit, Queue, Resource, ResourceNames
 from negotiator.policy.version import CHARGES_PREEMPTED, Version
 
 ROOT_GROUP = "<none>"
@@ -135,6 +135,9 @@ class Policy:
 
     # Reports.
     stats_length: int = 3
+
+    #: For the jobs that are in no queue.
+    job_limits: JobLimits = field(default_factory=JobLimits)
 
     # From pool.yaml, each in the order of the file. No name is repeated within a kind.
     hosts: tuple[Host, ...] = ()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 AttributeValue = bool | int | float | str
 
@@ -37,6 +37,20 @@ class Resource:
     per: Literal["job", "host", "slot"] = "job"
 
 
+class JobLimit(NamedTuple):
+    """What a job that does not say gets of time or memory, and the most that one may ask for."""
+
+    default: int | None = None
+    most: int | None = None
+
+
+class JobLimits(NamedTuple):
+    """The limits on each job of a pool or a queue, in seconds and in MiB."""
+
+    time: JobLimit = JobLimit()
+    memory: JobLimit = JobLimit()
+
+
 @dataclass(frozen=True, slots=True)
 class Queue:
     """A named queue, and what it adds to the request of each of its jobs."""
@@ -48,6 +62,8 @@ class Queue:
     features: tuple[str, ...] = ()
     #: An LSF request string that is merged with each job's own.
     resreq: str = ""
+    #: Its own, and otherwise the pool's.
+    job_limits: JobLimits = field(default_factory=JobLimits)
 
 
 @dataclass(frozen=True, slots=True)

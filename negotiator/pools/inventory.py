@@ -167,8 +167,18 @@ class _Host:
                 self._states.clear()
             taken = Counter(self._taken) + Counter(of for of, _ in withheld)
             amounts = {name: min(n, self.whole.ad.number(name, 0)) for name, n in taken.items()}
-            slot = self._states[state] = remainder(self.whole, Portion(amounts, devices))
+            slot = remainder(self.whole, Portion(amounts, devices))
+            if cause := self.overcommitment():
+                slot = slot.with_ad(slot.ad.overlay({attr.spelling(attr.UNAVAILABLE): cause}))
+            self._states[state] = slot
         return slot
+
+    def overcommitment(self) -> str | None:
+        """Say that its jobs hold more memory than it has, if they do."""
+        taken, whole = self._taken.get("Memory", 0), self.whole.ad.number(attr.MEMORY, 0)
+        if taken <= whole:
+            return None
+        return f"the jobs on {self.whole.host} use or have reserved {taken} MB of its {whole}"
 
     def placeholder(self, resource: str, device: Device, obstacle: str) -> Slot:
         """Return a slot that holds a withheld device, so that the pool keeps its size."""
@@ -266,6 +276,15 @@ class Inventory:
         """Return the leases of the running jobs."""
         return [running.lease for running in self._running.values()]
 
+    def lease_of(self, job: JobId) -> Lease | None:
+        """Return what a job holds now, if anything."""
+        return self._running[job].lease if job in self._running else None
+
+    def overcommitted(self) -> list[str]:
+        """Return the partitionable slots of the hosts whose jobs hold more memory than there is."""
+        hosts = map(self._hosts.__getitem__, self._free)
+        return [host.whole.name for host in hosts if host.overcommitment()]
+
     def victims(self, match: Match) -> list[JobId]:
         """Return the jobs that a match displaces."""
         held = [self._holders[slot.name][0] for grant in match.grants for slot in grant.victims]
@@ -298,6 +317,12 @@ class Inventory:
         claim = self._live[lease.job] = _claim(lease, job, slots)
         self._running[lease.job] = _RunningJob(lease, job)
         return claim
+
+    def amend(self, lease: Lease, job: ClassAd) -> None:
+        """Put a lease in the place of the one that its job holds, and end no claim."""
+        self.release(lease.job, lease.start)
+        self._ended.pop()
+        self.occupy(lease, job)
 
     def release(self, job: JobId, now: float) -> None:
         """Free what a job holds. Its claim is kept as ended until `forget_ended`."""

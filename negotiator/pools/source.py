@@ -77,6 +77,9 @@ class PoolState(NamedTuple):
 class Source(ABC):
     """A pool that can be read, and is never changed by the reading."""
 
+    #: Whether it is the running pool of this machine, of whose jobs `q` shows more.
+    is_one_machine = False
+
     #: The rules of this kind of pool, where its configuration names none.
     default_rules = STRICT
 

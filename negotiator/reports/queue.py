@@ -3,13 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from math import inf
 from pathlib import PurePosixPath
 
 from negotiator.expr import ClassAd
 from negotiator.model import attributes as attr
 from negotiator.model.ads import number, string
 from negotiator.model.autoclusters import job_id, schedd_of
-from negotiator.model.jobs import JobId, JobStatus, submitter_name
+from negotiator.model.jobs import JobId, JobStatus, submitter_name, time_limit
 from negotiator.model.text import duration, moment
 from negotiator.pools.source import JobRun, PendingReason
 from negotiator.reports.tables import table
@@ -30,6 +31,11 @@ JOB_ATTRIBUTES = (
         attr.spelling(attr.WAITING_FOR),
     ),
 )
+#: What the columns of `REQUESTS` read besides.
+REQUEST_ATTRIBUTES = (
+    *("RequestCpus", "CpusProvisioned", "RequestGPUs", "JobCurrentStartDate"),
+    *map(attr.spelling, (attr.TIME_LIMIT, attr.JOB_DURATION)),
+)
 _ON_A_SLOT = (JobStatus.RUNNING, JobStatus.TRANSFERRING_OUTPUT, JobStatus.SUSPENDED)
 _LETTERS = dict(zip(map(float, JobStatus), "IRXCH>S", strict=True))
 _KIB_PER_MIB = 1024
@@ -45,6 +51,33 @@ def _run_time(ad: ClassAd, now: float) -> str:
     return duration(number(ad, "remotewallclocktime") + this_run)
 
 
+def _cpus(ad: ClassAd) -> float:
+    given = number(ad, "cpusprovisioned") if _status(ad) in _ON_A_SLOT else 0
+    return given or number(ad, "requestcpus") or 1
+
+
+def _time_left(ad: ClassAd, now: float) -> float:
+    """Return the seconds until a job's limit, all of which one that waits still has."""
+    started = number(ad, "jobcurrentstartdate") if _status(ad) in _ON_A_SLOT else 0
+    return (time_limit(ad) or inf) - (now - started if started else 0)
+
+
+def _request_cells(ads: Sequence[ClassAd], now: float) -> list[str]:
+    """Return the cores and GPUs of each of these jobs, and the most time that one has left.
+
+    While some of them run, it is the time of those.
+    """
+
+    def span(amounts: Iterable[float]) -> str:
+        least, most = min(each := list(amounts)), max(each)
+        return f"{least:.0f}" if least == most else f"{least:.0f}-{most:.0f}"
+
+    running = [ad for ad in ads if _status(ad) in _ON_A_SLOT]
+    left = max(_time_left(ad, now) for ad in running or ads)
+    gpus = (number(ad, "requestgpus") for ad in ads)
+    return [span(map(_cpus, ads)), span(gpus), "-" if left == inf else duration(left)]
+
+
 def _size(ad: ClassAd, now: float) -> str:
     return f"{number(ad, 'memoryusage') or number(ad, 'imagesize') / _KIB_PER_MIB:.1f}"
 
@@ -55,6 +88,8 @@ def _command(ad: ClassAd, now: float) -> str:
 
 
 def _ending(ad: ClassAd, now: float) -> str:
+    if limit := string(ad, "limitexceeded"):
+        return f"over {limit}"
     if ad.flag("exitbysignal"):
         return f"signal {number(ad, 'exitsignal'):.0f}"
     return f"{number(ad, 'exitcode'):.0f}" if "exitcode" in ad.attributes else ""
@@ -76,6 +111,8 @@ _COLUMNS: Mapping[str, Callable[[ClassAd, float], str]] = {
     "COMPLETED": lambda ad, now: moment(number(ad, "completiondate")),
     ">EXIT": _ending,
 }
+#: The pool of one machine has these columns too, before the last of a view.
+REQUESTS = (">CPUS", ">GPUS", ">TIME_LEFT")
 JOBS_VIEW = (">ID", "OWNER", "SUBMITTED", ">RUN_TIME", "ST", ">PRI", ">SIZE", "CMD")
 RUNNING_VIEW = (">ID", "OWNER", "SUBMITTER", "SUBMITTED", ">RUN_TIME", "HOST(S)")
 HELD_VIEW = (">ID", "OWNER", "HELD_SINCE", "HOLD_REASON")
@@ -114,13 +151,17 @@ def job_lines(
     view: Sequence[str],
     now: float,
     reasons: PendingReasonIndex | None = None,
+    *,
+    requests: bool = False,
 ) -> list[str]:
-    """Return a row for each job."""
+    """Return a row for each job, with the columns of `REQUESTS` if asked."""
     cells, rows = [_COLUMNS[heading] for heading in view], defaultdict(list)
     for ad in ads:
         why = reasons.of(ad, [job_id(ad).proc]) if reasons else ""
-        rows[schedd_of(ad)].append([*(cell(ad, now) for cell in cells), why])
-    return _by_schedd(view, rows)
+        *first, last = (cell(ad, now) for cell in cells)
+        added = _request_cells([ad], now) if requests else ()
+        rows[schedd_of(ad)].append([*first, *added, last, why])
+    return _by_schedd((*view[:-1], *(REQUESTS if requests else ()), view[-1]), rows)
 
 
 def history_lines(ads: Iterable[ClassAd]) -> list[str]:
@@ -140,14 +181,17 @@ class _Batch:
     sizes: dict[int, int] = field(default_factory=dict)
     #: Why the first of its idle jobs waits.
     why: str = ""
+    #: One for each run of jobs that are alike.
+    ads: list[ClassAd] = field(default_factory=list)
 
-    def cells(self) -> list[str]:
+    def cells(self, now: float, requests: bool) -> list[str]:
         """Return the time of submission, the counts by status, the job ids and why they wait."""
         total = max(sum(self.sizes.values()), self.statuses.total())
         running = sum(self.statuses[status] for status in _ON_A_SLOT)
         idle, held = self.statuses[JobStatus.IDLE], self.statuses[JobStatus.HELD]
         counts = (total - running - idle - held, running, idle, held, total)
         figures = [str(count or "_") for count in counts]
+        figures += _request_cells(self.ads, now) if requests else ()
         return [moment(self.submitted), *figures, self._span(), self.why]
 
     def _span(self) -> str:
@@ -156,8 +200,10 @@ class _Batch:
         return str(self.first) if self.first == self.last else f"{self.first}-{self.last.proc}"
 
 
-def batch_lines(runs: Iterable[JobRun], reasons: PendingReasonIndex) -> list[str]:
-    """Return a row for each batch."""
+def batch_lines(
+    runs: Iterable[JobRun], reasons: PendingReasonIndex, now: float = 0, *, requests: bool = False
+) -> list[str]:
+    """Return a row for each batch, with the columns of `REQUESTS` if asked."""
     batches: dict[tuple[str, str, str], _Batch] = {}
     for ad, procs in runs:
         cluster = int(number(ad, "clusterid"))
@@ -167,13 +213,14 @@ def batch_lines(runs: Iterable[JobRun], reasons: PendingReasonIndex) -> list[str
             batch = batches[key] = _Batch(number(ad, "qdate"), first, last)
         batch.first, batch.last = min(batch.first, first), max(batch.last, last)
         batch.statuses[_status(ad)] += len(procs)
+        batch.ads.append(ad)
         batch.why = batch.why or reasons.of(ad, procs)
         batch.sizes[cluster] = int(number(ad, "totalsubmitprocs"))
     rows = defaultdict(list)
     for (schedd, owner, name), batch in sorted(batches.items(), key=lambda item: item[1].first):
-        rows[schedd].append([owner, name, *batch.cells()])
+        rows[schedd].append([owner, name, *batch.cells(now, requests)])
     headings = ("OWNER", "BATCH_NAME", "SUBMITTED", ">DONE", ">RUN", ">IDLE", ">HOLD", ">TOTAL")
-    return _by_schedd((*headings, "JOB_IDS"), rows)
+    return _by_schedd((*headings, *(REQUESTS if requests else ()), "JOB_IDS"), rows)
 
 
 def _by_schedd(headings: Sequence[str], rows: Mapping[str, list[list[str]]]) -> list[str]:

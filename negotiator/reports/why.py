@@ -25,6 +25,7 @@ _IN_BRIEF = {
     Obstacle.PLACEMENT: "too few hosts",
     Obstacle.RESERVATION: "reserved for {}",
     Obstacle.BUDGET: "costly expressions",
+    Obstacle.DRAIN: "machine drained",
 }
 _TIME = "%m/%d %H:%M:%S"
 

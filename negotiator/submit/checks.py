@@ -76,7 +76,7 @@ def warnings_for(
         warnings += [*_unknown_group(job, policy), *_unknown_limits(job, policy)]
         if slots:
             job = job.overlay(charge(job))
-            warnings += _never_starts(job, number, policy, slots, ledger, now)
+            warnings += never_starts(job, number, policy, slots, ledger, now)
     return list(dict.fromkeys(warnings))
 
 
@@ -117,7 +117,7 @@ def _unknown_limits(job: ClassAd, policy: Policy) -> Iterator[str]:
             yield f"unknown limit {name}{hint}; only CONCURRENCY_LIMIT_DEFAULT applies to it"
 
 
-def _never_starts(
+def never_starts(
     job: ClassAd, number: JobId, policy: Policy, slots: Sequence[Slot], ledger: Ledger, now: float
 ) -> Iterator[str]:
     """Yield the reasons for which `why` would say of the job that waiting will not help."""

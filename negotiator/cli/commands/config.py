@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from negotiator.cli.options import json_option
 from negotiator.cli.output import print_data, print_json, print_lines, warn
 from negotiator.config.configuration import Configuration
 from negotiator.config.coverage import ACTED_ON
+from negotiator.config.group_knobs import unknown_unix_groups
 from negotiator.config.load import load_config, parse_overrides, read_knobs
 from negotiator.errors import NegotiatorError, did_you_mean
 from negotiator.model.text import counted, printable
@@ -101,6 +103,8 @@ def check(path: Path | None, pool: str | None, as_json: bool, **options: Any) ->
         raise click.UsageError("name the file to check with --config")
     configuration = load_config(path, **options)
     _check_what_a_cycle_does_not_need(configuration)
+    unknown = unknown_unix_groups(configuration.knobs, configuration.policy.groups)
+    configuration = replace(configuration, warnings=(*configuration.warnings, *unknown))
     if as_json:
         print_json(_findings(configuration))
     else:

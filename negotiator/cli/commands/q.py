@@ -45,13 +45,14 @@ class _Query:
         if self.listing.raw:
             self.listing.print(self._jobs(None), now)
             return
+        requests = self.source.is_one_machine
         if self.view:
             jobs = self._jobs(queue.JOB_ATTRIBUTES)
             runs = list(map(JobRun.of, jobs))
-            rows = queue.job_lines(jobs, self.view, now, self._reasons(runs))
+            rows = queue.job_lines(jobs, self.view, now, self._reasons(runs), requests=requests)
         else:
             runs = list(self.source.job_runs(self.named, self.constraint))
-            rows = queue.batch_lines(runs, self._reasons(runs))
+            rows = queue.batch_lines(runs, self._reasons(runs), now, requests=requests)
         heading = f"-- Queue @ {moment(now, '%m/%d/%y %H:%M:%S')}"
         print_lines([heading, *([] if self.only_totals else [*rows, ""]), queue.total_line(runs)])
 

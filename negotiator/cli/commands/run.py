@@ -22,10 +22,11 @@ from negotiator.service.local.client import Client
 from negotiator.service.local.selection import Selection
 from negotiator.submit.caveats import missing_command
 from negotiator.submit.command_line import from_command
+from negotiator.submit.job_limits import limits_in
 from negotiator.submit.options import JobOptions
 from negotiator.submit.submission import literal
 
-DEFAULT_HOURS = 4
+_DEFAULT_SECONDS = 4 * 3600
 _QUIET_SECONDS = 1.0
 _RECONNECT_SECONDS = 60
 _INTERRUPTED = 130
@@ -40,7 +41,7 @@ def command(words: Sequence[str], options: JobOptions) -> None:
     The exit status is the command's.
 
     Without a COMMAND it is your shell. It is charged like any job, ends if this process does, and
-    may run for 4 hours unless --time says otherwise.
+    may run for 4 hours unless --time or the pool says otherwise.
 
     \b
     Examples:
@@ -74,9 +75,13 @@ class _AttachedJob:
         """Queue the command as one job whose standard streams are the relay's."""
         client = self._client
         source, output, error = (path.replace("%", "%%") for path in relay.paths)
-        seconds = options.time_limit or DEFAULT_HOURS * 3600
+        context = client.submit_context()
+        site = limits_in(options.queue, context.policy).time
+        seconds = (
+            options.time_limit or site.default or min(filter(None, (_DEFAULT_SECONDS, site.most)))
+        )
         options = replace(options, input=source, output=output, error=error, time_limit=seconds)
-        (cluster,), warnings = from_command(words, client.submit_context(), options)
+        (cluster,), warnings = from_command(words, context, options)
         if fault := missing_command(cluster):
             raise NegotiatorError(fault)
         if cluster.indexes:

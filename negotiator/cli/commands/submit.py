@@ -2,7 +2,7 @@
 
 import socket
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -192,13 +192,18 @@ def _dry_run(build: Build, config: Path | None, allow_commands: bool, as_json: b
     from negotiator.pools.hosts import host_ad
     from negotiator.pools.local.charging import charge
     from negotiator.reports.ad_text import long_text
-    from negotiator.submit import checks
+    from negotiator.service.local.client import Client
+    from negotiator.submit import checks, job_limits
+    from negotiator.submit.submission import ad_of
 
-    configuration = _configuration(config, allow_commands)
+    configuration, is_running = _configuration(config, allow_commands)
     policy, domain = configuration.policy, configuration.service.domain or socket.gethostname()
     slots = [Slot.of(host_ad(host, {"FileSystemDomain": domain})) for host in policy.hosts]
     context = SubmitContext(own_name(), policy=policy, slots=lambda: [slot.ad for slot in slots])
     clusters, warnings = build(context)
+    if is_running and clusters:
+        with Client.connect() as client:
+            client.call("check_submission", clusters=list(map(vars, clusters)))
     tree, user = GroupTree(context.policy), {"User": f"{context.user}@{domain}"}
 
     def charging(job: "ClassAd") -> dict[str, str]:
@@ -215,7 +220,10 @@ def _dry_run(build: Build, config: Path | None, allow_commands: bool, as_json: b
                 cluster, context.policy, slots, Ledger(), context.now, charging
             )
     warn(dict.fromkeys(warnings))
-    ads = (ad for cluster in clusters for ad in cluster.as_queued(context, domain))
+    ads: Iterable[ClassAd] = (ad for each in clusters for ad in each.as_queued(context, domain))
+    if job_limits.has_job_limits(policy):
+        limited = ((ad, ad_of(job_limits.limiting_attributes(ad, policy))) for ad in ads)
+        ads = [ClassAd.wrap(ad.attributes | added.attributes) for ad, added in limited]
     if as_json:
         print_json([to_json(ad) for ad in ads])
     else:
@@ -223,10 +231,10 @@ def _dry_run(build: Build, config: Path | None, allow_commands: bool, as_json: b
             print_data(long_text([ad]))
 
 
-def _configuration(path: Path | None, allow_commands: bool) -> Configuration:
+def _configuration(path: Path | None, allow_commands: bool) -> tuple[Configuration, bool]:
     """Return the configuration for a dry run: the file's, the running pool's or the default.
 
-    The running pool's is tried so that its queues are known.
+    With it comes whether it is the running pool's, which then judges the jobs too.
     """
     from negotiator.config.load import load_config
 
@@ -235,7 +243,7 @@ def _configuration(path: Path | None, allow_commands: bool) -> Configuration:
 
         try:
             with Client.connect() as client:
-                return client.configuration()
+                return client.configuration(), True
         except NegotiatorError:
             pass
-    return load_config(path, allow_commands=allow_commands)
+    return load_config(path, allow_commands=allow_commands), False

@@ -295,7 +295,8 @@ class Explainer:
         ):
             return None
         message = "every slot that could run it is offline, or can take no match just now"
-        return Reason(Obstacle.POOL_FULL, message)
+        causes = {slots[n].ad.string(attr.UNAVAILABLE) for n in suitable.positions()}
+        return Reason(Obstacle.POOL_FULL, message if None in causes else "; ".join(sorted(causes)))
 
     def _against_best_slot(
         self, least: Charge, request: MatchRequest, costs: Sequence[MatchCost]
@@ -359,10 +360,12 @@ class Explainer:
     @cached_property
     def _left_out(self) -> list[Refusal]:
         """The refusals of the jobs that the pool has kept out of the cycle."""
+        snapshot, aside = self._inputs.snapshot, Obstacle.JOB_REQUIREMENTS
+        kept_out = [(each, Reason(aside, f"set aside: {each.fault}")) for each in snapshot.left_out]
+        kept_out += [(each, Reason(Obstacle.DRAIN, str(each.fault))) for each in snapshot.barred]
         return [
             Refusal(each, request, request.jobs, (reason,))
-            for each in self._inputs.snapshot.left_out
-            for reason in [Reason(Obstacle.JOB_REQUIREMENTS, f"set aside: {each.fault}")]
+            for each, reason in kept_out
             for request in each.requests
         ]
 

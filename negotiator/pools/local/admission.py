@@ -20,6 +20,7 @@ from negotiator.pools.local import lifecycle
 from negotiator.pools.local.charging import ACCOUNTING_ATTRIBUTES, charge
 from negotiator.pools.local.jobs import UMASK, Job, QueuedCluster, alike
 from negotiator.pools.local.runfiles import Hold, HoldCode
+from negotiator.submit import job_limits
 from negotiator.submit.checks import refuse_unsupported
 from negotiator.submit.resources import queue_named
 from negotiator.submit.submission import MAX_JOBS_PER_SUBMISSION, Cluster, Texts, literal
@@ -76,7 +77,8 @@ class Admission:
         jobs = [job for cluster in clusters for job in self._jobs_of(cluster)]
         for cluster in clusters:
             refuse_unsupported(cluster)
-        return self._charged(jobs)
+        jobs = self._charged(jobs)
+        return self._limited(jobs) if job_limits.has_job_limits(self.policy) else jobs
 
     def _jobs_of(self, sent: Cluster) -> list[Job]:
         texts, reserved = self._split(sent.ad)
@@ -183,6 +185,16 @@ class Admission:
                 checked += _with_texts(same, {spelt[n]: literal(v) for n, v in values.items()})
         return checked
 
+    def _limited(self, jobs: list[Job]) -> list[Job]:
+        """Return the jobs with the site's default time and memory, and bound by its maxima."""
+        limited = []
+        for group in alike(jobs, job_limits.LIMITED_BY):
+            differ = job_limits.has_computed_limits(group[0].ad())
+            for same in ([job] for job in group) if differ else [group]:
+                texts = job_limits.limiting_attributes(same[0].ad(), self.policy)
+                limited += _with_texts(same, texts)
+        return limited
+
 
 def _with_values(job: Job, names: Sequence[str]) -> Job:
     ad = job.ad()
@@ -193,4 +205,4 @@ def _with_values(job: Job, names: Sequence[str]) -> Job:
 def _with_texts(jobs: list[Job], texts: Texts) -> list[Job]:
     if not texts:
         return jobs
-    return [job._replace(own=job.own | texts if job.own else texts) for job in jobs]
+    return [job.with_texts(texts) for job in jobs]

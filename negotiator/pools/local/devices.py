@@ -32,6 +32,8 @@ class DeviceWatch:
         #: Says why none of the machine's GPUs is this pool's to give, if that is so.
         self.barred: Callable[[], str | None] = lambda: None
         self.readings: dict[str, nvml.Reading] = {}
+        #: By id, which job uses a device that it was not given.
+        self.trespassed: dict[str, str] = {}
         self._store = store
         self._discovered = discovered
         #: By id, what the administrator gave as the reason.
@@ -40,10 +42,7 @@ class DeviceWatch:
         self._reader = _DeviceReader(discovered)
 
     def obstacles(self) -> dict[str, str]:
-        """Read the devices now, and return by id why each cannot be given to a new job.
-
-        A process on one that a job holds is taken to be that job's.
-        """
+        """Read the devices now, and return by id why each cannot be given to a new job."""
         self.readings = self._reader.read()
         faults = self._faults(self.gpus)
         if faults != self._logged:
@@ -54,7 +53,7 @@ class DeviceWatch:
             self._logged = faults
         found = {name: each.obstacle for name, each in self.readings.items() if each.obstacle}
         offline = {name: f"is offline: {why}" for name, why in self._offline.items()}
-        return found | faults | offline
+        return found | self.trespassed | faults | offline
 
     def warnings(self, gpus: Sequence[str]) -> list[str]:
         """Say which of these GPUs no job can have, however long it waits."""

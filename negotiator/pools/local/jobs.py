@@ -22,6 +22,11 @@ EXTENTS = "OutputExtents"
 #: Of a job that failed at a limit: which (`time`, `memory` or `gpus`), and a sentence that says so.
 LIMIT_EXCEEDED = "LimitExceeded"
 EXIT_REASON = "ExitReason"
+#: Of a job that has run: the seconds of its last run, and how many GPUs it kept busy on average.
+LAST_RUN_SECONDS = "LastRemoteWallClockTime"
+GPU_USAGE = "GPUsAverageUsage"
+#: Of a job whose requests were edited: its changed variables, as in `SET=2 UNSET=`.
+EDITED_VARIABLES = "EditedVariables"
 #: Of a cluster: the umask of its submitter.
 UMASK = "JobUmask"
 _STATUS_ATTRIBUTES = {status: Attribute.of("JobStatus", int(status)) for status in JobStatus}
@@ -91,6 +96,26 @@ class Job(NamedTuple):
     def finished(self) -> bool:
         """Whether it is completed or removed and its processes are gone, so that it can leave."""
         return self.status in (JobStatus.COMPLETED, JobStatus.REMOVED) and self.run is None
+
+    def runs_past(self, moment: float) -> bool:
+        """Return whether it is running, with no time limit that is up by then."""
+        if not (self.run and self.status == JobStatus.RUNNING):
+            return False
+        limit = self.run.lease.time_limit(self.ad())
+        return limit is None or self.run.lease.start + limit > moment
+
+    def with_texts(self, texts: Texts) -> "Job":
+        """Return the job with these attributes, in place of its own of any spelling."""
+        replaced = set(map(str.lower, texts))
+        kept = {name: text for name, text in self.own.items() if name.lower() not in replaced}
+        return self._replace(own=kept | texts if kept else texts)
+
+    def edited_variables(self) -> dict[str, str | None]:
+        """Return the variables that edits have changed, with None for those that they unset."""
+        if EDITED_VARIABLES not in self.own:
+            return {}
+        pairs = (word.partition("=") for word in self.own[EDITED_VARIABLES].strip('"').split())
+        return {name: value or None for name, _, value in pairs if name}
 
     def extents(self) -> list[tuple[int, Extent, Extent]] | None:
         """Return each run's number, and where its output and errors are, if that was recorded."""

@@ -1,6 +1,5 @@
 """From a job and what it was granted, to the command and environment that it starts with."""
 
-import math
 import signal
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -22,6 +21,7 @@ from negotiator.submit.file_transfer import (
     remaps,
     transfers_files,
 )
+from negotiator.submit.job_limits import MAX_MEMORY
 from negotiator.submit.matched import LITERAL_COMMAND
 from negotiator.submit.options import APPEND_ERROR, OWN_UMASK, RERUN_OF
 from negotiator.submit.rlimits import limits_of
@@ -47,7 +47,7 @@ def launch_of(job: Job, ad: ClassAd, places: Places, grace: float, now: float) -
         if ad.value(name) is Value.Error:
             raise NegotiatorError(f"{name} cannot be evaluated")
     lease, directory, transfer = job.run.lease, ad.string("iwd") or "/", _transfer(ad)
-    environment = environment_for(job, ad, lease, places.node_file)
+    environment = _as_edited(environment_for(job, ad, lease, places.node_file), job)
     environment |= {RUN_VARIABLE: job.run.name, "_CONDOR_SCRATCH_DIR": places.scratch}
     if transfer and "PWD" in environment:
         environment["PWD"] = places.scratch
@@ -78,12 +78,17 @@ def launch_of(job: Job, ad: ClassAd, places: Places, grace: float, now: float) -
         time_limit_code=code,
         warning=TimeWarning.of(ad),
         overtime=grace,
-        memory_limit=_positive(ad, "memorylimit"),
+        memory_limit=_memory_limit(ad),
         memory_request=lease.total("Memory"),
         fails_at_limits=ad.flag(LITERAL_COMMAND),
         cores=(),
         attached=job.cluster.attached,
     )
+
+
+def _as_edited(environment: dict[str, str], job: Job) -> dict[str, str]:
+    edited = environment | job.edited_variables()
+    return {name: value for name, value in edited.items() if value is not None}
 
 
 def _command(ad: ClassAd, folder: str, places: Places) -> list[str]:
@@ -149,9 +154,9 @@ def _error_mode(ad: ClassAd) -> OpenMode:
     return OpenMode.APPEND if ad.flag(APPEND_ERROR) else _usual_mode(ad)
 
 
-def _positive(ad: ClassAd, name: str) -> float | None:
-    value = ad.number(name, 0)
-    return value if 0 < value < math.inf else None
+def _memory_limit(ad: ClassAd) -> float | None:
+    limits = (ad.number(name, 0) for name in ("memorylimit", MAX_MEMORY))
+    return min([limit for limit in limits if limit > 0], default=None)
 
 
 def _polite_signal(ad: ClassAd) -> int:

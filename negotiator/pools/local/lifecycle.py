@@ -15,8 +15,17 @@ from negotiator.expr.values import as_number, is_true
 from negotiator.model import attributes as attr
 from negotiator.model.jobs import JobStatus
 from negotiator.pools.local import events
-from negotiator.pools.local.jobs import EXIT_REASON, EXTENTS, LIMIT_EXCEEDED, Job, RunAttempt
+from negotiator.pools.local.jobs import (
+    EXIT_REASON,
+    EXTENTS,
+    GPU_USAGE,
+    LAST_RUN_SECONDS,
+    LIMIT_EXCEEDED,
+    Job,
+    RunAttempt,
+)
 from negotiator.pools.local.runfiles import Hold, HoldCode, Report
+from negotiator.submit.job_limits import MAX_MEMORY
 from negotiator.submit.options import RERUNNABLE
 from negotiator.submit.submission import literal
 
@@ -51,6 +60,7 @@ SET_BY_THE_SERVICE = (
     ),
     *("JobStartDate", "JobCurrentStartDate", "CpusProvisioned", "MemoryProvisioned"),
     *("ResidentSetSize", "MemoryUsage", "LastHoldReason", "ReleaseReason", "RemoveReason"),
+    *(LAST_RUN_SECONDS, GPU_USAGE, MAX_MEMORY),
 )
 
 
@@ -152,6 +162,8 @@ def with_usage(job: Job, report: Report) -> Job:
     if report.extents:
         runs = [*(job.extents() or ()), (_counter(job, "JobRunCount"), *report.extents)]
         job = _with(job, {EXTENTS: json.dumps(runs[-_RUNS_WITH_OUTPUT:], separators=(",", ":"))})
+    if report.gpu_usage is not None:
+        job = _with(job, {GPU_USAGE: round(report.gpu_usage, 3)})
     if not report.memory:
         return job
     values = {
@@ -213,6 +225,7 @@ def _on_exit(job: Job, report: Report, now: float) -> JobChange | None:
 def _without_run(job: Job, report: Report, now: float) -> Job:
     assert job.run is not None
     values: dict[str, str | float] = {"LastRemoteHost": job.run.lease.shares[0].slot_name}
+    values[LAST_RUN_SECONDS] = round(max(0, now - job.run.lease.start), 3) if report.started else 0
     if report.started:
         job = with_wall_time(with_usage(job, report), now)
         for name, seconds in (("UserCpu", report.user_cpu), ("SysCpu", report.system_cpu)):

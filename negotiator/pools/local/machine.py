@@ -14,6 +14,7 @@ from negotiator.config.configuration import Configuration
 from negotiator.config.settings import MachineSettings
 from negotiator.expr import ClassAd
 from negotiator.model.devices import GPU_FAULTS
+from negotiator.model.maintenance import Drain
 from negotiator.policy.site import UNSTATED_MIB, Host
 from negotiator.pools.hosts import Devices, host_ad
 from negotiator.pools.local import nvml
@@ -50,7 +51,7 @@ class Machine:
 
     def adapted(self, configuration: Configuration) -> Configuration:
         """Return the configuration with the defaults that suit what it offers of this machine."""
-        configuration = configuration.for_unix_users()
+        configuration = configuration.for_unix_users().as_schedd()
         has_gpus = any(host.resources.get(GPUS) for host, _ in self._hosts(configuration))
         return configuration.for_gpus() if has_gpus else configuration
 
@@ -58,12 +59,24 @@ class Machine:
         """Return the domain of the pool's users: the configured one, or else the host's name."""
         return configuration.service.domain or self.name
 
-    def host_ads(self, configuration: Configuration) -> list[ClassAd]:
-        """Return the ad of a partitionable slot for each host that the configuration offers."""
+    def pins_jobs(self, configuration: Configuration, shared: bool) -> bool:
+        """Return whether jobs are pinned to their cores, which needs all that are offered."""
+        wanted = configuration.machine.pins_jobs
+        offered = sum(host.cpus for host, _ in self._hosts(configuration))
+        return (shared if wanted is None else wanted) and offered <= self.cpus
+
+    def host_ads(self, configuration: Configuration, drain: Drain | None = None) -> list[ClassAd]:
+        """Return the ad of a partitionable slot for each host that the configuration offers.
+
+        Under a `drain` that has begun, they refuse every job, as those of HTCondor do.
+        """
         settings = configuration.machine
         domain = self.domain(configuration)
         common = {"Start": settings.start, "Rank": settings.rank, **settings.attributes}
         attributes: dict[str, object] = {"FileSystemDomain": domain, "UidDomain": domain, **common}
+        if drain:
+            attributes |= {"State": "Drained", "Requirements": False}
+            attributes |= {"Draining": True, "DrainReason": drain.reason}
         if self.gpu_faults:
             attributes[GPU_FAULTS] = list(self.gpu_faults)
         if not configuration.policy.hosts:

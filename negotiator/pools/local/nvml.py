@@ -45,6 +45,8 @@ class Reading(NamedTuple):
     #: The percentage of the last sample period in which a kernel ran.
     load: int | None = None
     memory_used: int | None = None
+    #: Of its compute processes, as far as NVML tells them.
+    pids: Sequence[int] = ()
 
     @property
     def fault(self) -> str | None:
@@ -128,14 +130,16 @@ def _read(device: Properties) -> Reading:
             return Reading("has vanished, or the devices were numbered anew")
         if _is_partitioned(handle):
             return Reading("is in MIG mode, so no job can have it as a whole device")
-        holders = " and ".join(_holders(handle) or ())
+        pids = _holders(handle) or []
     except Exception as error:
         lost = _code(error) == _GPU_IS_LOST
         return Reading(f"has vanished ({error})") if lost else unread(error)
+    holders = " and ".join(describe_process(pid) if pid else "a process" for pid in pids)
     return Reading(
         f"{_IN_USE} {holders}, from outside the queue" if holders else None,
         load=_if_told(lambda: pynvml.nvmlDeviceGetUtilizationRates(handle).gpu),
         memory_used=_if_told(lambda: pynvml.nvmlDeviceGetMemoryInfo(handle).used // _MIB),
+        pids=list(filter(None, pids)),
     )
 
 
@@ -145,22 +149,22 @@ def _is_partitioned(handle: object) -> bool:
     return bool(mode and mode[0])
 
 
-def _holders(handle: object) -> list[str] | None:
-    """Name the device's compute processes, or return None if NVML will not tell.
+def _holders(handle: object) -> list[int] | None:
+    """Return the ids of the device's compute processes, or None if NVML will not tell.
 
     Graphics processes are no obstacle: a desktop has one on every device.
     """
-    versions: Sequence[Callable[[], list[str]]] = (
-        lambda: list(map(_holder, pynvml.nvmlDeviceGetComputeRunningProcesses(handle))),
-        lambda: list(map(_holder, pynvml.nvmlDeviceGetComputeRunningProcesses_v2(handle))),
+    versions: Sequence[Callable[[], list[int]]] = (
+        lambda: [each.pid for each in pynvml.nvmlDeviceGetComputeRunningProcesses(handle)],
+        lambda: [each.pid for each in pynvml.nvmlDeviceGetComputeRunningProcesses_v2(handle)],
         lambda: _unnamed_holders(handle),
     )
     answers = (_if_known(ask, _NOT_SUPPORTED, _NO_PERMISSION) for ask in versions)
     return next((answer for answer in answers if answer is not None), None)
 
 
-def _unnamed_holders(handle: object) -> list[str]:
-    """Return ["a process"] if any uses the device, for the oldest drivers.
+def _unnamed_holders(handle: object) -> list[int]:
+    """Return [0] if any process uses the device, for the oldest drivers.
 
     The bindings lack their call. Given no room for a list, it says only whether one runs.
     """
@@ -168,19 +172,19 @@ def _unnamed_holders(handle: object) -> list[str]:
     code = pynvml.nvmlLib.nvmlDeviceGetComputeRunningProcesses(handle, ctypes.byref(count), None)
     if code not in (0, _INSUFFICIENT_SIZE):
         raise pynvml.NVMLError(code)
-    return ["a process"] if code else []
+    return [0] if code else []
 
 
-def _holder(found: Any) -> str:
+def describe_process(pid: int) -> str:
     """Describe a process that NVML lists, with its name and user if they can be had.
 
     NVML gives the host's process ids, which mean nothing inside a container.
     """
     try:
-        process = psutil.Process(found.pid)
-        return f"process {found.pid} ({process.name()}) of {process.username()}"
+        process = psutil.Process(pid)
+        return f"process {pid} ({process.name()}) of {process.username()}"
     except (psutil.Error, OverflowError):
-        return f"process {found.pid}"
+        return f"process {pid}"
 
 
 def _if_known(ask: Callable[[], T], *harmless: int) -> T | None:

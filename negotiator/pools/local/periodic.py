@@ -1,4 +1,4 @@
-"""The thread that applies jobs' `periodic_*` expressions."""
+"""The thread that applies jobs' `periodic_*` expressions, and the site's `SYSTEM_PERIODIC_*`."""
 
 import logging
 import threading
@@ -6,9 +6,10 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 
+from negotiator.config.schedd_knobs import SystemPeriodic
 from negotiator.errors import NegotiatorError
 from negotiator.model.jobs import JobId
-from negotiator.pools.local import lifecycle
+from negotiator.pools.local import lifecycle, system_policy
 from negotiator.pools.local.jobs import Job, alike
 from negotiator.pools.local.lifecycle import PERIODIC_EXPRESSIONS, JobChange
 from negotiator.pools.local.queue import JobQueue
@@ -34,10 +35,11 @@ class PeriodicReview:
         clock: Callable[[], float],
         with_usage: Callable[[Job], Job],
         apply: Callable[[Sequence[JobChange]], None],
+        system: Callable[[], Sequence[SystemPeriodic]] = tuple,
     ) -> None:
         """`lock` is held to read the queue, and to call the pool's `with_usage` and `apply`."""
         self._queue, self._lock, self._clock = queue, lock, clock
-        self._with_usage, self._apply = with_usage, apply
+        self._with_usage, self._apply, self._system = with_usage, apply, system
         #: By cluster, whether any of its jobs has such an expression.
         self._concerned: dict[int, bool] = {}
         #: By uid, when the owner's pause ends; and when each costly job was last looked at.
@@ -70,7 +72,8 @@ class PeriodicReview:
                 cluster: known[cluster] if cluster in known else self._has_expressions(cluster)
                 for cluster in queue.cluster_ids()
             }
-            clusters = [cluster for cluster, concerned in self._concerned.items() if concerned]
+            every = bool(self._system())
+            clusters = [cluster for cluster, own in self._concerned.items() if own or every]
             jobs = [job.id for cluster in clusters for job in queue.jobs_in(cluster)]
         self._costly = {job: self._costly[job] for job in self._costly.keys() & jobs}
         return sorted(jobs, key=lambda job: self._costly.get(job, 0))
@@ -95,9 +98,14 @@ class PeriodicReview:
     def _change_to(self, job: Job, seen: Job, now: float) -> JobChange | None:
         owner, moment = job.cluster.uid, time.monotonic()
         pause_ends = max(moment, self._pauses.get(owner, 0))
-        if pause_ends > moment + _PAUSE_EXCUSED:
+        paused, system = pause_ends > moment + _PAUSE_EXCUSED, self._system()
+        if paused and not system:
             return None
-        ad, began = lifecycle.with_wall_time(seen, now).ad(), time.thread_time()
+        ad = lifecycle.with_wall_time(seen, now).ad()
+        # Costly expressions of its own are no way round the site's.
+        if (change := system_policy.review(job, ad, system, now)) or paused:
+            return change
+        began = time.thread_time()
         change = lifecycle.review(job, ad, now)
         if (cost := time.thread_time() - began) > _COSTLY:
             self._pauses[owner] = pause_ends + _PAUSE_FACTOR * cost

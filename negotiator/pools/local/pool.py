@@ -1,6 +1,7 @@
 """The pool of one machine: it joins the queue, the inventory and the supervisors."""
 
 import logging
+import math
 import secrets
 import threading
 import time
@@ -13,23 +14,27 @@ from negotiator.errors import NegotiatorError
 from negotiator.matchmaker.outcome import Outcome, Preemption
 from negotiator.model.claims import Claim
 from negotiator.model.jobs import JobId, JobStatus
+from negotiator.model.maintenance import Drain
 from negotiator.model.slots import Slot
 from negotiator.model.snapshot import Snapshot
 from negotiator.policy.policy import Policy
 from negotiator.pools.clock import Clock
 from negotiator.pools.inventory import Inventory, Lease
-from negotiator.pools.local import events, lifecycle, strays
+from negotiator.pools.local import events, lifecycle, strays, system_policy
 from negotiator.pools.local.allocation import node_list
 from negotiator.pools.local.classify import significance_for
 from negotiator.pools.local.dependencies import Dependencies
 from negotiator.pools.local.devices import DeviceWatch
+from negotiator.pools.local.drain_order import DrainOrder
 from negotiator.pools.local.event_logs import EventLogs
 from negotiator.pools.local.jobs import Job, RunAttempt
 from negotiator.pools.local.launch import Places, launch_of
 from negotiator.pools.local.lifecycle import JobChange
 from negotiator.pools.local.lost import last_report
 from negotiator.pools.local.machine import Machine
+from negotiator.pools.local.oversight import Oversight
 from negotiator.pools.local.periodic import PeriodicReview
+from negotiator.pools.local.pinning import Pinning
 from negotiator.pools.local.queue import JobQueue
 from negotiator.pools.local.runfiles import Hold, HoldCode, Report
 from negotiator.pools.local.runner import Runner
@@ -58,8 +63,13 @@ class LocalPool:
         execute: Path,
         machine: Machine,
         configuration: Configuration,
+        *,
+        shared: bool = False,
     ) -> None:
-        """Take up the jobs that a service left. The folders are for `runfiles` and `scratch`."""
+        """Take up the jobs that a service left. The folders are for `runfiles` and `scratch`.
+
+        A `shared` pool is the machine's own, for all of its users.
+        """
         self.clock = Clock(store)
         self.lock = threading.RLock()
         #: Called when a cycle might decide otherwise than the last.
@@ -68,6 +78,10 @@ class LocalPool:
         self.draining = False
         self.machine = machine
         self.devices = DeviceWatch(store, machine.gpus)
+        self.drain = DrainOrder(store)
+        #: The drain that had begun when the slots were made.
+        self._drained: Drain | None = None
+        self._shared, self._pinning = shared, Pinning()
         #: The jobs that have a run, by its name.
         self.runs: dict[str, JobId] = {}
         #: Runs that are over, until the store has taken the news.
@@ -93,8 +107,15 @@ class LocalPool:
         self.queue.watchers.append(self._scratch.discard)
         self.runner = Runner(runs, {job.run.name for job in self.queue if job.run})
         self.event_logs = EventLogs()
+        self._oversight = Oversight(self.runner, self.inventory, self.devices)
+        self._next_oversight = 0.0
         self._review = PeriodicReview(
-            self.queue, self.lock, self.clock, self.with_usage, self.apply
+            self.queue,
+            self.lock,
+            self.clock,
+            self.with_usage,
+            self.apply,
+            lambda: self._configuration.machine.schedd.periodic,
         )
         self._recover()
         review = partial(self._review.run, self._closing, lambda: self._periodic_interval)
@@ -123,9 +144,19 @@ class LocalPool:
     def snapshot(self, policy: Policy, now: float) -> Snapshot:
         """Return the slots, claims and idle jobs as they are, after a look at the devices."""
         self.look_at_devices()
+        self.follow_drain(now)
         withheld = {slot.name: 0 for claim in self._not_preemptable(now) for slot in claim.slots}
-        submitters = self.queue.backlog.submitters()
-        return Snapshot(self.inventory.slots(), self.inventory.claims(), submitters, withheld)
+        withheld |= dict.fromkeys(self.inventory.overcommitted(), 0)
+        submitters, drain = self.queue.backlog.submitters(), self.drain.pending(now)
+        pool = Snapshot(self.inventory.slots(), self.inventory.claims(), submitters, withheld)
+        return drain.applied_to(pool, now) if drain else pool
+
+    def follow_drain(self, now: float) -> None:
+        """Make the slots show whether a drain is in force, and ask for a cycle if that is news."""
+        if (drain := self.drain.begun(now)) != self._drained:
+            self._drained = drain
+            self.inventory.set_hosts(self.machine.host_ads(self._configuration, drain))
+            self.on_change()
 
     def _not_preemptable(self, now: float) -> list[Claim]:
         """Return the claims of jobs that are on their way in, or have just preempted by priority.
@@ -156,7 +187,7 @@ class LocalPool:
 
         def adopt() -> None:
             self._use(configuration)
-            self.inventory.set_hosts(hosts)
+            self.inventory.set_hosts(self.machine.host_ads(configuration, self._drained))
             self.queue.history_limit = configuration.service.history_limit
             self.queue.reclassify(significance)
 
@@ -192,6 +223,8 @@ class LocalPool:
         return adopt
 
     def _use(self, configuration: Configuration) -> None:
+        self._configuration = configuration
+        self._pinning.enabled = self.machine.pins_jobs(configuration, self._shared)
         self.domain = self.machine.domain(configuration)
         self._interval = configuration.service.interval
         self._periodic_interval = configuration.service.periodic_interval
@@ -234,8 +267,13 @@ class LocalPool:
                 self._protected[job.run.name] = now + self._interval, claim
         self._launch_waiting()
 
+    def require_room(self, jobs: Sequence[Job]) -> None:
+        """Refuse new jobs that would pass a cap on the number in the queue."""
+        system_policy.require_room(self.queue, jobs, self._configuration.machine.schedd.caps)
+
     def submit(self, jobs: Sequence[Job], now: float) -> None:
         """Add admitted jobs to the queue, log their submission, and ask for a cycle."""
+        self.require_room(jobs)
         changes = self._dependencies.admitted(jobs, now)
         self.queue.add([job for job, _ in changes])
         submitted = events.submitted(now)
@@ -252,9 +290,27 @@ class LocalPool:
                     self.runner.end(job.run.name)
             self.on_change()
 
+    def amend(self, jobs: Sequence[Job]) -> None:
+        """Store edited jobs, all or none, and give those that run their new time limits."""
+        running = [(job, job.run) for job in jobs if job.run and job.status == JobStatus.RUNNING]
+        for job, run in running:
+            report = self.runner.report(run.name)
+            if run.name in self._over or (report.may_have_run and report.time_limit is None):
+                cause = "it has ended, or was started by an earlier release"
+                raise NegotiatorError(f"cannot edit job {job.id}: {cause}")
+        self.apply([JobChange(job) for job in jobs])
+        for job, run in running:
+            held = self.inventory.lease_of(job.id)
+            assert held is not None
+            self.inventory.amend(held._replace(seconds=run.lease.seconds), job.ad())
+            self.runner.set_time_limit(run.name, run.lease.seconds or 0)
+
     def with_usage(self, job: Job) -> Job:
         """Return the job with what its present run has used so far."""
-        return lifecycle.with_usage(job, self.runner.report(job.run.name)) if job.run else job
+        if not job.run:
+            return job
+        report = self.runner.report(job.run.name)
+        return lifecycle.with_usage(job, self._oversight.with_gpu_usage(job.run.name, report))
 
     def _commit(
         self,
@@ -292,7 +348,10 @@ class LocalPool:
             ad = fill_in(job.ad(), slot.ad)
             places = Places(*self.runner.files_of(name), self._scratch.of(job))
             launch = launch_of(job, ad, places, self._grace, self.clock())
-            self.runner.start(name, launch, node_list(lease, ad), ad.string(SCRIPT))
+            cores = self._pinning.take(name, math.ceil(lease.total("Cpus")))
+            self.runner.start(
+                name, launch._replace(cores=cores), node_list(lease, ad), ad.string(SCRIPT)
+            )
         except (NegotiatorError, ValueError, OverflowError) as error:
             return Report(hold=Hold(f"Cannot start: {error}", HoldCode.FAILED_TO_CREATE_PROCESS))
         except OSError as error:
@@ -311,8 +370,21 @@ class LocalPool:
                     self.apply(self._dependencies.due(self.clock()))
                     if time.monotonic() >= self._next_look:
                         self.look_at_devices()
+                    if time.monotonic() >= self._next_oversight:
+                        self._oversee()
                 except (NegotiatorError, OSError) as error:
                     log.error("Cannot record the end of jobs yet: %s", error)
+
+    def _oversee(self) -> None:
+        """Look at what the running jobs do, and carry out a drain that has begun or ended."""
+        self._next_oversight, now = time.monotonic() + _LOOK_SECONDS / 2, self.clock()
+        launched = self.runs.keys() - self._waiting.keys() - self._over.keys()
+        if self._oversight.look({name: self.queue[self.runs[name]] for name in launched}):
+            self.on_change()
+        self.follow_drain(now)
+        if self._drained and self._drained.requeue:
+            jobs = map(self.queue.__getitem__, self.runs.values())
+            self.apply([lifecycle.vacate(j, now) for j in jobs if j.status == JobStatus.RUNNING])
 
     def _note_done(self, reports: Mapping[str, Report], *, watched: bool = True) -> None:
         """Take the reports that supervisors left, and kill what those that were lost left."""
@@ -333,7 +405,8 @@ class LocalPool:
         seconds = (
             max(0, (report.end or start) - start) if report.elapsed is None else report.elapsed
         )
-        self._over[name] = report._replace(elapsed=seconds)
+        self._over[name] = self._oversight.with_gpu_usage(name, report)._replace(elapsed=seconds)
+        self._pinning.give_back(name)
         if name not in self._released:
             self._release(name, seconds)
 
@@ -378,7 +451,9 @@ class LocalPool:
                 self.inventory.occupy(job.run.lease, job.ad())
                 if not self.runner.adopt(name):
                     gone.append(name)
-                elif job.status != JobStatus.RUNNING:
+                    continue
+                self._pinning.note(name, self.runner.cores(name))
+                if job.status != JobStatus.RUNNING:
                     self.runner.end(name)
         self._note_done({name: self.runner.report(name) for name in gone}, watched=False)
         self._try_to_conclude()

@@ -1,8 +1,8 @@
 """The files through which the service and a run's supervisor meet, before and after a restart.
 
 `NAME.orders` is a named pipe that only the supervisor reads. So the supervisor lives exactly as
-long as the pipe has a reader, and it takes its `orders` from there. No process id is ever kept, and
-so none can be mistaken for a stranger's after a reboot.
+long as the pipe has a reader, and it takes its `orders` from there. No process id is relied on
+beyond that, and so none can be mistaken for a stranger's after a reboot.
 
 `NAME.record` is a `Report` of fixed size, followed by the `Launch`. The supervisor writes over the
 report in place, which needs no free space on the disk. The file exists before the store knows of
@@ -34,6 +34,7 @@ class HoldCode(IntEnum):
     TRANSFER_INPUT_ERROR = 13
     IWD_ERROR = 14
     SUBMITTED_ON_HOLD = 15
+    SYSTEM_POLICY = 26
     OUT_OF_RESOURCES = 34
     JOB_DURATION_EXCEEDED = 46
     EXECUTE_DURATION_EXCEEDED = 47
@@ -170,6 +171,10 @@ class Report(NamedTuple):
     memory_now: int = 0
     #: The seconds that its supervisor allows it, with 0 for no limit.
     time_limit: float | None = None
+    #: The process id of its supervisor, which means something only while that lives.
+    supervisor: int = 0
+    #: How many of its GPUs were computing, on average. The service fills this in.
+    gpu_usage: float | None = None
 
     @property
     def may_have_run(self) -> bool:

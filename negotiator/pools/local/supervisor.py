@@ -134,6 +134,8 @@ class _Supervision:
         launch, transfer = self._launch, self._launch.transfer
         report = Report() if self._hear(0) else self._execute()
         keep = bool(transfer and transfer.resumes and report.status is None and not self._overflows)
+        if transfer and report.started:  # Its memory is free while its outputs are copied.
+            self._write(report._replace(status=None, hold=None))
         if (
             transfer
             and report.status is not None
@@ -164,8 +166,8 @@ class _Supervision:
         status = self._status
         if self._signals.shutdown or (status in _SHUTDOWN_STATUSES and self._shutting_down()):
             status = None
-        # Memory is wanted back at once, and a job that is asked politely may take more.
-        ending = signal.SIGKILL if hold and hold.limit == "memory" else launch.signal
+        # What is not the job's is wanted back at once. Asked politely, it might take more.
+        ending = signal.SIGKILL if hold and hold.limit in ("memory", "gpus") else launch.signal
         self._end_tree(ending)
         with acting_as(launch.uid, launch.gid):
             if hold and hold.limit and launch.fails_at_limits:
@@ -178,8 +180,13 @@ class _Supervision:
         return Report(True, None, status, hold, self._user_cpu, self._system_cpu, memory)
 
     def _write(self, report: Report) -> None:
-        report = report._replace(extents=self._extents, time_limit=self._time_limit)
-        write_report(self._record, report._replace(elapsed=uptime() - self._launch.began))
+        whole = report._replace(
+            elapsed=uptime() - self._launch.began,
+            extents=self._extents,
+            time_limit=self._time_limit,
+            supervisor=os.getpid(),
+        )
+        write_report(self._record, whole)
 
     def _hear(self, seconds: float) -> bool:
         """Wait for a signal or for orders, and return whether the job has been ordered to end."""

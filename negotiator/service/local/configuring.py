@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 
 from negotiator.config.configuration import Configuration
+from negotiator.config.group_knobs import unknown_unix_groups
 from negotiator.config.load import load_config
 from negotiator.groups.tree import GroupTree
 from negotiator.model.snapshot import Snapshot
@@ -27,7 +28,8 @@ def configuration_warnings(configuration: Configuration, pool: LocalPool) -> lis
     """Return the warnings about a configuration, and about the machine and GPUs that it uses."""
     with pool.lock:
         withheld = pool.devices.warnings(pool.machine.gpu_ids(configuration))
-    return [*configuration.warnings, *pool.machine.warnings(configuration), *withheld]
+    unknown = unknown_unix_groups(configuration.knobs, configuration.policy.groups)
+    return [*configuration.warnings, *unknown, *pool.machine.warnings(configuration), *withheld]
 
 
 def reconfigure(pool: LocalPool, loop: Loop) -> dict[str, list[str]]:

@@ -47,7 +47,9 @@ class Service:
         configuration = load()
         self.store = Store(home.store)
         cleanup.callback(self.store.close)
-        self.pool = LocalPool(self.store, home.runs, home.execute, machine, configuration)
+        self.pool = LocalPool(
+            self.store, home.runs, home.execute, machine, configuration, shared=home.is_shared
+        )
         cleanup.callback(self.pool.close)
         self.pool.devices.barred = home.why_no_gpus
         self.loop = Loop(

@@ -15,6 +15,7 @@ from negotiator.pools.source import (
     PoolState,
     Source,
 )
+from negotiator.reports.queue import REQUEST_ATTRIBUTES
 from negotiator.service.local.client import Client
 from negotiator.service.local.selection import Selection
 
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 
 class RunningSource(Source):
     """Answers a report's questions by asking the service."""
+
+    is_one_machine = True
 
     def __init__(self, client: Client) -> None:
         self.client = client
@@ -58,7 +61,8 @@ class RunningSource(Source):
         """Return the named jobs in runs, which without a constraint the service makes itself."""
         if constraint:
             return super().job_runs(named, constraint)
-        return map(JobRun._make, self.client.job_batches(RUN_ATTRIBUTES, Selection.parse(named)))
+        names = (*RUN_ATTRIBUTES, *REQUEST_ATTRIBUTES)
+        return map(JobRun._make, self.client.job_batches(names, Selection.parse(named)))
 
     def configuration(self) -> "Configuration":
         """Return the configuration that the service runs on."""

@@ -1,4 +1,4 @@
-"""Requests that remove, hold or release jobs."""
+"""Requests that remove, hold, release or edit jobs."""
 
 import logging
 from collections.abc import Callable, Collection, Mapping
@@ -8,10 +8,12 @@ from negotiator.config.knobs import INT_MAX
 from negotiator.errors import NegotiatorError
 from negotiator.model.jobs import JobStatus
 from negotiator.pools.local import lifecycle
+from negotiator.pools.local.edits import Edit, Editor
 from negotiator.pools.local.jobs import Job
 from negotiator.pools.local.runfiles import Hold, HoldCode
 from negotiator.service.local.handlers.call import Call
 from negotiator.service.local.selection import Selection
+from negotiator.submit.checks import never_starts
 
 log = logging.getLogger(__name__)
 
@@ -68,6 +70,29 @@ def prioritize(call: Call, selection: list[Any], priority: int, relative: bool) 
             raise NegotiatorError(f"a priority is from -{INT_MAX} to {INT_MAX}")
         call.pool.apply(list(map(lifecycle.reprioritize, jobs, map(int, values))))
     return len(jobs)
+
+
+def edit(call: Call, selection: list[Any], changes: dict[str, int]) -> dict[str, Any]:
+    """Give all of the selected jobs new requests, or none. Return how many, and `warnings`."""
+    pool, loop = call.pool, call.loop
+    try:
+        wanted = Edit(**changes)
+    except TypeError:
+        raise NegotiatorError("an edit sets cpus, memory, gpus, and time or more_time") from None
+    with pool.lock:
+        now, hosts = pool.clock(), pool.inventory.whole_slots()
+        editor = Editor(wanted, loop.policy, call.caller.administrator, now)
+        jobs = _own_jobs(call, Selection.from_json(selection), "edit")
+        jobs = [editor.edited(job) for job in jobs if job.status != JobStatus.REMOVED]
+        pool.amend(jobs)
+        drain = pool.drain.pending(now)
+    log.info("%s edited %d job(s): %s", call.caller.name, len(jobs), changes)
+    warnings: list[str] = []
+    if jobs and wanted.amounts:
+        warnings += never_starts(jobs[0].ad(), jobs[0].id, loop.policy, hosts, loop.ledger, now)
+    if drain and any(job.runs_past(drain.start) for job in jobs):
+        warnings.append(drain.sentence(now))
+    return {"edited": len(jobs), "warnings": warnings}
 
 
 def _own_jobs(call: Call, wanted: Selection, action: str) -> list[Job]:

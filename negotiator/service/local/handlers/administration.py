@@ -3,6 +3,8 @@
 import logging
 from typing import Any
 
+from negotiator.errors import NegotiatorError
+from negotiator.model.maintenance import Drain
 from negotiator.pools.local import lifecycle
 from negotiator.service.ledger_edits import ledger_edit
 from negotiator.service.local.configuring import (
@@ -11,6 +13,7 @@ from negotiator.service.local.configuring import (
     reconfigure,
 )
 from negotiator.service.local.control import Waiting
+from negotiator.service.local.handlers.actions import MAX_REASON_LENGTH
 from negotiator.service.local.handlers.call import Call
 from negotiator.service.local.handlers.waiting import until
 
@@ -33,6 +36,34 @@ def set_offline(call: Call, device: str, reason: str | None) -> str:
         pool.look_at_devices()
     log.info("%s set %s %s", call.caller.name, name, "online" if reason is None else "offline")
     return name
+
+
+def drain(call: Call, order: list[Any] | None) -> list[str]:
+    """Set the machine's drain, or with None cancel it. Return the jobs that would run into it."""
+    call.require_administrator("drain the machine")
+    pool = call.pool
+    with pool.lock:
+        now = pool.clock()
+        wanted = None if order is None else _drain(order, now)
+        if not (wanted or pool.drain.pending(now)):
+            raise NegotiatorError("there is no drain to cancel")
+        pool.drain.set(wanted)
+        pool.follow_drain(now)
+        pool.on_change()
+        running = [pool.queue[job] for job in sorted(pool.runs.values())]
+    log.info("%s: %s", call.caller.name, wanted.sentence(now) if wanted else "the drain is over")
+    return [str(job.id) for job in running if wanted and job.runs_past(wanted.start)]
+
+
+def _drain(order: object, now: float) -> Drain:
+    match order:
+        case [int() | float() as start, int() | float() | None as end, str(reason), bool(requeue)]:
+            if end is not None and end <= max(start, now):
+                raise NegotiatorError("the drain would be over before it begins")
+            if len(reason) > MAX_REASON_LENGTH:
+                raise NegotiatorError(f"the reason is longer than {MAX_REASON_LENGTH} characters")
+            return Drain(start, end, reason, requeue)
+    raise NegotiatorError("a drain is a start, an end, a reason, and whether to requeue")
 
 
 def reconfig(call: Call) -> dict[str, list[str]]:

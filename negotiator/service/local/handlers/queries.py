@@ -73,6 +73,7 @@ def slots(call: Call) -> list[Texts]:
     """Return the ads of the slots, as `condor_status` would show them."""
     with call.pool.lock:
         call.pool.look_at_devices()
+        call.pool.follow_drain(call.pool.clock())
         readings = call.pool.devices.readings
         ads = [_with_readings(slot, readings) for slot in call.pool.inventory.slots()]
     idle_since = {"EnteredCurrentActivity": str(int(call.loop.started))}
@@ -85,8 +86,8 @@ def _with_readings(slot: Slot, readings: Mapping[str, Reading]) -> ClassAd:
     if not (readings and slot.partitionable):
         return slot.ad
     listed = [
-        {"Id": name, "Load": load, "MemoryUsedMb": used}
-        for name, (_, load, used) in readings.items()
+        {"Id": name, "Load": each.load, "MemoryUsedMb": each.memory_used}
+        for name, each in readings.items()
     ]
     return slot.ad.overlay({GPU_READINGS: listed})
 
@@ -163,6 +164,7 @@ def state(call: Call) -> dict[str, Any]:
             "leases": [lease.to_json() for lease in pool.inventory.leases()],
             "with_runs": list(pool.runs.values()),
             "deliverable": pool.snapshot(loop.policy, now).deliverable,
+            "drain": pool.drain.pending(now),
             "withheld": pool.inventory.obstacles,
             "reserved": loop.ledger.reserved,
             "spending": loop.ledger.spending,

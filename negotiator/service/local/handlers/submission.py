@@ -45,9 +45,11 @@ def submit(call: Call, clusters: list[Any], umask: int) -> list[str]:
     admission = Admission(call.caller, policy, pool.machine.name, pool.domain, now, umask & 0o777)
     jobs = admission.jobs(sent)
     with pool.lock:
-        hosts = pool.inventory.whole_slots()
+        hosts, drain = pool.inventory.whole_slots(), pool.drain.pending(now)
     stamped = {job.cluster.id: job.cluster.texts for job in jobs}
     warnings = sorted(admission.warnings)
+    if drain and drain.bars(jobs[0].ad(), now):
+        warnings.append(drain.sentence(now))
     charging = partial(charge, tree=GroupTree(policy), administrator=call.caller.administrator)
     for cluster in sent:
         as_admitted = replace(cluster, ad=stamped[cluster.id])
@@ -60,6 +62,17 @@ def submit(call: Call, clusters: list[Any], umask: int) -> list[str]:
     log.info("%s submitted %d job(s) to cluster %d", call.caller.name, len(jobs), min(numbers))
     pool.event_logs.flush()
     return list(dict.fromkeys(warnings))
+
+
+def check_submission(call: Call, clusters: list[Any]) -> None:
+    """Refuse the clusters if they would not be admitted, and queue nothing."""
+    pool = call.pool
+    admission = Admission(
+        call.caller, call.loop.policy, pool.machine.name, pool.domain, pool.clock()
+    )
+    jobs = admission.jobs(list(map(_cluster, clusters)))
+    with pool.lock:
+        pool.require_room(jobs)
 
 
 def _cluster(fields: object) -> Cluster:
