@@ -51,7 +51,9 @@ def _cores_by_share(lease: Lease, ad: ClassAd) -> list[int]:
     return cores
 
 
-def environment_for(job: Job, ad: ClassAd, lease: Lease, node_file: str) -> dict[str, str]:
+def environment_for(
+    job: Job, ad: ClassAd, lease: Lease, node_file: str, scratch: str
+) -> dict[str, str]:
     """Return the variables of a job that starts: defaults, its own, and what it holds."""
     by_host: Counter[str] = Counter()
     for share, count in zip(lease.shares, _cores_by_share(lease, ad), strict=True):
@@ -64,6 +66,11 @@ def environment_for(job: Job, ad: ClassAd, lease: Lease, node_file: str) -> dict
     # By this, a job that it submits tells our counts from the user's.
     threads[THREADS] = " ".join(f"{name.partition('_')[0]}={cores}" for name in threads)
     files = dict.fromkeys(("PBS_NODEFILE", "LSB_DJOB_HOSTFILE"), node_file)
+    files["_CONDOR_SCRATCH_DIR"] = scratch
+    # Scripts count on having one, and PBS always makes one for each job.
+    dialect = ad.string(SCRIPT_DIALECT)
+    if dialect == "PBS" or (dialect and "TMPDIR" not in own):
+        files["TMPDIR"] = scratch
     return _defaults(job) | own | threads | granted | files
 
 

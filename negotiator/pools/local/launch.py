@@ -47,8 +47,8 @@ def launch_of(job: Job, ad: ClassAd, places: Places, grace: float, now: float) -
         if ad.value(name) is Value.Error:
             raise NegotiatorError(f"{name} cannot be evaluated")
     lease, directory, transfer = job.run.lease, ad.string("iwd") or "/", _transfer(ad)
-    environment = _as_edited(environment_for(job, ad, lease, places.node_file), job)
-    environment |= {RUN_VARIABLE: job.run.name, "_CONDOR_SCRATCH_DIR": places.scratch}
+    environment = _as_edited(environment_for(job, ad, lease, places.node_file, places.scratch), job)
+    environment[RUN_VARIABLE] = job.run.name
     if transfer and "PWD" in environment:
         environment["PWD"] = places.scratch
     time_limit = lease.time_limit(ad)

@@ -59,7 +59,7 @@ def test_a_job_inherits_nothing_of_the_job_that_submitted_it(pool):
     submit(pool, f"#PBS -J 7-7\nSLURM_ARRAY_TASK_ID=7 {nested}")
     *counts, temporary = pool.lines("child")[0].split()
     assert counts == ["3", "2", "none"]
-    assert temporary
+    assert temporary.startswith(str(pool.home.folder))
 
 
 def test_a_job_has_the_limits_umask_and_node_file_that_its_scheduler_would_give_it(pool):
@@ -87,8 +87,8 @@ def test_the_warning_signal_reaches_the_shell_or_else_the_steps(pool):
     step = "trap 'echo step $SLURM_JOB_NAME >> told; exit' USR1; while :; do sleep 0.05; done"
     body = "trap 'echo shell $SLURM_JOB_NAME >> told; exit' USR1\nSLURM_STEP_ID=0 sh step &\nwait"
     (pool.folder / "step").write_text(step)
-    submit(pool, f"#SBATCH -J one -t 0:04 --signal=B:USR1@2\n{body}")
-    submit(pool, f"#SBATCH -J two -t 0:04 --signal=USR1@2\n{body}")
+    submit(pool, f"#SBATCH -J one -t 5 --signal=B:USR1@297\n{body}")
+    submit(pool, f"#SBATCH -J two -t 5 --signal=USR1@297\n{body}")
     pool.finish()
     assert sorted(pool.lines("told")) == ["shell one", "step two"]
 
