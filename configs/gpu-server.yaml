@@ -4,6 +4,9 @@
 settings:
   PRIORITY_HALFLIFE: 3 * 24 * $(HOUR)   # who ran much in the last few days yields to who did not
   MEMORY: $(DETECTED_MEMORY) * 9 / 10   # leave some for the system
+  # DEFAULT_JOB_TIME: 12h               # with time limits, small jobs can start ahead of a wide one
+  # MAX_JOB_TIME: 7d
+  # DEFAULT_JOB_MEMORY: 8G
   NEGOTIATOR_HTTP_ADDRESS: 9150         # the live page, for this machine alone
 
 groups:                                 # members are users, or Unix groups after an @

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 
 from negotiator.expr import ClassAd
+from negotiator.expr.nodes import Node
 from negotiator.expr.parser import parse
 from negotiator.model import attributes as attr
 from negotiator.policy.site import Host
@@ -44,7 +45,7 @@ def host_ad(
     for resource, amount in amounts.items():
         ad.update({resource: amount, f"Total{resource}": amount, f"TotalSlot{resource}": amount})
         # With a consumption policy, HTCondor's rules too start several jobs on a host in a cycle.
-        ad[attr.CONSUMPTION.spelling(resource)] = parse(_consumption(resource))
+        ad[attr.CONSUMPTION.spelling(resource)] = consumption(resource, int(resource == "Cpus"))
     for resource, listed in (devices or {}).items():
         ad.update(_device_attributes(resource, listed))
     ad.update({**settings, **dict.fromkeys(host.features, True), **host.attributes})
@@ -57,10 +58,10 @@ def _room_for(resource: str) -> str:
     return f"MY.Cpus > 0 && {fits}" if resource == "Cpus" else fits
 
 
-def _consumption(resource: str) -> str:
+def consumption(resource: str, least: int) -> Node:
+    """Return the expression for what a job takes of a resource: its request, or `least`."""
     request = f"TARGET.{attr.REQUEST.spelling(resource)}"
-    least = 1 if resource == "Cpus" else 0
-    return (
+    return parse(
         f"ifThenElse({request} =?= undefined || {request} < {least}, {least}, ceiling({request}))"
     )
 

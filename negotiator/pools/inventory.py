@@ -24,6 +24,7 @@ from negotiator.model.jobs import JobId, time_limit
 from negotiator.model.literals import literal, literals
 from negotiator.model.portions import Portion, remainder
 from negotiator.model.slots import Slot
+from negotiator.pools.hosts import consumption
 
 _REMEMBERED_STATES = 64
 _REPEATED_FROM_THE_JOB = (attr.QUEUE, attr.PROJECT)
@@ -60,6 +61,8 @@ class Lease(NamedTuple):
     negotiating_group: str = ""
     #: The seconds that the job was matched for, with 0 for no limit. With None, its ad tells.
     seconds: float | None = None
+    #: The MiB by which its first share has grown, because the job uses more than it asked for.
+    excess_memory: int = 0
 
     def time_limit(self, job: ClassAd) -> float | None:
         """Return the limit that the scheduler believes in, whatever the job's ad says by now."""
@@ -96,6 +99,8 @@ class _Host:
         self.whole = Slot.of(ad)
         self.shares: dict[int, Portion] = {}
         self.last_number = 0
+        #: Of all its jobs together.
+        self.excess_memory = 0
         self._taken: dict[str, float] = {}
         self._states: dict[Hashable, Slot] = {}
         self._sizes: dict[Hashable, Attributes] = {}
@@ -161,17 +166,28 @@ class _Host:
         for resource in self.devices:
             kept = [each.id for of, each in withheld if of == resource]
             devices[resource] = (*self._held(resource), *kept)
-        state = (*self._taken.items(), *devices.values())
+        state = (*self._taken.items(), *devices.values(), self.excess_memory > 0)
         if (slot := self._states.get(state)) is None:
             if len(self._states) >= _REMEMBERED_STATES:
                 self._states.clear()
             taken = Counter(self._taken) + Counter(of for of, _ in withheld)
             amounts = {name: min(n, self.whole.ad.number(name, 0)) for name, n in taken.items()}
             slot = remainder(self.whole, Portion(amounts, devices))
-            if cause := self.overcommitment():
-                slot = slot.with_ad(slot.ad.overlay({attr.spelling(attr.UNAVAILABLE): cause}))
-            self._states[state] = slot
+            slot = self._states[state] = self._wary_of_memory(slot)
         return slot
+
+    def _wary_of_memory(self, slot: Slot) -> Slot:
+        """Return the free slot as it is offered while jobs use more memory than they asked for.
+
+        Every job then takes some. Otherwise those that ask for none would slip past the room that
+        is held for a job that lacks memory, and take it, for ever.
+        """
+        values: dict[str, object] = {}
+        if self.excess_memory:
+            values[attr.CONSUMPTION.spelling("Memory")] = consumption("Memory", least=1)
+        if cause := self.overcommitment():
+            values[attr.spelling(attr.UNAVAILABLE)] = cause
+        return Slot.of(slot.ad.overlay(values)) if values else slot
 
     def overcommitment(self) -> str | None:
         """Say that its jobs hold more memory than it has, if they do."""
@@ -314,6 +330,7 @@ class Inventory:
             self._changed.add(share.host)
             self._dynamic[slot.name] = slot
             self._holders[slot.name] = (lease.job, share)
+        self._hosts[lease.shares[0].host].excess_memory += lease.excess_memory
         claim = self._live[lease.job] = _claim(lease, job, slots)
         self._running[lease.job] = _RunningJob(lease, job)
         return claim
@@ -331,6 +348,7 @@ class Inventory:
             self._hosts[share.host].give_back(share)
             self._changed.add(share.host)
             del self._dynamic[slot.name], self._holders[slot.name]
+        self._hosts[lease.shares[0].host].excess_memory -= lease.excess_memory
         self._ended.append(replace(claim, end=max(now, lease.start)))
 
     def recall(self, lease: Lease, end: float) -> None:

@@ -30,12 +30,12 @@ class MemoryUse(NamedTuple):
 
 def as_used(lease: Lease, held: Lease, use: MemoryUse) -> Lease:
     """Return a lease grown by its job's excess, or the one `held` now if that is near enough."""
-    before = held.total("Memory") - use.requested
+    before = held.excess_memory
     excess = int(use.excess) if use.excess >= _STEP else 0
     if excess == before or (excess and abs(excess - before) < max(_STEP, _STEP_PART * before)):
         return held
     first, *others = lease.shares
-    return lease._replace(shares=(_grown(first, excess), *others))
+    return lease._replace(shares=(_grown(first, excess), *others), excess_memory=excess)
 
 
 def _grown(share: Share, memory: int) -> Share:
@@ -49,7 +49,7 @@ def first_to_go(uses: Sequence[MemoryUse], offered: float) -> tuple[str, Hold] |
     if not (worst and worst.excess and (shortage := _shortage(uses, offered))):
         return None
     reason = (
-        f"The job used {worst.used:.0f} MiB of memory and had asked for {worst.requested:.0f}. "
+        f"The job used {worst.used:.0f} MiB of memory and had reserved {worst.requested:.0f}. "
         f"No job was further over its request when {shortage}"
     )
     return worst.run, Hold(reason, HoldCode.OUT_OF_RESOURCES, Resource.MEMORY)

@@ -49,6 +49,19 @@ def test_no_job_starts_while_more_memory_is_used_or_promised_than_there_is(pool)
     pool.reaches("3.0", JobStatus.COMPLETED)
 
 
+def test_jobs_that_ask_for_no_memory_cannot_starve_one_that_lacks_it(pool):
+    pool.start("NUM_CPUS = 4\nMEMORY = 100")
+    hog(pool, 30, "--user", "ann")
+    eventually(lambda: free_memory(pool) <= 70)
+    pool.run("submit", "--user", "bob", "--mem", "90M", "--", "sleep", "1d")
+    hog(pool, 30, "--user", "ann")
+    pool.run("reschedule")
+    assert pool.running() == ["1.0"]
+    assert "reservation" in pool.run("why", 3).stdout
+    pool.run("rm", 1)
+    pool.reaches("2.0", JobStatus.RUNNING)
+
+
 @pytest.mark.parametrize(
     ("available", "excess", "victim"), [(100, 5000, "over"), (9000, 5000, None), (100, 50, None)]
 )
