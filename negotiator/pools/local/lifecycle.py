@@ -8,6 +8,7 @@ import json
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
+from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd
 from negotiator.expr.evaluator import Evaluator
 from negotiator.expr.limits import STEPS_PER_RUN
@@ -31,7 +32,8 @@ from negotiator.submit.submission import literal
 
 PERIODIC_EXPRESSIONS = frozenset({"periodichold", "periodicrelease", "periodicremove"})
 _OF_A_HOLD = ("HoldReason", "HoldReasonCode", "HoldReasonSubCode")
-_OF_A_RUN = ("RemoteHost", "RemoteHosts")
+_REQUEUE_REASON = "RequeueReason"
+_OF_A_RUN = ("RemoteHost", "RemoteHosts", _REQUEUE_REASON)
 _MOMENTS = ("QDate", "EnteredCurrentStatus", "JobStartDate", "JobCurrentStartDate")
 _OF_AN_EXIT = ("ExitCode", "ExitSignal", LIMIT_EXCEEDED, EXIT_REASON)
 #: For so many of its last runs, a job remembers where their output is.
@@ -127,6 +129,13 @@ def vacate(job: Job, now: float) -> JobChange:
     )
 
 
+def requeue(job: Job, reason: str, now: float) -> JobChange:
+    """Send a running job back to the queue, even if it exits before it is told to."""
+    if job.cluster.attached or not job.ad().flag(RERUNNABLE, True):
+        raise NegotiatorError(f"job {job.id} may not be requeued")
+    return vacate(_with(job, {_REQUEUE_REASON: reason}), now)
+
+
 def with_hold(job: Job, hold: Hold) -> Job:
     """Return the job with a hold's reason and codes in its ad, but its status as it was."""
     codes = {"HoldReasonCode": int(hold.code), "HoldReasonSubCode": hold.subcode}
@@ -187,6 +196,8 @@ def conclude(job: Job, report: Report, now: float) -> JobChange:
 
     One that ended of its own accord just as it was being held or preempted has still completed.
     """
+    if _REQUEUE_REASON in job.own and not report.hold:
+        report = report._replace(status=None)
     job = _without_run(job, report, now)
     if job.status == JobStatus.REMOVED:
         return JobChange(job)

@@ -130,6 +130,10 @@ class Runner:
         """Tell a run's supervisor of a new time limit, with 0 for none."""
         self._order(name, Order(time_limit=seconds))
 
+    def signal(self, name: str, number: int, target: str) -> None:
+        """Have a run's supervisor send a signal to the job's `shell`, its `steps` or `all`."""
+        self._order(name, Order(signal=(number, target)))
+
     def _order(self, name: str, order: Order) -> None:
         if watched := self._watched.get(name):
             with suppress(BrokenPipeError, BlockingIOError):

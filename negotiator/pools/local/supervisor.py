@@ -192,9 +192,11 @@ class _Supervision:
     def _hear(self, seconds: float) -> bool:
         """Wait for a signal or for orders, and return whether the job has been ordered to end."""
         if self._signals.wait(seconds, self._orders):
-            for time_limit, offence in read_orders(self._orders):
+            for time_limit, offence, sent in read_orders(self._orders):
                 if time_limit is not None:
                     self._time_limit = time_limit
+                elif sent:
+                    self._send(*sent)
                 elif not self._ordered:
                     self._ordered, self._offence = True, offence
         return self._ordered
@@ -262,8 +264,11 @@ class _Supervision:
     def _warn(self, warning: tuple[int, int, str]) -> None:
         number, _, target = warning
         self._warned_of = self._deadline
+        self._send(number, target)
+
+    def _send(self, number: int, target: str) -> None:
         with acting_as(self._launch.uid, self._launch.gid):
-            chosen = processes.targeted(target, self._pid)
+            chosen = processes.targeted(target, self._pid) if self._pid else []
         processes.send(chosen, number)
 
     def _sample(self) -> Hold | None:

@@ -29,6 +29,7 @@ HANDLERS: Mapping[str, Callable[..., object]] = {
     "submit": submission.submit,
     "check_submission": submission.check_submission,
     "act": actions.act,
+    "signal": actions.signal,
     "prioritize": actions.prioritize,
     "edit": actions.edit,
     "drain": administration.drain,

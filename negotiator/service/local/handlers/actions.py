@@ -1,7 +1,8 @@
-"""Requests that remove, hold, release or edit jobs."""
+"""Requests that remove, hold, release, requeue, signal or edit jobs."""
 
 import logging
 from collections.abc import Callable, Collection, Mapping
+from signal import valid_signals
 from typing import Any, NamedTuple
 
 from negotiator.config.knobs import INT_MAX
@@ -18,6 +19,7 @@ from negotiator.submit.checks import never_starts
 log = logging.getLogger(__name__)
 
 MAX_REASON_LENGTH = 1000
+_TARGETS = ("shell", "steps", "all")
 
 
 class _Action(NamedTuple):
@@ -36,6 +38,7 @@ _ACTIONS: Mapping[str, _Action] = {
     "remove": _Action("rm", (JobStatus.IDLE, JobStatus.RUNNING, JobStatus.HELD), lifecycle.remove),
     "hold": _Action("hold", (JobStatus.IDLE, JobStatus.RUNNING), _hold),
     "release": _Action("release", (JobStatus.HELD,), lifecycle.release),
+    "requeue": _Action("requeue", (JobStatus.RUNNING,), lifecycle.requeue),
 }
 
 
@@ -59,6 +62,16 @@ def act(call: Call, action: str, selection: list[Any], reason: str | None) -> in
     log.info("%s asked to %s %d job(s)", call.caller.name, action, len(changes))
     call.pool.event_logs.flush()
     return len(changes)
+
+
+def signal(call: Call, selection: list[Any], number: int, target: str) -> None:
+    """Send a signal to the `shell`, the `steps` or `all` of the selected jobs that run."""
+    if type(number) is not int or number not in valid_signals() or target not in _TARGETS:
+        raise NegotiatorError(f"expected a signal's number, and one of {', '.join(_TARGETS)}")
+    with call.pool.lock:
+        for job in _own_jobs(call, Selection.from_json(selection), "signal"):
+            if job.run:
+                call.pool.runner.signal(job.run.name, number, target)
 
 
 def prioritize(call: Call, selection: list[Any], priority: int, relative: bool) -> int:
