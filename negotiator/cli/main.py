@@ -32,12 +32,12 @@ class LazyCommands(click.Group):
         """Return the names of the modules in `commands`, without importing any."""
         from pkgutil import iter_modules
 
-        return sorted(module.name for module in iter_modules(commands.__path__))
+        return sorted(each.name.replace("_", "-") for each in iter_modules(commands.__path__))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         """Import and return the command of that name, or None if there is none."""
-        module = f"{commands.__name__}.{cmd_name}"
-        if not (cmd_name.isalpha() and find_spec(module)):
+        module = f"{commands.__name__}.{cmd_name.replace('-', '_')}"
+        if not (cmd_name.replace("-", "").isalpha() and find_spec(module)):
             return None
         command: click.Command = import_module(module).command
         return command

@@ -2,7 +2,7 @@
 
 import socket
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,18 +13,17 @@ import click
 from negotiator.cli.job_options import flag, job_options
 from negotiator.cli.output import print_data, print_json, warn
 from negotiator.cli.receipts import print_receipts
+from negotiator.cli.submitting import Build, submit
 from negotiator.config.configuration import Configuration
 from negotiator.errors import NegotiatorError
+from negotiator.service.local.client import Client
 from negotiator.submit.arrays import read_array
-from negotiator.submit.caveats import caveats, missing_command
+from negotiator.submit.caveats import caveats
 from negotiator.submit.context import STDIN, SubmitContext, own_name, read_input
-from negotiator.submit.options import SUBMITTER_WAITS, JobOptions
+from negotiator.submit.options import JobOptions
 from negotiator.submit.scripts.directives import Directives
 from negotiator.submit.scripts.script import is_script
 from negotiator.submit.scripts.slurm import SLURM, read_export
-from negotiator.submit.submission import Cluster, Submission
-
-Build = Callable[[SubmitContext], Submission]
 
 
 class _WithCommandLine(click.Command):
@@ -90,7 +89,9 @@ def command(
     if dry_run:
         _dry_run(build, config, allow_commands, as_json)
         return
-    _submit(build, partial(print_receipts, as_json=as_json, terse=terse, parsable=parsable))
+    print_receipt = partial(print_receipts, as_json=as_json, terse=terse, parsable=parsable)
+    with Client.connect() as client:
+        sys.exit(submit(client, build, print_receipt))
 
 
 def _builder(
@@ -165,24 +166,6 @@ def _read(name: str) -> tuple[str, str]:
         raise NegotiatorError(error.cause + hint, error.location) from None
 
 
-def _submit(build: Build, print_receipt: Callable[[list[Cluster]], None]) -> None:
-    from negotiator.service.local.client import Client
-
-    with Client.connect() as client:
-        clusters, warnings = build(client.submit_context())
-        for cluster in clusters:
-            if fault := missing_command(cluster):
-                raise NegotiatorError(fault)
-        warnings += [caveat for cluster in clusters for caveat in caveats(cluster)]
-        warnings += client.submit(clusters) if clusters else []
-        warn(dict.fromkeys(warnings))
-        print_receipt(clusters)
-        if any(cluster.ad.get(SUBMITTER_WAITS) == "true" for cluster in clusters):
-            from negotiator.cli.exit_status import await_jobs
-
-            sys.exit(await_jobs(client, clusters))
-
-
 def _dry_run(build: Build, config: Path | None, allow_commands: bool, as_json: bool) -> None:
     from negotiator.accountant.ledger import Ledger
     from negotiator.expr import ClassAd
@@ -192,7 +175,6 @@ def _dry_run(build: Build, config: Path | None, allow_commands: bool, as_json: b
     from negotiator.pools.hosts import host_ad
     from negotiator.pools.local.charging import charge
     from negotiator.reports.ad_text import long_text
-    from negotiator.service.local.client import Client
     from negotiator.submit import checks, job_limits
     from negotiator.submit.submission import ad_of
 
@@ -239,8 +221,6 @@ def _configuration(path: Path | None, allow_commands: bool) -> tuple[Configurati
     from negotiator.config.load import load_config
 
     if path is None:
-        from negotiator.service.local.client import Client
-
         try:
             with Client.connect() as client:
                 return client.configuration(), True

@@ -33,11 +33,12 @@ _OF_THE_PROCESS = ("Arguments", "Args", "Environment", "Env", "Iwd", "In", "Out"
 
 
 class Places(NamedTuple):
-    """The paths of a run's list of hosts, of its script, and of its scratch folder."""
+    """The paths of a run's list of hosts, its script, its scratch folder and Slurm's commands."""
 
     node_file: str
     script: str
     scratch: str
+    commands: str
 
 
 def launch_of(job: Job, ad: ClassAd, places: Places, grace: float, now: float) -> Launch:
@@ -49,6 +50,7 @@ def launch_of(job: Job, ad: ClassAd, places: Places, grace: float, now: float) -
     lease, directory, transfer = job.run.lease, ad.string("iwd") or "/", _transfer(ad)
     environment = _as_edited(environment_for(job, ad, lease, places.node_file, places.scratch), job)
     environment[RUN_VARIABLE] = job.run.name
+    environment["PATH"] = _search_path(environment["PATH"], ad, places)
     if transfer and "PWD" in environment:
         environment["PWD"] = places.scratch
     time_limit = lease.time_limit(ad)
@@ -89,6 +91,14 @@ def launch_of(job: Job, ad: ClassAd, places: Places, grace: float, now: float) -
 def _as_edited(environment: dict[str, str], job: Job) -> dict[str, str]:
     edited = environment | job.edited_variables()
     return {name: value for name, value in edited.items() if value is not None}
+
+
+def _search_path(path: str, ad: ClassAd, places: Places) -> str:
+    """Give a script `srun`. In one of Slurm's it comes first: a real one would not know the job."""
+    others = [folder for folder in path.split(":") if folder != places.commands]
+    if ad.string(SCRIPT_DIALECT) == "SBATCH":
+        return ":".join([places.commands, *others])
+    return ":".join([*others, places.commands]) if SCRIPT in ad else path
 
 
 def _command(ad: ClassAd, folder: str, places: Places) -> list[str]:

@@ -61,12 +61,13 @@ class LocalPool:
         store: Store,
         runs: Path,
         execute: Path,
+        commands: Path,
         machine: Machine,
         configuration: Configuration,
         *,
         shared: bool = False,
     ) -> None:
-        """Take up the jobs that a service left. The folders are for `runfiles` and `scratch`.
+        """Take up the jobs that a service left. The folders are for `runfiles`, `scratch`, `srun`.
 
         A `shared` pool is the machine's own, for all of its users.
         """
@@ -103,7 +104,7 @@ class LocalPool:
         self.queue.watchers.append(self._dependencies.forget)
         for end, lease in tables.ended_claims(Lease.from_json):
             self.inventory.recall(lease, end)
-        self._scratch = ScratchFolders(execute)
+        self._scratch, self._commands = ScratchFolders(execute), str(commands)
         self.queue.watchers.append(self._scratch.discard)
         self.runner = Runner(runs, {job.run.name for job in self.queue if job.run})
         self.event_logs = EventLogs()
@@ -346,7 +347,7 @@ class LocalPool:
             return Report()
         try:
             ad = fill_in(job.ad(), slot.ad)
-            places = Places(*self.runner.files_of(name), self._scratch.of(job))
+            places = Places(*self.runner.files_of(name), self._scratch.of(job), self._commands)
             launch = launch_of(job, ad, places, self._grace, self.clock())
             cores = self._pinning.take(name, math.ceil(lease.total("Cpus")))
             self.runner.start(

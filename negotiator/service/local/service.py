@@ -25,6 +25,7 @@ from negotiator.service.local.control import ClientSession, ControlSocket
 from negotiator.service.local.handlers import dispatch
 from negotiator.service.local.handlers.call import Call
 from negotiator.service.local.home import Home, Options, is_still
+from negotiator.service.local.slurm_commands import write_commands
 from negotiator.service.log_format import LogFormat
 from negotiator.service.loop import Loop
 from negotiator.service.web.serving import serving
@@ -47,9 +48,12 @@ class Service:
         configuration = load()
         self.store = Store(home.store)
         cleanup.callback(self.store.close)
-        self.pool = LocalPool(
-            self.store, home.runs, home.execute, machine, configuration, shared=home.is_shared
-        )
+        try:
+            write_commands(home.slurm_commands, home.folder)
+        except (NegotiatorError, OSError) as error:  # A full disk must not keep the service down.
+            log.error("Cannot write srun and the other commands for scripts: %s", error)
+        folders = home.runs, home.execute, home.slurm_commands
+        self.pool = LocalPool(self.store, *folders, machine, configuration, shared=home.is_shared)
         cleanup.callback(self.pool.close)
         self.pool.devices.barred = home.why_no_gpus
         self.loop = Loop(
