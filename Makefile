@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt
 POOL_TESTS := $(BIN)/pytest -m pool tests/e2e/htcondor
 
-.PHONY: demo test lint test-wheel test-pool test-pool-23 test-pool-25 bench
+.PHONY: demo test lint test-wheel test-tools test-more-tools test-pool test-pool-23 test-pool-25 bench
 
 demo: .venv/installed
 	$(BIN)/negotiator cycle examples/full-pool
@@ -21,6 +21,11 @@ lint: .venv/dev-installed
 
 test-wheel: .venv/dev-installed
 	$(BIN)/pytest -m wheel tests/e2e/test_wheel.py
+
+# Tools that were written for Slurm, on our versions of its commands.
+test-tools test-more-tools: test-%: .venv/dev-installed
+	$(PIP) -e '.[$*]'
+	$(BIN)/pytest -m $(subst -,_,$*) tests/e2e/slurm_tools
 
 # These need root, and install HTCondor into a folder the first time.
 # The two versions run side by side, since the tests mostly wait.
