@@ -20,6 +20,7 @@ from negotiator.model.ads import string
 from negotiator.model.figures import shown
 from negotiator.model.snapshot import Snapshot
 from negotiator.model.text import counted
+from negotiator.policy.policy import Policy
 from negotiator.policy.rules import STRICT
 
 _Test = Callable[[ClassAd], object]
@@ -105,19 +106,23 @@ class Readiness:
 def assess(configuration: Configuration, snapshot: Snapshot, now: float) -> Readiness:
     """Return what these settings and slots show to stand in the way of a switch."""
     policy, knobs = configuration.policy, configuration.knobs
-    # A job that could start only by preempting another is as good as blocked.
-    strict = replace(policy, rules=STRICT, consider_preemption=False)
-    inputs = prepare_cycle(strict, snapshot, Ledger(), now)
+    inputs = _strict_inputs(policy, snapshot, now)
     return Readiness(
         lacking=[
             *_lacking_settings(knobs),
             *lacking_security(knobs),
             *_features_in([slot.ad for slot in snapshot.slots], _SLOT_FEATURES, "slot"),
         ],
-        blocked=list(_blocked_groups(inputs) if snapshot.slots else ()),
+        blocked=list(_blocked_groups(inputs)),
         unknown=[*unspoken_methods(knobs), *_unread_slots(inputs)],
         is_strict=policy.rules is STRICT,
     )
+
+
+def _strict_inputs(policy: Policy, snapshot: Snapshot, now: float) -> CycleInputs:
+    # A job that could start only by preempting another is as good as blocked.
+    strict = replace(policy, rules=STRICT, consider_preemption=False)
+    return prepare_cycle(strict, snapshot, Ledger(), now)
 
 
 def _lacking_settings(knobs: Knobs) -> Iterator[str]:
@@ -166,5 +171,5 @@ def _blocked_groups(inputs: CycleInputs) -> Iterator[str]:
             idle = counted(sum(count for _, count in jobs), "idle job")
             least = min(reason.wanted or 0 for reason, _ in jobs)
             yield f"{quota}, which blocks {idle} of weight {shown(least)} or more"
-        elif is_hard and size < 1:
+        elif inputs.slots.sound and is_hard and size < 1:
             yield f"{quota}, too little for any job"

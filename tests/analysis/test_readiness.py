@@ -2,12 +2,12 @@
 
 import pytest
 
-from negotiator.analysis.readiness import _blocked_groups
+from negotiator.analysis.readiness import _blocked_groups, _strict_inputs
 from tests.support.builder import NOW, Pool, quotas
 
 
 def blocked(pool):
-    return list(_blocked_groups(pool.policy, pool.snapshot(), NOW))
+    return list(_blocked_groups(_strict_inputs(pool.policy, pool.snapshot(), NOW)))
 
 
 @pytest.mark.parametrize("rank", [0, "TARGET.RequestCpus"])
