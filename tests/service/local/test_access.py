@@ -55,6 +55,8 @@ def test_a_stranger_may_look_but_not_touch_or_read_an_environment(pool, monkeypa
         assert "secret" not in str([*everything, client.job_batches(["Environment"])])
     for words in (["rm", 1], ["hold", "1.0"], ["reconfig"], ["stop"], ["userprio", "-resetall"]):
         assert "administrator" in pool.run(*words, status=1).stderr
+    for words in (["edit", 1, "--time", "1h"], ["drain"], ["drain", "--cancel"]):
+        assert "administrator" in pool.run(*words, status=1).stderr
     pool.run("rm", "-all")
     pool.run("rm", "-constraint", "true", status=1)
     assert pool.job("1.0")["JobStatus"] == JobStatus.IDLE
@@ -91,6 +93,23 @@ def test_a_job_runs_as_its_user_and_its_files_are_opened_as_that_user(pool):
     assert all(ad["HoldReason"].endswith("Permission denied") for ad in held)
     assert (closed / "secret").read_text() == "root's"
     assert not (closed / "log").exists()
+
+
+@needs_root
+def test_another_user_is_held_to_the_limits_and_cannot_edit_its_way_out(pool):
+    pool.start("MAX_JOB_TIME = 1h\nMAX_JOB_MEMORY = 10M\nNUM_CPUS = 2", own_process=True)
+    first = Selection.parse(["1"]).to_json()
+    with connect_as("nobody") as client:
+        submit(client, Cmd="/bin/sleep", Arguments="1d", Iwd="/")
+        assert pool.reaches("1.0", JobStatus.RUNNING)["AllowedExecuteDuration"] == 3600
+        with pytest.raises(NegotiatorError, match="only an administrator may extend"):
+            client.call("edit", selection=first, changes={"more_time": 60})
+        client.act("hold", Selection.parse(["1"]))
+        with pytest.raises(NegotiatorError, match="allows at most"):
+            client.call("edit", selection=first, changes={"more_time": 60})
+        hungry = "-c 'x=$(yes | head -c 20000000); sleep 1d; true'"
+        submit(client, Cmd="/bin/sh", Arguments=hungry, Iwd="/", sitemaxmemory=999)
+    assert pool.reaches("2.0", JobStatus.HELD)["HoldReasonSubCode"] == 102
 
 
 def test_clients_that_stall_hold_up_nobody(pool):
