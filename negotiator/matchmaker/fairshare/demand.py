@@ -103,8 +103,8 @@ class Demand:
         #: The submitters of which a request is known not to run, or is sized by its slots.
         self._revised: set[SubmitterState] = set()
         self._places = KnownPlaces(inputs, empty_pool.nodes)
-        #: Whether some job has had too few slots, and so the empty pool is being looked at.
-        self._is_crowded = False
+        #: Whether some job has had too few slots, or is likely to. The empty pool then goes first.
+        self._is_crowded: bool | None = None
         self._shapes: dict[PendingRequest, tuple[Amounts, float, float]] = {}
         self._totals: dict[str, float] = {}
         self._found_caps: dict[PendingRequest, Sequence[Cap]] = {}
@@ -281,6 +281,9 @@ class Demand:
         if most < 1:
             return 0
         amounts, is_plain = pending.amounts, not (pending.layouts or self._is_sized(pending))
+        if self._is_crowded is None:
+            inputs, nodes = self._inputs, self._empty_pool.nodes
+            self._is_crowded = inputs.cache.is_kept and nodes.free_cores < inputs.slots.size / 8
         if is_plain and self._is_crowded and self._has_places(submitter, pending):
             return most
         kind = pending.request.autocluster

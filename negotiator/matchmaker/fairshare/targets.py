@@ -116,7 +116,7 @@ class Targets:
             self._share_out(groups)
             shares = {name: s for group in groups.values() for name, s in group.submitters.items()}
             reach = {name: max(s.owed, s.target) - s.usage for name, s in shares.items()}
-            if not (doubts := [name for name, s in shares.items() if _is_in_doubt(s, reach[name])]):
+            if not (doubts := [name for name, s in shares.items() if _is_in_doubt(s)]):
                 return groups
             enough |= {name: max(enough[name], reach[name]) * _MARGIN for name in doubts}
             groups = self._gather(enough)
@@ -306,10 +306,11 @@ def _ratio(shares: Sequence[Share]) -> float:
     return max(target / owed, TOLERANCE) if owed > 0 and abs(target - owed) > TOLERANCE else 1.0
 
 
-def _is_in_doubt(share: Share, reach: float) -> bool:
-    """Return whether a share that reaches so far down the queue takes in a job on trust."""
+def _is_in_doubt(share: Share) -> bool:
+    """Return whether what a submitter is owed takes in a job on trust, or its target half of one."""
+    sure = share.usage
     for each in share.runnable:
-        if reach <= TOLERANCE or not each.is_sure:
-            return reach > TOLERANCE
-        reach -= each.jobs * each.weight
+        if not each.is_sure:
+            return max(share.owed, share.target - each.weight / 2) > sure + TOLERANCE
+        sure += each.jobs * each.weight
     return False
