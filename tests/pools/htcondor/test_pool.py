@@ -153,6 +153,7 @@ def test_it_is_cores_that_arrive_and_not_jobs(realm, collector, schedd):
     negotiator = Negotiator(realm, **QUOTA_OF_TWO)
     assert [match.cost for match in negotiator.cycle().matches] == [2]
     carve(collector, 1)
+    del schedd.jobs["a.ann@example"][0]  # Or room would be held for it.
     assert not negotiator.cycle().matches
     assert len(negotiator.cycle(later=CARVE_SECONDS + 1).matches) == 1
 
