@@ -55,7 +55,12 @@ def analyze_idle_job(job: ClassAd, outcome: Outcome) -> JobAnalysis:
             reserved = (r for r in outcome.reservations if r.job == number and is_own(r.submitter))
             start = next((reservation.start for reservation in reserved), None)
             return analysis._replace(reasons=outcome.why(refusal.request), expected_start=start)
+    return analysis._replace(reasons=[reason_outside_cycle(job)])
+
+
+def reason_outside_cycle(job: ClassAd) -> Reason:
+    """Return why an idle job took no part in a cycle."""
     cause = "its queue does not ask for a slot for it"
     if parents := string(job, attr.WAITING_FOR):
         cause = f"it waits {in_words(parents)}"
-    return analysis._replace(reasons=[Reason(Obstacle.HELD, cause)])
+    return Reason(Obstacle.HELD, cause)

@@ -15,7 +15,6 @@ from negotiator.matchmaker.outcome import (
     Refusal,
     SubmitterFigures,
 )
-from negotiator.model.figures import TOLERANCE
 from negotiator.model.jobs import streaks
 from negotiator.model.snapshot import Snapshot
 from negotiator.model.tally import Tally
@@ -68,18 +67,6 @@ class GroupRow(NamedTuple):
         if self.own:
             return "(no group)" if self.depth == 1 else "(own jobs)"
         return self.name if self.depth else "(whole pool)"
-
-    @property
-    def excess(self) -> float:
-        """By how much the group is over its quota after the cycle; negative if it is under."""
-        excess = self.load.usage_after - self.quota
-        return excess if abs(excess) > TOLERANCE else 0.0
-
-    @property
-    def starved(self) -> bool:
-        """Whether its jobs wait while it holds nothing, or a whole unit less than its quota."""
-        short = self.excess <= -1 or not self.load.usage_after
-        return self.leaf and bool(self.load.waiting) and short
 
 
 class SubmitterRow(NamedTuple):

@@ -26,7 +26,7 @@ class Use(Flag):
     AGAINST_JOB = auto()
     #: In a partitionable slot, to tell whether only one schedd can be given it.
     RESTRICT = auto()
-    #: In a slot of a real HTCondor pool, to send a match for it or to check the pool.
+    #: In a slot of a real HTCondor pool, to send a match for it, or to check or show the pool.
     DELIVER = auto()
     #: In a job, to match it. Jobs that differ in it are in different autoclusters.
     SIGNIFICANT = auto()
@@ -178,6 +178,8 @@ DYNAMIC = _declare("DynamicSlot", Use.DELIVER)
 NUM_DYNAMIC_SLOTS = _declare("NumDynamicSlots", Use.DELIVER)
 NUM_CLAIMS = _declare("NumClaims", Use.DELIVER)
 OFFLINE = _declare("Offline", Use.DELIVER)
+DRAINING = _declare("Draining", Use.DELIVER)
+DRAIN_REASON = _declare("DrainReason", Use.DELIVER)
 WANT_AD_REEVALUATE = _declare("WantAdRevaluate", Use.DELIVER)
 WANT_CLAIMING = _declare("WantClaiming", Use.DELIVER)
 DEDICATED_SCHEDULER = _declare("DedicatedScheduler", Use.DELIVER)

@@ -56,6 +56,17 @@ def duration(seconds: float) -> str:
     return f"{days}+{hour:02}:{minute:02}:{second:02}"
 
 
+def readable_duration(seconds: float) -> str:
+    """Return a duration in its two largest units, as `27 h 50 min`. Days begin at 100 hours."""
+    minutes, second = divmod(max(0, round(seconds)), 60)
+    hours, minute = divmod(minutes, 60)
+    days, hour = divmod(hours, 24) if hours >= 100 else (0, hours)
+    parts = [(days, "d"), (hour, "h"), (minute, "min"), (second, "s")]
+    largest = next((place for place, (count, _) in enumerate(parts) if count), 0)
+    words = [f"{count:,} {unit}" for count, unit in parts[largest : largest + 2] if count]
+    return " ".join(words) or "0 s"
+
+
 def moment(epoch: float | None, layout: str = "%m/%d %H:%M") -> str:
     """Return a local time, or nothing for one that never was."""
     try:

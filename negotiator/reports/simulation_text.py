@@ -10,34 +10,40 @@ MOST_USERS = 15
 MOST_REASONS = 10
 
 Table = tuple[list[str], list[tuple[int, list[str]]]]
-
-_HEADLINES: dict[str, Callable[[SimulationSummary], str]] = {
-    "Jobs run": lambda each: f"{each.total.jobs:,}",
-    "Rows left out": lambda each: f"{sum(map(len, each.result.left_out.values())):,}",
-    "Time taken": lambda each: duration(each.end - each.start),
-    "Cores in use": lambda each: f"{each.utilization:.1%}",
-    "GPUs in use": lambda each: f"{each.gpu_utilization:.1%}",
-    "Mean wait": lambda each: _or_dash(duration, each.total.mean_wait),
-    "Longest wait": lambda each: _or_dash(duration, each.total.max_wait),
-    "Bounded slowdown": lambda each: _or_dash("{:.2f}".format, each.total.bounded_slowdown),
-    "Preemptions": lambda each: f"{each.total.preemptions:,}",
-}
-_COLUMNS: dict[str, Callable[[AccountFigures], str]] = {
-    ">Jobs": lambda each: f"{each.jobs:,}",
-    ">Core-hours": lambda each: f"{each.core_hours:,.1f}",
-    ">GPU-hours": lambda each: f"{each.gpu_hours:,.1f}",
-    ">Received": lambda each: f"{each.share_received:.1%}",
-    ">Promised": lambda each: f"{each.share_promised:.1%}",
-    ">Of owed": lambda each: _or_dash("{:.0%}".format, each.received_of_owed),
-    ">Longest short": lambda each: duration(each.longest_short),
-    ">Mean wait": lambda each: _or_dash(duration, each.mean_wait),
-    ">95% within": lambda each: _or_dash(duration, each.p95_wait),
-    ">Slowdown": lambda each: _or_dash("{:.2f}".format, each.bounded_slowdown),
-    ">Preempted": lambda each: f"{each.preemptions:,}",
-}
+_Writer = Callable[[float], str]
 
 
-def _or_dash(write: Callable[[float], str], figure: float | None) -> str:
+def _headlines(duration: _Writer) -> dict[str, Callable[[SimulationSummary], str]]:
+    return {
+        "Jobs run": lambda each: f"{each.total.jobs:,}",
+        "Rows left out": lambda each: f"{sum(map(len, each.result.left_out.values())):,}",
+        "Time taken": lambda each: duration(each.end - each.start),
+        "Cores in use": lambda each: f"{each.utilization:.1%}",
+        "GPUs in use": lambda each: f"{each.gpu_utilization:.1%}",
+        "Mean wait": lambda each: _or_dash(duration, each.total.mean_wait),
+        "Longest wait": lambda each: _or_dash(duration, each.total.max_wait),
+        "Bounded slowdown": lambda each: _or_dash("{:.2f}".format, each.total.bounded_slowdown),
+        "Preemptions": lambda each: f"{each.total.preemptions:,}",
+    }
+
+
+def _columns(duration: _Writer) -> dict[str, Callable[[AccountFigures], str]]:
+    return {
+        ">Jobs": lambda each: f"{each.jobs:,}",
+        ">Core-hours": lambda each: f"{each.core_hours:,.1f}",
+        ">GPU-hours": lambda each: f"{each.gpu_hours:,.1f}",
+        ">Received": lambda each: f"{each.share_received:.1%}",
+        ">Promised": lambda each: f"{each.share_promised:.1%}",
+        ">Of owed": lambda each: _or_dash("{:.0%}".format, each.received_of_owed),
+        ">Longest short": lambda each: duration(each.longest_short),
+        ">Mean wait": lambda each: _or_dash(duration, each.mean_wait),
+        ">95% within": lambda each: _or_dash(duration, each.p95_wait),
+        ">Slowdown": lambda each: _or_dash("{:.2f}".format, each.bounded_slowdown),
+        ">Preempted": lambda each: f"{each.preemptions:,}",
+    }
+
+
+def _or_dash(write: _Writer, figure: float | None) -> str:
     return "-" if figure is None else write(figure)
 
 
@@ -45,10 +51,14 @@ def _applies(heading: str, simulations: Sequence[SimulationSummary]) -> bool:
     return "GPU" not in heading or any(each.result.gpus for each in simulations)
 
 
-def headlines(simulations: Sequence[SimulationSummary]) -> list[list[str]]:
+def headlines(
+    simulations: Sequence[SimulationSummary], durations: _Writer = duration
+) -> list[list[str]]:
     """Return a row for each figure, with a cell for each simulation."""
-    shown = (heading for heading in _HEADLINES if _applies(heading, simulations))
-    return [[heading, *map(_HEADLINES[heading], simulations)] for heading in shown]
+    figures = _headlines(durations).items()
+    return [
+        [name, *map(cell, simulations)] for name, cell in figures if _applies(name, simulations)
+    ]
 
 
 def busiest(users: Sequence[AccountFigures]) -> list[AccountFigures]:
@@ -57,14 +67,20 @@ def busiest(users: Sequence[AccountFigures]) -> list[AccountFigures]:
 
 
 def account_table(
-    simulations: Sequence[SimulationSummary], *, users: bool, most: int | None = None
+    simulations: Sequence[SimulationSummary],
+    *,
+    users: bool,
+    most: int | None = None,
+    durations: _Writer = duration,
 ) -> Table:
     """Return the headings, and the rows with their depths. Each account has a row a policy."""
-    columns = [heading for heading in _COLUMNS if _applies(heading, simulations)]
+    columns = {
+        name: cell for name, cell in _columns(durations).items() if _applies(name, simulations)
+    }
     several, rows = len(simulations) > 1, dict[str, list[tuple[int, list[str]]]]()
     for simulation in simulations:
         for each in busiest(simulation.users) if users else simulation.groups:
-            cells = [_COLUMNS[heading](each) for heading in columns]
+            cells = [cell(each) for cell in columns.values()]
             labels = [each.name, simulation.label] if several else [each.name]
             rows.setdefault(each.name, []).append((each.depth, [*labels, *cells]))
     headings = ["User" if users else "Group", *(["Policy"] if several else []), *columns]

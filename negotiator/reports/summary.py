@@ -44,12 +44,17 @@ def group_note(row: GroupRow) -> str:
             return "skipped: no submitters to serve"
 
 
+def submitter_note(row: SubmitterRow) -> str:
+    """Return whether a submitter's share stopped it, and how many slots it loses."""
+    notes = ["hit its share limit"] if row.at_share_limit else []
+    if row.load.preempted.count:
+        notes.append(f"loses {counted(row.load.preempted.count, 'slot')}")
+    return "; ".join(notes)
+
+
 def submitter_cells(row: SubmitterRow) -> list[str]:
     """Return a submitter's name, priority, share, limit, usage, results and notes."""
-    figures, load, at_share_limit = row
-    notes = ["hit its share limit"] if at_share_limit else []
-    if load.preempted.count:
-        notes.append(f"loses {counted(load.preempted.count, 'slot')}")
+    figures, load, _ = row
     return [
         figures.name,
         f"{figures.effective_priority:,.2f}",
@@ -57,7 +62,7 @@ def submitter_cells(row: SubmitterRow) -> list[str]:
         count_cell(figures.limit),
         count_cell(figures.usage),
         *result_cells(load),
-        "; ".join(notes),
+        submitter_note(row),
     ]
 
 

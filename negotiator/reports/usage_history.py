@@ -1,6 +1,6 @@
 """Usage over a period, as a table and as CSV."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from negotiator.accountant.history import AccountUsage, UsageHistory
 from negotiator.model.text import duration, moment, spreadsheet_text
@@ -15,7 +15,9 @@ def label_of(name: str) -> str:
     return "(whole pool)" if name == ROOT_GROUP else name
 
 
-def history_table(history: UsageHistory) -> tuple[list[str], list[tuple[int, list[str]]]]:
+def history_table(
+    history: UsageHistory, durations: Callable[[float], str] = duration
+) -> tuple[list[str], list[tuple[int, list[str]]]]:
     """Return the headings, and each row with its depth in the tree."""
     accounts = history.accounts
     columns = {">Core-hours": "core_hours"}
@@ -35,7 +37,7 @@ def history_table(history: UsageHistory) -> tuple[list[str], list[tuple[int, lis
         used = f"{account.weight_hours / due:.0%}" if due else ""
         of_owed, short = account.received_of_owed, account.longest_short_hours
         delivery = ["" if of_owed is None else f"{of_owed:.0%}"]
-        delivery += ["" if short is None else duration(short / _SECOND_IN_HOURS)]
+        delivery += ["" if short is None else durations(short / _SECOND_IN_HOURS)]
         rows.append((depth, [label_of(account.name), *hours, used, *delivery]))
     return ["Group or user", *columns, ">Used", ">Of owed", ">Longest short"], rows
 

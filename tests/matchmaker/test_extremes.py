@@ -10,6 +10,7 @@ import pytest
 from negotiator import SavedPool
 from negotiator.accountant.ledger import Account
 from negotiator.analysis.accounts import measure_accounts
+from negotiator.analysis.overview import overview
 from negotiator.analysis.summary import summarize
 from negotiator.expr.forms import format_long
 from negotiator.matchmaker.cache import Cache
@@ -43,7 +44,8 @@ def report_in_every_way(state, outcome):
     reasons = [reason for each in outcome.refusals for reason in outcome.why(each.request)]
     documents = [cycle_json(outcome, snapshot, refusals=True), record, *map(reason_json, reasons)]
     json.dumps(documents, allow_nan=False)
-    "".join([*cycle_lines(summary, everything=True), cycle_page(summary)]).encode()
+    page = cycle_page(overview(summary, state[0], snapshot))
+    "".join([*cycle_lines(summary, everything=True), page]).encode()
     format_long(
         [negotiator_ad([record], {}), *accounting_ads(measure_accounts(*state), outcome.submitters)]
     )

@@ -28,6 +28,7 @@ class Browser:
         tab = self.call("Target.createTarget", url="about:blank")
         self._session = self.call("Target.attachToTarget", flatten=True, **tab)
         self.call("Network.enable")
+        self.call("Page.enable")
 
     def close(self):
         self._process.communicate()
@@ -61,6 +62,25 @@ class Browser:
         self.call("Page.navigate", url=url)
         eventually(lambda: self.value("document.readyState == 'complete' && location.href") == url)
         return self.value("document.body.innerText")
+
+    def rows(self, section):
+        """Return the rows that a section shows, each as its cells' text by heading."""
+        found = f"[...document.querySelectorAll('#{section} .table tbody tr')]"
+        cells = "[...row.cells].map(cell => [cell.dataset.label, cell.innerText])"
+        rows = self.value(f"{found}.filter(row => row.checkVisibility()).map(row => {cells})")
+        return [{heading: " ".join(text.split()) for heading, text in row} for row in rows]
+
+    def tiles(self):
+        return dict(zip(self.texts(".tiles dt"), self.texts(".tiles .value"), strict=True))
+
+    def find(self, words, section="jobs"):
+        """Type into the page's search, and return the rows that a section then shows."""
+        self.value("document.querySelector('#search input').select()")
+        self.call("Input.insertText", text=words)
+        return self.rows(section)
+
+    def click(self, selector):
+        self.value(f"document.querySelector({json.dumps(selector)}).click()")
 
     def texts(self, selector):
         found = f"document.querySelectorAll({json.dumps(selector)})"

@@ -9,7 +9,13 @@ from negotiator.accountant.history import UsageSeries
 from negotiator.accountant.ledger import Ledger
 from negotiator.accountant.limits import Counter
 from negotiator.accountant.priorities import factor, steady_share
-from negotiator.analysis.simulation.shortfalls import JobSpan, Key, ShareReceived, shares_received
+from negotiator.analysis.simulation.shortfalls import (
+    JobSpan,
+    Key,
+    ShareReceived,
+    quotas_in,
+    shares_received,
+)
 from negotiator.groups.quotas import Quota
 from negotiator.groups.tree import Group, GroupTree
 from negotiator.matchmaker.outcome import Outcome, Reason
@@ -88,13 +94,6 @@ class AccountFigures(NamedTuple):
     bounded_slowdown: float | None
     timeline: UsageSeries
 
-    def off_promise(self) -> tuple[float, float]:
-        """Return the weight-hours held above what was promised, and those left unused below it."""
-        _, times, used, promised = self.timeline
-        excesses = [held - due for held, due in zip(used, promised, strict=True)]
-        hours = (times[1] - times[0]) / _HOUR
-        return hours * sum(max(0, e) for e in excesses), hours * sum(max(0, -e) for e in excesses)
-
 
 class SimulationSummary(NamedTuple):
     """A simulation's result, with its figures for the whole pool, each group and each user."""
@@ -135,11 +134,7 @@ def summarize_simulation(label: str, result: SimulationResult) -> SimulationSumm
             by_group[group].append(run)
 
     weights = {name: steady_share(factor(name, Ledger(), result.policy, tree)) for name in by_user}
-    quotas = {
-        group: Quota(own.subtree_quota, own.own_quota)
-        for group in tree.groups
-        if (own := empty.groups.get(group.name))
-    } or {tree.root: Quota(empty.pool_size, empty.pool_size)}
+    quotas = quotas_in(empty, tree)
     delivered = shares_received(_spans(runs), tree, quotas, weights)
 
     def figures(

@@ -17,6 +17,7 @@ from negotiator.groups.allocation import allocate, divide_cap
 from negotiator.groups.quotas import Quota
 from negotiator.groups.sharing import Claimant, water_fill
 from negotiator.groups.tree import Group, GroupTree
+from negotiator.matchmaker.outcome import Outcome
 from negotiator.model.figures import TOLERANCE
 
 MOMENTS = 1000
@@ -115,18 +116,30 @@ def shares_received(
                 demand.add(span, comes)
         if moment in changes:
             wanted = demand.within_caps(weights, tree, quotas)
-            figures = _summed(_owed(wanted, tree, quotas, weights), usage, tree)
+            figures = _summed(owed_to_users(wanted, tree, quotas, weights), usage, tree)
         for key, (held, owed) in figures.items():
             found[key].add(moment, step, held, owed)
     return found
 
 
-def _owed(
+def quotas_in(outcome: Outcome, tree: GroupTree) -> dict[Group, Quota]:
+    """Return the quotas of a cycle. Without groups, the root has the whole pool."""
+    quotas = dict.fromkeys(tree.groups, Quota(0.0, 0.0))
+    quotas[tree.root] = Quota(outcome.pool_size, outcome.pool_size)
+    return quotas | {
+        group: Quota(own.subtree_quota, own.own_quota)
+        for group in tree.groups
+        if (own := outcome.groups.get(group.name))
+    }
+
+
+def owed_to_users(
     demand: Mapping[str, float],
     tree: GroupTree,
     quotas: Mapping[Group, Quota],
     weights: Mapping[str, float],
 ) -> Iterable[tuple[str, float]]:
+    """Yield what each user is owed at a moment when the users want so much weight."""
     users = defaultdict(list)
     for name in demand:
         users[tree.group_of(name)].append(name)

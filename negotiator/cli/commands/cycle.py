@@ -2,7 +2,7 @@
 
 import time
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -13,7 +13,11 @@ from negotiator.cli.sources import PATH, open_source, pool_options
 from negotiator.config.load import parse_overrides
 from negotiator.matchmaker.outcome import Outcome
 from negotiator.model.snapshot import Snapshot
+from negotiator.pools.source import JobRun, PoolState, Source
 from negotiator.reports.cycle_json import cycle_json
+
+if TYPE_CHECKING:
+    from negotiator.analysis.summary import Summary
 
 
 @click.command("cycle")
@@ -48,7 +52,10 @@ def command(
     from negotiator.matchmaker.cycle import run_cycle
 
     started = time.process_time()
-    state = open_source(folder, overrides=parse_overrides([], rules), lean=True, **pool).state()
+    lean = not (html and pool["pool"])  # A collector's slots cannot be loaded further afterwards.
+    source = open_source(folder, overrides=parse_overrides([], rules), lean=lean, **pool)
+    queue = _queue(source) if html else None
+    state = source.state()
     loaded = time.process_time()
     with progress() as report:
         outcome = run_cycle(*state, on_phase=lambda phase: report("Matching", 0, None))
@@ -56,23 +63,36 @@ def command(
     keep_until_exit(state, outcome)
     warn(outcome.warnings)
     if html or not as_json:
-        _report(outcome, state.snapshot, html, as_text=not as_json, everything=everything)
+        summary = _summarize(outcome, state.snapshot)
+        if html:
+            html.write_text(_page(summary, state, queue), encoding="utf-8")
+        if not as_json:
+            from negotiator.reports.cycle_text import cycle_lines
+
+            print_lines(cycle_lines(summary, everything=everything))
     if as_json:
         print_json(cycle_json(outcome, state.snapshot, refusals=why) | {"seconds": seconds})
 
 
-def _report(
-    outcome: Outcome, snapshot: Snapshot, html: Path | None, *, as_text: bool, everything: bool
-) -> None:
+def _queue(source: Source) -> list[JobRun]:
+    """Load what only the page reads, and return the jobs. That comes first: a pipe is read once."""
+    from negotiator.analysis.job_list import queue_of
+    from negotiator.analysis.machines import MACHINE_ATTRIBUTES
+
+    source.load_in_slots(MACHINE_ATTRIBUTES)
+    return queue_of(source)
+
+
+def _summarize(outcome: Outcome, snapshot: Snapshot) -> "Summary":
     from negotiator.analysis.summary import summarize
-    from negotiator.reports.cycle_text import cycle_lines
 
     with progress() as report:
         report("Finding why jobs stayed idle", 0, None)
-        summary = summarize(outcome, snapshot)
-    if html:
-        from negotiator.reports.html.cycle import cycle_page
+        return summarize(outcome, snapshot)
 
-        html.write_text(cycle_page(summary), encoding="utf-8")
-    if as_text:
-        print_lines(cycle_lines(summary, everything=everything))
+
+def _page(summary: "Summary", state: PoolState, queue: list[JobRun] | None) -> str:
+    from negotiator.analysis.overview import overview
+    from negotiator.reports.html.cycle import cycle_page
+
+    return cycle_page(overview(summary, state.policy, state.snapshot, queue))

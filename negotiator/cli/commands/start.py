@@ -30,3 +30,5 @@ def command(options: Options, as_json: bool) -> None:
         print_json(service)
     else:
         click.echo(f"The pool in {service['home']} is running, as process {service['pid']}.")
+        if service["url"]:
+            click.echo(f"Its page is at {service['url']}")

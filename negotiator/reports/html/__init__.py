@@ -1,1 +1,1 @@
-"""Web pages that need no network and run no script. All that is put into them is escaped."""
+"""Web pages that are one file each, and need no network. All that is put into them is escaped."""

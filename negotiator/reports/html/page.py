@@ -1,17 +1,19 @@
 """The frame of every page, and the blocks that fill it."""
 
+from base64 import b64encode
 from collections.abc import Iterable, Sequence
 from functools import cache
+from hashlib import sha256
+from importlib.resources import files
 from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from negotiator.model.figures import shown
 from negotiator.model.text import counted, printable
 
-#: A longer table shows this many rows, and the rest on request.
-ROWS_IN_VIEW = 15
+Cell = str | Markup
 
 
 class PageSection(NamedTuple):
@@ -19,45 +21,85 @@ class PageSection(NamedTuple):
 
     title: str
     #: Plain strings become paragraphs.
-    blocks: Sequence[str | Markup]
+    blocks: Sequence[Cell]
+
+    @property
+    def anchor(self) -> str:
+        """The id of the section's element."""
+        return printable(self.title).lower().replace(" ", "-")
+
+
+class Tile(NamedTuple):
+    """A headline figure, with what it is."""
+
+    value: str
+    label: str
+    note: str = ""
+    #: How full its bar is, from 0 to 1, if it has one.
+    fraction: float | None = None
 
 
 def page(
-    title: str, subtitle: str, sections: Iterable[PageSection], refresh: int | None = None
+    title: str,
+    subtitle: str,
+    sections: Iterable[PageSection],
+    *,
+    finds: str = "a job, user, group or machine",
+    refresh: int | None = None,
 ) -> str:
-    """Return a whole document, which reloads itself every `refresh` seconds."""
-    filled = [section for section in sections if section.blocks]
-    return str(
-        render("page.html", title=title, subtitle=subtitle, sections=filled, refresh=refresh)
+    """Return a whole document, which renews itself every `refresh` seconds."""
+    script = files(__package__).joinpath("templates/page.js").read_text(encoding="utf-8")
+    document = render(
+        "page.html",
+        title=title,
+        subtitle=subtitle,
+        sections=[section for section in sections if section.blocks],
+        finds=finds,
+        refresh=refresh,
+        script=Markup(script),
+        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
     )
+    return str(document)
 
 
-def tiles(figures: Iterable[tuple[str, str]]) -> Markup:
-    """Return headline figures, each a value and what it is."""
+def tiles(figures: Iterable[Tile]) -> Markup:
+    """Return a row of headline figures."""
     return render("tiles.html", figures=figures)
 
 
-def table(
-    headings: Sequence[str], rows: Iterable[Sequence[str | Markup]], *, fold: bool = True
-) -> Markup:
-    """Return an HTML table. With `fold`, a long one shows its first rows until it is opened.
+def lead(sentence: str) -> Markup:
+    """Return a paragraph that stands out, for the answer that a page is opened for."""
+    return Markup('<p class="lead">{}</p>').format(escaped(sentence))
 
-    A heading that begins with `>` aligns its column to the right, as in a text table.
-    """
-    columns = [(heading.removeprefix(">"), heading.startswith(">")) for heading in headings]
-    listed = list(rows)
-    folded = fold and len(listed) > 2 * ROWS_IN_VIEW
-    return render("table.html", columns=columns, rows=listed, folded=folded, in_view=ROWS_IN_VIEW)
+
+def badge(kind: str, text: str) -> Markup:
+    """Return a word or two on a colour: `bad`, `warn`, `good` or `plain`."""
+    return Markup('<span class="badge {}">{}</span>').format(kind, escaped(text))
+
+
+def with_note(text: Cell, note: str) -> Cell:
+    """Return a cell that has a line of smaller text under its own."""
+    return Markup("{} <small>{}</small>").format(escaped(text), escaped(note)) if note else text
+
+
+def escaped(cell: Cell) -> Markup:
+    """Return text as markup that shows it just as it is, and markup unchanged."""
+    return escape(_spelt_out(cell))
 
 
 def indented(text: str, depth: int, *, strong: bool = False) -> Markup:
     """Return the name in a row of a tree."""
-    return render("indented.html", text=text, depth=depth, strong=strong)
+    name = Markup('<span class="name{}" style="--depth:{}">{}</span>')
+    return name.format(" strong" if strong else "", depth, escaped(text))
 
 
 def render(template: str, **values: object) -> Markup:
     """Return a template filled with the values, which are escaped unless they are markup."""
     return Markup(_environment().get_template(template).render(values))
+
+
+def _spelt_out(value: object) -> object:
+    return printable(value, keep="\N{NBSP}") if type(value) is str else value
 
 
 @cache
@@ -68,7 +110,8 @@ def _environment() -> Environment:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: printable(value, keep="\N{NBSP}") if type(value) is str else value,
+        finalize=_spelt_out,
     )
     environment.filters |= {"shown": shown, "counted": counted}
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment

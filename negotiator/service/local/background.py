@@ -12,7 +12,7 @@ from negotiator.service.local.home import Home, Options
 
 
 def start(options: Options) -> dict[str, Any]:
-    """Return the service's `pid`, `home` and `warnings`, once it answers clients."""
+    """Return the service's `pid`, `home`, `url` and `warnings`, once it answers clients."""
     home, config, overrides = options
     arguments = [str(home.folder), str(config or ""), json.dumps(dict(overrides))]
     process = subprocess.Popen(

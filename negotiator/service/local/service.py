@@ -13,8 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from negotiator.errors import Location, NegotiatorError
+from negotiator.pools.local.jobs import alike
 from negotiator.pools.local.machine import Machine
 from negotiator.pools.local.pool import LocalPool
+from negotiator.pools.source import JobRun
 from negotiator.service.local.attachments import Attachments
 from negotiator.service.local.configuring import (
     configuration_warnings,
@@ -43,6 +45,8 @@ class Service:
     def __init__(self, options: Options, cleanup: ExitStack) -> None:
         self.home = home = options.home
         self._options = options
+        #: Where its page was first served, if anywhere.
+        self.url: str | None = None
         machine = Machine.detect(home.folder)
         load = partial(read_configuration, options, machine)
         configuration = load()
@@ -73,6 +77,13 @@ class Service:
         cleanup.callback(self.attachments.close)
         self.pool.open()
 
+    def job_runs(self) -> Iterator[JobRun]:
+        """Yield the whole queue for the page, with the pool's lock held."""
+        from negotiator.analysis.job_list import LISTED_ATTRIBUTES
+
+        for run in alike(self.pool.queue, set(map(str.lower, LISTED_ATTRIBUTES))):
+            yield JobRun(run[0].ad(), [job.id.proc for job in run])
+
     def answer(self, session: ClientSession, name: str, arguments: dict[str, Any]) -> object:
         """Run the handler of one request, and return its reply."""
         call = Call(session, self._options, self.store, self.pool, self.loop, self.attachments)
@@ -88,7 +99,7 @@ def open_service(options: Options) -> Iterator[Service]:
         cleanup.enter_context(_locked(home))
         cleanup.enter_context(_logging_to(RotatingFileHandler(home.log, "a", MAX_LOG_BYTES, 1)))
         service = Service(options, cleanup)
-        cleanup.enter_context(serving(service.loop))
+        service.url = cleanup.enter_context(serving(service.loop, queue=service.job_runs))
         control = ControlSocket(home, service.answer)
         cleanup.callback(control.stop_listening)
         # A client that asked for the stop takes its hang-up to mean that the home is free.
@@ -115,7 +126,8 @@ def serve(options: Options, ready: Callable[[dict[str, Any]], None]) -> None:
         for warning in warnings:
             log.warning("%s", warning)
         with _stopping_without_home(service):
-            ready({"pid": os.getpid(), "home": str(service.home.folder), "warnings": warnings})
+            news = {"pid": os.getpid(), "home": str(service.home.folder), "url": service.url}
+            ready(news | {"warnings": warnings})
             loop.run()
         log.info("The service stops; running jobs carry on")
 

@@ -3,14 +3,17 @@
 import json
 import threading
 import time
+from collections.abc import Callable, Iterable
 from http import HTTPStatus
 from urllib.parse import parse_qs
 
-from negotiator.analysis.summary import Summary, summarize
+from negotiator.analysis.overview import Overview, overview
+from negotiator.analysis.summary import summarize
 from negotiator.errors import NegotiatorError
 from negotiator.matchmaker.outcome import Outcome
 from negotiator.model.periods import parse_period
-from negotiator.reports.html.live import live_page
+from negotiator.pools.source import JobRun
+from negotiator.reports.html.live import LivePage, waiting_page
 from negotiator.service.loop import Loop
 from negotiator.service.web.metrics import Metrics
 from negotiator.service.web.server import Response
@@ -19,7 +22,7 @@ from negotiator.service.web.server import Response
 MISSED_CYCLES = 3
 _GRACE_SECONDS = 60
 _METRICS_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
-#: A summary that was not quick to make is kept for this many times as long as that took.
+#: A page that was not quick to make is kept for this many times as long as that took.
 _REST_FACTOR = 10
 _QUICK_SECONDS = 0.2
 _CYCLE_UNDER_WAY = Response(
@@ -30,14 +33,20 @@ _CYCLE_UNDER_WAY = Response(
 class Pages:
     """Answers requests for the page, the metrics and the health of one loop."""
 
-    def __init__(self, loop: Loop, patience: float | None) -> None:
-        """With `patience`, the page waits only so many seconds for a cycle that is under way."""
-        self._loop, self._patience = loop, patience
+    def __init__(
+        self, loop: Loop, patience: float | None, queue: Callable[[], Iterable[JobRun]] | None
+    ) -> None:
+        """With `patience`, the page waits only so many seconds for a cycle that is under way.
+
+        `queue` gives all jobs, where they are known. It is called with the cycle's lock held.
+        """
+        self._loop, self._patience, self._queue = loop, patience, queue
         self._metrics = Metrics()
         self._observed: Outcome | None = None
         self._last_cycle = time.monotonic()
         self._drawing = threading.Lock()
-        self._summary: Summary | None = None
+        self._drawn: Outcome | None = None
+        self._live: LivePage | None = None
         self._fresh_until = 0.0
 
     def observe(self) -> None:
@@ -75,31 +84,36 @@ class Pages:
         usage_log = self._loop.usage_log
         with self._drawing:
             history, series = usage_log.history(seconds), usage_log.timelines(seconds)
-            summary = self._summarize()
-            if summary is None and self._patience is not None and self._observed:
+            self._draw_last_cycle()
+            if self._live is None and self._patience is not None and self._observed:
                 return _CYCLE_UNDER_WAY
-            page = live_page(summary, history, series)
+            page = self._live.html(period, history, series) if self._live else waiting_page()
         return Response(page.encode(), "text/html; charset=utf-8")
 
-    def _summarize(self) -> Summary | None:
-        """Return the summary of the last cycle, or an older one if a new one cannot be had now.
+    def _draw_last_cycle(self) -> None:
+        """Bring the page up to the last cycle, unless that cannot be had now.
 
         Cycles wait while idle jobs are explained, so viewers get only a part of the time.
         """
         if time.monotonic() < self._fresh_until:
-            return self._summary
+            return
         lock = self._loop.cycle_lock
         if not lock.acquire(timeout=-1 if self._patience is None else self._patience):
             # Viewers who each waited in turn would use up the threads that answer for metrics.
             self._fresh_until = time.monotonic() + (self._patience or 0)
-            return self._summary
+            return
         try:
-            began = time.monotonic()
-            outcome, snapshot = self._loop.outcome, self._loop.snapshot
-            if outcome and snapshot and not (self._summary and self._summary.outcome is outcome):
-                self._summary = summarize(outcome, snapshot)
+            began, view = time.monotonic(), self._new_overview()
         finally:
             lock.release()
+        if view:
+            self._live, self._drawn = LivePage(view), view.summary.outcome
         if (took := time.monotonic() - began) > _QUICK_SECONDS:
             self._fresh_until = time.monotonic() + _REST_FACTOR * took
-        return self._summary
+
+    def _new_overview(self) -> Overview | None:
+        outcome, snapshot = self._loop.outcome, self._loop.snapshot
+        if not (outcome and snapshot) or outcome is self._drawn:
+            return None
+        queue = self._queue() if self._queue else None
+        return overview(summarize(outcome, snapshot), self._loop.claims_policy, snapshot, queue)

@@ -64,7 +64,8 @@ class WebServer:
             why = error.strerror if isinstance(error, OSError) else error
             cause = f"cannot serve the web page on {host}:{address[1]}: {why}"
             raise NegotiatorError(cause) from error
-        log.info("The web page is at http://%s:%d/", host, listening.getsockname()[1])
+        self.url = f"http://{host}:{listening.getsockname()[1]}/"
+        log.info("The web page is at %s", self.url)
         self._listener = AsyncListener(listening, self._serve)
 
     def close(self) -> None:

@@ -2,11 +2,12 @@
 
 import logging
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from negotiator.errors import NegotiatorError
+from negotiator.pools.source import JobRun
 from negotiator.service.loop import Loop
 
 if TYPE_CHECKING:
@@ -20,16 +21,21 @@ log = logging.getLogger(__name__)
 _DAEMON_PAGE_SECONDS = 1.0
 
 _Address = tuple[str, int]
+_Queue = Callable[[], Iterable[JobRun]]
 
 
 @contextmanager
-def serving(loop: Loop, *, as_daemon: bool = False) -> Iterator[None]:
+def serving(
+    loop: Loop, *, as_daemon: bool = False, queue: _Queue | None = None
+) -> Iterator[str | None]:
     """Serve at the configured address, and follow a reconfig. Without one, nothing listens.
+
+    It gives the page's first URL, if any. `queue` gives all jobs, where they are known.
 
     An address that cannot be had at the start is an error. But `as_daemon` it is only logged, as
     the master would restart us again and again, and each reconfig tries it anew.
     """
-    web = _Web(loop, as_daemon)
+    web = _Web(loop, as_daemon, queue)
     try:
         web.follow()
     except NegotiatorError as error:
@@ -38,7 +44,7 @@ def serving(loop: Loop, *, as_daemon: bool = False) -> Iterator[None]:
         log.error("%s; going on without it until a reconfig", error)
     loop.observers.append(web.follow)
     try:
-        yield
+        yield web.url
     finally:
         loop.observers.remove(web.follow)
         web.close()
@@ -47,8 +53,8 @@ def serving(loop: Loop, *, as_daemon: bool = False) -> Iterator[None]:
 class _Web:
     """The server at the present address, and the pages, which outlive a change of address."""
 
-    def __init__(self, loop: Loop, as_daemon: bool) -> None:
-        self._loop, self._as_daemon = loop, as_daemon
+    def __init__(self, loop: Loop, as_daemon: bool, queue: _Queue | None) -> None:
+        self._loop, self._as_daemon, self._queue = loop, as_daemon, queue
         # Not the cycle's lock: an edit of the ledger calls `follow`, and must not wait for peers.
         self._lock = threading.RLock()
         #: Where the configuration last said to listen, and where we do.
@@ -57,6 +63,11 @@ class _Web:
         self._configuration = loop.configuration
         self._server: WebServer | None = None
         self._pages: Pages | None = None
+
+    @property
+    def url(self) -> str | None:
+        """Where the page is, while it is served."""
+        return self._server.url if self._server else None
 
     def follow(self) -> None:
         """Count a new cycle, and move to another address if the configuration has one."""
@@ -89,7 +100,7 @@ class _Web:
         from negotiator.service.web.server import WebServer
 
         patience = _DAEMON_PAGE_SECONDS if self._as_daemon else None
-        self._pages = self._pages or Pages(self._loop, patience)
+        self._pages = self._pages or Pages(self._loop, patience, self._queue)
         self._server, self._address = WebServer(address, self._pages.answer), address
 
     def close(self) -> None:

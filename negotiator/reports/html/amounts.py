@@ -1,0 +1,69 @@
+"""Amounts as the pages write them: in cores, memory and GPUs, and never in weight."""
+
+from typing import NamedTuple
+
+from negotiator.model.figures import shown
+from negotiator.model.resources import Resources
+from negotiator.model.text import counted
+
+RESOURCE_HEADINGS = (">Cores", ">Memory", ">GPUs")
+_MEMORY_UNITS = (("TiB", 2**20), ("GiB", 2**10), ("MiB", 1))
+
+
+class Weights(NamedTuple):
+    """Writes weights as cores where they are that, and otherwise as parts of the pool."""
+
+    in_cores: bool
+    pool_size: float
+
+    def amount(self, weight: float) -> str:
+        """Return `8 cores`, or `50% of the pool`."""
+        if self.in_cores or not self.pool_size:
+            return counted(_brief(weight), "core")
+        return f"{shown(_brief(min(100, 100 * weight / self.pool_size)))}% of the pool"
+
+    def beside_quota(self, weight: float, quota: float) -> str:
+        """Return `2 cores`, or `25% of its quota`."""
+        return self.amount(weight) if self.in_cores or not quota else of_quota(weight, quota)
+
+
+def of_quota(weight: float, quota: float) -> str:
+    """Return `25% of its quota`."""
+    return f"{weight / quota:,.0%} of its quota"
+
+
+def percent(fraction: float | None) -> str:
+    """Return `75%`, or nothing for a fraction that is not known."""
+    return "" if fraction is None else f"{fraction:,.0%}"
+
+
+def memory(mib: float) -> str:
+    """Return `512 MiB` or `1.5 GiB`."""
+    unit, size = _unit_for(mib)
+    return f"{shown(round(mib / size, 1))} {unit}"
+
+
+def resource_cells(resources: Resources) -> list[str]:
+    """Return a cell for each of `RESOURCE_HEADINGS`, which is empty for nothing."""
+    amounts = (resources.cores, shown), (resources.memory, memory), (resources.gpus, shown)
+    return [write(amount) if amount else "" for amount, write in amounts]
+
+
+def part_cells(part: Resources, whole: Resources) -> list[str]:
+    """Return cells such as `3 of 8`, which are empty for what there is none of."""
+    unit, size = _unit_for(whole.memory)
+    some, every = (shown(round(each.memory / size, 1)) for each in (part, whole))
+    return [
+        f"{shown(part.cores)} of {shown(whole.cores)}" if whole.cores else "",
+        f"{some} of {every} {unit}" if whole.memory else "",
+        f"{shown(part.gpus)} of {shown(whole.gpus)}" if whole.gpus else "",
+    ]
+
+
+def _unit_for(mib: float) -> tuple[str, int]:
+    return next((each for each in _MEMORY_UNITS if mib >= each[1]), _MEMORY_UNITS[-1])
+
+
+def _brief(amount: float) -> float:
+    """Round to one decimal, unless that would show it as a whole number that it is not."""
+    return amount if round(amount, 1) % 1 == 0 else round(amount, 1)
