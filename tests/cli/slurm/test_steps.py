@@ -30,11 +30,15 @@ def ask(line):
     return pmi.readline().decode().split("=")[-1].strip()
 rank = int(os.environ["PMI_RANK"])
 ask("init pmi_version=1 pmi_subversion=1")
-if sys.argv[1:] and rank:
+name = ask("get_my_kvsname")
+os.makedirs(name, exist_ok=True)
+ask(f"put kvsname={name} key=card{rank} value=of{rank}")
+if sys.argv[1] == "die" and rank:
     sys.exit(200)
-ask(f"put kvsname=step key=card{rank} value=of{rank}")
+if sys.argv[1] == "abort":
+    ask("abort exitcode=4")
 ask("barrier_in")
-print(rank, ask(f"get kvsname=step key=card{1 - rank}"))
+print(rank, ask(f"get kvsname={name} key=card{1 - rank}"))
 ask("finalize")
 """
 
@@ -151,6 +155,8 @@ def test_a_signal_reaches_the_tasks_and_nothing_outlives_the_step(in_a_job):
 
 def test_mpi_ranks_meet_and_do_not_wait_for_one_that_has_died(in_a_job):
     Path("rank.py").write_text(RANK)
-    met = shell(f"srun -n2 {sys.executable} rank.py").stdout
+    met = shell(f"srun -n2 {sys.executable} rank.py meet").stdout
     assert sorted(met.splitlines()) == ["0 of1", "1 of0"]
     shell(f"srun -n2 {sys.executable} rank.py die", 200)
+    shell(f"srun -n2 {sys.executable} rank.py abort", 137)
+    assert len(list(Path().glob("step_*"))) == 3, "each step has a name of its own"

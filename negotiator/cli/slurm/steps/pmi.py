@@ -4,6 +4,7 @@ MPICH and its descendants speak it on the socket in `$PMI_FD`, a line of `name=v
 Without it each task would take itself for the whole program, and say nothing.
 """
 
+import os
 import socket
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,7 +15,6 @@ _ANSWERS = {
     "init": "response_to_init pmi_version=1 pmi_subversion=1 rc=0",
     "get_maxes": "maxes kvsname_max=256 keylen_max=64 vallen_max=1024",
     "get_appnum": "appnum appnum=0",
-    "get_my_kvsname": "my_kvsname kvsname=step",
     "finalize": "finalize_ack",
 }
 
@@ -22,10 +22,12 @@ _ANSWERS = {
 class Pmi:
     """The values that the ranks of one step share, and their barrier."""
 
-    def __init__(self, size: int, on_abort: Callable[[], None]) -> None:
-        """`on_abort` is called if a rank gives up, or ends, without the others."""
+    def __init__(self, size: int, on_abort: Callable[[bool], None]) -> None:
+        """`on_abort` is told True of a rank that gives up, and False of one that just ends early."""
         self._size, self._on_abort = size, on_abort
         self._barrier = Barrier(size)
+        #: MPICH names its shared memory after this, so no two steps may have the same.
+        self._name = f"step_{os.urandom(8).hex()}"
         self._values = {"PMI_process_mapping": f"(vector,(0,1,{size}))"}
 
     def join(self, rank: int) -> tuple[socket.socket, dict[str, str]]:
@@ -41,17 +43,20 @@ class Pmi:
             for line in connection.makefile(encoding="latin-1"):
                 request = dict(word.partition("=")[::2] for word in line.split())
                 command = request.get("cmd", "")
-                if not (answer := self._answer(command, request)):
-                    break
-                connection.sendall(f"cmd={answer}\n".encode("latin-1"))
+                if answer := self._answer(command, request):
+                    connection.sendall(f"cmd={answer}\n".encode("latin-1"))
+                else:  # It is `abort`, or something that we cannot do.
+                    self._on_abort(True)
             if command != "finalize":
-                self._on_abort()
+                self._on_abort(False)
 
     def _answer(self, command: str, request: dict[str, str]) -> str | None:
         key = request.get("key", "")
         match command:
             case "get_universe_size":
                 return f"universe_size size={self._size}"
+            case "get_my_kvsname":
+                return f"my_kvsname kvsname={self._name}"
             case "put":
                 self._values[key] = request.get("value", "")
                 return "put_result rc=0 msg=success"

@@ -48,6 +48,7 @@ class Tasks:
         self._step = step
         self._ranks: dict[int, int] = {}
         self._status = 0
+        self._aborted = False
         self._host = socket.gethostname().partition(".")[0]
         #: When the tasks are to be asked to end, and when they are to be killed.
         self._time_up = time.monotonic() + (step.fields.get("time_limit") or math.inf)
@@ -69,7 +70,7 @@ class Tasks:
                 signal.sigtimedwait([signal.SIGCHLD], 0.1)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
         streams.drain()
-        return max(self._status, int(streams.failed))
+        return max(self._status, int(streams.failed or self._aborted))
 
     def _start(
         self,
@@ -131,9 +132,10 @@ class Tasks:
     def _kill_within(self, seconds: float) -> None:
         self._kill_at = min(self._kill_at, time.monotonic() + seconds)
 
-    def _abort(self) -> None:
+    def _abort(self, failed: bool) -> None:
         """End an MPI program whose other ranks would wait for one for ever."""
-        self._kill_within(_ABORT_WAIT)
+        self._aborted |= failed
+        self._kill_within(0 if failed else _ABORT_WAIT)
         os.kill(os.getpid(), signal.SIGCHLD)
 
 
