@@ -23,7 +23,7 @@ class Pmi:
     """The values that the ranks of one step share, and their barrier."""
 
     def __init__(self, size: int, on_abort: Callable[[bool], None]) -> None:
-        """`on_abort` is told True of a rank that gives up, and False of one that just ends early."""
+        """`on_abort` is told True of a rank that gives up, and False of one that ends early."""
         self._size, self._on_abort = size, on_abort
         self._barrier = Barrier(size)
         #: MPICH names its shared memory after this, so no two steps may have the same.
