@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from negotiator.cli.options import json_option
-from negotiator.cli.output import print_json, print_lines
+from negotiator.cli.output import print_json, print_lines, warn
 from negotiator.cli.sources import source_options
 from negotiator.errors import NegotiatorError, did_you_mean
 from negotiator.pools.source import PoolState, Source
@@ -29,6 +29,7 @@ def command(source: Source, names: tuple[str, ...], as_json: bool) -> None:
       negotiator hosts node001 node002
     """
     from negotiator.analysis.hosts import HOST_ATTRIBUTES, host_rows
+    from negotiator.pools.local.machine import shares_notice
     from negotiator.reports.hosts import host_lines
 
     source.load_in_slots(HOST_ATTRIBUTES)
@@ -38,6 +39,8 @@ def command(source: Source, names: tuple[str, ...], as_json: bool) -> None:
         if name not in rows:
             raise NegotiatorError(f"there is no host {name}{did_you_mean(name, rows)}")
     shown = [rows[name] for name in names or rows]
+    if source.is_one_machine:
+        warn(shares_notice(state.policy.hosts))
     if as_json:
         print_json([row._asdict() for row in shown])
     else:

@@ -2,9 +2,9 @@
 
 import os
 import socket
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import chain, count, islice
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Self
 
@@ -15,11 +15,13 @@ from negotiator.config.settings import MachineSettings
 from negotiator.expr import ClassAd
 from negotiator.model.devices import GPU_FAULTS
 from negotiator.model.maintenance import Drain
+from negotiator.model.text import counted, some_of
 from negotiator.policy.site import UNSTATED_MIB, Host
 from negotiator.pools.hosts import Devices, host_ad
 from negotiator.pools.local import nvml
 
 GPUS = "GPUs"
+_MOST_NAMED = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,7 +102,8 @@ class Machine:
             for unit, offered, present in offers
             if offered > present
         ]
-        return [*self.gpu_faults, *excesses]
+        shares = shares_notice(configuration.policy.hosts)
+        return [*self.gpu_faults, *shares, *self._missing_gpus(configuration), *excesses]
 
     def gpu_ids(self, configuration: Configuration) -> list[str]:
         """Return the GPUs that the configuration offers, whether found or declared."""
@@ -108,14 +111,10 @@ class Machine:
         return [str(gpu["Id"]) for listed in lists for gpu in listed]
 
     def _hosts(self, configuration: Configuration) -> list[tuple[Host, Devices]]:
-        """Return each host with its devices. Declared hosts get the machine's GPUs in order."""
-        if not configuration.policy.hosts:
-            return [self._whole(configuration.machine)]
-        gpus = self._gpus_in_order()
-        return [
-            (host, {GPUS: list(islice(gpus, n))} if (n := host.resources.get(GPUS)) else {})
-            for host in configuration.policy.hosts
-        ]
+        """Return each host with its devices. Declared hosts are dealt the machine's GPUs."""
+        whole, devices = self._whole(configuration.machine)
+        gpus = iter(devices.get(GPUS, ()))
+        return [_dealt(host, gpus) for host in configuration.policy.hosts] or [(whole, devices)]
 
     def _whole(self, settings: MachineSettings) -> tuple[Host, Devices]:
         declared = {
@@ -138,8 +137,9 @@ class Machine:
         return host, devices
 
     def _gpus(self, declared: int | tuple[str, ...]) -> list[nvml.Properties]:
+        """Return the declared GPUs. Only where none was found is a count taken on trust."""
         if isinstance(declared, int):
-            return list(islice(self._gpus_in_order(), declared))
+            return list(self.gpus[:declared]) or [{"Id": str(index)} for index in range(declared)]
         return list({gpu["Id"]: gpu for gpu in map(self.gpu, declared)}.values())
 
     def gpu(self, name: str) -> nvml.Properties:
@@ -148,6 +148,30 @@ class Machine:
         named = [g for g in self.gpus if g["Id"].startswith(name) or str(g["DeviceIndex"]) == index]
         return named[0] if len(named) == 1 else {"Id": index if index.isdecimal() else name}
 
-    def _gpus_in_order(self) -> Iterator[nvml.Properties]:
-        """Yield the GPUs that were found, and then endless others, numbered as CUDA would."""
-        return chain(self.gpus, ({"Id": str(index)} for index in count(len(self.gpus))))
+    def _missing_gpus(self, configuration: Configuration) -> Iterator[str]:
+        """Say so if more GPUs are declared than any job can be given."""
+        of_hosts = sum(host.resources.get(GPUS, 0) for host in configuration.policy.hosts)
+        resources = configuration.machine.resources.items()
+        counts = [n for name, n in resources if name.lower() == "gpus" and isinstance(n, int)]
+        declared = of_hosts if configuration.policy.hosts else sum(counts)
+        if declared > (offered := len(self.gpu_ids(configuration))):
+            yield f"{counted(declared, 'GPU')} declared, but this machine has {offered} to give out"
+
+
+def shares_notice(hosts: Sequence[Host]) -> list[str]:
+    """Say what declared hosts are in the pool of one machine, if there are any."""
+    if not hosts:
+        return []
+    names = some_of([host.name for host in hosts], _MOST_NAMED)
+    return [
+        f"the declared hosts ({names}) are shares of this machine, and every job runs here; "
+        "to use other servers, see `negotiator move`"
+    ]
+
+
+def _dealt(host: Host, gpus: Iterator[Mapping[str, object]]) -> tuple[Host, Devices]:
+    """Return a declared host with as many of the GPUs as it asks for, or all that are left."""
+    if GPUS not in host.resources:
+        return host, {}
+    own = list(islice(gpus, host.resources[GPUS]))
+    return replace(host, resources={**host.resources, GPUS: len(own)}), {GPUS: own} if own else {}

@@ -55,6 +55,25 @@ def test_declared_hosts_are_dealt_the_devices(gpus, pool):
     assert sorted(seen(pool, 2).values()) == [",".join(gpus.ids[:2]), ",".join(gpus.ids[2:])]
 
 
+@pytest.mark.parametrize(
+    "config",
+    [
+        "hosts: [{name: 'h[1-3]', cpus: 2, gpus: 2}]",
+        "settings: {NUM_CPUS: 6, MACHINE_RESOURCE_GPUs: 6}",
+    ],
+)
+def test_no_job_is_given_a_device_that_is_not_here(gpus, pool, config):
+    pool.configure(config, "pool.yaml")
+    warnings = pool.start().run("reconfig").stderr
+    assert "6 GPUs declared, but this machine has 4" in warnings
+    for said in (warnings, pool.run("hosts").stderr):
+        assert ("are shares of this machine" in said) == ("hosts" in config)
+    pool.run("submit", "--gpus", 1, "--count", 6, "--", TELL)
+    assert sorted(seen(pool, 4).values()) == sorted(gpus.ids)
+    pool.client.reschedule()
+    assert len(pool.running()) == 4
+
+
 def test_busy_vanished_and_offline_devices_are_passed_over_and_named(gpus, pool):
     pool.start(BIG)
     gpus.change(0, pids=[os.getpid()], load=93)

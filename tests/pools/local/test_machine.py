@@ -17,4 +17,6 @@ def test_only_the_memory_that_hosts_state_is_held_against_the_machine(tmp_path, 
     path = tmp_path / "pool.yaml"
     path.write_text(f"hosts: [{{name: a, cpus: 1}}, {{name: b, cpus: 1, memory: {memory}}}]")
     machine = Machine("here", cpus=2, memory=1024, disk=1)
-    assert machine.warnings(load_config(path, environ={})) == warnings
+    notice, *others = machine.warnings(load_config(path, environ={}))
+    assert "(a, b) are shares of this machine" in notice
+    assert others == warnings
