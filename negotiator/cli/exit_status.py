@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from negotiator.cli.output import warn
 from negotiator.errors import NegotiatorError
 from negotiator.pools.local.endings import failure
-from negotiator.service.local.client import Client
 from negotiator.service.local.selection import Selection
+from negotiator.service.schedd import Schedd
 from negotiator.submit.submission import Cluster
 
 
-def await_jobs(client: Client, clusters: Sequence[Cluster]) -> int:
+def await_jobs(schedd: Schedd, clusters: Sequence[Cluster]) -> int:
     """Wait until the jobs have left, and return the highest exit code of those that failed.
 
     A job that was killed or removed counts as 1.
@@ -18,8 +18,8 @@ def await_jobs(client: Client, clusters: Sequence[Cluster]) -> int:
     if not clusters:
         return 0
     selection = Selection(clusters=frozenset(cluster.id for cluster in clusters))
-    client.wait(selection)
-    jobs = list(client.past_jobs(selection))
+    schedd.wait(selection)
+    jobs = list(schedd.past_jobs(selection))
     failed = sorted((job for job in jobs if failure(job)), key=lambda job: job.id)
     if failed:
         warn([f"job {failed[0].id} {failure(failed[0])}"])

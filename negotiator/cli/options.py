@@ -36,6 +36,9 @@ def _constraints(ctx: click.Context, option: click.Parameter, texts: Sequence[st
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+pool_option = click.option(
+    "--pool", metavar="HOST[:PORT]", help="Use this machine's schedd in an HTCondor pool."
+)
 html_option = click.option(
     "--html",
     type=click.Path(dir_okay=False, path_type=Path),

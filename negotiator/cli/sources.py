@@ -12,6 +12,7 @@ from negotiator.cli.options import with_options
 from negotiator.cli.output import warn
 from negotiator.cli.process import keep_until_exit
 from negotiator.pools.source import Source
+from negotiator.service.local.home import htcondor_pool
 
 PATH = click.Path(path_type=Path)
 _FILES = ("slots", "jobs", "accounting")
@@ -54,7 +55,8 @@ def source_options(command: Callable[..., None], lean: bool = False) -> Callable
     def run(*, folder: Path | None, **arguments: Any) -> None:
         names = (*_FILES, "pool", "config", "allow_commands", "now")
         options = {name: arguments.pop(name) for name in names}
-        is_lean = lean if options["pool"] else _has_many_slots(folder, options["slots"])
+        is_saved = folder or any(options[name] for name in _FILES)
+        is_lean = _has_many_slots(folder, options["slots"]) if is_saved else lean
         source = open_source(folder, lean=is_lean, **options)
         keep_until_exit(source)
         command(source=source, **arguments)
@@ -84,7 +86,7 @@ def open_source(
     lean: bool = False,
     **files: Path | None,
 ) -> Source:
-    """Return the pool that the options name: a saved one, HTCondor's, or else the running one.
+    """Return the pool that the options name: a saved one, HTCondor's, or else the usual one.
 
     `overrides` are settings on top of the configuration. The running pool takes none. The slots in
     the state of a `lean` source may lack the attributes that no cycle on it reads.
@@ -101,7 +103,7 @@ def open_source(
         return SavedSource(folder, now, config=config, lean=lean, **loading)
     if now is not None:
         raise click.UsageError("--now is for a saved pool; name one with --from")
-    if pool:
+    if pool := pool or htcondor_pool():
         from negotiator.pools.htcondor.source import connect
 
         return connect(pool, config, warn=warn, lean=lean, **loading)

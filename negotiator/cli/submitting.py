@@ -1,30 +1,20 @@
-"""What `submit` and `sbatch` share: queueing jobs, and waiting for them if they say so."""
+"""Queueing jobs, for `submit` and `sbatch` alike."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from negotiator.cli.output import warn
-from negotiator.errors import NegotiatorError
-from negotiator.service.local.client import Client
-from negotiator.submit.caveats import caveats, missing_command
-from negotiator.submit.context import SubmitContext
+from negotiator.service.schedd import Build, Schedd
 from negotiator.submit.options import SUBMITTER_WAITS
-from negotiator.submit.submission import Cluster, Submission
-
-Build = Callable[[SubmitContext], Submission]
+from negotiator.submit.submission import Cluster
 
 
-def submit(client: Client, build: Build, print_receipt: Callable[[Sequence[Cluster]], None]) -> int:
-    """Make the jobs and queue them. Return 0 or, if they are waited for, their exit status."""
-    clusters, warnings = build(client.submit_context())
-    for cluster in clusters:
-        if fault := missing_command(cluster):
-            raise NegotiatorError(fault)
-    warnings += [caveat for cluster in clusters for caveat in caveats(cluster)]
-    warnings += client.submit(clusters) if clusters else []
+def submit(schedd: Schedd, build: Build, print_receipt: Callable[[list[Cluster]], None]) -> int:
+    """Queue the jobs and say so. Return 0 or, if they are to be waited for, their exit status."""
+    clusters, warnings = schedd.enqueue(build)
     warn(dict.fromkeys(warnings))
     print_receipt(clusters)
-    if any(cluster.ad.get(SUBMITTER_WAITS) == "true" for cluster in clusters):
-        from negotiator.cli.exit_status import await_jobs
+    if not any(cluster.ad.get(SUBMITTER_WAITS) == "true" for cluster in clusters):
+        return 0
+    from negotiator.cli.exit_status import await_jobs
 
-        return await_jobs(client, clusters)
-    return 0
+    return await_jobs(schedd, clusters)

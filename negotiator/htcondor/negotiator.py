@@ -1,10 +1,12 @@
 """Asking a running negotiator about its cycles and accounts. It needs only READ rights."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import NamedTuple
 
+from negotiator.accountant.history import UsageHistory
 from negotiator.expr import ClassAd
 from negotiator.htcondor.collector import MAX_REPLY_BYTES, Collector
 from negotiator.htcondor.security.client import DaemonClient
@@ -77,6 +79,16 @@ class Negotiator:
             ad = channel.receive(MAX_REPLY_BYTES).ad(typed=False)
         listed = (string(ad, key) for key in ad.attributes if key.startswith("name"))
         return [found[1] for found in map(_RESOURCE.fullmatch, listed) if found]
+
+    def usage_history(self, seconds: float) -> UsageHistory:
+        """Return what each account has used in the last so many seconds. Only ours keeps that."""
+        try:
+            with self._client.open(self.address, Code.GET_USAGE_HISTORY) as channel:
+                channel.send(float(seconds))
+                return UsageHistory.from_json(json.loads(channel.receive(MAX_REPLY_BYTES).string()))
+        except WireError as error:
+            cause = "the negotiator gives no usage over time, which only negotiator-daemon keeps"
+            raise WireError(f"{cause} ({error})") from None
 
     def _query(self, command: Code) -> Sequence[ClassAd]:
         try:

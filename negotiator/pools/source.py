@@ -26,6 +26,7 @@ BATCH_ATTRIBUTES = (
     "Owner",
     "QDate",
     "TotalSubmitProcs",
+    "ArrayGaps",
     "WaitingFor",
 )
 #: Those that the jobs of a run share.

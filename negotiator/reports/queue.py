@@ -23,6 +23,7 @@ JOB_ATTRIBUTES = (
     *("RemoteWallClockTime", "JobCurrentStartDate", "RemoteHost", "RemoteHosts"),
     *(
         "Cmd",
+        "JobDescription",
         "Args",
         "Arguments",
         "ImageSize",
@@ -83,6 +84,8 @@ def _size(ad: ClassAd, now: float) -> str:
 
 
 def _command(ad: ClassAd, now: float) -> str:
+    if description := string(ad, "jobdescription"):
+        return description
     arguments = string(ad, "arguments") or string(ad, "args")
     return f"{PurePosixPath(string(ad, 'cmd')).name} {arguments}".strip()
 
@@ -215,7 +218,7 @@ def batch_lines(
         batch.statuses[_status(ad)] += len(procs)
         batch.ads.append(ad)
         batch.why = batch.why or reasons.of(ad, procs)
-        batch.sizes[cluster] = int(number(ad, "totalsubmitprocs"))
+        batch.sizes[cluster] = int(number(ad, "totalsubmitprocs") - number(ad, "arraygaps"))
     rows = defaultdict(list)
     for (schedd, owner, name), batch in sorted(batches.items(), key=lambda item: item[1].first):
         rows[schedd].append([owner, name, *batch.cells(now, requests)])

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from negotiator.config.constants import excerpt
 from negotiator.config.lines import Line, Lines
@@ -29,7 +30,7 @@ def from_submit_file(
     assignments: Sequence[str] = (),
 ) -> Submission:
     """Read a submit file. `options` and `assignments` override it, at each `queue` statement."""
-    file = _SubmitFile(context, options or JobOptions(), assignments)
+    file = _Reading(context, options or JobOptions(), assignments)
     file.description.built_in["submit_file"] = source
     file.reader.read_text(text, source)
     if not file.description.location:
@@ -40,7 +41,21 @@ def from_submit_file(
     return Submission(file.builder.clusters, warnings)
 
 
-class _SubmitFile:
+@dataclass(frozen=True, slots=True)
+class SubmitFile:
+    """A submit file with what overrides it, which HTCondor takes as it is."""
+
+    text: str
+    source: str
+    options: JobOptions
+    assignments: Sequence[str]
+
+    def __call__(self, context: SubmitContext) -> Submission:
+        """Read it."""
+        return from_submit_file(self.text, self.source, context, self.options, self.assignments)
+
+
+class _Reading:
     """Reads one submit file, and builds jobs at each of its `queue` statements."""
 
     def __init__(

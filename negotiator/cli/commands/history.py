@@ -7,12 +7,12 @@ from itertools import islice
 import click
 
 from negotiator.cli.listing import Listing, listing_options
-from negotiator.cli.options import constraint_option
+from negotiator.cli.options import constraint_option, pool_option
 from negotiator.cli.output import print_lines
 from negotiator.model.ads import matching
 from negotiator.reports.queue import history_lines
-from negotiator.service.local.client import Client
 from negotiator.service.local.selection import Selection
+from negotiator.service.schedd import connect
 
 
 @click.command("history")
@@ -20,6 +20,7 @@ from negotiator.service.local.selection import Selection
 @click.option("--match", type=click.IntRange(0), metavar="N", help="The same as --limit.")
 @click.option("--forwards/--backwards", help="The oldest first, or the newest.")
 @constraint_option
+@pool_option
 @listing_options
 def command(
     listing: Listing,
@@ -27,6 +28,7 @@ def command(
     match: int | None,
     forwards: bool,
     constraint: str | None,
+    pool: str | None,
 ) -> None:
     """Show finished jobs, the newest first, as condor_history does.
 
@@ -38,8 +40,8 @@ def command(
       negotiator history 12 -af:j ExitCode RemoteWallClockTime
     """
     now = time.time()
-    with Client.connect() as client:
-        jobs = client.past_jobs(Selection.parse(named))
+    with connect(pool) as schedd:
+        jobs = schedd.past_jobs(Selection.parse(named))
         ads = (job.ad() for job in (reversed(list(jobs)) if forwards else jobs))
         chosen = islice(matching(ads, constraint, now), listing.limit if match is None else match)
         if listing.raw:

@@ -8,6 +8,7 @@ from typing import BinaryIO
 
 import click
 
+from negotiator.cli.options import pool_option
 from negotiator.errors import NegotiatorError
 from negotiator.files import unreadable
 from negotiator.model.jobs import JobStatus
@@ -16,8 +17,8 @@ from negotiator.pools.local import job_output
 from negotiator.pools.local.identity import acting_as
 from negotiator.pools.local.jobs import Job
 from negotiator.pools.local.runfiles import Extent
-from negotiator.service.local.client import Client
 from negotiator.service.local.selection import Selection
+from negotiator.service.schedd import Schedd, connect
 from negotiator.submit.job_ids import read_job_id
 
 _PAUSE_SECONDS = 0.2
@@ -27,7 +28,8 @@ _CHUNK = 2**16
 @click.command("logs")
 @click.argument("name", metavar="JOB")
 @click.option("-f", "--follow", is_flag=True, help="Go on until the job ends.")
-def command(name: str, follow: bool) -> None:
+@pool_option
+def command(name: str, follow: bool, pool: str | None) -> None:
     """Print what all of a job's runs have written, with their standard error on ours.
 
     JOB is a job (12.3), or a cluster (12) for its first. It may be waiting, running or over.
@@ -38,10 +40,10 @@ def command(name: str, follow: bool) -> None:
     """
     if not read_job_id(name):
         raise click.UsageError(f"{name} is not a job id such as 12 or 12.3")
-    with Client.connect() as client:
-        job = _find(client, Selection.parse([name]), name)
+    with connect(pool) as schedd:
+        job = _find(schedd, Selection.parse([name]), name)
         selection = Selection(jobs=frozenset([job.id]))
-        caller, owner = client.info(), job.cluster.names[0]
+        caller, owner = schedd.info(), job.cluster.names[0]
         if owner != caller["user"] and not caller["administrator"]:
             cause = f"only {owner} or an administrator may read the output of job {name}"
             raise NegotiatorError(cause)
@@ -51,8 +53,8 @@ def command(name: str, follow: bool) -> None:
                 stream.copy(job)
             if job.status == JobStatus.HELD:
                 raise NegotiatorError(f"job {job.id} is held; `negotiator why` says why")
-            client.wait(selection, _PAUSE_SECONDS)
-            job = _find(client, selection, name)
+            schedd.wait(selection, _PAUSE_SECONDS)
+            job = _find(schedd, selection, name)
     found = [stream.copy(job) for stream in streams]
     if not any(found):
         path = streams[0].path
@@ -62,10 +64,10 @@ def command(name: str, follow: bool) -> None:
         raise NegotiatorError(f"job {job.id} has not written {path}")
 
 
-def _find(client: Client, selection: Selection, name: str) -> Job:
+def _find(schedd: Schedd, selection: Selection, name: str) -> Job:
     """Return the first of the selected jobs, whether it is in the queue or has left."""
-    queued = list(client.queued_jobs(selection))
-    past = () if queued and selection.jobs else client.past_jobs(selection)
+    queued = list(schedd.queued_jobs(selection))
+    past = () if queued and selection.jobs else schedd.past_jobs(selection)
     if jobs := [*queued, *past]:
         return min(jobs, key=lambda job: job.id)
     raise NegotiatorError(f"there is no job {name}")

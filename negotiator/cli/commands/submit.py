@@ -1,5 +1,6 @@
 """`negotiator submit`."""
 
+import os
 import socket
 import sys
 from collections.abc import Iterable, Sequence
@@ -11,12 +12,15 @@ from typing import Any
 import click
 
 from negotiator.cli.job_options import flag, job_options
+from negotiator.cli.options import pool_option
 from negotiator.cli.output import print_data, print_json, warn
 from negotiator.cli.receipts import print_receipts
-from negotiator.cli.submitting import Build, submit
+from negotiator.cli.submitting import submit
 from negotiator.config.configuration import Configuration
 from negotiator.errors import NegotiatorError
 from negotiator.service.local.client import Client
+from negotiator.service.local.home import htcondor_pool
+from negotiator.service.schedd import Build, connect
 from negotiator.submit.arrays import read_array
 from negotiator.submit.caveats import caveats
 from negotiator.submit.context import STDIN, SubmitContext, own_name, read_input
@@ -54,6 +58,7 @@ class _WithCommandLine(click.Command):
 @click.option("--terse", is_flag=True, help="Print each cluster's first and last job.")
 @click.option("--parsable", is_flag=True, help="Print only the cluster, as --after takes it.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@pool_option
 def command(
     files: Sequence[str],
     words: Sequence[str] | None,
@@ -68,6 +73,7 @@ def command(
     terse: bool,
     parsable: bool,
     as_json: bool,
+    pool: str | None,
 ) -> None:
     """Queue jobs: all of them, or none.
 
@@ -87,11 +93,11 @@ def command(
         raise click.UsageError("--config goes with --dry-run; a running pool has its own")
     build = _builder(files, words, commands, wrap, replace(options, **export or {}), append)
     if dry_run:
-        _dry_run(build, config, allow_commands, as_json)
+        _dry_run(build, config or _htcondors_file(pool), allow_commands, as_json)
         return
     print_receipt = partial(print_receipts, as_json=as_json, terse=terse, parsable=parsable)
-    with Client.connect() as client:
-        sys.exit(submit(client, build, print_receipt))
+    with connect(pool) as schedd:
+        sys.exit(submit(schedd, build, print_receipt))
 
 
 def _builder(
@@ -142,7 +148,7 @@ def _builder(
 def _submit_file_builder(
     text: str, source: str, options: JobOptions, assignments: Sequence[str]
 ) -> Build:
-    from negotiator.submit.submit_file import from_submit_file
+    from negotiator.submit.submit_file import SubmitFile
 
     if options.count or options.array:
         name = "--count" if options.count else "--array"
@@ -151,7 +157,7 @@ def _submit_file_builder(
         raise click.UsageError("--export is for commands; a submit file has getenv and environment")
     if stray := [word for word in assignments if "=" not in word]:
         raise click.UsageError(f"{stray[0]} is not NAME=VALUE; to run a command, put -- before it")
-    return partial(from_submit_file, text, source, options=options, assignments=assignments)
+    return SubmitFile(text, source, options, assignments)
 
 
 def _read(name: str) -> tuple[str, str]:
@@ -164,6 +170,15 @@ def _read(name: str) -> tuple[str, str]:
 
         hint = "; to run a command, put -- before it" if which(name) else ""
         raise NegotiatorError(error.cause + hint, error.location) from None
+
+
+def _htcondors_file(pool: str | None) -> Path | None:
+    """Return the configuration of this machine's HTCondor, if that is where jobs would go."""
+    if not (pool or htcondor_pool()):
+        return None
+    from negotiator.htcondor.site import config_path
+
+    return config_path(os.environ)
 
 
 def _dry_run(build: Build, config: Path | None, allow_commands: bool, as_json: bool) -> None:

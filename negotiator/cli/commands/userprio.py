@@ -147,7 +147,9 @@ def _is_dormant(ad: ClassAd, now: float) -> bool:
 
 def _show_history(source: Source, period: str, names: Sequence[str], form: str | None) -> None:
     seconds = parse_period(period)
-    history = _client(source, "keep usage over time").usage_history(seconds)
+    pool = _htcondor(source)
+    keeper = pool.running_negotiator() if pool else _client(source, "keep usage over time")
+    history = keeper.usage_history(seconds)
     named = _named(names, [account.name for account in history.accounts])
     history = history._replace(accounts=[each for each in history.accounts if each.name in named])
     if form == "csv":
@@ -199,6 +201,8 @@ def _htcondor(source: Source) -> "HTCondorSource | None":
 def _client(source: Source, ability: str) -> "Client":
     from negotiator.service.local.source import RunningSource
 
+    if _htcondor(source):
+        raise NegotiatorError(f"only the running pool can {ability}; here, use condor_userprio")
     if not isinstance(source, RunningSource):
         raise NegotiatorError(f"only the running pool can {ability}; leave out --from and --pool")
     return source.client

@@ -8,13 +8,14 @@ from pathlib import Path
 
 import click
 
+from negotiator.cli.options import pool_option
 from negotiator.cli.output import warn
 from negotiator.errors import NegotiatorError
 from negotiator.model.jobs import JobId, JobStatus
 from negotiator.model.text import counted, printable
 from negotiator.pools.local.jobs import EXIT_REASON, LIMIT_EXCEEDED
-from negotiator.service.local.client import Client
 from negotiator.service.local.selection import Selection
+from negotiator.service.schedd import Schedd, connect
 
 #: The exit status for each limit: that of `timeout`, and that of a process that was killed.
 _STATUSES = {"time": 124, "memory": 137}
@@ -33,7 +34,8 @@ _MOST_NAMED = 10
 )
 @click.option("--num", type=click.IntRange(0), metavar="N", help="Only until N more have left.")
 @click.option("--all", "--allevents", is_flag=True, hidden=True, expose_value=False)
-def command(named: Sequence[str], timeout: float | None, num: int | None) -> None:
+@pool_option
+def command(named: Sequence[str], timeout: float | None, num: int | None, pool: str | None) -> None:
     """Wait until jobs have left the queue, as condor_wait does.
 
     JOBS are clusters (12), jobs (12.3) or owners, and LOG stands for the jobs that write to that
@@ -49,15 +51,15 @@ def command(named: Sequence[str], timeout: float | None, num: int | None) -> Non
     log = None
     if named and not named[0].replace(".", "").isdecimal() and Path(named[0]).is_file():
         log, named = os.path.normpath(Path(named[0]).absolute()), named[1:]
-    with Client.connect() as client:
-        selection = Selection.parse(named) if named or log else client.own_jobs()
+    with connect(pool) as schedd:
+        selection = Selection.parse(named) if named or log else schedd.own_jobs()
         if named:
             _check_owners(selection)
-        queued = set() if log else _queued(client, selection)
-        if not client.wait(selection, timeout, count=num, log=log):
+        queued = set() if log else _queued(schedd, selection)
+        if not schedd.wait(selection, timeout, count=num, log=log):
             raise NegotiatorError("Time expired.")
         if not log:
-            _fail_for_limits(client, selection, queued)
+            _fail_for_limits(schedd, selection, queued)
     click.echo("All jobs done." if num is None else "Specified jobs done.")
 
 
@@ -70,19 +72,19 @@ def _check_owners(selection: Selection) -> None:
             raise NegotiatorError(f"{owner} is neither an event log, a job id nor a user") from None
 
 
-def _queued(client: Client, selection: Selection) -> set[JobId]:
+def _queued(schedd: Schedd, selection: Selection) -> set[JobId]:
     """Return the selected jobs that are in the queue, and warn if some are held."""
-    batches = client.job_batches((), selection)
+    batches = schedd.job_batches((), selection)
     if held := sum(len(procs) for ad, procs in batches if ad["JobStatus"] == JobStatus.HELD):
         warn([f"waiting for {counted(held, 'held job')}; `negotiator q -hold` says why"])
     return {JobId(ad["ClusterId"], proc) for ad, procs in batches for proc in procs}
 
 
-def _fail_for_limits(client: Client, selection: Selection, queued: set[JobId]) -> None:
+def _fail_for_limits(schedd: Schedd, selection: Selection, queued: set[JobId]) -> None:
     """Exit with the reasons, if a job that was named by its id, or was queued, passed a limit."""
     named = Selection(selection.clusters, selection.jobs | queued)
     clusters = frozenset(named.within or ())
-    past = client.past_jobs(Selection(clusters)) if clusters else ()
+    past = schedd.past_jobs(Selection(clusters)) if clusters else ()
     failed = named.among(job for job in past if LIMIT_EXCEEDED in job.own)[::-1]
     if not failed:
         return

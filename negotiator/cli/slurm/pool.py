@@ -1,4 +1,4 @@
-"""All that the commands ask of a pool, but for new jobs. This one is the pool of one machine."""
+"""All that the commands ask of a pool, but for new jobs."""
 
 import time
 from collections import defaultdict
@@ -14,6 +14,7 @@ from negotiator.model.jobs import JobId
 from negotiator.reports.slurm.jobs import ATTRIBUTES, SlurmJob, State
 from negotiator.service.local.client import Client
 from negotiator.service.local.selection import Selection
+from negotiator.service.schedd import Schedd, connect
 
 if TYPE_CHECKING:
     from negotiator.policy.policy import Policy
@@ -31,38 +32,43 @@ class Pool(ExitStack):
         self.home = home
 
     @cached_property
+    def schedd(self) -> Schedd:
+        """The keeper of its queue."""
+        return self.enter_context(connect(folder=self.home))
+
+    @cached_property
     def client(self) -> Client:
-        """The connection to its service."""
+        """The connection to its service, for what only the pool of one machine does."""
         return self.enter_context(Client.connect(self.home))
 
     @cached_property
     def policy(self) -> "Policy":
         """Its settings."""
-        return self.client.configuration().policy
+        return self.schedd.configuration().policy
 
     def caller(self) -> tuple[str, bool]:
         """Return the name by which it knows us, and whether we are an administrator."""
-        info = self.client.info()
+        info = self.schedd.info()
         return info["user"], info["administrator"]
 
     def nodes(self) -> list["Node"]:
         """Return its hosts."""
         from negotiator.reports.slurm.sinfo import nodes_of
 
-        return nodes_of(self.client.slots(), self.policy)
+        return nodes_of(self.schedd.slots(), self.policy)
 
     def queued(self, selection: Selection, *, whole: bool = False) -> list[SlurmJob]:
         """Return the jobs in the queue. Only `whole` ads name their files."""
         now = time.time()
         if whole:
-            jobs = self.client.queued_jobs(selection)
+            jobs = self.schedd.queued_jobs(selection)
             return [SlurmJob(job.ad(), [job.id.proc], now) for job in jobs]
-        return [SlurmJob(*batch, now) for batch in self.client.job_batches(ATTRIBUTES, selection)]
+        return [SlurmJob(*batch, now) for batch in self.schedd.job_batches(ATTRIBUTES, selection)]
 
     def jobs(self, selection: Selection, since: float, *, whole: bool = False) -> list[SlurmJob]:
         """Return the jobs in the queue, and those that have ended since a moment."""
         queued, past, now = self.queued(selection, whole=whole), [], time.time()
-        for each in self.client.past_jobs(selection):
+        for each in self.schedd.past_jobs(selection):
             job = SlurmJob(each.ad(), [each.id.proc], now)
             if (job.end or now) < since - _LATE_TO_LEAVE:
                 break
@@ -78,7 +84,7 @@ class Pool(ExitStack):
             yield from jobs
             return
         known: defaultdict[int, dict[int, str]] = defaultdict(dict)
-        for _, (cluster, first), (_, last), words in reversed(self.client.call("pending_reasons")):
+        for _, (cluster, first), (_, last), words in reversed(self.schedd.pending_reasons()):
             known[cluster] |= dict.fromkeys(range(first, last + 1), words)
         for job in jobs:
             reasons = known[job.cluster] if job.state is State.PENDING else {}
@@ -87,7 +93,7 @@ class Pool(ExitStack):
 
     def act(self, action: str, jobs: Iterable[SlurmJob]) -> None:
         """`remove`, `hold`, `release` or `requeue` jobs, all or none."""
-        self.client.act(action, _these(jobs))
+        self.schedd.act(action, _these(jobs))
 
     def signal(self, jobs: Iterable[SlurmJob], number: int, target: str) -> None:
         """Send a signal to the `steps` of running jobs, to their `shell`, or to `all`."""

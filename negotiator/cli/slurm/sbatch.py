@@ -67,7 +67,7 @@ def run(words: list[str], pool: Pool) -> int:
         _require_a_node(submission.clusters[0], pool)
         return submission
 
-    return submit(pool.client, build, print_receipt)
+    return submit(pool.schedd, build, print_receipt)
 
 
 def _require_a_node(cluster: Cluster, pool: Pool) -> None:

@@ -62,6 +62,9 @@ class Code(IntEnum):
     LEASE_FLOOR = 533
     LEASE_FACTOR = 534
 
+    # Our own daemon, under a number that is far from HTCondor's
+    GET_USAGE_HISTORY = 990_001
+
     # Any daemon
     CONFIG_VALUE = 457
     SET_PERSISTENT_CONFIG = 60002

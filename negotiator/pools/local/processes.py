@@ -10,7 +10,7 @@ import termios
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 import psutil
 
@@ -19,6 +19,7 @@ from negotiator.pools.local.job_output import writing_flags
 from negotiator.pools.local.runfiles import Extent, Hold, HoldCode, Launch
 
 _PR_SET_CHILD_SUBREAPER = 36
+_EARLY_WARNING_SECONDS = 30.0
 
 
 class CannotStart(Exception):
@@ -62,6 +63,19 @@ def spawn(launch: Launch) -> tuple[int, list[Extent]]:
     # The supervisor waits for its children itself, so Popen must not.
     process.returncode = 0
     return process.pid, extents
+
+
+def become(launch: Launch) -> NoReturn:
+    """Replace this process, which is the job's user's, with the job."""
+    os.chdir(launch.directory)
+    with ExitStack() as cleanup:
+        for number, file in enumerate(_streams(launch, cleanup).values()):
+            os.dup2(file, number)
+    for step in _last_steps(launch, 0):
+        step()
+    command = _command(launch)
+    with failing(f"Cannot execute {command[0]}", HoldCode.FAILED_TO_CREATE_PROCESS):
+        os.execve(command[0], command, launch.environment)
 
 
 def _command(launch: Launch) -> list[str]:
@@ -123,10 +137,20 @@ def descendants() -> list[psutil.Process]:
     return psutil.Process().children(recursive=True)
 
 
-def targeted(target: str, first: int) -> list[psutil.Process]:
+def warning_delay(seconds: float, time_limit: float) -> float:
+    """Return how long after its start a job is signalled, if it asks for this much warning."""
+    if seconds < time_limit:
+        return time_limit - seconds
+    # A job whose whole time is shorter than the warning must first be able to catch it.
+    return min(_EARLY_WARNING_SECONDS, time_limit / 2)
+
+
+def targeted(
+    target: str, first: int, among: Iterable[psutil.Process] | None = None
+) -> list[psutil.Process]:
     """Return the job's first process for `shell`, those that `srun` started for `steps`, or all."""
     chosen = []
-    for process in descendants():
+    for process in among or descendants():
         with suppress(psutil.Error):
             if target == "steps":
                 chosen += [process] if "SLURM_STEP_ID" in process.environ() else []

@@ -43,7 +43,6 @@ _SAMPLE_SECONDS = 0.5
 _UNLIMITED_SAMPLE_SECONDS = 1.0
 _MOST_SAMPLE_SECONDS = 5.0
 _SAMPLE_PAUSE_FACTOR = 300
-_EARLY_WARNING_SECONDS = 30.0
 _KILL_AGAIN_SECONDS = 0.1
 
 
@@ -125,10 +124,8 @@ class _Supervision:
     def _warning_due(self) -> float:
         if not self._launch.warning or self._warned_of == self._deadline:
             return math.inf
-        if (seconds := self._launch.warning[1]) < (self._time_limit or math.inf):
-            return self._deadline - seconds
-        # A job whose whole time is shorter than the warning must first be able to catch it.
-        return self._began + min(_EARLY_WARNING_SECONDS, self._time_limit / 2)
+        seconds = self._launch.warning[1]
+        return self._began + processes.warning_delay(seconds, self._time_limit or math.inf)
 
     def run(self) -> None:
         """Take the job from its inputs to its outputs, and write the last report."""

@@ -1,5 +1,6 @@
 """The commands that HTCondor's tools and schedds give a negotiator, and who may give each."""
 
+import json
 import logging
 import math
 import time
@@ -104,6 +105,13 @@ def _slots_held(call: CommandCall) -> None:
     call.channel.send(UntypedAd(held))
 
 
+def _usage_history(call: CommandCall) -> None:
+    seconds = call.channel.receive().real()
+    if not 0 < seconds < math.inf:
+        raise NegotiatorError(f"{call.caller} asks for the usage of {seconds} seconds")
+    call.channel.send(json.dumps(call.loop.usage().history(seconds).to_json()))
+
+
 def _query(call: CommandCall) -> None:
     query, advertiser = call.channel.receive().ad(), call.advertiser
     accounts = call.command is Code.QUERY_ACCOUNTING
@@ -180,6 +188,7 @@ _COMMANDS: dict[Code, tuple[Gate, Callable[[CommandCall], None]]] = {
     Code.GET_PRIORITIES: (_READ, _priorities),
     Code.GET_PRIORITIES_SUMMED: (_READ, _priorities),
     Code.GET_SLOTS_HELD: (_READ, _slots_held),
+    Code.GET_USAGE_HISTORY: (_READ, _usage_history),
     Code.QUERY_ACCOUNTING: (_READ, _query),
     Code.QUERY_NEGOTIATORS: (_READ, _query),
     Code.CONFIG_VALUE: (_READ, _config_value),

@@ -12,11 +12,20 @@ from typing import TYPE_CHECKING, Any, Self
 
 from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd
+from negotiator.model.jobs import JobId
 from negotiator.pools.local.jobs import Job
+from negotiator.pools.source import PendingReason
 from negotiator.service.local import messages
-from negotiator.service.local.home import Home, homes_to_try, named_home, why_none_runs
+from negotiator.service.local.home import (
+    POOL_VARIABLE,
+    Home,
+    homes_to_try,
+    named_home,
+    why_none_runs,
+)
 from negotiator.service.local.selection import EVERY_JOB, Selection
-from negotiator.submit.submission import Cluster, ad_of
+from negotiator.service.schedd import Build, Schedd
+from negotiator.submit.submission import Cluster, Submission, ad_of
 
 if TYPE_CHECKING:
     from negotiator.accountant.history import UsageHistory
@@ -24,7 +33,7 @@ if TYPE_CHECKING:
     from negotiator.submit.context import SubmitContext
 
 
-class Client:
+class Client(Schedd):
     """A connection to the service. Whatever fails, or is refused, raises a `NegotiatorError`."""
 
     def __init__(self, connection: socket.socket, home: Home) -> None:
@@ -35,6 +44,9 @@ class Client:
     @classmethod
     def connect(cls, folder: Path | None = None) -> Self:
         """Connect to the pool of `$NEGOTIATOR_HOME`, else the user's own, else the machine's."""
+        if not folder and os.environ.get(POOL_VARIABLE):
+            cause = "names an HTCondor pool, and this works only in a pool of one machine"
+            raise NegotiatorError(f"{POOL_VARIABLE} {cause}")
         homes = [Home(folder)] if folder else homes_to_try()
         for home in homes:
             connection = socket.socket(socket.AF_UNIX)
@@ -50,12 +62,6 @@ class Client:
             else:
                 return cls(connection, home)
         raise NegotiatorError(why_none_runs(homes))
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
     def close(self) -> None:
         """Hang up. The service then removes any job that is attached to this connection."""
@@ -124,13 +130,16 @@ class Client:
             )
         return warnings
 
-    def own_jobs(self) -> Selection:
-        """Return the selection of all the jobs of the user who is connected."""
-        return Selection(owners=frozenset([self.info()["user"]]))
+    def enqueue(self, build: Build) -> Submission:
+        """Make jobs for this pool and queue them. Return their clusters, and the warnings."""
+        from negotiator.submit.caveats import caveats, missing_command
 
-    def jobs(self, selection: Selection = EVERY_JOB) -> list[ClassAd]:
-        """Return the ads of the selected jobs that are in the queue."""
-        return [job.ad() for job in self.queued_jobs(selection)]
+        clusters, warnings = build(self.submit_context())
+        for cluster in clusters:
+            if fault := missing_command(cluster):
+                raise NegotiatorError(fault)
+        warnings += [caveat for cluster in clusters for caveat in caveats(cluster)]
+        return Submission(clusters, warnings + (self.submit(clusters) if clusters else []))
 
     def queued_jobs(self, selection: Selection = EVERY_JOB) -> Iterator[Job]:
         """Return the jobs that are in the queue, as the service keeps them."""
@@ -155,6 +164,13 @@ class Client:
             yield from messages.unpack_jobs(page)
             if page["next"] is None:
                 return
+
+    def pending_reasons(self) -> list[PendingReason]:
+        """Return why jobs wait, as of the last cycle."""
+        return [
+            PendingReason(schedd, JobId(*first), JobId(*last), words)
+            for schedd, first, last, words in self.call("pending_reasons")
+        ]
 
     def slots(self) -> list[ClassAd]:
         """Return the ads of the pool's slots, dynamic ones included."""

@@ -1,14 +1,20 @@
 """The folder of a pool, and the files in it."""
 
+import fcntl
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from negotiator.errors import Location, NegotiatorError
+from negotiator.files import read_text
+
 #: Where a service for all of the machine's users keeps its pool.
 SHARED_HOME = Path("/var/lib/negotiator")
+#: It names the HTCondor pool that commands reach, as `--pool` does.
+POOL_VARIABLE = "NEGOTIATOR_POOL"
 _CONFIGURATION_NAMES = ("pool.yaml", "condor_config")
 
 
@@ -54,6 +60,11 @@ class Home:
         return self.folder / "bin"
 
     @property
+    def successor(self) -> Path:
+        """The file that names the HTCondor pool to which this one has moved, if it has."""
+        return self.folder / "moved-to"
+
+    @property
     def is_shared(self) -> bool:
         """Whether this is the home of the machine's shared pool, under any name."""
         return os.path.realpath(self.folder) == os.path.realpath(SHARED_HOME)
@@ -86,6 +97,40 @@ class Options(NamedTuple):
     config: Path | None = None
     #: Settings that win over the file's, at every reconfig too.
     overrides: Mapping[str, str] = {}
+
+
+@contextmanager
+def locked(home: Home) -> Iterator[None]:
+    """Keep a home to this process, or raise if a service is running there."""
+    # Whoever can open the file can lock it, and so keep the service from starting.
+    with os.fdopen(os.open(home.lock, os.O_RDWR | os.O_CREAT, 0o600), "r+b", buffering=0) as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            cause = f"a service is already running here, as process {file.read().decode().strip()}"
+            raise NegotiatorError(cause, Location(str(home.folder))) from None
+        with suppress(OSError):
+            file.write(b"%d\n" % os.getpid())
+            file.truncate()
+        try:
+            yield
+        finally:
+            file.truncate(0)
+
+
+def htcondor_pool(folder: Path | None = None) -> str | None:
+    """Return the HTCondor pool that commands reach by default, if they reach none of one machine.
+
+    That is the one in `$NEGOTIATOR_POOL`, or else the one to which the usual pool has moved.
+    """
+    if not folder and (named := os.environ.get(POOL_VARIABLE)):
+        return named
+    for home in [Home(folder)] if folder else homes_to_try():
+        if os.access(home.successor, os.F_OK):
+            return read_text(home.successor).strip()
+        if os.access(home.socket, os.F_OK):
+            break
+    return None
 
 
 def is_still(path: Path, file: os.stat_result) -> bool:
@@ -131,6 +176,11 @@ def homes_to_try() -> list[Home]:
 
 def why_none_runs(tried: Sequence[Home]) -> str:
     """Say what to do, when no service answers in any of these homes."""
+    if moved := next((home for home in tried if os.access(home.successor, os.F_OK)), None):
+        return (
+            f"the pool in {moved.folder} has moved to HTCondor, and this works only in a pool of "
+            "one machine"
+        )
     if any(home.is_shared for home in tried) and shared_pool_exists():
         return (
             f"this machine's shared pool, in {SHARED_HOME}, is stopped; an administrator starts "

@@ -1,6 +1,5 @@
 """The service of one machine: its store, pool, loop and control socket, put together."""
 
-import fcntl
 import logging
 import os
 import signal
@@ -26,7 +25,7 @@ from negotiator.service.local.configuring import (
 from negotiator.service.local.control import ClientSession, ControlSocket
 from negotiator.service.local.handlers import dispatch
 from negotiator.service.local.handlers.call import Call
-from negotiator.service.local.home import Home, Options, is_still
+from negotiator.service.local.home import Options, is_still, locked, why_none_runs
 from negotiator.service.local.slurm_commands import write_commands
 from negotiator.service.log_format import LogFormat
 from negotiator.service.loop import Loop
@@ -96,7 +95,9 @@ def open_service(options: Options) -> Iterator[Service]:
     home = options.home
     with ExitStack() as last, ExitStack() as cleanup:
         home.folder.mkdir(0o755 if os.geteuid() == 0 else 0o700, parents=True, exist_ok=True)
-        cleanup.enter_context(_locked(home))
+        cleanup.enter_context(locked(home))
+        if home.successor.exists():
+            raise NegotiatorError(why_none_runs([home]))
         cleanup.enter_context(_logging_to(RotatingFileHandler(home.log, "a", MAX_LOG_BYTES, 1)))
         service = Service(options, cleanup)
         service.url = cleanup.enter_context(serving(service.loop, queue=service.job_runs))
@@ -169,24 +170,6 @@ def _forgotten_configuration(service: Service) -> list[str]:
     if last and not path:
         return [f"this pool last ran with --config {last}, and now has no configuration"]
     return []
-
-
-@contextmanager
-def _locked(home: Home) -> Iterator[None]:
-    # Whoever can open the file can lock it, and so keep the service from starting.
-    with os.fdopen(os.open(home.lock, os.O_RDWR | os.O_CREAT, 0o600), "r+b", buffering=0) as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            cause = f"a service is already running here, as process {file.read().decode().strip()}"
-            raise NegotiatorError(cause, Location(str(home.folder))) from None
-        with suppress(OSError):
-            file.write(b"%d\n" % os.getpid())
-            file.truncate()
-        try:
-            yield
-        finally:
-            file.truncate(0)
 
 
 @contextmanager

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from negotiator.expr import ClassAd
 from negotiator.model.ads import matching
-from negotiator.model.jobs import JobId
 from negotiator.pools.source import (
     RUN_ATTRIBUTES,
     AdKind,
@@ -94,10 +93,7 @@ class RunningSource(Source):
 
     def pending_reasons(self) -> Sequence[PendingReason]:
         """Return why jobs wait, as of the service's last cycle."""
-        return [
-            PendingReason(schedd, JobId(*first), JobId(*last), words)
-            for schedd, first, last, words in self.client.call("pending_reasons")
-        ]
+        return self.client.pending_reasons()
 
     def now(self) -> float:
         """Return the present time, since the ads are fetched afresh."""
