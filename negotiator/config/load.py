@@ -1,7 +1,8 @@
 """Loading a configuration. Each of these wins over those before it:
 
 the main file, `LOCAL_CONFIG_DIR`, `LOCAL_CONFIG_FILE`, the `settings` and `groups` of `pool.yaml`,
-`_CONDOR_` variables, persistent settings, runtime settings, and the command line.
+(the main file, or the one that `NEGOTIATOR_POOL_FILE` names), `_CONDOR_` variables, persistent
+settings, runtime settings, and the command line.
 """
 
 import os
@@ -27,6 +28,8 @@ from negotiator.policy.version import Version
 SUBSYSTEM = "NEGOTIATOR"
 #: How the location of a setting from the environment begins.
 VARIABLE_SOURCE = "the variable"
+#: In HTCondor's configuration, it names a `pool.yaml` to read on top.
+POOL_FILE_KNOB = "NEGOTIATOR_POOL_FILE"
 
 _NO_OVERRIDES: Mapping[str, str] = MappingProxyType({})
 _ENVIRONMENT_PREFIX = "_condor_"
@@ -98,11 +101,13 @@ def read_knobs(
     )
     knobs = Knobs(macros, reader.warnings)
     declarations = NO_DECLARATIONS
-    if path and path.suffix.lower() in (".yaml", ".yml"):
-        declarations = _read_pool_file(path, reader, knobs)
+    if path and is_pool_file(path):
+        declarations = _read_pool_file(path, reader, knobs, is_main=True)
     elif path:
         reader.read_file(path)
         _read_local_sources(reader, knobs)
+        if named := knobs.text(POOL_FILE_KNOB):
+            declarations = _read_pool_file(reader.directory / named, reader, knobs, is_main=False)
     for variable, text in environ.items():
         if is_knob_variable(variable):
             name = variable[len(_ENVIRONMENT_PREFIX) :]
@@ -116,6 +121,11 @@ def read_knobs(
     _use_automatic_templates(reader, knobs)
     knobs.consulted.clear()
     return knobs, declarations
+
+
+def is_pool_file(path: Path) -> bool:
+    """Return whether a file is read as a `pool.yaml`, and not in HTCondor's syntax."""
+    return path.suffix.lower() in (".yaml", ".yml")
 
 
 def is_knob_variable(name: str) -> bool:
@@ -134,14 +144,17 @@ def parse_overrides(assignments: Iterable[str], rules: str | None = None) -> dic
     return overrides | {"NEGOTIATOR_RULES": rules} if rules else overrides
 
 
-def _read_pool_file(path: Path, reader: ConfigReader, knobs: Knobs) -> Declarations:
+def _read_pool_file(
+    path: Path, reader: ConfigReader, knobs: Knobs, *, is_main: bool
+) -> Declarations:
     from negotiator.config.pool_file import PoolFile
 
     pool_file = PoolFile(path)
     if pool_file.include:
         reader.directory = path.parent
         reader.include(pool_file.include, pool_file.declarations.location("include"))
-        _read_local_sources(reader, knobs)
+        if is_main:
+            _read_local_sources(reader, knobs)
     pool_file.define_knobs(knobs)
     return pool_file.declarations
 

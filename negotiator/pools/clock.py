@@ -50,3 +50,9 @@ class Clock:
             self._offset += seconds
 
         return adopt
+
+
+def copy_clock(old: Store, new: Store) -> None:
+    """Have the next user of one store go on from the time of another."""
+    if kept := old.get(_KEY):
+        new.put(_KEY, kept)

@@ -69,6 +69,15 @@ def add_usage(
         store.put(_SPAN, span)
 
 
+def copy_usage(old: Store, new: Store) -> None:
+    """Replace one store's usage over time with another's."""
+    with new.transaction() as database:
+        database.execute("DELETE FROM usage")
+        database.executemany(_ADD, old.rows("SELECT * FROM usage"))
+        if span := recorded_span(old):
+            put_times(new, span, recorded_skews(old))
+
+
 def finest_grain(seconds_back: float) -> int:
     """Return the shortest interval length that is still kept for a moment this long ago."""
     return next((grain for grain, kept in RETENTION.items() if seconds_back <= kept), _DAY)

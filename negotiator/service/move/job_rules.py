@@ -1,0 +1,100 @@
+"""The settings that hold jobs to their queues, and to the default and maximum time and memory."""
+
+from collections.abc import Iterator
+
+from negotiator.policy.policy import Policy
+from negotiator.policy.site import JobLimit, JobLimits
+from negotiator.pools.local.runfiles import HoldCode
+
+_TIME, _MEMORY = "AllowedExecuteDuration", "MemoryLimit"
+
+_EVERY_JOB = """\
+# Jobs of other universes would run outside the slots, where no quota counts them.
+SUBMIT_REQUIREMENT_NAMES = $(SUBMIT_REQUIREMENT_NAMES) Universe
+SUBMIT_REQUIREMENT_Universe = JobUniverse =?= 5
+SUBMIT_REQUIREMENT_Universe_REASON = "this pool has only the vanilla and container universes"
+SCHEDD_ALLOW_LATE_MATERIALIZE = false
+IMMUTABLE_JOB_ATTRS = $(IMMUTABLE_JOB_ATTRS) JobUniverse Queue ProjectName
+# A job that asks for no memory reserves none.
+JOB_DEFAULT_REQUESTMEMORY = 0
+JOB_TRANSFORM_NAMES = $(JOB_TRANSFORM_NAMES) Labels
+JOB_TRANSFORM_Labels @=end
+  EVALSET Queue {queue}
+  EVALSET ProjectName ProjectName
+@end
+"""
+
+#: Enforced by the startd, since a user can edit the figures that the schedd has of a running job.
+STARTD_LIMITS = f"""\
+CGROUP_MEMORY_LIMIT_POLICY = none
+PAST_TIME = (TARGET.{_TIME} > 0 && time() - JobStart > TARGET.{_TIME}) =?= true
+PAST_MEMORY = (TARGET.{_MEMORY} > 0 && MY.MemoryUsage > TARGET.{_MEMORY}) =?= true
+PREEMPT = $(PAST_TIME) || $(PAST_MEMORY)
+WANT_SUSPEND = false
+WANT_HOLD = $(PREEMPT)
+WANT_HOLD_SUBCODE = $(PAST_TIME) ? {HoldCode.EXECUTE_DURATION_EXCEEDED:d} : \\
+  {HoldCode.OUT_OF_RESOURCES:d}
+WANT_HOLD_REASON = strcat("the job passed its limit on ", $(PAST_TIME) ? "time" : "memory")
+"""
+
+
+def job_settings(policy: Policy) -> str:
+    """Return the schedd's settings that give each job its queue and its limits."""
+    default = policy.default_queue
+    text = _EVERY_JOB.format(queue=f'Queue ?: "{default.name}"' if default else "Queue")
+    lines = []
+    if policy.queues:
+        names = ", ".join(queue.name for queue in policy.queues)
+        known = f'isUndefined(Queue) || stringListMember(Queue, "{names}")'
+        lines += _requirement("Queue", known, f"the queues of this pool are {names}")
+    scopes = [("isUndefined(Queue)" if policy.queues else "true", "this pool", policy.job_limits)]
+    scopes += [
+        (f'Queue =?= "{queue.name}"', f"the queue {queue.name}", queue.job_limits)
+        for queue in policy.queues
+    ]
+    for number, (covered, where, limits) in enumerate(scopes):
+        lines += _limits(number, covered, where, limits)
+    protected = [_TIME] if any(limits.time.most for *_, limits in scopes) else []
+    if any(limits.memory.most for *_, limits in scopes):
+        protected += [_MEMORY, "RequestMemory"]
+    if protected:
+        lines.append(f"PROTECTED_JOB_ATTRS = $(PROTECTED_JOB_ATTRS) {' '.join(protected)}")
+    return text + "".join(f"{line}\n" for line in lines)
+
+
+def _limits(number: int, covered: str, where: str, limits: JobLimits) -> Iterator[str]:
+    """Yield the transform and the requirements for the jobs that meet the condition `covered`."""
+    if limits == JobLimits():
+        return
+    yield f"JOB_TRANSFORM_NAMES = $(JOB_TRANSFORM_NAMES) Limits{number}"
+    yield f"JOB_TRANSFORM_Limits{number} @=end"
+    yield f"  REQUIREMENTS {covered}"
+    if limits.time != JobLimit():
+        usual = limits.time.default or limits.time.most
+        yield f"  EVALSET {_TIME} {_first_stated(_TIME, 'AllowedJobDuration', usual)}"
+    if limits.memory != JobLimit():
+        request = _first_stated("RequestMemory", limits.memory.default or 0)
+        yield f"  EVALSET RequestMemory {request}"
+        yield f"  EVALSET {_MEMORY} {_first_stated(_MEMORY, 'RequestMemory', limits.memory.most)}"
+    yield "@end"
+    if most := limits.time.most:
+        within = f"!({covered}) || {_TIME} <= {most}"
+        yield from _requirement(f"Time{number}", within, f"{where} allows at most {most} seconds")
+    if most := limits.memory.most:
+        within = f"!({covered}) || (RequestMemory <= {most} && {_MEMORY} <= {most})"
+        yield from _requirement(f"Memory{number}", within, f"{where} allows at most {most} MiB")
+
+
+def _first_stated(*choices: str | int | None) -> str:
+    """Return the expression for the first attribute that is above 0, or else the last choice."""
+    *names, last = choices
+    tests = [f"({name} > 0) =?= true ? {name} : " for name in names]
+    return "".join(tests) + ("undefined" if last is None else str(last))
+
+
+def _requirement(name: str, condition: str, reason: str) -> list[str]:
+    return [
+        f"SUBMIT_REQUIREMENT_NAMES = $(SUBMIT_REQUIREMENT_NAMES) {name}",
+        f"SUBMIT_REQUIREMENT_{name} = {condition}",
+        f'SUBMIT_REQUIREMENT_{name}_REASON = "{reason}"',
+    ]

@@ -1,0 +1,84 @@
+"""`negotiator move config`. What HTCondor makes of the files is tested in a real pool."""
+
+import pytest
+
+from negotiator.config.load import load_config
+
+POOL_YAML = """
+settings:
+  UID_DOMAIN: lab
+  MACHINE_RESOURCE_GPUs: 2
+  PRIORITY_HALFLIFE: 60
+  START: Owner != "$(DOLLAR)(x)"
+groups:
+  vision: {quota: {gpus: 1}, members: [ann]}
+  guests: {quota: 25%, accept_surplus: true}
+  speech: {quota: 25%, accept_surplus: true, members: [bob]}
+queues:
+  short: {default: true, max_time: 10m, resreq: "select[maxmem>1GB]"}
+limits:
+  each_user: {per_user: [all], jobs: 3}
+"""
+
+
+def move(pool, text=POOL_YAML, *words, status=0):
+    pool.configure(text, "pool$(x).yaml")
+    return pool.run("move", "config", "out", "--config", pool.config, *words, status=status)
+
+
+def read(pool, name="central-manager.config"):
+    return load_config(pool.folder / "out" / name, environ={})
+
+
+def test_the_daemon_gets_the_policy_of_one_machine_from_the_same_file(pool):
+    said = move(pool, POOL_YAML, "--manager", "gpu1.lab").stdout
+    assert {path.name for path in pool.folder.iterdir()} == {"out", pool.config.name}
+    assert "resreq of the queues short" in said
+    assert "condor_token_create -identity condor@gpu1.lab" in said
+    policy = read(pool).policy
+    assert (policy.rules.name, policy.priority_halflife) == ("strict", 60)
+    assert policy.dominant_weights and policy.caps_by_user
+    assert [limit.name for limit in policy.limits if limit.kind == "limit"] == ["each_user"]
+    pool.configure(POOL_YAML.replace(": 60", ": 70"), pool.config.name)
+    assert read(pool).policy.priority_halflife == 70
+
+
+def test_a_server_gets_the_rules_for_jobs_and_not_the_first_machines_hardware(pool):
+    move(pool)
+    server = read(pool, "execute.config")
+    assert server.get("START") == 'Owner != "$(x)"'
+    assert (server.get("UID_DOMAIN"), server.get("MACHINE_RESOURCE_GPUs")) == ("lab", None)
+
+
+def test_the_map_has_the_groups_that_one_machine_would_let_each_user_charge(pool):
+    move(pool)
+    manager = read(pool)
+    listed = manager.get("CLASSAD_USER_MAPDATA_Groups").split("\n")
+    assert list(map(str.strip, listed)) == ["* ann vision", "* bob speech,guests"]
+    assert '?: "<none>,guests"' in manager.get("JOB_TRANSFORM_Account")
+
+
+def test_where_a_unix_group_is_a_member_an_unknown_user_gets_no_group(pool):
+    said = move(pool, "groups: {staff: {quota: 1, members: ['@root']}}").stdout
+    assert "Later changes to the Unix groups root" in said
+    assert "* root staff" in read(pool).get("CLASSAD_USER_MAPDATA_Groups")
+    assert '?: ""' in read(pool).get("JOB_TRANSFORM_Account")
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [("{}", ["--manager", "a\nALLOW_WRITE = *"]), ("settings: {UID_DOMAIN: 'a *'}", [])],
+)
+def test_a_name_that_would_be_more_than_a_name_is_refused(pool, text, words):
+    assert "is not a host's or a domain's name" in move(pool, text, *words, status=1).stderr
+    assert not (pool.folder / "out").exists()
+
+
+def test_only_its_own_files_are_replaced(pool):
+    move(pool)
+    move(pool)
+    theirs, ours = pool.folder / "out/execute.config", pool.folder / "out/central-manager.config"
+    theirs.write_text("START = false\n")
+    before = ours.read_text()
+    assert "did not write it" in move(pool, "{}", status=1).stderr
+    assert (theirs.read_text(), ours.read_text()) == ("START = false\n", before)
