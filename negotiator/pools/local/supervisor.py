@@ -20,6 +20,7 @@ from negotiator.pools.local.confinement import confined
 from negotiator.pools.local.identity import acting_as
 from negotiator.pools.local.memory_gauge import MemoryGauge
 from negotiator.pools.local.orders import read_orders
+from negotiator.pools.local.process_tree import ProcessTree
 from negotiator.pools.local.runfiles import (
     Extent,
     Hold,
@@ -106,7 +107,7 @@ class _Supervision:
         #: In KiB: the most that was measured, and the largest process that has been waited for.
         self._memory = self._largest = 0
         self._memory_limit = (launch.memory_limit or math.inf) * 1024
-        self._gauge = MemoryGauge(self._memory_limit)
+        self._tree, self._gauge = ProcessTree(), MemoryGauge(self._memory_limit)
         #: Whether the service has ordered the job's end, and for what offence.
         self._ordered = False
         self._offence: Hold | None = None
@@ -269,7 +270,7 @@ class _Supervision:
         processes.send(chosen, number)
 
     def _sample(self) -> Hold | None:
-        tree, limit = processes.descendants(), self._memory_limit
+        tree, limit = self._tree.sample(), self._memory_limit
         # In a container, root may not look into another user's processes.
         with acting_as(self._launch.uid, self._launch.gid):
             memory = self._gauge.read(tree)
