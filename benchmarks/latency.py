@@ -1,11 +1,12 @@
 """Time a lone job from `condor_submit` to its match, under `strict` in a full pool. Needs root.
 
 The pool is that of `benchmarks.steady`, but the schedd asks for the cycles, and the intervals and
-delays are HTCondor's defaults or not set. Each job has a free slot that will have no other.
+delays are HTCondor's defaults or not set. Each job has a free slot that takes no other job.
 """
 
 import argparse
 import os
+import re
 import subprocess
 import sys
 import time
@@ -25,6 +26,11 @@ SCHEDD_MIN_INTERVAL = 5
 SCHEDD_SEND_RESCHEDULE = true
 NEGOTIATOR_SUBMITTER_CONSTRAINT = CountsRunningJobs =?= true || regexp("^lone", Name)
 """
+#: A startd sends each of its ads this often.
+UPDATE_INTERVAL = 300
+PATIENCE = 120
+#: Until the negotiator has spent this much, its cycle is taken not to have begun.
+IDLE_CPU_SECONDS = 0.05
 JOB = """
 cmd = /bin/true
 should_transfer_files = yes
@@ -36,17 +42,22 @@ queue
 
 
 def time_job(number: int, negotiator: Negotiator, startds: Startds) -> tuple[float, ...]:
-    """Return the seconds until a new job's match is sent, and each daemon's CPU seconds in them."""
+    """Return the seconds to a new job's cycle and to its match, and each daemon's CPU seconds."""
     startds.add_static(f"slot1@lone{number}", f"TARGET.Lone =?= {number}")
     before = negotiator.once_quiet()
     with (pool_folder() / "log" / "NegotiatorLog").open() as log:
         log.seek(0, os.SEEK_END)
-        began, news = time.monotonic(), ""
+        began, news, to_cycle = time.monotonic(), "", 0.0
         run("as-user", "condor_submit", stdin=JOB.format(number))
-        while f"slot1@lone{number}\n" not in (news := news + log.read()):
+        while not re.search(rf"Matched \S+ lone{number}@", news):
+            if time.monotonic() > began + PATIENCE:
+                sys.exit(f"job {number} was not matched in {PATIENCE} s")
             time.sleep(0.02)
+            news += log.read()
+            if negotiator.cpu_seconds()[0] < before[0] + IDLE_CPU_SECONDS:
+                to_cycle = time.monotonic() - began
     spent = (new - old for new, old in zip(negotiator.cpu_seconds(), before, strict=True))
-    return time.monotonic() - began, *spent
+    return to_cycle, time.monotonic() - began, *spent
 
 
 def main() -> None:
@@ -63,12 +74,13 @@ def main() -> None:
         config = (pool / "condor_config").read_text() + BENCH_CONFIG + CONFIG + DEFAULTS
         with command_in_new_pool(config, "benchmarks.latency") as command:
             sys.exit(subprocess.call([*command, *sys.argv[1:]]))
-    print("| To the match, s | Our CPU s | Collector | Schedd |\n" + "|---" * 4 + "|", flush=True)
+    print("| To its cycle, s | To the match, s | Our CPU s | Collector | Schedd |")
+    print("|---" * 5 + "|", flush=True)
     with loaded(pool, seed=1) as startds, running(f"{OURS}:strict", pool, startds) as negotiator:
         for number in range(arguments.jobs):
-            time.sleep(arguments.apart)
             negotiator.start_matched_jobs()
-            startds.churn(100 * arguments.apart / 300)
+            time.sleep(arguments.apart)
+            startds.churn(100 * arguments.apart / UPDATE_INTERVAL)
             figures = time_job(number, negotiator, startds)
             print(f"| {' | '.join(f'{each:.2f}' for each in figures)} |", flush=True)
 
