@@ -17,10 +17,10 @@ from negotiator.expr.functions.pcre import BadPattern, CompiledPattern
 from negotiator.expr.name_map import Key, MapEntry, NameMap
 from negotiator.files import read_text
 
-_QUOTED = r'"(?P<quoted>(?:\\.|[^"])*+)"?'
+_QUOTED = r'"(?P<quoted>(?>\\.|[^"])*+)"?'
 _WORD = r"(?P<word>[^ \t]*+)"
 _FIELD = re.compile(rf"[ \t]*+(?:{_QUOTED}|{_WORD})")
-_REGEX = re.compile(r"[ \t]*+/(?P<pattern>(?:\\.|[^/])*+)(?:/(?P<flags>[iU]*+))?")
+_REGEX = re.compile(r"[ \t]*+/(?P<pattern>(?>\\.|[^/])*+)(?:/(?P<flags>[iU]*+))?")
 
 
 def read_map_file(path: Path, knobs: Knobs, key: Key = Key.LITERAL) -> NameMap:

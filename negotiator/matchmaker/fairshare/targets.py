@@ -307,7 +307,7 @@ def _ratio(shares: Sequence[Share]) -> float:
 
 
 def _is_in_doubt(share: Share) -> bool:
-    """Return whether what a submitter is owed takes in a job on trust, or its target half of one."""
+    """Return whether what is owed takes in a job on trust, or the target half of one."""
     sure = share.usage
     for each in share.runnable:
         if not each.is_sure:
