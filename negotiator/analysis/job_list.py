@@ -10,10 +10,10 @@ from typing import NamedTuple
 from negotiator.analysis.job_analysis import analyze_ad, reason_outside_cycle
 from negotiator.analysis.machines import granted, victims
 from negotiator.expr import ClassAd
-from negotiator.matchmaker.outcome import Match, Outcome, Reason, Refusal
+from negotiator.matchmaker.outcome import Match, Obstacle, Outcome, Reason, Refusal
 from negotiator.model import attributes as attr
-from negotiator.model.ads import string
-from negotiator.model.autoclusters import job_id, schedd_of
+from negotiator.model.ads import number, string
+from negotiator.model.autoclusters import job_id, schedd_of, wants_slot
 from negotiator.model.jobs import JobId, JobStatus
 from negotiator.model.resources import Resources
 from negotiator.model.snapshot import Snapshot
@@ -27,6 +27,7 @@ LISTED_ATTRIBUTES = (
 )
 #: Explaining a kind of job in full takes a look at every slot, so only so many kinds are.
 _MOST_IN_FULL, _FEWEST_IN_FULL, _MOST_LOOKS = 200, 5, 200_000
+_NEW = Reason(Obstacle.HELD, "it was submitted after the last cycle")
 _IS_IDLE = f"(JobStatus ?: {JobStatus.IDLE:d}) == {JobStatus.IDLE:d}"
 
 
@@ -86,12 +87,16 @@ def list_jobs(outcome: Outcome, snapshot: Snapshot, queue: Iterable[JobRun] | No
     in_full, is_in_full = _explained_in_full(outcome, len(snapshot.slots))
     seen = [*map(_matched, outcome.matches), *_refused(outcome, in_full)]
     lost = victims(outcome.matches)
-    listed = [*seen, *_on_claims(snapshot, lost)] if queue is None else _queued(queue, seen, lost)
+    listed = (
+        [*seen, *_on_claims(snapshot, lost)]
+        if queue is None
+        else _queued(queue, seen, lost, outcome.now)
+    )
     jobs: defaultdict[JobKind, list[JobId]] = defaultdict(list)
     for kind, ids in listed:
         jobs[kind] += ids
     order = {state: place for place, state in enumerate(JobState)}
-    rows = [(kind, sorted(ids)) for kind, ids in jobs.items() if ids]
+    rows = [(kind, sorted(ids if queue is None else set(ids))) for kind, ids in jobs.items() if ids]
     rows.sort(key=lambda row: (order[row[0].state], row[1][0]))
     return JobList(dict(rows), queue is not None, is_in_full)
 
@@ -150,24 +155,27 @@ def _on_claims(snapshot: Snapshot, lost: set[str]) -> Iterator[_Listed]:
             yield kind, [JobId(int(cluster), int(proc))]
 
 
-def _queued(queue: Iterable[JobRun], seen: Iterable[_Listed], lost: set[str]) -> Iterator[_Listed]:
+def _queued(
+    queue: Iterable[JobRun], seen: Iterable[_Listed], lost: set[str], now: float
+) -> Iterator[_Listed]:
     """Yield the queue's jobs under their own names, the idle ones as the cycle left them."""
     by_schedd: defaultdict[str, dict[JobId, JobKind]] = defaultdict(dict)
     for kind, ids in seen:
         by_schedd[kind.schedd] |= dict.fromkeys(ids, kind)
     for ad, procs in queue:
-        own, cluster = _by_its_ad(ad, lost), job_id(ad).cluster
+        own, cluster = _by_its_ad(ad, lost, now), job_id(ad).cluster
         known = (by_schedd[own.schedd] or by_schedd[""]) if own.state is JobState.IDLE else {}
         for found, run in groupby((JobId(cluster, proc) for proc in procs), known.get):
             named = found and found._replace(schedd=own.schedd, owner=own.owner, name=own.name)
             yield named or own, list(run)
 
 
-def _by_its_ad(job: ClassAd, lost: set[str]) -> JobKind:
+def _by_its_ad(job: ClassAd, lost: set[str], now: float) -> JobKind:
     analysis = analyze_ad(job)
     state, reasons = _STATES.get(analysis.status, JobState.ENDING), tuple(analysis.reasons)
     if analysis.status == "idle":
-        state, reasons = JobState.IDLE, (reason_outside_cycle(job),)
+        is_new = wants_slot(job) and number(job, "qdate") >= int(now)
+        state, reasons = JobState.IDLE, (_NEW if is_new else reason_outside_cycle(job),)
     elif not lost.isdisjoint(analysis.slots):
         state = JobState.PREEMPTED
     return JobKind(

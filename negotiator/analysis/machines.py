@@ -126,12 +126,12 @@ def _add_slot(machine: Machine, slot: Slot) -> None:
 
 def _why_closed(slot: Slot) -> Closed | None:
     ad, state = slot.ad, string(slot.ad, attr.STATE).lower()
+    if cause := string(ad, attr.UNAVAILABLE):
+        return Closed(Closure.OFFLINE if " is offline" in cause else Closure.UNAVAILABLE, cause)
     if state == "drained" or ad.flag(attr.DRAINING):
         return Closed(Closure.DRAINING, string(ad, attr.DRAIN_REASON))
     if ad.flag(attr.OFFLINE):
         return Closed(Closure.OFFLINE)
-    if cause := string(ad, attr.UNAVAILABLE):
-        return Closed(Closure.OFFLINE if " is offline" in cause else Closure.UNAVAILABLE, cause)
     return Closed(Closure.UNAVAILABLE, "it is in the Owner state") if state == "owner" else None
 
 

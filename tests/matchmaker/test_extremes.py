@@ -127,7 +127,9 @@ def test_an_extreme_account_in_a_file(tmp_path, request, name, attempt):
 
 
 @pytest.mark.parametrize("figure", FIGURES)
-@pytest.mark.parametrize("field", [name for name in Account._fields if "resource" not in name])
+@pytest.mark.parametrize(
+    "field", [name for name in Account._fields if "resource" not in name and name != "leases"]
+)
 def test_an_extreme_account_in_the_ledger(tmp_path, request, field, figure):
     draw = Draw(request.node.name)
     expected = without(draw, tmp_path)

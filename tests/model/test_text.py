@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from negotiator.model.text import duration, moment, printable, spreadsheet_text
+from negotiator.model.text import duration, moment, printable, readable_duration, spreadsheet_text
 from negotiator.reports.cycle_text import branches
 from negotiator.reports.tables import table
 
@@ -36,3 +36,9 @@ def test_a_tree_is_drawn_from_depths():
 def test_times_out_of_range_are_no_error():
     assert (moment(1e300), moment(0), duration(-5)) == ("?", "", "0+00:00:00")
     assert duration(90061) == "1+01:01:01"
+
+
+def test_a_readable_duration_has_its_two_largest_units():
+    seconds = (0, 59.6, 303, 7205, 100_200, 1_047_600)
+    expected = ["0 s", "1 min", "5 min 3 s", "2 h", "27 h 50 min", "12 d 3 h"]
+    assert list(map(readable_duration, seconds)) == expected

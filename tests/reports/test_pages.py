@@ -131,14 +131,19 @@ def test_starved_goes_by_what_is_owed_and_a_quota_too_small_lends_nothing(browse
 
 
 def test_machines_say_what_is_free_and_what_keeps_the_rest(browser, tmp_path):
-    pool = Pool().running("ann", 1).slots(1).slots(1, Offline=True)
+    pool = Pool("NEGOTIATOR_RESERVATIONS = 1").running("ann", 1).slots(1).slots(1, Offline=True)
     pool.slots(1, State="Drained", DrainReason="<b>a new disk")
+    pool.slots(1, PartitionableSlot=True).idle("bo", 1, RequestCpus=2, RequestMemory=1)
+    claim = {"State": "Claimed", "RemoteUser": "cy", "DynamicSlot": True}
+    pool.slots(1, Name="slot1_1@node5", Machine="node5", **claim)
 
     shown(browser, tmp_path, "cycle", pool.save(tmp_path))
 
+    reserved = "2 cores reserved for job 2.0 of bo@example"
     assert [list(row.values()) for row in browser.rows("machines")] == [
         ["node3", "offline", "0 of 1", "0 of 2 GiB", "", ""],
         ["node4", "draining", "0 of 1", "0 of 2 GiB", "", "<b>a new disk"],
+        ["node5", "reserved", "1 of 2", "2 of 4 GiB", "cy", reserved],
         ["node2", "free", "1 of 1", "2 of 2 GiB", "", ""],
         ["node1", "full", "0 of 1", "0 of 2 GiB", "ann", ""],
     ]

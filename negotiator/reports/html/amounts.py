@@ -20,16 +20,18 @@ class Weights(NamedTuple):
         """Return `8 cores`, or `50% of the pool`."""
         if self.in_cores or not self.pool_size:
             return counted(_brief(weight), "core")
-        return f"{shown(_brief(min(100, 100 * weight / self.pool_size)))}% of the pool"
+        return f"{shown(rounded(min(100, 100 * weight / self.pool_size)))}% of the pool"
 
     def beside_quota(self, weight: float, quota: float) -> str:
         """Return `2 cores`, or `25% of its quota`."""
-        return self.amount(weight) if self.in_cores or not quota else of_quota(weight, quota)
+        if self.in_cores or not quota:
+            return self.amount(weight)
+        return f"{weight / quota:,.0%} of its quota"
 
 
-def of_quota(weight: float, quota: float) -> str:
-    """Return `25% of its quota`."""
-    return f"{weight / quota:,.0%} of its quota"
+def rounded(amount: float) -> float:
+    """Round to one decimal, or an amount under 1 to two significant digits."""
+    return round(amount, 1) if amount >= 1 else float(f"{amount:.2g}")
 
 
 def percent(fraction: float | None) -> str:

@@ -6,7 +6,7 @@ from markupsafe import Markup
 
 from negotiator.accountant.history import UsageSeries
 from negotiator.model.text import moment
-from negotiator.reports.html.amounts import Weights
+from negotiator.reports.html.amounts import Weights, rounded
 from negotiator.reports.html.page import render
 
 #: Where the quota's mark stands, in percent, so that the gauges of unlike groups can be compared.
@@ -59,7 +59,7 @@ def timelines(
         charts += [
             {
                 "name": name,
-                "top": weights.amount(top),
+                "top": weights.amount(rounded(top)),
                 "first": label(first),
                 "last": label(last),
                 "used": _steps(times, used, top, last),

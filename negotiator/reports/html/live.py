@@ -1,6 +1,7 @@
 """The page of a running pool: its last cycle, and its usage over time."""
 
 from collections.abc import Sequence
+from math import isclose
 
 from markupsafe import Markup
 
@@ -39,9 +40,9 @@ class LivePage:
         return page("Pool", self._subtitle, [*self._sections, usage], refresh=REFRESH_SECONDS)
 
 
-def waiting_page() -> str:
-    """Return the document that stands in until the first cycle has ended."""
-    return page("Pool", "The first cycle has not ended yet.", [], refresh=1)
+def waiting_page(why: str) -> str:
+    """Return the document that stands in until a cycle can be shown, and then turns into that."""
+    return page("Pool", why, [], refresh=1)
 
 
 def _usage(
@@ -49,6 +50,8 @@ def _usage(
 ) -> list[Cell]:
     if not history.accounts:
         return []
+    if not all(isclose(each.weight_hours, each.core_hours) for each in history.accounts):
+        weights = weights._replace(in_cores=False)
     # Weights that are not cores can add up to more than the pool has.
     plotted = [each for each in series if weights.in_cores or each.name != ROOT_GROUP]
     return [
@@ -68,6 +71,9 @@ def _short(history: UsageHistory) -> list[Cell]:
 
 
 def _accounts(history: UsageHistory, weights: Weights) -> Markup:
+    if not weights.in_cores:
+        pool, *others = history.accounts
+        history = history._replace(accounts=[pool._replace(received_of_owed=None), *others])
     headings, rows = history_table(history, readable_duration)
     in_weight = () if weights.in_cores else (">Weight-hours", ">Entitled", ">Used")
     return account_tree(headings, rows, without=in_weight)

@@ -5,7 +5,13 @@ from negotiator.analysis.standings import Standing
 from negotiator.analysis.summary import GroupRow
 from negotiator.model.figures import shown
 from negotiator.model.text import counted
-from negotiator.reports.html.amounts import RESOURCE_HEADINGS, Weights, percent, resource_cells
+from negotiator.reports.html.amounts import (
+    RESOURCE_HEADINGS,
+    Weights,
+    percent,
+    resource_cells,
+    rounded,
+)
 from negotiator.reports.html.charts import gauge
 from negotiator.reports.html.jobs import reason_list
 from negotiator.reports.html.page import Cell, PageSection, badge, indented, render
@@ -27,7 +33,11 @@ def starved_section(view: Overview) -> PageSection:
         starved = (each for each in accounts if each[1].is_starved)
         for name, standing in sorted(starved, key=lambda each: each[1].severity):
             waiting = shown(standing.waiting + standing.over_quota)
-            figures = percent(standing.of_owed or 0), weights.amount(standing.owed), waiting
+            figures = (
+                percent(standing.of_owed or 0),
+                weights.amount(rounded(standing.owed)),
+                waiting,
+            )
             rows.append([name, *figures, reason_list(standing.reasons)])
             words.append(f"{name} starved")
     if not rows:
@@ -50,7 +60,7 @@ def quota_section(view: Overview) -> PageSection:
             percent(standing.of_owed) if row.depth else "",
             _count(standing.idle),
             _badge(row, standing, weights),
-            group_note(row),
+            group_note(row).partition(" (usage=")[0],
         ]
         for row, standing in groups
     ]

@@ -25,9 +25,7 @@ _METRICS_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
 #: A page that was not quick to make is kept for this many times as long as that took.
 _REST_FACTOR = 10
 _QUICK_SECONDS = 0.2
-_CYCLE_UNDER_WAY = Response(
-    b"A cycle is under way. Try again when it is over.\n", status=HTTPStatus.SERVICE_UNAVAILABLE
-)
+_HTML = "text/html; charset=utf-8"
 
 
 class Pages:
@@ -85,10 +83,12 @@ class Pages:
         with self._drawing:
             history, series = usage_log.history(seconds), usage_log.timelines(seconds)
             self._draw_last_cycle()
-            if self._live is None and self._patience is not None and self._observed:
-                return _CYCLE_UNDER_WAY
-            page = self._live.html(period, history, series) if self._live else waiting_page()
-        return Response(page.encode(), "text/html; charset=utf-8")
+            if self._live:
+                return Response(self._live.html(period, history, series).encode(), _HTML)
+        if self._patience is not None and self._observed:
+            page = waiting_page("A cycle is under way. This page shows it when it is over.")
+            return Response(page.encode(), _HTML, HTTPStatus.SERVICE_UNAVAILABLE)
+        return Response(waiting_page("The first cycle has not ended yet.").encode(), _HTML)
 
     def _draw_last_cycle(self) -> None:
         """Bring the page up to the last cycle, unless that cannot be had now.

@@ -134,12 +134,13 @@ async function refresh() {
   }
 }
 
-// A page that is slow to make is asked for less often, and none while its text is being copied.
+// A page that is slow to make is asked for less often. Selected text puts it off for a while.
 async function keepLive(took = 0) {
   const pause = Math.max(1000 * one("main").dataset.refresh, Math.min(10 * took, 60_000));
   await new Promise((done) => setTimeout(done, pause));
   const began = performance.now();
-  if (!document.hidden && getSelection().isCollapsed) await refresh();
+  const isCopying = !getSelection().isCollapsed && new Date() - lastHeard < 1000 * PATIENCE_SECONDS;
+  if (!document.hidden && !isCopying) await refresh();
   keepLive(performance.now() - began);
 }
 
