@@ -1,7 +1,6 @@
 """`srun`: inside a job it starts tasks, and anywhere else it first gets a job to start them in."""
 
 import os
-from itertools import pairwise
 from pathlib import Path
 
 from negotiator.cli.slurm.dialects import SRUN, STEP_FIELDS, read_command
@@ -36,7 +35,7 @@ def run(words: list[str], pool: Pool) -> int:
     given, command = read_command(SRUN, USAGE, words, _SETTINGS)
     if not command:
         raise NegotiatorError("No command given to execute")
-    if any(word == ":" and after.startswith("-") for word, after in pairwise(command)):
+    if ":" in command:
         raise NegotiatorError("heterogeneous steps, whose parts are between `:`, are not supported")
     if job := Allocation.of(os.environ):
         return _step(given, command, job)
