@@ -140,13 +140,16 @@ def _pool(
     accounts: GroupMapping,
 ) -> tuple[Configuration, list[ClassAd]]:
     """Return the pool that a service would make of the file."""
-    from negotiator.pools.local.machine import Machine
+    from negotiator.pools.local.machine import GPUS, Machine
+    from negotiator.pools.local.nvml import Properties
 
     configuration = load_config(path, allow_commands=allow_commands, overrides=overrides)
     cores = configuration.machine.cpus or workload.machine_cores or 0
     if not (cores or configuration.policy.hosts):
         raise NegotiatorError("there is no pool to play on: give a --config with hosts or NUM_CPUS")
-    machine = Machine("simulated", cores, _PLENTY, _PLENTY)
+    of_hosts = sum(host.resources.get(GPUS, 0) for host in configuration.policy.hosts)
+    gpus: list[Properties] = [{"Id": str(n), "DeviceIndex": n} for n in range(of_hosts)]
+    machine = Machine("simulated", cores, _PLENTY, _PLENTY, gpus)
     configuration = machine.adapted(configuration)
     warn(configuration.warnings)
     declared = {group.name.lower() for group in configuration.policy.groups}
