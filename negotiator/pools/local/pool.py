@@ -1,48 +1,40 @@
 """The pool of one machine: it joins the queue, the inventory and the supervisors."""
 
 import logging
-import math
-import secrets
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
 from negotiator.config.configuration import Configuration
 from negotiator.errors import NegotiatorError
-from negotiator.matchmaker.outcome import Outcome, Preemption
+from negotiator.matchmaker.outcome import Outcome
 from negotiator.model.claims import Claim
-from negotiator.model.jobs import JobId, JobStatus
+from negotiator.model.jobs import JobStatus
 from negotiator.model.maintenance import Drain
 from negotiator.model.slots import Slot
 from negotiator.model.snapshot import Snapshot
 from negotiator.policy.policy import Policy
 from negotiator.pools.clock import Clock
 from negotiator.pools.inventory import Inventory, Lease
-from negotiator.pools.local import events, lifecycle, strays, system_policy
-from negotiator.pools.local.allocation import node_list
+from negotiator.pools.local import events, lifecycle, system_policy
 from negotiator.pools.local.classify import significance_for
 from negotiator.pools.local.dependencies import Dependencies
 from negotiator.pools.local.devices import DeviceWatch
 from negotiator.pools.local.drain_order import DrainOrder
 from negotiator.pools.local.event_logs import EventLogs
-from negotiator.pools.local.jobs import Job, RunAttempt
-from negotiator.pools.local.launch import Places, launch_of
+from negotiator.pools.local.jobs import Job
 from negotiator.pools.local.lifecycle import JobChange
-from negotiator.pools.local.lost import last_report
 from negotiator.pools.local.machine import Machine
 from negotiator.pools.local.oversight import Oversight
 from negotiator.pools.local.periodic import PeriodicReview
-from negotiator.pools.local.pinning import Pinning
 from negotiator.pools.local.queue import JobQueue
-from negotiator.pools.local.runfiles import Hold, HoldCode, Report
 from negotiator.pools.local.runner import Runner
+from negotiator.pools.local.runs import Runs
 from negotiator.pools.local.scratch_folders import ScratchFolders
 from negotiator.store.database import Store
 from negotiator.store.jobs import JobTables
-from negotiator.submit.arguments import SCRIPT
-from negotiator.submit.matched import fill_in
 
 log = logging.getLogger(__name__)
 
@@ -82,21 +74,10 @@ class LocalPool:
         self.drain = DrainOrder(store)
         #: The drain that had begun when the slots were made.
         self._drained: Drain | None = None
-        self._shared, self._pinning = shared, Pinning()
-        #: The jobs that have a run, by its name.
-        self.runs: dict[str, JobId] = {}
-        #: Runs that are over, until the store has taken the news.
-        self._over: dict[str, Report] = {}
-        #: For how many seconds each run that is over or preempted held its claim.
-        self._released: dict[str, float] = {}
-        #: The runs that wait for preempted ones to be gone.
-        self._waiting: dict[str, Claim] = {}
-        #: The runs that have preempted by priority, and until when they cannot be preempted.
-        self._protected: dict[str, tuple[float, Claim]] = {}
+        self._shared = shared
         self._closing = threading.Event()
 
         self._tables = tables = JobTables(store)
-        self._use(configuration)
         self.inventory = Inventory(self.machine.host_ads(configuration))
         significance = significance_for(self.inventory.whole_slots(), configuration.policy)
         self.queue = JobQueue(tables, significance, configuration.service.history_limit)
@@ -104,12 +85,23 @@ class LocalPool:
         self.queue.watchers.append(self._dependencies.forget)
         for end, lease in tables.ended_claims(Lease.from_json):
             self.inventory.recall(lease, end)
-        self._scratch, self._commands = ScratchFolders(execute), str(commands)
+        self._scratch = ScratchFolders(execute)
         self.queue.watchers.append(self._scratch.discard)
         self.runner = Runner(runs, {job.run.name for job in self.queue if job.run})
         self.event_logs = EventLogs()
         self._oversight = Oversight(self.runner, self.inventory, self.devices)
         self._next_oversight = 0.0
+        self.runs = Runs(
+            self.queue,
+            self.inventory,
+            self.runner,
+            self._oversight,
+            self._scratch,
+            str(commands),
+            self.clock,
+            self._commit,
+        )
+        self._use(configuration)
         self._review = PeriodicReview(
             self.queue,
             self.lock,
@@ -118,7 +110,8 @@ class LocalPool:
             self.apply,
             lambda: self._configuration.machine.schedd.periodic,
         )
-        self._recover()
+        self.runs.recover()
+        self._try_to_conclude()
         review = partial(self._review.run, self._closing, lambda: self._periodic_interval)
         self._threads = [
             threading.Thread(target=self._watch, name="runs", daemon=True),
@@ -146,7 +139,9 @@ class LocalPool:
         """Return the slots, claims and idle jobs as they are, after a look at the devices."""
         self.look_at_devices()
         self.follow_drain(now)
-        withheld = {slot.name: 0 for claim in self._not_preemptable(now) for slot in claim.slots}
+        withheld = {
+            slot.name: 0 for claim in self.runs.not_preemptable(now) for slot in claim.slots
+        }
         withheld |= dict.fromkeys(self.inventory.overcommitted(), 0)
         submitters, drain = self.queue.backlog.submitters(), self.drain.pending(now)
         pool = Snapshot(self.inventory.slots(), self.inventory.claims(), submitters, withheld)
@@ -158,18 +153,6 @@ class LocalPool:
             self._drained = drain
             self.inventory.set_hosts(self.machine.host_ads(self._configuration, drain))
             self.on_change()
-
-    def _not_preemptable(self, now: float) -> list[Claim]:
-        """Return the claims of jobs that are on their way in, or have just preempted by priority.
-
-        Each exit brings a cycle, so a policy that goes in circles would do so without a pause.
-        """
-        self._protected = {
-            name: each
-            for name, each in self._protected.items()
-            if name in self.runs and name not in self._released and now < each[0]
-        }
-        return [*self._waiting.values(), *(claim for _, claim in self._protected.values())]
 
     def look_at_devices(self) -> None:
         """Withhold the devices that no job can have now, and ask for a cycle if that is news."""
@@ -210,13 +193,7 @@ class LocalPool:
 
         def adopt() -> None:
             change()
-            for name in self.runs:
-                job, lease = self._run(name)
-                if name in self._released:
-                    ended.append((lease.start + self._released[name], lease))
-                else:
-                    self.inventory.release(job.id, lease.start)
-                    self.inventory.occupy(lease, job.ad())
+            ended.extend(self.runs.renew_claims())
             self.inventory.forget_ended()
             for end, lease in ended:
                 self.inventory.recall(lease, end)
@@ -225,48 +202,20 @@ class LocalPool:
 
     def _use(self, configuration: Configuration) -> None:
         self._configuration = configuration
-        self._pinning.enabled = self.machine.pins_jobs(configuration, self._shared)
+        self.runs.pinning.enabled = self.machine.pins_jobs(configuration, self._shared)
         self.domain = self.machine.domain(configuration)
-        self._interval = configuration.service.interval
         self._periodic_interval = configuration.service.periodic_interval
         offline = (self.machine.gpu(name)["Id"] for name in configuration.machine.offline)
         self._configured_offline = dict.fromkeys(offline, "is offline, by the configuration")
         self.devices.gpus = self.machine.gpu_ids(configuration)
         self._next_look = 0.0
-        self._grace = configuration.service.kill_grace
+        self.runs.grace = configuration.service.kill_grace
 
     def carry_out(self, outcome: Outcome) -> None:
         """Store a cycle's matches, end the jobs that they preempt, and start the new ones."""
         self.inventory.forget_ended()
-        if self.draining or not outcome.matches or not self._try_to_conclude():
-            return
-        now = outcome.now
-        victims = {job for match in outcome.matches for job in self.inventory.victims(match)}
-        evictions = [lifecycle.vacate(self.queue[job], now) for job in sorted(victims)]
-        starts = [
-            lifecycle.start(
-                self.queue[match.job],
-                RunAttempt(
-                    f"{match.job}-{secrets.token_hex(8)}", self.inventory.lease_for(match, now)
-                ),
-            )
-            for match in outcome.matches
-        ]
-        with self.runner.reserving([job.run.name for job, _ in starts if job.run]):
-            # No process outlives a power cut, so this need not wait for the disk.
-            self._commit(evictions + starts, durable=False)
-        for job, _ in evictions:
-            assert job.run is not None
-            log.info("Job %s is preempted", job.id)
-            self._release(job.run.name, now - job.run.lease.start)
-            self.runner.end(job.run.name)
-        for match, (job, _) in zip(outcome.matches, starts, strict=True):
-            assert job.run is not None
-            self.runs[job.run.name] = job.id
-            claim = self._waiting[job.run.name] = self.inventory.occupy(job.run.lease, job.ad())
-            if any(grant.preemption is Preemption.PRIORITY for grant in match.grants):
-                self._protected[job.run.name] = now + self._interval, claim
-        self._launch_waiting()
+        if not self.draining and outcome.matches and self._try_to_conclude():
+            self.runs.start(outcome, protection=self._configuration.service.interval)
 
     def require_room(self, jobs: Sequence[Job]) -> None:
         """Refuse new jobs that would pass a cap on the number in the queue."""
@@ -293,18 +242,12 @@ class LocalPool:
 
     def amend(self, jobs: Sequence[Job]) -> None:
         """Store edited jobs, all or none, and give those that run their new time limits."""
-        running = [(job, job.run) for job in jobs if job.run and job.status == JobStatus.RUNNING]
-        for job, run in running:
-            report = self.runner.report(run.name)
-            if run.name in self._over or (report.may_have_run and report.time_limit is None):
-                cause = "it has ended, or was started by an earlier release"
-                raise NegotiatorError(f"cannot edit job {job.id}: {cause}")
+        running = [job for job in jobs if job.run and job.status == JobStatus.RUNNING]
+        for job in running:
+            self.runs.require_editable(job)
         self.apply([JobChange(job) for job in jobs])
-        for job, run in running:
-            held = self.inventory.lease_of(job.id)
-            assert held is not None
-            self.inventory.amend(held._replace(seconds=run.lease.seconds), job.ad())
-            self.runner.set_time_limit(run.name, run.lease.seconds or 0)
+        for job in running:
+            self.runs.pass_on_time_limit(job)
 
     def with_usage(self, job: Job) -> Job:
         """Return the job with what its present run has used so far."""
@@ -325,48 +268,12 @@ class LocalPool:
         self.queue.change(list(latest.values()), ended, durable=durable)
         self.event_logs.write([(job, event) for job, event in changes if event])
 
-    def _run(self, name: str) -> tuple[Job, Lease]:
-        job = self.queue[self.runs[name]]
-        assert job.run is not None
-        return job, job.run.lease
-
-    def _launch_waiting(self) -> None:
-        """Start the matched jobs, but none on a host where a preempted job is still ending."""
-        busy = {share.host for name in self._released for share in self._run(name)[1].shares}
-        for name, claim in list(self._waiting.items()):
-            _, lease = self._run(name)
-            if busy.isdisjoint(share.host for share in lease.shares):
-                del self._waiting[name]
-                if failure := self._launch(name, claim.slots[0]):
-                    self._note_over(name, failure._replace(end=self.clock()))
-
-    def _launch(self, name: str, slot: Slot) -> Report | None:
-        """Hand a run to a supervisor, or return the report of one that never began."""
-        job, lease = self._run(name)
-        if job.status != JobStatus.RUNNING:
-            return Report()
-        try:
-            ad = fill_in(job.ad(), slot.ad)
-            places = Places(*self.runner.files_of(name), self._scratch.of(job), self._commands)
-            launch = launch_of(job, ad, places, self._grace, self.clock())
-            cores = self._pinning.take(name, math.ceil(lease.total("Cpus")))
-            self.runner.start(
-                name, launch._replace(cores=cores), node_list(lease, ad), ad.string(SCRIPT)
-            )
-        except (NegotiatorError, ValueError, OverflowError) as error:
-            return Report(hold=Hold(f"Cannot start: {error}", HoldCode.FAILED_TO_CREATE_PROCESS))
-        except OSError as error:
-            log.error("Cannot start job %s now, so it goes back to the queue: %s", job.id, error)
-            return Report()
-        log.info("Job %s of %s starts on %s", job.id, lease.submitter, slot.name)
-        return None
-
     def _watch(self) -> None:
         while not self._closing.is_set():
             self.runner.wait(_RETRY_SECONDS)
             with self.lock:
                 try:
-                    self._note_done(self.runner.done())
+                    self.runs.collect(shutting_down=self.draining)
                     self._conclude()
                     self.apply(self._dependencies.due(self.clock()))
                     if time.monotonic() >= self._next_look:
@@ -379,42 +286,12 @@ class LocalPool:
     def _oversee(self) -> None:
         """Look at what the running jobs do, and carry out a drain that has begun or ended."""
         self._next_oversight, now = time.monotonic() + _LOOK_SECONDS / 2, self.clock()
-        launched = self.runs.keys() - self._waiting.keys() - self._over.keys()
-        if self._oversight.look({name: self.queue[self.runs[name]] for name in launched}):
+        if self._oversight.look(self.runs.launched()):
             self.on_change()
         self.follow_drain(now)
         if self._drained and self._drained.requeue:
             jobs = map(self.queue.__getitem__, self.runs.values())
             self.apply([lifecycle.vacate(j, now) for j in jobs if j.status == JobStatus.RUNNING])
-
-    def _note_done(self, reports: Mapping[str, Report], *, watched: bool = True) -> None:
-        """Take the reports that supervisors left, and kill what those that were lost left."""
-        if unfinished := [name for name, report in reports.items() if report.end is None]:
-            strays.kill(unfinished)
-        seen_at = self.clock() if watched and not self.draining else None
-        for name, report in reports.items():
-            job = self.queue[self.runs[name]]
-            report = last_report(job, report, seen_at, self.clock.rebooted and not watched)
-            self._note_over(name, self._scratch.mentioned_in(report, job))
-
-    def _note_over(self, name: str, report: Report) -> None:
-        """Note a run's last report, and end its claim at once.
-
-        So nobody is charged for the time in which the store has no room for the news.
-        """
-        start = self._run(name)[1].start
-        seconds = (
-            max(0, (report.end or start) - start) if report.elapsed is None else report.elapsed
-        )
-        self._over[name] = self._oversight.with_gpu_usage(name, report)._replace(elapsed=seconds)
-        self._pinning.give_back(name)
-        if name not in self._released:
-            self._release(name, seconds)
-
-    def _release(self, name: str, seconds: float) -> None:
-        job, lease = self._run(name)
-        self.inventory.release(job.id, lease.start + seconds)
-        self._released[name] = seconds
 
     def _try_to_conclude(self) -> bool:
         """Return whether the store has taken the news of the runs that are over."""
@@ -426,35 +303,5 @@ class LocalPool:
         return True
 
     def _conclude(self) -> None:
-        if not self._over:
-            return
-        changes, ended = [], []
-        for name, report in self._over.items():
-            job, lease = self._run(name)
-            changes.append(lifecycle.conclude(job, report, lease.start + (report.elapsed or 0)))
-            ended.append((lease.start + self._released[name], lease))
-        self._commit(changes, ended, durable=False)
-        for name, (job, _) in zip(self._over, changes, strict=True):
-            del self.runs[name], self._released[name]
-            self.runner.forget(name)
-            log.info("Job %s has ended, and is %s", job.id, job.status.name.lower())
-        self._over.clear()
-        self._launch_waiting()
-        self.on_change()
-
-    def _recover(self) -> None:
-        """Take up the runs in the store: watch those that live, and conclude the others."""
-        gone = []
-        for job in self.queue:
-            if job.run:
-                name = job.run.name
-                self.runs[name] = job.id
-                self.inventory.occupy(job.run.lease, job.ad())
-                if not self.runner.adopt(name):
-                    gone.append(name)
-                    continue
-                self._pinning.note(name, self.runner.cores(name))
-                if job.status != JobStatus.RUNNING:
-                    self.runner.end(name)
-        self._note_done({name: self.runner.report(name) for name in gone}, watched=False)
-        self._try_to_conclude()
+        if self.runs.conclude():
+            self.on_change()
