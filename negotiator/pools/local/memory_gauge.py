@@ -5,7 +5,8 @@ That is their anonymous and shared memory. Mapped files and the page cache do no
 
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -18,9 +19,12 @@ _FIGURE = re.compile(rb"^(\w+):\s+(\d+) kB$", re.MULTILINE)
 _PAUSE_FACTOR = 300
 _CHANGE = 1 / 16
 
+#: KiB, by the names in a file of `/proc`.
+_Figures = dict[bytes, int]
+
 
 class MemoryGauge:
-    """Measures one job, in KiB, with a page that several of its processes share counted once.
+    """Measures one job, in KiB, with a page that several processes share divided among them.
 
     Finding those pages takes a second for every hundred GiB, so it is not done at every reading.
     """
@@ -34,9 +38,10 @@ class MemoryGauge:
 
     def read(self, processes: Sequence[psutil.Process]) -> int:
         """Return what the processes hold now."""
-        sizes = {each.pid: _resident(each.pid) for each in processes}
+        statuses = {each.pid: _figures(each.pid, "status") for each in processes}
+        sizes = {it.pid: _held(statuses[it.pid]) for it in processes if not _borrows(it, statuses)}
         total = sum(sizes.values())
-        if len(sizes) <= 1:
+        if len(sizes) <= 1 and not any(each.get(b"RssShmem") for each in statuses.values()):
             return total
         changed = abs(total - self._sum) > _CHANGE * self._sum
         if changed or total - self._repeated > self._limit or uptime() >= self._next_count:
@@ -47,19 +52,29 @@ class MemoryGauge:
         return max(0, total - self._repeated)
 
 
-def _resident(pid: int) -> int:
-    figures = _figures(pid, "status")
-    return figures.get(b"RssAnon", 0) + figures.get(b"RssShmem", 0)
+def _held(status: _Figures) -> int:
+    return status.get(b"RssAnon", 0) + status.get(b"RssShmem", 0)
+
+
+def _borrows(process: psutil.Process, statuses: Mapping[int, _Figures]) -> bool:
+    """Return whether a process is in its parent's memory, as between `vfork` and `exec`.
+
+    The kernel then shows all of that memory in both, and none of it as shared.
+    """
+    with suppress(psutil.Error):
+        return statuses.get(process.ppid()) == statuses[process.pid]
+    return False
 
 
 def _proportional(pid: int, resident: int) -> int:
     """Return a process's share of its pages, or all of them if it does not let that be read."""
     if figures := _figures(pid, "smaps_rollup"):
         return min(resident, figures[b"Pss"] - figures.get(b"Pss_File", 0))
-    return min(resident, _resident(pid))  # It may have ended, and left its share to the others.
+    # It may have ended, and left its share to the others.
+    return min(resident, _held(_figures(pid, "status")))
 
 
-def _figures(pid: int, name: str) -> dict[bytes, int]:
+def _figures(pid: int, name: str) -> _Figures:
     try:
         text = Path(f"/proc/{pid}/{name}").read_bytes()
     except OSError:

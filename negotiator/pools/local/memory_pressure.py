@@ -57,9 +57,10 @@ def first_to_go(uses: Sequence[MemoryUse], offered: float) -> tuple[str, Hold] |
 
 def _shortage(uses: Sequence[MemoryUse], offered: float) -> str | None:
     """Say how memory is short, unless ending all the jobs that are over would not cure that."""
-    if sum(use.used for use in uses) > offered:
-        return f"jobs used more than the {offered:.0f} MiB that the pool offers"
     machine = psutil.virtual_memory()
+    # Until each job has next counted its share, a page that they all map is in several figures.
+    if min(sum(use.used for use in uses), (machine.total - machine.available) >> 20) > offered:
+        return f"jobs used more than the {offered:.0f} MiB that the pool offers"
     available, reserve = machine.available >> 20, (machine.total >> 20) * _RESERVE_PART
     if available < min(_RESERVE, reserve) <= sum(use.excess for use in uses):
         return f"the machine had only {available} MiB left"

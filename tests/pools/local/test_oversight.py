@@ -1,7 +1,9 @@
 """One job cannot spoil the machine: its memory, its cores and its GPUs."""
 
 import os
+import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -9,6 +11,7 @@ import psutil
 import pytest
 
 from negotiator.model.jobs import JobStatus
+from negotiator.pools.local.memory_gauge import MemoryGauge
 from negotiator.pools.local.memory_pressure import MemoryUse, first_to_go
 from negotiator.service.local import home
 from tests.support.local_pools import eventually
@@ -72,6 +75,49 @@ def test_a_machine_that_is_short_ends_a_job_only_if_jobs_are_the_cause(
     monkeypatch.setattr(psutil, "virtual_memory", lambda: machine)
     uses = [MemoryUse("large", 30000, 30000), MemoryUse("over", 1000 + excess, 1000)]
     assert (first_to_go(uses, offered=64000) or [None])[0] == victim
+
+
+def test_no_job_is_ended_for_more_memory_than_the_machine_has_in_use(monkeypatch):
+    machine = SimpleNamespace(total=64 << 30, available=20 << 30)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: machine)
+    assert first_to_go([MemoryUse(name, 40000, 0) for name in "ab"], offered=64000) is None
+
+
+@pytest.fixture
+def python():
+    """Start a Python program, wait for its first line, and kill it and its children afterwards."""
+
+    def start(code, *files):
+        words = [sys.executable, "-c", code]
+        child = subprocess.Popen(words, stdout=subprocess.PIPE, pass_fds=files, process_group=0)
+        cleanup.enter_context(child)
+        cleanup.callback(os.killpg, child.pid, 9)
+        child.stdout.readline()
+        return psutil.Process(child.pid)
+
+    with ExitStack() as cleanup:
+        yield start
+
+
+def mebibytes_of(*processes):
+    return MemoryGauge(limit=1 << 30).read(processes) >> 10
+
+
+def test_jobs_that_map_the_same_shared_memory_divide_it(python):
+    with open(os.memfd_create("data"), "wb") as data:  # noqa: PTH123
+        data.write(bytes(64 << 20))
+        code = f"import mmap, time; m = mmap.mmap({data.fileno()}, 0); m.find(b'1')"
+        jobs = [python(f"{code}; print(flush=True); time.sleep(999)", data.fileno()) for _ in "ab"]
+    assert all(32 <= mebibytes_of(job) < 64 for job in jobs)
+
+
+def test_a_job_that_is_starting_a_program_is_not_counted_twice(python, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    waits = f"[(os.POSIX_SPAWN_OPEN, 0, '{pipe}', os.O_RDONLY, 0)]"
+    spawn = f"os.posix_spawn('/bin/true', ['true'], {{}}, file_actions={waits})"
+    job = python(f"import os; held = b'1' * (64 << 20); print(flush=True); {spawn}")
+    eventually(lambda: [each for each in job.children() if each.status() == "sleeping"])
+    assert 64 <= mebibytes_of(job, *job.children()) < 128
 
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
