@@ -41,15 +41,15 @@ class PbsRequest(NamedTuple):
 
 
 def items_of(lists: Sequence[Written]) -> dict[str, Item]:
-    """Return the items of some `-l` lists by name."""
-    items: dict[str, Item] = {}
-    for item in (item for written in lists for item in parse_pbs(written)):
-        earlier = items.get(item.name.text)
-        # As with qsub, the command line overrides a line of the script.
-        if earlier and not (earlier.name.written.line and item.name.written.line is None):
-            raise item.name.error(f"`{item.name.text}` is given twice")
-        items[item.name.text] = item
-    return items
+    """Return the items of some `-l` lists by name. As with qsub, the last of a name counts."""
+    return {item.name.text: item for written in lists for item in parse_pbs(written)}
+
+
+def overridden(lists: Sequence[Written]) -> list[Item]:
+    """Return the items that a later one replaces, but not a script's that a flag replaces."""
+    items = [item for written in lists for item in parse_pbs(written)]
+    last = {(item.name.text, item.name.written.line is None): item for item in items}
+    return [it for it in items if last[it.name.text, it.name.written.line is None] is not it]
 
 
 def read_pbs(lists: Sequence[Written], known: RequestNames) -> PbsRequest:

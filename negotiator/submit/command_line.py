@@ -22,7 +22,7 @@ from negotiator.submit.description import Description
 from negotiator.submit.inheritance import inherited, login_variables
 from negotiator.submit.matched import LITERAL_COMMAND
 from negotiator.submit.options import JobOptions
-from negotiator.submit.process import SHELL, absolute, program_error
+from negotiator.submit.process import SHELL, absolute
 from negotiator.submit.queue_statement import QueueStatement
 from negotiator.submit.requirements import RequirementOptions
 from negotiator.submit.scripts.directives import Directives
@@ -32,12 +32,12 @@ from negotiator.submit.site_names import for_pool
 from negotiator.submit.submission import MAX_SUBMISSION_SIZE, Cluster, Submission, literal
 
 DEFAULT_OUTPUT = "negotiator-%j.%a.out"
-#: A script is kept in the job's ad, where escapes can make it several times as long.
-MAX_KEPT_SCRIPT = 2**17 - 1
+#: Slurm's default limit too. The script is kept in the job's ad.
+MAX_SCRIPT_BYTES = 4 * 2**20
 
 _HEAD_OF_PROGRAM = 2**16
 _NO_SCRIPT = Script((), None, ())
-_PYTHON = re.compile(r"\bpython[0-9.]*\b")
+_PYTHON = re.compile(r"python[0-9.]*t?")
 #: Run this way, a script's copy imports from the folder where the script was, or else the job's.
 _RUN_PYTHON = (
     "import runpy, sys; sys.path[0] = sys.argv.pop(1); "
@@ -79,15 +79,10 @@ def from_script(
     name = absolute(str(path), context.folder) if path else STDIN
     text = _as_saved(Path(name), text) if path else text
     command = [*script.interpreter(), name, *words]
-    if len(text.encode()) > MAX_KEPT_SCRIPT:
-        if not path:
-            raise NegotiatorError(f"a piped script is limited to {MAX_KEPT_SCRIPT:,} bytes")
-        if problem := program_error(name):
-            raise NegotiatorError(problem)
-        remark = f"{path} passes {MAX_KEPT_SCRIPT:,} bytes, so it is not copied: later edits count"
-        script = replace(script, warnings=(*script.warnings, remark))
-        return _submission(command, context, options, script, given, path.name)
-    if _PYTHON.search(" ".join(script.shebang)):
+    if len(text.encode()) > MAX_SCRIPT_BYTES:
+        cause = f"a script is limited to {MAX_SCRIPT_BYTES >> 20} MiB; to run a larger one in place"
+        raise NegotiatorError(f"{cause}, submit it as a command", Location(str(path or STDIN)))
+    if _PYTHON.fullmatch(script.program()):
         imports = str(Path(name).parent) if path else ""
         command = [*script.interpreter(), "-c", _RUN_PYTHON, imports, name, *words]
     submission = _submission(command, context, options, script, given, path.name if path else None)

@@ -7,7 +7,10 @@ from collections.abc import Mapping
 #: In a job, the `*_NUM_THREADS` that the pool set for it, such as `OMP=4 MKL=4`.
 THREADS = "NEGOTIATOR_THREADS"
 
-_OF_A_JOB = ("SLURM_", "SLURMD_", "LSB_", "LS_SUBCWD", "LS_EXECCWD", "PBS_", "_CONDOR_Assigned")
+_OF_A_JOB = (
+    *("SLURM_", "SLURMD_", "PMI_", "LSB_", "LS_SUBCWD", "LS_EXECCWD", "PBS_"),
+    "_CONDOR_Assigned",
+)
 #: These configure a scheduler's commands, and say nothing of any job.
 _SETTINGS = ("SLURM_CONF", "SLURM_TIME_FORMAT", "LSB_CONFDIR", "PBS_CONF_FILE", "PBS_EXEC")
 _SIGNS_OF_A_JOB = ("NEGOTIATOR_JOB_ID", "SLURM_JOB_ID", "LSB_JOBID", "PBS_JOBID")

@@ -89,7 +89,7 @@ def test_what_lsf_strings_cannot_say_is_refused_by_name(text, words, fault):
         ("nodes=2+", "ends too soon", ""),
         ("nodes=h9", "not a host", "h9"),
         ("nodes=2,select=1", "cannot be mixed", "select"),
-        ("nodes=1,nodes=2", "twice", "nodes=2"),
+        ("nodes=1:ppn=1:ppn=2", "twice", "ppn=2"),
         ("select=2:ncpus=4,mem=1gb", "inside each chunk", "mem"),
         ("select=2:bigmem", "needs a value", "bigmem"),
         ("select=1:ncpus=4:mpiprocs=x", "whole number", "x"),

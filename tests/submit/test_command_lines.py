@@ -192,6 +192,47 @@ def test_a_directive_counts_whatever_follows_its_mark(gap):
     assert job["RequestCpus"] == 2
 
 
+def test_in_slurm_a_comment_needs_no_blank_before_it():
+    lines = "#SBATCH -c 2#it's two -t 5\n#SBATCH -J 'a#b' -o c\\#d#e\ntrue"
+    expected = {
+        "RequestCpus": 2,
+        "JobBatchName": "a#b",
+        "Out": "c#d",
+        "AllowedExecuteDuration": None,
+    }
+    assert picked(dry_run(stdin=lines)[0], expected) == expected
+    assert dry_run(stdin="#PBS -N a#b # c\ntrue")[0]["JobBatchName"] == "a#b"
+
+
+def test_of_a_repeated_pbs_resource_the_last_counts_with_a_warning():
+    script = "#PBS -l mem=1gb,walltime=60\n#PBS -l mem=2gb\ntrue"
+    assert dry_run(stdin=script)[0]["RequestMemory"] == 2048
+    said = attempt("-l", "walltime=90", stdin=script).stderr
+    assert said == "Warning: -l mem is given more than once, and the last counts\n"
+
+
+@pytest.mark.parametrize(
+    ("line", "is_python"),
+    [
+        ("python3.11/bash", False),
+        ("env -S uv run --python 3.12 --script", False),
+        ("env -S A=/b python3 -u", True),
+        ("python3.11/python -u", True),
+    ],
+)
+def test_only_python_is_told_where_a_script_was(line, is_python, folder):
+    write(folder / line.split()[0], "#!/bin/sh\n")
+    [job] = dry_run(stdin=f"#!{folder}/{line}\npass")
+    assert ("-c" in arguments_of(job)) == is_python
+
+
+def test_a_script_that_chooses_gpus_by_number_draws_a_warning():
+    lines = "#!/bin/sh\n# CUDA_VISIBLE_DEVICES=1\nCUDA_VISIBLE_DEVICES=$own true\n"
+    assert attempt(stdin=lines).stderr == ""
+    said = attempt(stdin=f"{lines}export CUDA_VISIBLE_DEVICES='0,1'").stderr
+    assert "<stdin>:4: these numbers count all of the machine's GPUs" in said
+
+
 def test_sbatchs_own_flags_work_on_a_command():
     flags = "--array 2-6:2%2 --dependency afterany:3_1 --after 4 --gres gpu:a10:2 -c 2 -o %A-%2a"
     made = dry_run(*flags.split(), "--export", "A=1", "--wrap", "#SBATCH -t 1\necho $A")
@@ -225,7 +266,7 @@ def test_flags_override_directives():
         ("--mem 2X -- true", None, "--mem 2X: expected a size"),
         ("--time 1:30 -- true", None, "could be hours or minutes"),
         (f"--priority {10**25} -- true", None, "expected a whole number"),
-        ("", "#PBS -l mem=1gb\n#PBS -l mem=2gb\ntrue", "`mem` is given twice"),
+        pytest.param("", "#!/bin/sh\n" + "x" * 2**22, "limited to 4 MiB", id="large"),
         ("--after x -- true", None, "expected a job such as 12"),
         ("--count 1000000000 -- true", None, "the limit of 1,000,000 jobs"),
         (f"--count {10**30} -- true", None, "the limit of 1,000,000 jobs"),

@@ -9,6 +9,7 @@ from negotiator.config.lines import BEFORE_COMMENT
 from negotiator.errors import Location, NegotiatorError
 from negotiator.submit.inheritance import login_variables
 from negotiator.submit.process import SHELL
+from negotiator.submit.scripts.dialect import Dialect
 from negotiator.submit.scripts.directives import Directives
 from negotiator.submit.scripts.lsf import LSF
 from negotiator.submit.scripts.pbs import PBS
@@ -21,6 +22,7 @@ _DIALECTS = {dialect.name: dialect for dialect in (SLURM, LSF, PBS)}
 _DIRECTIVE = re.compile(r"^[ \t]*+#(SBATCH|BSUB|PBS)(?=[\s-])[^\S\n]*+([^#\n].*)", re.MULTILINE)
 _QUEUE_STATEMENT = re.compile(r"^[ \t]*+queue(?:\s|$)", re.MULTILINE | re.IGNORECASE)
 _COMMAND = re.compile(r"^[ \t]*+[^#\s]", re.MULTILINE)
+_CHOICE_OF_GPUS = re.compile(r"""^[^#\n]*\bCUDA_VISIBLE_DEVICES=["']?[0-9]""", re.MULTILINE)
 _BASH = "/bin/bash"
 
 
@@ -32,6 +34,11 @@ class Script:
     shebang: tuple[str, ...]
     directives: Directives | None
     warnings: tuple[str, ...]
+
+    def program(self) -> str:
+        """Return the name of the program on its `#!` line, or of the one that `env` finds there."""
+        words = (word for word in " ".join(self.shebang).split() if not re.match(r"-|\w+=", word))
+        return next((name for name in map(os.path.basename, words) if name != "env"), "")
 
     def interpreter(self) -> tuple[str, ...]:
         """Return the program that runs it, with its argument if it has one.
@@ -85,6 +92,12 @@ def read_script(text: str, source: str, wanted: str | None = None) -> Script:
         place = Location(source, text.count("\n", 0, late.start()) + 1)
         warnings.append(f"{place}: #{late[1]} lines below the first command have no effect")
         directives = directives or Directives(_DIALECTS[late[1]], source)
+    if chosen := _CHOICE_OF_GPUS.search(text):
+        place = Location(source, text.count("\n", 0, chosen.start()) + 1)
+        warnings.append(
+            f"{place}: these numbers count all of the machine's GPUs, and a job is ended if it "
+            "uses one that is not its own; leave CUDA_VISIBLE_DEVICES as the pool sets it"
+        )
     shebang = text[2:].partition("\n")[0].strip() if text.startswith("#!") else ""
     return Script(tuple(shebang.split(maxsplit=1)), directives, tuple(warnings))
 
@@ -94,19 +107,19 @@ def _read_line(dialect: str, text: str, number: int, directives: Directives) -> 
     if directives.dialect.name != dialect:
         cause = f"a script cannot have both #{directives.dialect.name} and #{dialect} lines"
         raise NegotiatorError(cause, location)
-    if rest := directives.read(_words(text, location), number):
+    if rest := directives.read(_words(text, location, directives.dialect), number):
         cause = f"expected an option, which begins with '-' and not {rest[0][:1]!a}"
         cause = "expected the name of an option" if rest[0].startswith("-") else cause
         raise NegotiatorError(f"#{dialect} {rest[0]}: {cause}", location)
 
 
-def _words(text: str, location: Location) -> list[str]:
-    """Split as a shell does: `#` begins a comment only at the start of a word."""
+def _words(text: str, location: Location, dialect: Dialect) -> list[str]:
+    """Split as a shell does. Only in Slurm does a `#` inside a word begin a comment too."""
     if len(text) > MAX_DIRECTIVE_LENGTH:
         cause = f"the line passes the limit of {MAX_DIRECTIVE_LENGTH:,} characters"
         raise NegotiatorError(cause, location)
     code = re.match(BEFORE_COMMENT, text)
     try:
-        return shlex.split(code[0] if code else text)
+        return shlex.split(code[0] if code else text, comments=dialect is SLURM)
     except ValueError as error:
         raise NegotiatorError(str(error).lower(), location) from None

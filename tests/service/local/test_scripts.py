@@ -31,6 +31,16 @@ def test_a_script_runs_as_it_was_when_it_was_submitted(pool):
     assert pool.lines("ran", 4) == ["again", "0", "beside", str(pool.folder / "job.sh")]
 
 
+def test_a_script_of_megabytes_is_copied_too(pool):
+    pool.start()
+    data = 'a "quoted" \\ é\t$(x)\n' * 150_000
+    submit(pool, f"cat > data <<'END'\n{data}END", "--hold")
+    submit(pool, "true")
+    pool.run("release", 1)
+    pool.finish()
+    assert (pool.folder / "data").read_text() == data
+
+
 @pytest.mark.parametrize("directive", ["SBATCH -a 3-7%2", "BSUB -J a[3-7]%2 -n 2"])
 def test_an_array_keeps_to_its_cap_and_a_task_has_one_number(pool, directive):
     pool.start("NUM_CPUS = 16")
@@ -53,10 +63,12 @@ def test_an_array_keeps_to_its_cap_and_a_task_has_one_number(pool, directive):
 
 def test_a_job_inherits_nothing_of_the_job_that_submitted_it(pool):
     pool.start("NUM_CPUS = 4")
-    shown = "$OMP_NUM_THREADS $MKL_NUM_THREADS ${SLURM_ARRAY_TASK_ID-none} $(ls -d $TMPDIR)"
+    shown = (
+        "$OMP_NUM_THREADS $MKL_NUM_THREADS ${SLURM_ARRAY_TASK_ID-${PMI_FD-none}} $(ls -d $TMPDIR)"
+    )
     (pool.folder / "child.sh").write_text(f"#!/bin/sh\n#SBATCH -n 3 -o child\necho {shown}\n")
     nested = f"MKL_NUM_THREADS=2 {sys.executable} -m negotiator submit --after 1 child.sh"
-    submit(pool, f"#PBS -J 7-7\nSLURM_ARRAY_TASK_ID=7 {nested}")
+    submit(pool, f"#PBS -J 7-7\nSLURM_ARRAY_TASK_ID=7 PMI_FD=5 {nested}")
     *counts, temporary = pool.lines("child")[0].split()
     assert counts == ["3", "2", "none"]
     assert temporary.startswith(str(pool.home.folder))
