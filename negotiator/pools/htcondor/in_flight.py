@@ -115,7 +115,13 @@ class _Delivery:
         return self.matches[0].grants[0].portion is not None
 
     def note_arrivals(self, held: Iterable[Slot]) -> None:
-        """Note the claims that are new, among the slots that the submitter holds there."""
+        """Note the claims that are new, among the slots that the submitter holds there.
+
+        A slot tells a job's queue and project only once it runs. Until then, its match does.
+        """
+        jobs = (match.request.ad for match in self.matches)
+        if any(job.string(attr.QUEUE) or job.string(attr.PROJECT) for job in jobs):
+            held = (slot for slot in held if slot.ad.string(attr.JOB_ID))
         for slot in held:
             identity = claim_identity(slot)
             # An earlier claim that is ending has entered another state, and is not a new one.
@@ -271,7 +277,12 @@ def _claim(match: Match, sent: float) -> Claim:
     amounts = grant.portion.amounts if grant.portion else {}
     slot = _held_by(match.submitter.name, grant.slot, {**amounts, "SlotWeight": grant.cost})
     return Claim(
-        match.submitter.name, (slot,), concurrency_limits=match.concurrency_limits, start=sent
+        match.submitter.name,
+        (slot,),
+        queue=match.request.ad.string(attr.QUEUE),
+        project=match.request.ad.string(attr.PROJECT),
+        concurrency_limits=match.concurrency_limits,
+        start=sent,
     )
 
 
