@@ -100,7 +100,7 @@ def read_knobs(
         directory=directory or Path(),
     )
     knobs = Knobs(macros, reader.warnings)
-    declarations = NO_DECLARATIONS
+    declarations, named = NO_DECLARATIONS, None
     if path and is_pool_file(path):
         declarations = _read_pool_file(path, reader, knobs, is_main=True)
     elif path:
@@ -117,6 +117,8 @@ def read_knobs(
         macros.override(name, text, Location("the command line"))
     if not knobs.is_set(_VERSION_KNOB) and (version := version or built_ins.installed_version()):
         macros.define(_VERSION_KNOB, str(version), Location("the pool's HTCondor"))
+    if knobs.text(POOL_FILE_KNOB) != named:
+        knobs.warn(POOL_FILE_KNOB, "it counts only in the files of HTCondor's configuration")
     _restore_facts(knobs)
     _use_automatic_templates(reader, knobs)
     knobs.consulted.clear()

@@ -95,8 +95,9 @@ def _features(constraint: str | None, policy: Policy, warnings: list[str]) -> It
 
 def _hosts(options: JobOptions, policy: Policy, warnings: list[str]) -> Iterator[str]:
     machine = socket.gethostname()
-    known = {host.name.lower(): host.name for host in policy.hosts}
-    known = known or dict.fromkeys((machine.lower(), machine.partition(".")[0].lower()), machine)
+    hosts = [host.name for host in policy.hosts] or [machine]
+    known = {host.lower().partition(".")[0]: host for host in hosts}
+    known |= {host.lower(): host for host in hosts}
     for name in options.excluded_hosts or ():
         if name.lower() in known:
             yield f"TARGET.Machine != {literal(known[name.lower()])}"

@@ -1,6 +1,7 @@
 """Reading HTCondor's ad of a job as that of a job in the pool of one machine."""
 
-import os
+import pwd
+from functools import cache
 from urllib.parse import unquote
 
 from negotiator.expr import ClassAd
@@ -14,10 +15,11 @@ from negotiator.submit.submission import Texts, literal
 #: The program that the launcher runs, for a job that has one.
 PROGRAM = "LaunchedCmd"
 #: By the attribute that names a file, the one that has its pattern, percent-encoded.
-PATTERNS = {"Out": "LaunchedOut", "Err": "LaunchedErr"}
+PATTERNS = {"In": "LaunchedIn", "Out": "LaunchedOut", "Err": "LaunchedErr"}
 #: True of a job that only fills a gap between an array's indexes, and never runs.
 GAP = "ArrayGap"
 
+_NOBODY = 65534
 _STARTD_HELD_JOB = 21
 _LIMITS: dict[float | None, tuple[str, int]] = {
     HoldCode.JOB_DURATION_EXCEEDED: ("time", 15),
@@ -32,7 +34,7 @@ PAST_LIMIT = (
 
 
 def job_of(ad: ClassAd) -> Job:
-    """Return a job whose files are to be read as the present user."""
+    """Return the job of an ad, with the program and files that any launcher stands for."""
     number = job_id(ad)
     texts = {each.name: each.text for each in ad.attributes.values()}
     status = JobStatus(ad.number("jobstatus", JobStatus.IDLE))
@@ -41,13 +43,22 @@ def job_of(ad: ClassAd) -> Job:
         own = {"Cmd": texts[PROGRAM], "Arguments": '""', **files_of(ad)}
         if status == JobStatus.REMOVED and (ending := _ending_at_limit(ad)):
             own, status = own | ending, JobStatus.COMPLETED
-    return Job(
-        number, status, own, QueuedCluster(number.cluster, os.geteuid(), os.getegid(), texts)
-    )
+    cluster = QueuedCluster(number.cluster, *_ids_of(ad.string("owner", "")), texts)
+    return Job(number, status, own, cluster)
+
+
+@cache
+def _ids_of(owner: str) -> tuple[int, int]:
+    """Return whom a job's files are read as. For a user who is gone, that is nobody."""
+    try:
+        account = pwd.getpwnam(owner)
+    except KeyError:
+        return _NOBODY, _NOBODY
+    return account.pw_uid, account.pw_gid
 
 
 def files_of(ad: ClassAd) -> Texts:
-    """Return `Out` and `Err` of a job that has the launcher, which opens them."""
+    """Return `In`, `Out` and `Err` of a job that has the launcher, which opens them."""
     patterns = {
         name: unquote(ad.string(kept, ""), errors="surrogateescape")
         for name, kept in PATTERNS.items()

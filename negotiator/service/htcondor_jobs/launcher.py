@@ -82,7 +82,7 @@ def _warn_later(launch: Launch) -> None:
 def _whole_ad(cluster: Cluster, queued: ClassAd) -> ClassAd:
     """Return the job as it was submitted, with what HTCondor has added and changed since."""
     own = cluster.job_ad(cluster.procs.index(job_id(queued).proc))
-    of_the_process = ("cmd", "arguments", "environment", "in")
+    of_the_process = ("cmd", "arguments", "environment")
     private = {name: own.attributes[name] for name in of_the_process}
     files = ad_of(files_of(queued)).attributes
     whole = ClassAd.wrap(own.attributes | queued.attributes | private | files)

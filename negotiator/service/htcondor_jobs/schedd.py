@@ -143,6 +143,9 @@ class HTCondorSchedd(Schedd):
         """Look at the queue until the jobs now selected, or `count` of them, have left."""
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         pending, pause = self._ids(selection, log), 0.1
+        for cluster in (selection.within or set()) - {job.cluster for job in pending}:
+            if not self._ever_had(cluster):
+                raise NegotiatorError(f"there is no cluster {cluster} in the queue or the history")
         spared = 0 if count is None else max(0, len(pending) - count)
         while len(pending) > spared:
             if (left := deadline - time.monotonic()) <= 0:
@@ -150,6 +153,10 @@ class HTCondorSchedd(Schedd):
             time.sleep(min(pause := min(2 * pause, _LONGEST_PAUSE), left))
             pending &= self._ids(selection, log)
         return True
+
+    def _ever_had(self, cluster: int) -> bool:
+        whole = Selection(frozenset([cluster]))
+        return bool(self._ids(whole, None) or next(self.past_jobs(whole), None))
 
     def _ids(self, selection: Selection, log: str | None) -> set[JobId]:
         ads = self._queue.ads(_constraint(selection), ["ClusterId", "ProcId", "Iwd", "UserLog"])

@@ -66,7 +66,7 @@ def _completed(cluster: Cluster, context: SubmitContext) -> Cluster:
     """Add the umask, and the account in the one spelling that the schedd's rules admit."""
     os.umask(umask := os.umask(0o077))
     job = cluster.job_ad(0).overlay({"User": f"{context.user}@pool"})
-    account = charge(job, GroupTree(context.policy), administrator=True)
+    account = charge(job, GroupTree(context.policy), administrator=False)
     added = {name: literal(value) for name, value in account.items()}
     return replace(cluster, ad={OWN_UMASK: str(umask)} | cluster.ad | added)
 

@@ -75,8 +75,10 @@ def _copy(old: Store, ledger: Ledger, htcondor: Configuration) -> Path:
     folder = make_home(htcondor.knobs, owner)
     try:
         with open_store(folder, None, htcondor.knobs) as new:
-            accounts = (load_ledger(new) or Ledger()).submitters.values()
-            if any(account.accumulated_usage for account in accounts):
+            present = load_ledger(new) or ledger
+            if present != ledger and any(
+                each.accumulated_usage for each in present.submitters.values()
+            ):
                 cause = "it has usage already, which would be lost; move it away to go on"
                 raise NegotiatorError(cause, Location(str(new.path)))
             with new.transaction():

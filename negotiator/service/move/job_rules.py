@@ -15,13 +15,30 @@ SUBMIT_REQUIREMENT_Universe = JobUniverse =?= 5
 SUBMIT_REQUIREMENT_Universe_REASON = "this pool has only the vanilla and container universes"
 SCHEDD_ALLOW_LATE_MATERIALIZE = false
 IMMUTABLE_JOB_ATTRS = $(IMMUTABLE_JOB_ATTRS) JobUniverse Queue ProjectName
+PROTECTED_JOB_ATTRS = $(PROTECTED_JOB_ATTRS) ConcurrencyLimits
 # A job that asks for no memory reserves none.
 JOB_DEFAULT_REQUESTMEMORY = 0
 JOB_TRANSFORM_NAMES = $(JOB_TRANSFORM_NAMES) Labels
 JOB_TRANSFORM_Labels @=end
+  EVALSET JobUniverse JobUniverse
   EVALSET Queue {queue}
-  EVALSET ProjectName ProjectName
+  EVALSET ProjectName isString(ProjectName) ? ProjectName : undefined
 @end
+"""
+
+#: A schedd would start any job of a submitter on what another was matched with. It never does so
+#: for one that has other concurrency limits, so this gives it one for its queue and project.
+_KEPT_APART = """\
+JOB_TRANSFORM_NAMES = $(JOB_TRANSFORM_NAMES) Limited
+JOB_TRANSFORM_Limited @=end
+  REQUIREMENTS {limited}
+  EVALSET LimitsAreText isString(ConcurrencyLimits) || unparse(ConcurrencyLimits) == ""
+  EVALSET ConcurrencyLimits join(",", ConcurrencyLimits, \\
+    toLower(replaceAll("[^A-Za-z0-9]", join("_", "in", Queue, ProjectName), "_")))
+@end
+SUBMIT_REQUIREMENT_NAMES = $(SUBMIT_REQUIREMENT_NAMES) Limited
+SUBMIT_REQUIREMENT_Limited = !({limited}) || LimitsAreText
+SUBMIT_REQUIREMENT_Limited_REASON = "this queue or project takes no concurrency_limits_expr"
 """
 
 #: Enforced by the startd, since a user can edit the figures that the schedd has of a running job.
@@ -42,6 +59,8 @@ def job_settings(policy: Policy) -> str:
     """Return the schedd's settings that give each job its queue and its limits."""
     default = policy.default_queue
     text = _EVERY_JOB.format(queue=f'Queue ?: "{default.name}"' if default else "Queue")
+    if limited := " || ".join(dict.fromkeys(_limited_by_label(policy))):
+        text += _KEPT_APART.format(limited=limited)
     lines = []
     if policy.queues:
         names = ", ".join(queue.name for queue in policy.queues)
@@ -60,6 +79,19 @@ def job_settings(policy: Policy) -> str:
     if protected:
         lines.append(f"PROTECTED_JOB_ATTRS = $(PROTECTED_JOB_ATTRS) {' '.join(protected)}")
     return text + "".join(f"{line}\n" for line in lines)
+
+
+def _limited_by_label(policy: Policy) -> Iterator[str]:
+    """Yield conditions, of which a job meets one if a limit counts it by queue or project."""
+    for limit in policy.limits:
+        labels = {"Queue": limit.queues, "ProjectName": limit.projects}
+        if any(each.written and each.covers(None) for each in labels.values()):
+            yield "true"
+        elif limit.projects.written:
+            yield "isString(ProjectName)"
+        elif limit.queues.written:
+            covered = filter(limit.queues.covers, (queue.name for queue in policy.queues))
+            yield from (f'Queue =?= "{name}"' for name in covered)
 
 
 def _limits(number: int, covered: str, where: str, limits: JobLimits) -> Iterator[str]:

@@ -11,8 +11,8 @@ from negotiator.service.move.membership import unix_groups, unmapped_users
 _MOST_NAMED = 8
 _ALWAYS = (
     "Jobs in the queue, the list of finished jobs, and devices that were taken `offline`.",
-    "`run`, `rerun`, `edit` and `drain`, and jobs that wait for other jobs, span hosts, or are of "
-    "the local or scheduler universe. These are refused.",
+    "`run`, `rerun`, `edit`, `prio` and `drain`, and jobs that wait for other jobs, span hosts, "
+    "or are of the local or scheduler universe. These are refused.",
     "Changing a user's ceiling by resource. Those that are set are kept.",
     "The watch for processes from outside the queue on a GPU.",
 )
@@ -45,5 +45,3 @@ def left_behind(configuration: Configuration) -> Iterator[str]:
             f"The features and resreq of the queues {some_of(queues, _MOST_NAMED)}: commands and "
             "scripts get them, but submit files do not."
         )
-    if policy.concurrency_limits or policy.resources:
-        yield "Shared resources are counted, but with condor_qedit a user can drop a job's request."

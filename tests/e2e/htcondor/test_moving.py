@@ -24,6 +24,8 @@ settings:
 groups:
   vision: {quota: {gpus: 3}, members: [bin]}
   students: {quota: 25%, accept_surplus: true, ceiling: {gpus: 1}, members: ["@sys"]}
+queues: {normal: {default: true}, long: {}}
+limits: {long_jobs: {queues: [long], jobs: 1}}
 """
 ARRAY = """#!/bin/sh
 #SBATCH --array=1-4 --gpus=1 --output=task-%A_%a.out
@@ -171,15 +173,16 @@ def test_the_same_array_runs_on_both_servers_within_the_quotas_and_the_accounts_
 
     assert lab.negotiator("sys", "submit", "--parsable", "array.sh") == "2\n"
     pool.until(pool.running, {"students.sys": 1}, patience=60)
-    assert "ceiling" in lab.negotiator("sys", "why", "2")
+    pool.until(lambda: "ceiling" in lab.negotiator("sys", "why", "2"))
+    pool.settles_at({"students.sys": 1})
     assert "only sys or an administrator" in lab.refusal("bin", "negotiator", "rm", "2")
     assert lab.negotiator("sys", "rm", "2") == "4 jobs removed.\n"
 
     assert lab.negotiator("bin", "submit", "--parsable", "array.sh", TEXT) == "3\n"
     pool.until(pool.running, {"vision.bin": 3}, patience=60)
-    assert "quota" in lab.negotiator("bin", "why", "3")
+    pool.until(lambda: "quota" in lab.negotiator("bin", "why", "3"))
     pool.settles_at({"vision.bin": 3})
-    assert "Name" not in pool.run("condor_q", "-allusers", "-af", "Arguments", "Environment")
+    assert "$(Name)" not in pool.run("condor_q", "-allusers", "-af", "Arguments", "Environment")
     (lab.work / "go").touch()
     lab.negotiator("bin", "wait", "--timeout", 60, "3")
     said = [text.split(" ", 4) for text in lab.said(3)]
@@ -204,6 +207,8 @@ def test_htcondors_own_tools_get_round_neither_the_groups_nor_the_limits(lab):
         '+AccountingGroup = "vision.sys"\n+OwnGroups = "vision"': "may not charge",
         '+AccountingGroup = " students.sys"': "may not charge",
         '+AccountingGroup = "<none>.sys"': "may not charge",
+        '+Queue = "other"': "the queues of this pool",
+        '+Queue = "long"\nconcurrency_limits_expr = TARGET.Name': "takes no",
         "universe = local": "universes",
         "allowed_execute_duration = 3601": "at most 3600 seconds",
     }.items():
@@ -244,9 +249,15 @@ def test_commands_and_submit_files_are_steered_as_on_one_machine(lab):
     assert lab.negotiator("bin", "history", overdue, "-af", "JobBatchName") == "$(Cluster)\n"
     assert lab.attempt("bin", "negotiator", "submit", "--wait", "--wrap", "exit 7").status == 7
 
+    # A schedd would start the second of these on the room that the next job is matched with.
+    limited = submit("-q", "long", "--count", 2, "--", "sleep", "1d")
+    lab.pool.until(lab.pool.running, {"vision.bin": 1})
     lab.negotiator("root", "slurm-commands", lab.pool.folder / "opt/bin")
-    steps = lab.run("bin", "sbatch", "--parsable", "-W", "-n2", "--wrap", "srun -l echo a").strip()
+    options = ["--wait", "-n2", "--nodelist=second", "--wrap"]
+    steps = lab.run("bin", "sbatch", "--parsable", *options, "srun -l echo a").strip()
     assert sorted((lab.work / f"slurm-{steps}.out").read_text().splitlines()) == ["0: a", "1: a"]
+    assert lab.negotiator("bin", "q", limited, "-af", "JobStatus").split() == ["2", "1"]
+    lab.negotiator("bin", "rm", limited)
     states = lab.run("bin", "sacct", "-nXP", "-o", "State", "-j", f"{overdue},{steps}")
     assert states.split() == ["TIMEOUT", "COMPLETED"]
     assert "second" in lab.run("bin", "sinfo", "-N")
@@ -255,6 +266,7 @@ def test_commands_and_submit_files_are_steered_as_on_one_machine(lab):
     never = submit("--cpus", 64, "--", "true")
     assert lab.negotiator("bin", "hold", never, "--reason", 'a "b"') == "1 job held.\n"
     assert "a 'b'" in lab.negotiator("bin", "why", never)
+    assert "no cluster 999" in lab.refusal("bin", "negotiator", "wait", 999)
     assert "--after" in lab.refusal("bin", "negotiator", "submit", "--after", never, "--", "true")
     assert "has moved to HTCondor" in lab.refusal("root", "negotiator", "start")
     assert lab.run("bin", "squeue", "-h", "-o", "%i %T") == f"{never} PENDING\n"

@@ -42,6 +42,10 @@ def test_accounts_credit_usage_and_job_ids_go_on_and_commands_follow(pool, htcon
     next_id = pool.run("config", "get", "SCHEDD_CLUSTER_INITIAL_VALUE", "--config", htcondor)
     assert (next_id.stdout, htcondor_pool()) == ("2\n", "cm.invalid")
     assert "has moved to HTCondor" in pool.run("reconfig", status=1).stderr
+
+    pool.run("move", "accounts")
+    with closing(Store(pool.folder / "spool-negotiator/negotiator.sqlite")) as store:
+        save_ledger(store, replace(ledger, updated=ledger.updated + 1))
     assert "has usage already" in pool.run("move", "accounts", status=1).stderr
 
 

@@ -41,6 +41,8 @@ def test_the_daemon_gets_the_policy_of_one_machine_from_the_same_file(pool):
     assert [limit.name for limit in policy.limits if limit.kind == "limit"] == ["each_user"]
     pool.configure(POOL_YAML.replace(": 60", ": 70"), pool.config.name)
     assert read(pool).policy.priority_halflife == 70
+    late = load_config(None, environ={"_CONDOR_NEGOTIATOR_POOL_FILE": str(pool.config)})
+    assert "counts only in the files" in late.warnings[0]
 
 
 def test_a_server_gets_the_rules_for_jobs_and_not_the_first_machines_hardware(pool):
