@@ -56,6 +56,8 @@ class Request:
     jobs: Sequence[JobId]
     #: Equal for the requests of one submitter and schedd that are alike.
     autocluster: Hashable
+    #: Why the pool has made its `Requirements` false for a while, if it has.
+    back_off: str | None = None
 
 
 @dataclass(frozen=True, slots=True, eq=False)

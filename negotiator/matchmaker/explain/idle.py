@@ -160,6 +160,8 @@ class Explainer:
     def _reasons(
         self, submitter: SubmitterState, pending: PendingRequest, depth: _Depth
     ) -> tuple[Reason, ...]:
+        if back_off := pending.request.back_off:
+            return (Reason(Obstacle.JOB_REQUIREMENTS, f"set aside: {back_off}"),)
         if pending.is_put_off:
             return (Reason(Obstacle.BUDGET, f"put off: {pending.fault}", submitter.name),)
         if not (fault := pending.fault):

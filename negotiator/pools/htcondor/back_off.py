@@ -71,8 +71,6 @@ class BackOff:
     def __init__(self) -> None:
         self._attempts: dict[Hashable, _Attempts] = {}
         self._now = 0.0
-        self.reasons: dict[Request, str] = {}
-        """Why each request of this cycle waits, if it does."""
 
     def begin_cycle(self, arrived: Iterable[Match], now: float) -> None:
         """Forget the jobs whose claims have arrived, and those that schedds no longer ask for."""
@@ -83,7 +81,7 @@ class BackOff:
             for key, each in self._attempts.items()
             if abs(self._now - each.last_asked) < _MEMORY_SECONDS
         }
-        self._now, self.reasons = now, {}
+        self._now = now
 
     def screen(self, submitter: Submitter) -> Submitter:
         """Return the submitter, with false `Requirements` in the requests that must wait.
@@ -97,14 +95,14 @@ class BackOff:
                     names = request.jobs[0], submitter.name, attempts.reason
                     log.warning("job %s of %s is set aside, with all like it: %s", *names)
                 if attempts.is_waiting(self._now):
-                    reasons[request.autocluster] = f"set aside: {attempts.reason}"
+                    reasons[request.autocluster] = attempts.reason
         if not reasons:
             return submitter
         requests = list(submitter.requests)
         for index, request in enumerate(requests):
             if reason := reasons.get(request.autocluster):
-                requests[index] = replace(request, ad=request.ad.overlay({"Requirements": False}))
-                self.reasons[requests[index]] = reason
+                ad = request.ad.overlay({"Requirements": False})
+                requests[index] = replace(request, ad=ad, back_off=reason)
         return replace(submitter, requests=requests)
 
     def note_sent(self, match: Match) -> None:

@@ -270,9 +270,8 @@ class HTCondorPool:
             found = "; ".join(reason.message for reason in refusal.reasons) or "no match found"
             if caveat := caveats.get((refusal.submitter, refusal.request.jobs[0])):
                 found += f"; {caveat}"
-            reason = self._back_off.reasons.get(refusal.request, found)
-            self._cycle.rejections.append((refusal, reason))
-            yield refusal.submitter, rejection(refusal.request, reason)
+            self._cycle.rejections.append((refusal, found))
+            yield refusal.submitter, rejection(refusal.request, found)
 
     def rejections(self) -> Sequence[tuple[Refusal, str]]:
         """Return the last cycle's refusals, each with the reason that its schedd was given."""

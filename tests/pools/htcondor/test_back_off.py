@@ -34,6 +34,17 @@ def test_a_refused_job_is_named_and_makes_way_for_others(cycle, schedd, caplog):
     eventually(lambda: any(reason in each for each in schedd.mail[ANN].rejections))
 
 
+def test_a_report_gives_that_reason_and_says_that_waiting_helps(realm, collector, schedd):
+    negotiator = Negotiator(realm)
+    schedd.submit(ANN, 1)
+    for number in range(MOST_LOSSES + 1):
+        collector.add_slot("slot1@n", 8, PartitionableSlot=True)
+        outcome = negotiator.cycle(later=20 * number)
+    ((reason,),) = [refusal.reasons for refusal in outcome.refusals]
+    assert reason.message.startswith("set aside: 3 matches in a row came to no claim")
+    assert not reason.lasting
+
+
 def test_it_is_tried_again_after_waits_that_double_up_to_a_limit(cycle, schedd):
     schedd.submit(ANN, 1)
     assert all(cycle() for _ in range(MOST_LOSSES))
