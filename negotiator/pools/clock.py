@@ -8,6 +8,7 @@ time, but counts only the seconds that really passed.
 import math
 import time
 from collections.abc import Callable
+from socket import gethostname
 
 from negotiator.pools.uptime import boot_id, uptime
 from negotiator.store.database import Store
@@ -23,9 +24,13 @@ class Clock:
 
     def __init__(self, store: Store) -> None:
         self._store, self._boot = store, boot_id()
-        boot, offset = store.get(_KEY, (None, 0.0), lambda it: (it["boot"], float(it["offset"])))
+        boot, offset, host = store.get(
+            _KEY, (None, 0.0, None), lambda it: (it["boot"], float(it["offset"]), it.get("host"))
+        )
         #: Whether the machine has booted since the store was last used.
         self.rebooted: bool = boot not in (None, self._boot)
+        #: The machine that last used the store, if it was another, as with a home folder on NFS.
+        self.other_host: str | None = host if self.rebooted and host != gethostname() else None
         self._offset: float = offset if boot == self._boot else time.time() - uptime()
 
     def __call__(self) -> float:
@@ -44,7 +49,8 @@ class Clock:
 
     def prepare_shift(self, seconds: float) -> Callable[[], None]:
         """Store the clock as set forward by `seconds`, and return a function that sets it."""
-        self._store.put(_KEY, {"boot": self._boot, "offset": self._offset + seconds})
+        offset = self._offset + seconds
+        self._store.put(_KEY, {"boot": self._boot, "offset": offset, "host": gethostname()})
 
         def adopt() -> None:
             self._offset += seconds

@@ -200,19 +200,22 @@ class Runs(Mapping[str, JobId]):
 
     def collect(self, *, shutting_down: bool) -> None:
         """Note the runs whose supervisors are done."""
-        self._note_done(
-            self._runner.done(), None if shutting_down else self._clock(), rebooted=False
-        )
+        self._note_done(self._runner.done(), None if shutting_down else self._clock())
 
     def _note_done(
-        self, reports: Mapping[str, Report], seen_at: float | None, *, rebooted: bool
+        self,
+        reports: Mapping[str, Report],
+        seen_at: float | None,
+        *,
+        rebooted: bool = False,
+        other_host: str | None = None,
     ) -> None:
         """Take the reports that supervisors left, and kill what those that were lost left."""
         if unfinished := [name for name, report in reports.items() if report.end is None]:
             strays.kill(unfinished)
         for name, report in reports.items():
             job = self._queue[self._jobs[name]]
-            report = last_report(job, report, seen_at, rebooted)
+            report = last_report(job, report, seen_at, rebooted, other_host)
             self._note_over(name, self._scratch.mentioned_in(report, job))
 
     def _note_over(self, name: str, report: Report) -> None:
@@ -266,6 +269,5 @@ class Runs(Mapping[str, JobId]):
                 self.pinning.note(name, self._runner.cores(name))
                 if job.status != JobStatus.RUNNING:
                     self._runner.end(name)
-        self._note_done(
-            {name: self._runner.report(name) for name in gone}, None, rebooted=self._clock.rebooted
-        )
+        reports, clock = {name: self._runner.report(name) for name in gone}, self._clock
+        self._note_done(reports, None, rebooted=clock.rebooted, other_host=clock.other_host)

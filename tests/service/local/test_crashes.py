@@ -92,6 +92,25 @@ def test_after_a_reboot_running_jobs_go_back_to_the_queue(pool, blow, monkeypatc
     assert (pool.job("1.0")["ExitCode"], pool.job("1.0")["JobRunCount"]) == (7, 2)
 
 
+def test_a_job_that_another_machine_started_is_not_run_twice(pool, monkeypatch):
+    with monkeypatch.context() as elsewhere:
+        elsewhere.setattr(clock, "boot_id", lambda: "the boot of another machine")
+        elsewhere.setattr(clock, "gethostname", lambda: "login2")
+        pool.start("NUM_CPUS = 1")
+        pool.script(GATED)
+        job, supervisor = map(int, pool.lines("pids")[0].split())
+        pool.stop()
+    # Through a shared folder, a supervisor that lives elsewhere looks like a dead one.
+    for pid in (supervisor, job):
+        os.kill(pid, signal.SIGKILL)
+    eventually(lambda: not is_alive(job) and not is_alive(supervisor))
+    pool.start()
+    pool.run("reschedule")
+    ad = pool.job("1.0")
+    assert (ad["JobStatus"], ad["JobRunCount"]) == (JobStatus.HELD, 1)
+    assert "started on login2, and may still be running there" in ad["HoldReason"]
+
+
 @pytest.mark.parametrize("service_dies", [False, True])
 @pytest.mark.parametrize("hiding", ["", "env -i", "setsid env -i"])
 def test_a_job_whose_supervisor_is_lost_is_ended_and_held(pool, hiding, service_dies):
