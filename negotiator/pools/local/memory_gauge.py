@@ -62,7 +62,10 @@ def _borrows(process: psutil.Process, statuses: Mapping[int, _Figures]) -> bool:
     The kernel then shows all of that memory in both, and none of it as shared.
     """
     with suppress(psutil.Error):
-        return statuses.get(process.ppid()) == statuses[process.pid]
+        if statuses.get(parent := process.ppid()) == statuses[process.pid]:
+            # A fork can have the same figures, but only `vfork` makes the parent's thread wait.
+            threads = (psutil.Process(each.id) for each in psutil.Process(parent).threads())
+            return any(thread.status() == psutil.STATUS_DISK_SLEEP for thread in threads)
     return False
 
 
