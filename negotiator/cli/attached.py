@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import replace
@@ -23,7 +23,7 @@ from negotiator.submit.caveats import missing_command
 from negotiator.submit.command_line import from_command
 from negotiator.submit.options import JobOptions
 from negotiator.submit.scripts.directives import Directives
-from negotiator.submit.submission import literal
+from negotiator.submit.submission import Cluster, literal
 
 _QUIET_SECONDS = 1.0
 _RECONNECT_SECONDS = 60
@@ -31,12 +31,22 @@ _INTERRUPTED = 130
 
 
 def run_attached(
-    client: Client, words: Sequence[str], options: JobOptions, given: Directives | None = None
+    client: Client,
+    words: Sequence[str],
+    options: JobOptions,
+    given: Directives | None = None,
+    check: Callable[[Cluster], None] = lambda cluster: None,
 ) -> ClassAd:
-    """Queue a command, join its streams to ours while it runs, and return its last ad."""
+    """Queue a command, join its streams to ours while it runs, and return its last ad.
+
+    `check` may refuse the job before it is queued.
+    """
     with ExitStack() as cleanup:
-        relay, job = Relay(cleanup), _AttachedJob(client)
-        job.submit(words, options, given, relay)
+        relay = Relay(cleanup)
+        cluster, warnings = _described(client, words, options, given, relay)
+        check(cluster)
+        warn([*warnings, *client.submit([cluster])])
+        job = _AttachedJob(client, cluster.id)
         try:
             if job.await_start():
                 over, future = job.watch(started=True)
@@ -60,30 +70,33 @@ def exit_status(job: ClassAd) -> int:
     return int(128 + job["ExitSignal"] if job.flag("exitbysignal") else job["ExitCode"])
 
 
+def _described(
+    client: Client,
+    words: Sequence[str],
+    options: JobOptions,
+    given: Directives | None,
+    relay: Relay,
+) -> tuple[Cluster, list[str]]:
+    """Return the command as one job whose standard streams are the relay's, and any warnings."""
+    source, output, error = (path.replace("%", "%%") for path in relay.paths)
+    options = replace(options, input=source, output=output, error=error)
+    (cluster,), warnings = from_command(words, client.submit_context(), options, given)
+    if fault := missing_command(cluster):
+        raise NegotiatorError(fault)
+    if cluster.indexes:
+        raise NegotiatorError("an array of jobs cannot share a terminal; use `submit`")
+    cluster.ad[ATTACHED] = "true"
+    if relay.has_terminal:  # An interactive shell ignores SIGTERM.
+        cluster.ad["KillSig"] = literal("SIGHUP")
+    return cluster, warnings
+
+
 class _AttachedJob:
     """A job that the service removes if this process goes away."""
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, cluster: int) -> None:
         self._client = client
-        self._cluster = 0
-
-    def submit(
-        self, words: Sequence[str], options: JobOptions, given: Directives | None, relay: Relay
-    ) -> None:
-        """Queue the command as one job whose standard streams are the relay's."""
-        client = self._client
-        source, output, error = (path.replace("%", "%%") for path in relay.paths)
-        options = replace(options, input=source, output=output, error=error)
-        (cluster,), warnings = from_command(words, client.submit_context(), options, given)
-        if fault := missing_command(cluster):
-            raise NegotiatorError(fault)
-        if cluster.indexes:
-            raise NegotiatorError("an array of jobs cannot share a terminal; use `submit`")
-        cluster.ad[ATTACHED] = "true"
-        if relay.has_terminal:  # An interactive shell ignores SIGTERM.
-            cluster.ad["KillSig"] = literal("SIGHUP")
-        warn([*warnings, *client.submit([cluster])])
-        self._cluster = cluster.id
+        self._cluster = cluster
 
     def await_start(self) -> bool:
         """Wait until the job has started or is over, and return whether it is running."""

@@ -142,9 +142,9 @@ class JobOptions:
             "hold": self.hold,
             "initialdir": self.folder,
             "erase_output_and_error_on_restart": erase,
-            "requirements": self.requirements,
+            "requirements": self._requirements(),
             "request_disk": self.disk and f"{self.disk}M",
-            "periodic_remove": self.deadline and self._past_deadline(self.deadline),
+            "periodic_remove": self.deadline and f"JobStatus != 2 && !({self._in_time})",
             **{f"request_{name}": count for name, count in (self.consumables or {}).items()},
             **{f"MY.{name}": literal(value) for name, value in self._attributes().items()},
         }
@@ -180,8 +180,16 @@ class JobOptions:
         }
         return {name: value for name, value in attributes.items() if value is not None}
 
-    def _past_deadline(self, deadline: int) -> str:
-        return f"JobStatus != 2 && time() > {deadline - (self.time_limit or 0)}"
+    @property
+    def _in_time(self) -> str:
+        """Whether the job would still end by its deadline, with the time limit that it then has."""
+        return f"time() + (MY.AllowedExecuteDuration ?: 0) <= {self.deadline}"
+
+    def _requirements(self) -> str | None:
+        """Return its own requirements. A cycle may come before a late job has been removed."""
+        if not self.deadline:
+            return self.requirements
+        return f"({self.requirements}) && {self._in_time}" if self.requirements else self._in_time
 
     def _cap(self) -> list[str]:
         """Return the concurrency limit that caps an array. A singleton's tasks run one by one."""

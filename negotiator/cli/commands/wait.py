@@ -59,7 +59,7 @@ def command(named: Sequence[str], timeout: float | None, num: int | None, pool: 
         if not schedd.wait(selection, timeout, count=num, log=log):
             raise NegotiatorError("Time expired.")
         if not log:
-            _fail_for_limits(schedd, selection, queued)
+            _fail_with_reasons(schedd, selection, queued)
     click.echo("All jobs done." if num is None else "Specified jobs done.")
 
 
@@ -80,16 +80,16 @@ def _queued(schedd: Schedd, selection: Selection) -> set[JobId]:
     return {JobId(ad["ClusterId"], proc) for ad, procs in batches for proc in procs}
 
 
-def _fail_for_limits(schedd: Schedd, selection: Selection, queued: set[JobId]) -> None:
-    """Exit with the reasons, if a job that was named by its id, or was queued, passed a limit."""
+def _fail_with_reasons(schedd: Schedd, selection: Selection, queued: set[JobId]) -> None:
+    """Exit with the reasons, if the pool failed a job that was named by its id or was queued."""
     named = Selection(selection.clusters, selection.jobs | queued)
     clusters = frozenset(named.within or ())
     past = schedd.past_jobs(Selection(clusters)) if clusters else ()
-    failed = named.among(job for job in past if LIMIT_EXCEEDED in job.own)[::-1]
+    failed = named.among(job for job in past if EXIT_REASON in job.own)[::-1]
     if not failed:
         return
     for job in failed[:_MOST_NAMED]:
         click.echo(printable(f"Job {job.id} failed: {job.ad().string(EXIT_REASON)}"), err=True)
     if len(failed) > _MOST_NAMED:
-        click.echo(f"{counted(len(failed) - _MOST_NAMED, 'more job')} passed a limit.", err=True)
+        click.echo(f"{counted(len(failed) - _MOST_NAMED, 'more job')} failed.", err=True)
     sys.exit(_STATUSES.get(failed[0].ad().string(LIMIT_EXCEEDED), 1))

@@ -10,11 +10,13 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from negotiator.errors import NegotiatorError
 from negotiator.model.jobs import JobId
 from negotiator.reports.slurm.jobs import ATTRIBUTES, SlurmJob, State
 from negotiator.service.local.client import Client
 from negotiator.service.local.selection import Selection
 from negotiator.service.schedd import Schedd, connect
+from negotiator.submit.submission import Cluster, ad_of
 
 if TYPE_CHECKING:
     from negotiator.policy.policy import Policy
@@ -45,6 +47,15 @@ class Pool(ExitStack):
     def policy(self) -> "Policy":
         """Its settings."""
         return self.schedd.configuration().policy
+
+    def require_a_node(self, cluster: Cluster) -> None:
+        """Refuse a job that is larger than every node. A tool would hide a warning, and wait."""
+        job, nodes = ad_of(cluster.ad), self.nodes()
+        for resource, unit in (("cpus", "cores"), ("memory", "MiB of memory"), ("gpus", "GPUs")):
+            most = max((node.total(resource) for node in nodes), default=0)
+            if (asked := job.number(f"request{resource}", 0)) > most:
+                cause = f"the job asks for {asked:,} {unit}, and no node has more than {most:,}"
+                raise NegotiatorError(f"Requested node configuration is not available: {cause}")
 
     def caller(self) -> tuple[str, bool]:
         """Return the name by which it knows us, and whether we are an administrator."""

@@ -25,7 +25,7 @@ def run(words: list[str], pool: Pool) -> int:
 
 def in_new_job(command: Sequence[str], given: Directives, pool: Pool) -> int:
     """Wait for a job with these options, run the command as it, and return its exit status."""
-    job = run_attached(pool.client, command, JobOptions(), given)
+    job = run_attached(pool.client, command, JobOptions(), given, pool.require_a_node)
     if cause := why_ended(job):
         say(given.source, f"error: job {job['ClusterId']} was ended: {cause}")
     return 128 + signal.SIGTERM if cause and not job.flag("exitbysignal") else exit_status(job)

@@ -13,7 +13,7 @@ from negotiator.submit.context import STDIN, SubmitContext, read_input
 from negotiator.submit.options import JobOptions
 from negotiator.submit.scripts.script import read_script
 from negotiator.submit.scripts.slurm import SLURM
-from negotiator.submit.submission import Cluster, Submission, ad_of
+from negotiator.submit.submission import Cluster, Submission
 
 USAGE = Usage(
     "sbatch [OPTIONS] [SCRIPT [ARGUMENT]...]",
@@ -64,20 +64,10 @@ def run(words: list[str], pool: Pool) -> int:
 
     def build(context: SubmitContext) -> Submission:
         submission = from_script(text, path, rest[1:], context, JobOptions(), given)
-        _require_a_node(submission.clusters[0], pool)
+        pool.require_a_node(submission.clusters[0])
         return submission
 
     return submit(pool.schedd, build, print_receipt)
-
-
-def _require_a_node(cluster: Cluster, pool: Pool) -> None:
-    """Refuse a job that is larger than every node. A tool would hide a warning, and wait."""
-    job, nodes = ad_of(cluster.ad), pool.nodes()
-    for resource, unit in (("cpus", "cores"), ("memory", "MiB of memory"), ("gpus", "GPUs")):
-        most = max((node.total(resource) for node in nodes), default=0)
-        if (asked := job.number(f"request{resource}", 0)) > most:
-            cause = f"the job asks for {asked:,} {unit}, and no node has more than {most:,}"
-            raise NegotiatorError(f"Requested node configuration is not available: {cause}")
 
 
 def _script(name: str) -> tuple[str, Path | None]:

@@ -22,6 +22,7 @@ _GPU_CLAUSE = re.compile(
     re.IGNORECASE,
 )
 _UNSET = "undefined"
+_MEMORY_PER_UNIT = ("SLURM_MEM_PER_CPU", "SLURM_MEM_PER_GPU")
 
 
 @dataclass(frozen=True, slots=True)
@@ -150,7 +151,7 @@ def _requirements(job: ClassAd, gpus: int) -> str:
 def _variables(job: ClassAd, edit: Edit) -> dict[str, int | None]:
     """Return the new values of the variables that tell a script what it asked for."""
     dialect, changes = job.string(SCRIPT_DIALECT), dict[str, int | None]()
-    declared = declared_environment(job) if dialect and edit.cpus else {}
+    declared = declared_environment(job) if dialect and edit.amounts else {}
     if dialect == "PBS" and edit.cpus and declared.get("NCPUS", "1") != "1":
         changes = dict.fromkeys(("NCPUS", "OMP_NUM_THREADS"), edit.cpus)
     elif dialect == "SBATCH":
@@ -159,9 +160,10 @@ def _variables(job: ClassAd, edit: Edit) -> dict[str, int | None]:
             if not tasks or edit.cpus % tasks:
                 raise NegotiatorError(f"its {tasks} tasks cannot share {edit.cpus} cores evenly")
             changes |= {"SLURM_CPUS_PER_TASK": edit.cpus // tasks, "SLURM_CPUS_PER_GPU": None}
-        if edit.memory:
-            changes |= dict.fromkeys(("SLURM_MEM_PER_CPU", "SLURM_MEM_PER_GPU"))
-            changes["SLURM_MEM_PER_NODE"] = edit.memory
+        # Its memory does not follow its cores or GPUs, so only the total is still true.
+        if edit.memory or declared.keys() & _MEMORY_PER_UNIT:
+            changes |= dict.fromkeys(_MEMORY_PER_UNIT)
+            changes["SLURM_MEM_PER_NODE"] = edit.memory or int(job.number("requestmemory", 0))
         if edit.gpus is not None:
             changes |= dict.fromkeys(f"SLURM_GPUS_PER_{of}" for of in ("NODE", "SOCKET", "TASK"))
             changes["SLURM_GPUS"] = edit.gpus or None

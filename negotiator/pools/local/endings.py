@@ -1,7 +1,7 @@
 """Whether a job that has left the queue succeeded. Everything that asks this asks here."""
 
 from negotiator.model.jobs import JobStatus
-from negotiator.pools.local.jobs import LIMIT_EXCEEDED, Job
+from negotiator.pools.local.jobs import EXIT_REASON, LIMIT_EXCEEDED, Job
 
 
 def failure(job: Job) -> str | None:
@@ -14,6 +14,8 @@ def failure(job: Job) -> str | None:
         return "was removed"
     if limit := ad.string(LIMIT_EXCEEDED):
         return f"passed its limit on {limit}"
+    if reason := ad.string(EXIT_REASON):
+        return f"could not start: {reason}"
     if ad.flag("exitbysignal"):
         return f"was killed by signal {ad.number('exitsignal')}"
     code = ad.number("exitcode", 0)

@@ -19,8 +19,9 @@ if TYPE_CHECKING:
 
 #: Of a job, as JSON: for each run, its number and the `Extent` of its output and of its errors.
 EXTENTS = "OutputExtents"
-#: Of a job that failed at a limit: which (`time`, `memory` or `gpus`), and a sentence that says so.
+#: Of a job that failed at a limit: which (`time`, `memory` or `gpus`).
 LIMIT_EXCEEDED = "LimitExceeded"
+#: Of a job that failed at a limit, or for not starting: a sentence that says so.
 EXIT_REASON = "ExitReason"
 #: Of a job that has run: the seconds of its last run, and how many GPUs it kept busy on average.
 LAST_RUN_SECONDS = "LastRemoteWallClockTime"

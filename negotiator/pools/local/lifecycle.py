@@ -26,6 +26,7 @@ from negotiator.pools.local.jobs import (
     RunAttempt,
 )
 from negotiator.pools.local.runfiles import Hold, HoldCode, Report
+from negotiator.submit.arguments import SCRIPT_DIALECT
 from negotiator.submit.job_limits import MAX_MEMORY
 from negotiator.submit.options import RERUNNABLE
 from negotiator.submit.submission import literal
@@ -35,6 +36,12 @@ _OF_A_HOLD = ("HoldReason", "HoldReasonCode", "HoldReasonSubCode")
 _REQUEUE_REASON = "RequeueReason"
 _OF_A_RUN = ("RemoteHost", "RemoteHosts", _REQUEUE_REASON)
 _MOMENTS = ("QDate", "EnteredCurrentStatus", "JobStartDate", "JobCurrentStartDate")
+_OF_A_LAUNCH = (
+    HoldCode.FAILED_TO_CREATE_PROCESS,
+    HoldCode.UNABLE_TO_OPEN_INPUT,
+    HoldCode.UNABLE_TO_OPEN_OUTPUT,
+    HoldCode.IWD_ERROR,
+)
 _OF_AN_EXIT = ("ExitCode", "ExitSignal", LIMIT_EXCEEDED, EXIT_REASON)
 #: For so many of its last runs, a job remembers where their output is.
 _RUNS_WITH_OUTPUT = 100
@@ -196,8 +203,7 @@ def conclude(job: Job, report: Report, now: float) -> JobChange:
 
     One that ended of its own accord just as it was being held or preempted has still completed.
     """
-    if _REQUEUE_REASON in job.own and not report.hold:
-        report = report._replace(status=None)
+    report = report._replace(status=_status_of(job, report))
     job = _without_run(job, report, now)
     if job.status == JobStatus.REMOVED:
         return JobChange(job)
@@ -205,6 +211,8 @@ def conclude(job: Job, report: Report, now: float) -> JobChange:
         job = _with_exit(job, report.status)
         if report.hold and report.hold.limit:
             job = _with(job, {LIMIT_EXCEEDED: report.hold.limit, EXIT_REASON: report.hold.reason})
+        elif report.hold and not report.started:
+            job = _with(job, {EXIT_REASON: report.hold.reason})
         elif report.hold:  # Its outputs could not be brought back.
             return hold(job, report.hold, now)
         if change := Evaluator(now).keep_time(_on_exit, job, report, now):
@@ -219,6 +227,18 @@ def conclude(job: Job, report: Report, now: float) -> JobChange:
     if report.started and report.status is None and not job.ad().flag(RERUNNABLE, True):
         return remove(job, "It was stopped before its end, and may not be requeued", now)
     return JobChange(_entering(job, JobStatus.IDLE, now), events.evicted(report, now))
+
+
+def _status_of(job: Job, report: Report) -> int | None:
+    """Return the exit status that counts for a run, or None if the job has not ended by it.
+
+    Slurm fails a script that cannot start, and its tools would wait for ever for a held one.
+    """
+    if not report.hold:
+        return None if _REQUEUE_REASON in job.own else report.status
+    if not report.started and report.hold.code in _OF_A_LAUNCH and not job.cluster.attached:
+        return 1 if job.ad().string(SCRIPT_DIALECT) == "SBATCH" else None
+    return report.status
 
 
 def _on_exit(job: Job, report: Report, now: float) -> JobChange | None:

@@ -204,6 +204,8 @@ class SlurmJob:
     def reason(self) -> str:
         """Slurm's word for why it waits, or for why it failed."""
         if self.state is State.FAILED:
+            if self.ad.number("numjobstarts") == 0:
+                return "JobLaunchFailure"
             return "RaisedSignal" if self.ad.flag("exitbysignal") else "NonZeroExitCode"
         if self.state is not State.PENDING:
             return _FAILURES.get(self.state, "None")

@@ -98,8 +98,15 @@ def test_the_command_line_overrides_variables_and_they_the_script(pool, monkeypa
     assert slurm("sbatch", "-J", "typed", script) == ["Submitted batch job 1"]
     assert slurm("squeue", "-ho", "%j %l %m %r") == ["typed 7:00 5M JobHeldUser"]
     assert "no node has more than 4,000" in slurm("sbatch", "--mem=1T", script, status=1)
+    assert "no node has more than 4,000" in slurm("srun", "--mem=1T", "true", status=1)
     script.write_text("true\n")
     assert "first line must start with #!" in slurm("sbatch", script, status=1)
+
+
+def test_a_script_that_cannot_start_has_failed(pool):
+    pool.start(MACHINE)
+    slurm("sbatch", "--wait", "-o", "logs/out", "--wrap", "true", status=1)
+    assert slurm("squeue", "-t", "all", "-ho", "%T %r") == ["FAILED JobLaunchFailure"]
 
 
 def test_an_array_is_listed_and_cancelled_in_parts(pool):

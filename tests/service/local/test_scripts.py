@@ -132,3 +132,38 @@ def test_wait_exits_with_the_highest_code_of_the_tasks(pool):
     assert submit(pool, "exit $SLURM_ARRAY_TASK_ID", "--array", "0,3,2", "--wait", status=3) == "1"
     submit(pool, "#SBATCH --wait\nkill -9 $$", status=1)
     pool.run("submit", "--wait", "--wrap", "true")
+
+
+def test_as_in_slurm_a_script_that_cannot_start_fails_and_can_be_rerun(pool):
+    pool.start()
+    submit(pool, "#SBATCH -H -o logs/out\necho ran")
+    submit(pool, "#SBATCH -d afternotok:1 -o after\necho after")
+    pool.run("release", 1)
+    assert "logs/out as standard output" in pool.run("wait", 1, status=1).stderr
+    assert pool.lines("after") == ["after"]
+    assert (
+        "could not start"
+        in pool.run("submit", "--wait", "-o", "logs/o", "--wrap", ":", status=1).stderr
+    )
+    (pool.folder / "logs").mkdir()
+    pool.run("rerun", "--failed", 1)
+    assert pool.lines("logs/out") == ["ran"]
+
+
+def test_a_job_that_would_miss_its_deadline_does_not_start(pool):
+    pool.start("NUM_CPUS = 2\nDEFAULT_JOB_TIME = 2h")
+    submit(pool, f"#SBATCH --deadline=now+1hour\n{GATE}")
+    submit(pool, f"#SBATCH --deadline=now+1hour -t 30\n{GATE}")
+    pool.run("reschedule")
+    assert pool.running() == ["2.0"]
+
+
+def test_a_job_whose_cores_were_edited_is_told_of_no_more_memory_than_it_has(pool):
+    pool.start("NUM_CPUS = 4")
+    submit(
+        pool,
+        "#SBATCH -H --mem-per-cpu=50 -o told\necho ${SLURM_MEM_PER_CPU-no} $SLURM_MEM_PER_NODE",
+    )
+    pool.run("edit", 1, "--cpus", 4)
+    pool.run("release", 1)
+    assert pool.lines("told") == ["no 50"]
