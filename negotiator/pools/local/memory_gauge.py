@@ -1,6 +1,7 @@
 """Measuring the memory that a job's processes hold, and that the kernel cannot simply drop.
 
-That is their anonymous and shared memory. Mapped files and the page cache do not count.
+That is their anonymous and shared memory. Mapped files and the page cache do not count, nor do the
+pages that an allocator has given back with `MADV_FREE`, which stay resident until they are wanted.
 """
 
 import re
@@ -41,7 +42,8 @@ class MemoryGauge:
         statuses = {each.pid: _figures(each.pid, "status") for each in processes}
         sizes = {it.pid: _held(statuses[it.pid]) for it in processes if not _borrows(it, statuses)}
         total = sum(sizes.values())
-        if len(sizes) <= 1 and not any(each.get(b"RssShmem") for each in statuses.values()):
+        shares_pages = len(sizes) > 1 or any(each.get(b"RssShmem") for each in statuses.values())
+        if not shares_pages and total <= self._limit:
             return total
         changed = abs(total - self._sum) > _CHANGE * self._sum
         if changed or total - self._repeated > self._limit or uptime() >= self._next_count:
@@ -72,7 +74,8 @@ def _borrows(process: psutil.Process, statuses: Mapping[int, _Figures]) -> bool:
 def _proportional(pid: int, resident: int) -> int:
     """Return a process's share of its pages, or all of them if it does not let that be read."""
     if figures := _figures(pid, "smaps_rollup"):
-        return min(resident, figures[b"Pss"] - figures.get(b"Pss_File", 0))
+        droppable = figures.get(b"Pss_File", 0) + figures.get(b"LazyFree", 0)
+        return min(resident, max(0, figures[b"Pss"] - droppable))
     # It may have ended, and left its share to the others.
     return min(resident, _held(_figures(pid, "status")))
 

@@ -111,6 +111,14 @@ def test_jobs_that_map_the_same_shared_memory_divide_it(python):
     assert all(32 <= mebibytes_of(job) < 64 for job in jobs)
 
 
+def test_pages_that_a_job_has_given_back_do_not_take_it_over_its_limit(python):
+    used = "m = mmap.mmap(-1, 64 << 20, mmap.MAP_PRIVATE); m.write(bytes(len(m)))"
+    job = python(
+        f"import mmap, time; {used}; m.madvise(mmap.MADV_FREE); print(flush=True); time.sleep(999)"
+    )
+    assert 0 < MemoryGauge(limit=32 << 10).read([job]) < 32 << 10
+
+
 def test_a_job_that_is_starting_a_program_is_not_counted_twice(python, tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
     waits = f"[(os.POSIX_SPAWN_OPEN, 0, '{pipe}', os.O_RDONLY, 0)]"
