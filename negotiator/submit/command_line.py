@@ -201,6 +201,11 @@ def _settled(options: JobOptions, context: SubmitContext) -> tuple[JobOptions, l
         raise NegotiatorError(f"the job is to run in {folder}, and there is no such folder")
     output = file_names.in_folder(options.output or DEFAULT_OUTPUT, DEFAULT_OUTPUT, folder)
     error = file_names.in_folder(options.error or output, DEFAULT_OUTPUT, folder)
+    warnings += [
+        f"the variable {name} is not set, so the job does not get it"
+        for name in options.passed
+        if name not in context.environ and name.upper() not in ("ALL", "NONE") and name[0] != "~"
+    ]
     if options.array and len(options.array.indexes) > 1 and not options.append_output:
         shared = (name for name in {output, error} if not file_names.marks_in(name) & {"a", "J"})
         warnings += [

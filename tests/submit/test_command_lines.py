@@ -233,6 +233,12 @@ def test_a_script_that_chooses_gpus_by_number_draws_a_warning():
     assert "<stdin>:4: these numbers count all of the machine's GPUs" in said
 
 
+@pytest.mark.parametrize("line", ["PBS -v ", "SBATCH --export=ALL,", "BSUB -env all,~X,"])
+def test_the_rest_of_a_value_with_a_comma_is_not_dropped_silently(line):
+    said = attempt(stdin=f'#{line}PATH,SEEDS="1,2"\ntrue').stderr
+    assert said == "Warning: the variable 2 is not set, so the job does not get it\n"
+
+
 def test_sbatchs_own_flags_work_on_a_command():
     flags = "--array 2-6:2%2 --dependency afterany:3_1 --after 4 --gres gpu:a10:2 -c 2 -o %A-%2a"
     made = dry_run(*flags.split(), "--export", "A=1", "--wrap", "#SBATCH -t 1\necho $A")

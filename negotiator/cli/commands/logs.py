@@ -14,6 +14,7 @@ from negotiator.files import unreadable
 from negotiator.model.jobs import JobStatus
 from negotiator.model.text import printable
 from negotiator.pools.local import job_output
+from negotiator.pools.local.endings import failure
 from negotiator.pools.local.identity import acting_as
 from negotiator.pools.local.jobs import Job
 from negotiator.pools.local.runfiles import Extent
@@ -61,7 +62,8 @@ def command(name: str, follow: bool, pool: str | None) -> None:
         if job.ad().number("numjobstarts") and job.extents() != []:
             cause = f"what job {job.id} wrote to {path} has since been written over or removed"
             raise NegotiatorError(cause)
-        raise NegotiatorError(f"job {job.id} has not written {path}")
+        how = failure(job) if job.finished else None
+        raise NegotiatorError(f"job {job.id} has not written {path}{f'; it {how}' if how else ''}")
 
 
 def _find(schedd: Schedd, selection: Selection, name: str) -> Job:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from negotiator.accountant.concurrency import array_limit_for
 from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd, ClassAdException, Value
 from negotiator.expr.attribute import Attribute
@@ -77,6 +78,8 @@ class Admission:
         jobs = [job for cluster in clusters for job in self._jobs_of(cluster)]
         for cluster in clusters:
             refuse_unsupported(cluster)
+        for job, *_ in alike(jobs, {attr.CONCURRENCY_LIMITS}):
+            _refuse_anothers_cap(job)
         jobs = self._charged(jobs)
         return self._limited(jobs) if job_limits.has_job_limits(self.policy) else jobs
 
@@ -194,6 +197,13 @@ class Admission:
                 texts = job_limits.limiting_attributes(same[0].ad(), self.policy)
                 limited += _with_texts(same, texts)
         return limited
+
+
+def _refuse_anothers_cap(job: Job) -> None:
+    """Refuse a job that would take a place under the cap of another array, and hold that up."""
+    limits = job.ad().string(attr.CONCURRENCY_LIMITS, "").lower()
+    if array_limit_for(limits, job.id.cluster) != limits:
+        raise NegotiatorError("a job cannot name the concurrency limit of another array")
 
 
 def _with_values(job: Job, names: Sequence[str]) -> Job:

@@ -50,6 +50,11 @@ def _umask(text: str) -> int:
     return int(text, 8)
 
 
+def _variables(text: str) -> Fields:
+    names, variables = environment_list(text)
+    return {"passed": tuple(names), "variables": variables}
+
+
 def _attributes(text: str) -> Fields:
     """Read `-W name=value,name=value`, in which a value may itself hold commas."""
     fields: Fields = {}
@@ -140,7 +145,7 @@ PBS = Dialect(
         "-o": sets("output"),
         "-e": sets("error"),
         "-j": sets("join", lambda text: values.choice(text, "oe", "eo", "n")),
-        "-v": sets("variables", lambda text: environment_list(text)[1]),
+        "-v": reads(_variables),
         "-V -z": switch(),
         # What changes nothing here.
         "-m -M": ignored(NO_MAIL),

@@ -58,6 +58,7 @@ def test_accounts_that_may_be_charged(caller, group, account):
     [
         ({"AccountingGroup": '"open.bob"'}, "only an administrator"),
         ({"accountinggroup": '"bob"'}, "only an administrator"),
+        ({"ConcurrencyLimits": '"db, Array_6.at_most_2:2"'}, "of another array"),
         ({"AccountingGroup": '"open.ann@elsewhere"'}, "only an administrator"),
         ({"AccountingGroup": 'ProcId == 0 ? "open.ann" : "open.bob"'}, "only an administrator"),
         ({"AcctGroupUser": '"bob"'}, "only an administrator"),

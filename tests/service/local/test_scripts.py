@@ -141,6 +141,7 @@ def test_as_in_slurm_a_script_that_cannot_start_fails_and_can_be_rerun(pool):
     pool.run("release", 1)
     assert "logs/out as standard output" in pool.run("wait", 1, status=1).stderr
     assert pool.lines("after") == ["after"]
+    assert "could not start: Cannot open" in pool.run("logs", 1, status=1).stderr
     assert (
         "could not start"
         in pool.run("submit", "--wait", "-o", "logs/o", "--wrap", ":", status=1).stderr
