@@ -189,6 +189,11 @@ class Policy:
         return self.version_followed is not None and self.version_followed >= CHARGES_PREEMPTED
 
     @property
+    def is_work_conserving(self) -> bool:
+        """Whether a cycle leaves no slot free that some job may have."""
+        return self.rules.fill_idle
+
+    @property
     def delivers_shares(self) -> bool:
         """Whether credit is kept and paid back."""
         return self.rules.deliver_shares

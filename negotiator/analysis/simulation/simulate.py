@@ -20,7 +20,6 @@ from negotiator.expr import ClassAd
 from negotiator.matchmaker.cache import Cache
 from negotiator.matchmaker.cycle import run_cycle
 from negotiator.matchmaker.explain.alone import why_never
-from negotiator.matchmaker.fairshare.fill_idle import is_work_conserving
 from negotiator.matchmaker.matching import preemption
 from negotiator.matchmaker.outcome import Outcome, Reason
 from negotiator.model.jobs import JobId, Request, Submitter
@@ -146,7 +145,7 @@ class _Simulator:
             return True
         if self._preempts:  # Priorities drift.
             return self._pool.next_end < inf
-        return bool(outcome.matches) and not is_work_conserving(self._policy)
+        return bool(outcome.matches) and not self._policy.is_work_conserving
 
     def _give_up(self, outcome: Outcome) -> None:
         for refusal in outcome.refusals:

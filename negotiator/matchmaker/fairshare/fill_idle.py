@@ -19,7 +19,6 @@ from negotiator.matchmaker.outcome import Phase
 from negotiator.matchmaker.services import Services
 from negotiator.matchmaker.state import CycleState
 from negotiator.matchmaker.submitters import SubmitterState
-from negotiator.policy.policy import Policy
 
 _SortKey = Callable[[], tuple[float, ...]]
 
@@ -33,14 +32,9 @@ class _Branch(NamedTuple):
     match_one: Callable[[], bool]
 
 
-def is_work_conserving(policy: Policy) -> bool:
-    """Return whether a cycle leaves no slot free that some job may have."""
-    return policy.rules.fill_idle
-
-
 def fill_idle(inputs: CycleInputs, state: CycleState, services: Services) -> None:
     """Give the free slots to whoever can use them, if the rules say so."""
-    if not is_work_conserving(inputs.policy):
+    if not inputs.policy.is_work_conserving:
         return
     submitters = [submitter for submitter in inputs.submitters if submitter.requests]
     services.on_phase(Phase.MATCHING)
