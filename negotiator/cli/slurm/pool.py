@@ -49,10 +49,17 @@ class Pool(ExitStack):
         return self.schedd.configuration().policy
 
     def require_a_node(self, cluster: Cluster) -> None:
-        """Refuse a job that is larger than every node. A tool would hide a warning, and wait."""
+        """Refuse a job that no node could run. A tool would hide a warning, and wait."""
         job, nodes = ad_of(cluster.ad), self.nodes()
-        for resource, unit in (("cpus", "cores"), ("memory", "MiB of memory"), ("gpus", "GPUs")):
-            most = max((node.total(resource) for node in nodes), default=0)
+        units = {"cpus": "cores", "memory": "MiB of memory", "gpus": "GPUs"}
+        offers = [
+            (name, unit, [node.total(name) for node in nodes]) for name, unit in units.items()
+        ]
+        if model := job.attributes.get("requiregpus"):
+            counts = [node.gpus_that_satisfy(model) for node in nodes]
+            offers.append(("gpus", "GPUs of one model", counts))
+        for resource, unit, amounts in offers:
+            most = max(amounts, default=0)
             if (asked := job.number(f"request{resource}", 0)) > most:
                 cause = f"the job asks for {asked:,} {unit}, and no node has more than {most:,}"
                 raise NegotiatorError(f"Requested node configuration is not available: {cause}")

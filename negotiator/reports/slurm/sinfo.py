@@ -5,6 +5,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from negotiator.expr import ClassAd
+from negotiator.expr.attribute import Attribute
+from negotiator.expr.evaluator import Evaluator
+from negotiator.expr.values import is_true
+from negotiator.model import attributes as attr
 from negotiator.model.ads import number, string
 from negotiator.model.jobs import NO_QUEUE
 from negotiator.policy.policy import Policy
@@ -34,6 +38,15 @@ class Node(NamedTuple):
     def total(self, resource: str) -> int:
         """Return how much of a resource it offers."""
         return int(number(self.slots[0], f"total{resource}"))
+
+    def gpus_that_satisfy(self, condition: Attribute) -> int:
+        """Return how many of its GPUs, free or not, have properties that satisfy a condition."""
+        prefix, evaluator = f"{attr.GPUS}_", Evaluator.brief()
+        listed = (
+            it.value(key) for it in self.slots for key in it.attributes if key.startswith(prefix)
+        )
+        gpus = {gpu.string("id"): gpu for gpu in listed if isinstance(gpu, ClassAd)}
+        return sum(is_true(evaluator.evaluate(condition.node, gpu)) for gpu in gpus.values())
 
     def allocated(self, resource: str) -> int:
         """Return how much of a resource its jobs hold."""

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from negotiator.model.jobs import JobStatus
 from negotiator.service.local import slurm_commands
 from negotiator.submit.context import own_name
 from tests.support.local_pools import eventually
@@ -101,6 +102,18 @@ def test_the_command_line_overrides_variables_and_they_the_script(pool, monkeypa
     assert "no node has more than 4,000" in slurm("srun", "--mem=1T", "true", status=1)
     script.write_text("true\n")
     assert "first line must start with #!" in slurm("sbatch", script, status=1)
+
+
+def test_a_model_of_gpu_is_refused_only_if_the_machine_lacks_it_busy_or_not(pool, gpus):
+    pool.start("NUM_CPUS = 2")
+    every = "--gres=gpu:h100:2"
+    sbatch("sleep 1d", every)
+    pool.reaches("1.0", JobStatus.RUNNING)
+    gpus.change(0, pids=[1])
+    sbatch("true", every)
+    sbatch("true", "--gres=gpu:t4:2")
+    said = slurm("sbatch", "--gres=gpu:h100:3", "--wrap", "true", status=1)
+    assert "3 GPUs of one model, and no node has more than 2" in said
 
 
 def test_a_script_that_cannot_start_has_failed(pool):
