@@ -12,6 +12,7 @@ from negotiator.errors import Location, NegotiatorError
 from negotiator.htcondor.journal import replace_file
 from negotiator.service.move.job_rules import STARTD_LIMITS, job_settings
 from negotiator.service.move.membership import membership_settings
+from negotiator.service.move.requests import request_settings
 
 MANAGER_FILE, EXECUTE_FILE = "central-manager.config", "execute.config"
 #: Beside HTCondor's main configuration file.
@@ -36,6 +37,7 @@ FILESYSTEM_DOMAIN = $(UID_DOMAIN)
 TRUST_DOMAIN = $(CONDOR_HOST)
 {security}
 ALLOW_DAEMON = condor@$(TRUST_DOMAIN)
+ALLOW_WRITE = $(ALLOW_DAEMON)
 ALLOW_NEGOTIATOR = $(ALLOW_DAEMON)
 ALLOW_ADVERTISE_MASTER = $(ALLOW_DAEMON)
 ALLOW_ADVERTISE_SCHEDD = $(ALLOW_DAEMON)
@@ -57,7 +59,8 @@ MachineMaxVacateTime = {grace}
 
 _MANAGER = """
 DAEMON_LIST = MASTER COLLECTOR NEGOTIATOR SCHEDD STARTD
-ALLOW_WRITE = $(ALLOW_DAEMON) *@$(UID_DOMAIN)
+# Users write only to the queue. At a startd, they could change what its slots weigh.
+SCHEDD.ALLOW_WRITE = $(ALLOW_DAEMON) *@$(UID_DOMAIN)
 
 NEGOTIATOR = {daemon}
 {knob} = {pool_file}
@@ -75,7 +78,6 @@ _NO_DISCOVERY = "MACHINE_RESOURCE_INVENTORY_GPUs =\nSTARTD_DETECT_GPUS =\n"
 
 _EXECUTE = """
 DAEMON_LIST = MASTER STARTD
-ALLOW_WRITE = $(ALLOW_DAEMON)
 """
 
 
@@ -139,6 +141,7 @@ class PoolConfigs:
         parts = [
             self._copied(OF_THE_HARDWARE) + attributes + self._copied(_OF_THE_SCHEDD),
             membership_settings(configuration.policy),
+            request_settings(configuration),
             job_settings(configuration.policy),
         ]
         return "\n".join(filter(None, [own, *parts]))

@@ -14,8 +14,7 @@ SUBMIT_REQUIREMENT_NAMES = $(SUBMIT_REQUIREMENT_NAMES) Universe
 SUBMIT_REQUIREMENT_Universe = JobUniverse =?= 5
 SUBMIT_REQUIREMENT_Universe_REASON = "this pool has only the vanilla and container universes"
 SCHEDD_ALLOW_LATE_MATERIALIZE = false
-IMMUTABLE_JOB_ATTRS = $(IMMUTABLE_JOB_ATTRS) JobUniverse Queue ProjectName
-PROTECTED_JOB_ATTRS = $(PROTECTED_JOB_ATTRS) ConcurrencyLimits
+IMMUTABLE_JOB_ATTRS = $(IMMUTABLE_JOB_ATTRS) JobUniverse Queue ProjectName ConcurrencyLimits
 # A job that asks for no memory reserves none.
 JOB_DEFAULT_REQUESTMEMORY = 0
 JOB_TRANSFORM_NAMES = $(JOB_TRANSFORM_NAMES) Labels
@@ -73,11 +72,12 @@ def job_settings(policy: Policy) -> str:
     ]
     for number, (covered, where, limits) in enumerate(scopes):
         lines += _limits(number, covered, where, limits)
-    protected = [_TIME] if any(limits.time.most for *_, limits in scopes) else []
+    # Not just protected, since a job's own transform on eviction may change what is.
+    fixed = [_TIME] if any(limits.time.most for *_, limits in scopes) else []
     if any(limits.memory.most for *_, limits in scopes):
-        protected += [_MEMORY, "RequestMemory"]
-    if protected:
-        lines.append(f"PROTECTED_JOB_ATTRS = $(PROTECTED_JOB_ATTRS) {' '.join(protected)}")
+        fixed += [_MEMORY, "RequestMemory"]
+    if fixed:
+        lines.append(f"IMMUTABLE_JOB_ATTRS = $(IMMUTABLE_JOB_ATTRS) {' '.join(fixed)}")
     return text + "".join(f"{line}\n" for line in lines)
 
 

@@ -13,6 +13,7 @@ _ALWAYS = (
     "Jobs in the queue, the list of finished jobs, and devices that were taken `offline`.",
     "`run`, `rerun`, `edit`, `prio` and `drain`, and jobs that wait for other jobs, span hosts, "
     "or are of the local or scheduler universe. These are refused.",
+    "Changing what a queued job asks for. A request that is an expression is worked out only once.",
     "Changing a user's ceiling by resource. Those that are set are kept.",
     "The watch for processes from outside the queue on a GPU.",
 )

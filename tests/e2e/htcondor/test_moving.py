@@ -211,6 +211,9 @@ def test_htcondors_own_tools_get_round_neither_the_groups_nor_the_limits(lab):
         '+Queue = "long"\nconcurrency_limits_expr = TARGET.Name': "takes no",
         "universe = local": "universes",
         "allowed_execute_duration = 3601": "at most 3600 seconds",
+        "+_condor_RequestCpus = 3": "no _condor_RequestCpus",
+        "+_condor_requestgpus = TARGET.GPUs": "no _condor_RequestGPUs",
+        "request_gpus = TARGET.GPUs": "RequestGPUs must be a number",
     }.items():
         assert cause in lab.refusal("sys", "condor_submit", stdin=SLEEP.format(line))
 
@@ -223,10 +226,19 @@ def test_htcondors_own_tools_get_round_neither_the_groups_nor_the_limits(lab):
         lab.run("sys", "condor_qedit", job, "Later", '"vision.sys"')
         shown = lab.run("sys", "condor_q", job, "-af", "AccountingGroup", "AllowedExecuteDuration")
         assert shown.split() == [account, "3600"]
-    for edit in (["AccountingGroup", '"vision.sys"'], ["AllowedExecuteDuration", 9999]):
+    # The negotiator would count no GPU for this, and a startd would give it two.
+    varying = SLEEP.format("request_gpus = isUndefined(SubmitterUserPrio) ? 2 : 0")
+    assert "RequestGPUs only once" in lab.attempt("sys", "condor_submit", stdin=varying).errors
+    asked = lab.run("sys", "condor_q", "-constraint", "RequestGPUs > 0", "-af:r", "RequestGPUs")
+    assert asked == "2\n"
+    fixed = ["AllowedExecuteDuration", "RequestGPUs", "RequestMemory", "_condor_RequestCpus"]
+    for edit in (["AccountingGroup", '"vision.sys"'], *([name, 9999] for name in fixed)):
         lab.refusal("sys", "condor_qedit", job, *edit)
         lab.refusal("sys", "condor_qedit", job.partition(".")[0], *edit)
     lab.negotiator("sys", "rm", "--all")
+
+    (lab.work / "slot.ad").write_text("SlotWeight = 0\n")
+    lab.refusal("sys", "condor_update_machine_ad", "slot.ad")
 
     anonymous = "_CONDOR_SEC_CLIENT_AUTHENTICATION_METHODS=ANONYMOUS"
     unproven = [f"_CONDOR_SEC_CLIENT_{each}=NEVER" for each in ("AUTHENTICATION", "ENCRYPTION")]
