@@ -116,7 +116,9 @@ def _as_list(value: object) -> object:
 Identifier = Annotated[
     str, AfterValidator(_matching(ATTRIBUTE_NAME, "a name of ASCII letters, digits and '_'"))
 ]
-Name = Annotated[str, AfterValidator(_matching(r"[\w.@$+-]+", "a name without blanks"))]
+Name = Annotated[
+    str, AfterValidator(_matching(r"[\w.@$+-]+", "a name of letters, digits and _ . @ $ + -"))
+]
 GroupName = Annotated[
     str, AfterValidator(_matching(r"[\w-]+", "a group's name; subgroups go under `groups`"))
 ]

@@ -33,7 +33,7 @@ def test_a_time_limit_is_read_and_explained_by_the_cycle_s_clock():
     pool.jobs("a", 1, RequestCpus=2).jobs("a", 1, AllowedExecuteDuration="time() - 950")
     state = pool.policy, pool.snapshot(), pool.ledger
     assert len(run_cycle(*state, 1000).matches) == 1
-    assert "may run for 250 s" in run_cycle(*state, 1200).refusals[1].reasons[0].message
+    assert "may run for 4 min 10 s" in run_cycle(*state, 1200).refusals[1].reasons[0].message
 
 
 def test_layouts_that_read_the_time_are_refused():

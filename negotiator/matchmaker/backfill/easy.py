@@ -34,8 +34,8 @@ from negotiator.matchmaker.placement.solver.problem import (
 )
 from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
 from negotiator.model.claims import Claim
-from negotiator.model.figures import shown
 from negotiator.model.jobs import JobId
+from negotiator.model.text import readable_duration
 
 #: One layout of a job, with the caps that its placement must keep to.
 _Option = tuple[LayoutProblem, Sequence[Headroom]]
@@ -142,7 +142,9 @@ class EasyBackfill(Reservations):
         limit = charge.pending.time_limit
         if delayed := timeline.delayed_by(self._taken(grants), limit):
             job = self._holders[delayed].job
-            runs = "has no time limit" if limit is None else f"may run for {shown(limit)} s"
+            runs = (
+                "has no time limit" if limit is None else f"may run for {readable_duration(limit)}"
+            )
             message = f"it {runs}, and would delay job {job}, {self._when(delayed.expected_start)}"
             wait = None if delayed.expected_start is None else delayed.start - self._now
             yield Reason(Obstacle.RESERVATION, message, str(job), wanted=limit, allowed=wait)

@@ -17,6 +17,7 @@ from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
 from negotiator.model.claims import Claim
 from negotiator.model.figures import shown
 from negotiator.model.jobs import JobId
+from negotiator.model.text import readable_duration
 
 
 class Holder(NamedTuple):
@@ -133,4 +134,4 @@ class Reservations(ABC):
     def _when(self, start: float | None) -> str:
         if start is None:
             return "which starts when enough jobs with no time limit have ended"
-        return f"which is expected to start in {shown(round(start - self._now))} s"
+        return f"which is expected to start in {readable_duration(start - self._now)}"

@@ -43,12 +43,14 @@ from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
 from negotiator.model import attributes as attr
 from negotiator.model.figures import shown
 from negotiator.model.jobs import Request
+from negotiator.model.text import some_of
 
 #: A list of reasons is made often, so each user has this small budget for it. After so many of
 #: its requests have passed that, the rest are not looked into.
 _BUDGET_FOR_A_LIST = 10_000
 _MOST_COSTLY_IN_A_LIST = 20
-_NO_SUITABLE_SLOT = (Obstacle.JOB_REQUIREMENTS, Obstacle.SLOT_REQUIREMENTS)
+_MOST_NAMED = 3
+_NO_SUITABLE_SLOT = (Obstacle.JOB_REQUIREMENTS, Obstacle.SLOT_REQUIREMENTS, Obstacle.DRAIN)
 _UNEXPLAINED = (
     Reason(Obstacle.BUDGET, "finding out why it waits takes more than its owner's budget"),
 )
@@ -279,6 +281,11 @@ class Explainer:
             nodes = [offer.position for offer in suitable.best_first(lambda _: True)]
             backfills = self._checks.reservations is not None
             return [lack_of_room(request.ad, nodes, empty.nodes, backfills)]
+        if (hosts := self._draining_hosts(request)) and not never():
+            message = (
+                f"it would suit {some_of(hosts, _MOST_NAMED)}, but a drain there keeps jobs out"
+            )
+            return [Reason(Obstacle.DRAIN, message)]
         if detail and (clauses := failing_clauses(request.ad, empty)):
             return lasting_only_if(never(), clauses)
         if self._willing_slots.search(request).costs():
@@ -288,6 +295,13 @@ class Explainer:
             kind = Obstacle.JOB_REQUIREMENTS
             message = "no slot meets its Requirements and requests, even in an empty pool"
         return [Reason(kind, message + ("" if never() else MAY_CHANGE), lasting=never())]
+
+    def _draining_hosts(self, request: MatchRequest) -> list[str]:
+        """Return the machines that suit the job, and that their startds are draining."""
+        if not self._draining:
+            return []
+        suitable = self._draining.intersection(self._willing_slots.search(request).positions())
+        return sorted({self._empty.nodes.slots[n].host for n in suitable})
 
     def _not_on_offer(self, suitable: Candidates) -> Reason | None:
         """Return a reason if the pool can deliver no match for any of these drained slots."""
@@ -354,6 +368,12 @@ class Explainer:
         used, (_, share) = usage.submitters[name], stats.shares.get(name, (0.0, 0.0))
         message = f"{name} has {shown(used)} in use, and a fair share of {shown(share)}"
         return [Reason(Obstacle.FAIR_SHARE, message, name, used, wanted, share)]
+
+    @cached_property
+    def _draining(self) -> set[int]:
+        """The positions of the nodes that their startds are draining."""
+        slots = self._empty.nodes.slots
+        return {n for n, slot in enumerate(slots) if slot.ad.string(attr.STATE) == "Drained"}
 
     @cached_property
     def _has_withheld(self) -> bool:

@@ -93,3 +93,12 @@ def test_a_job_starts_once_all_that_is_listed_is_removed(present, cpus, running,
     assert won(pool_with(present - listed, cpus, running, hosts).cycle(deliverable={})) == {
         "a.u": 1
     }
+
+
+def test_a_startds_drain_is_named_to_the_jobs_that_it_keeps_waiting():
+    pool = Pool().machine(1).machine(8, State='"Drained"', Requirements="false")
+    outcome = pool.jobs("u", 1, RequestCpus=4).jobs("v", 1, RequestCpus=64).cycle()
+    ((kept_out,), (too_large,)) = reasons(outcome, "u"), reasons(outcome, "v")
+    assert (kept_out.kind, kept_out.lasting) == ("drain", False)
+    assert kept_out.message == "it would suit n2, but a drain there keeps jobs out"
+    assert (too_large.kind, too_large.lasting) == ("job_requirements", True)
