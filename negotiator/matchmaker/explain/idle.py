@@ -234,10 +234,14 @@ class Explainer:
             reasons = self._with_own_quota(reasons, submitter.group, cost.weight)
         yield from reasons
         limits = self._concurrency_limits(request, pending)
-        yield from map(reason, filter(Cap.is_exceeded, caps.on_concurrency(limits)))
+        full = list(filter(Cap.is_exceeded, caps.on_concurrency(limits)))
+        yield from map(reason, full)
         if caps.count_resources or checks.reservations:
             least = least_charge(submitter, pending, limits)
-            exceeded, objections = self._against_best_slot(least, request, costs)
+            # Where nothing usable stays idle, a job that nothing else stops meets one in each slot.
+            is_free = bool(costs) and not (reasons or full or any(c.preemption for c in costs))
+            fewest = int(is_free and self._inputs.policy.is_work_conserving)
+            exceeded, objections = self._against_best_slot(least, request, costs, fewest)
             yield from (*map(reason, exceeded), *objections)
 
     def _costs_offered(
@@ -315,9 +319,12 @@ class Explainer:
         return Reason(Obstacle.POOL_FULL, message if None in causes else "; ".join(sorted(causes)))
 
     def _against_best_slot(
-        self, least: Charge, request: MatchRequest, costs: Sequence[MatchCost]
+        self, least: Charge, request: MatchRequest, costs: Sequence[MatchCost], fewest: int
     ) -> tuple[list[Cap], list[Reason]]:
-        """Return the caps on resources and the reservations, of the slot that has the fewest."""
+        """Return the caps on resources and the reservations, of the slot that has the fewest.
+
+        No slot can have fewer than `fewest`, so the search ends at one that has so many.
+        """
         caps, reservations = self._caps, self._checks.reservations if costs else None
         anywhere = list(filter(Cap.is_exceeded, caps.on_resources(least)))
         if not (costs or caps.count_resources):
@@ -329,7 +336,7 @@ class Explainer:
             charge = charge_for(grants, least.submitter, least.pending, least.concurrency_limits)
             exceeded = list(filter(Cap.is_exceeded, caps.on_resources(charge)))
             objections = reservations.objections(charge, grants) if reservations else []
-            if (count := len(exceeded) + len(objections)) <= len(anywhere):
+            if (count := len(exceeded) + len(objections)) <= max(fewest, len(anywhere)):
                 return exceeded, objections
             if best is None or count < best[0]:
                 best = count, exceeded, objections
