@@ -13,8 +13,8 @@ from typing import NamedTuple
 from negotiator.config.configuration import Configuration
 from negotiator.model.jobs import Submitter
 
-#: The rest after a cycle, as a multiple of its length, so cycles take a quarter of the time.
-REST = 3
+#: The rest after a cycle, as a multiple of its length, so cycles take half of the time at most.
+REST = 1
 #: A startd takes a second to report a change, so cycles that begin closer together learn nothing.
 LEAST_INTERVAL = 1.0
 #: The seconds from a cycle to each look at the submitter ads. A schedd may delay those by 5 s.

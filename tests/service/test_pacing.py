@@ -14,7 +14,7 @@ from negotiator.service.pacing import FollowUps, htcondor_pacing
 @pytest.mark.parametrize(
     ("knobs", "seconds", "wait"),
     [
-        ({}, 0.5, 1.5),
+        ({}, 1.5, 1.5),
         ({}, 0.125, 0.875),
         ({}, 60, 20),
         ({"NEGOTIATOR_CYCLE_DELAY": "20"}, 0.5, 20),
