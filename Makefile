@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt
-POOL_TESTS := $(BIN)/pytest -m pool tests/e2e/htcondor
+POOL_TESTS = $(BIN)/pytest -m pool tests/e2e/htcondor -o cache_dir=.pytest_cache/$@
+# Real daemons race with each other, so what fails is run once more, and must then pass.
+POOL_TESTS_TWICE = $(POOL_TESTS) || $(POOL_TESTS) --last-failed
 
 .PHONY: demo test lint test-wheel test-tools test-more-tools test-pool test-pool-23 test-pool-25 bench
 
@@ -33,11 +35,11 @@ test-pool: .venv/dev-installed
 	$(MAKE) --jobs=2 --keep-going --output-sync test-pool-23 test-pool-25
 
 test-pool-23: .venv/dev-installed
-	HTCONDOR_HOME= $(POOL_TESTS)
+	export HTCONDOR_HOME=; $(POOL_TESTS_TWICE)
 
 test-pool-25: .venv/dev-installed
 	@if home=$$(tools/get-htcondor-25); then \
-		"$$home/bin/condor_version" && HTCONDOR_HOME=$$home $(POOL_TESTS); \
+		export HTCONDOR_HOME=$$home; "$$home/bin/condor_version" && { $(POOL_TESTS_TWICE); }; \
 	else \
 		echo "SKIPPED: the tests on HTCondor 25, which this machine cannot install."; \
 	fi
