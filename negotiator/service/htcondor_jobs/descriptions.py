@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
 
@@ -98,10 +99,11 @@ def flag_assignments(options: JobOptions, context: SubmitContext) -> list[str]:
             "in an HTCondor pool, a submit file takes none of -n, -R, -l, --exclusive and --after"
         )
     description = Description(context)
-    options.define_in(description)
+    # Older releases have no `project_name`.
+    replace(options, project=None).define_in(description)
     lines = [f"{each.name}={each.text}" for each in description.definitions.values()]
-    if options.queue:
-        lines.append(f"MY.Queue={_text(literal(options.queue), 'the queue')}")
+    labels = {"Queue": options.queue, "ProjectName": options.project}
+    lines += [f"MY.{name}={unexpandable(literal(text))}" for name, text in labels.items() if text]
     for line in lines:
         _text(line.replace("$(DOLLAR)", "$"), line.partition("=")[0])
     return lines
@@ -138,8 +140,9 @@ def _text(text: str, role: str) -> str:
     """Return what `condor_submit` reads as just this text.
 
     Nothing keeps a schedd from filling in `$$(...)`, and nothing hides the end of a line.
+    `condor_submit` goes on replacing `$(DOLLAR)` until none is left.
     """
-    if re.search(r"\$\$\(|[\r\n\0]|\\$", text):
-        cause = "a line break, `$$(` or a last backslash"
+    if re.search(r"(?i)\$\$\(|\$\(DOLLAR\)|[\r\n\0]|\\$", text):
+        cause = "a line break, `$$(`, `$(DOLLAR)` or a last backslash"
         raise NegotiatorError(f"in an HTCondor pool, {role} cannot have {cause}")
     return unexpandable(text)

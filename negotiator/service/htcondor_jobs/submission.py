@@ -23,6 +23,8 @@ _RECEIPT = re.compile(r"^([0-9]+)\.([0-9]+) - [0-9]+\.([0-9]+)$", re.MULTILINE)
 
 def submit(build: Build, context: SubmitContext) -> Submission:
     """Queue the jobs in this machine's schedd, and return their clusters as it numbered them."""
+    if context.user == "root":
+        raise NegotiatorError("HTCondor runs no job as root; submit it as another user")
     if isinstance(build, SubmitFile):
         return _submit_file(build, context)
     (cluster,), warnings = build(replace(context, new_cluster=lambda: UNNUMBERED))

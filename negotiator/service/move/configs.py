@@ -61,6 +61,8 @@ _MANAGER = """
 DAEMON_LIST = MASTER COLLECTOR NEGOTIATOR SCHEDD STARTD
 # Users write only to the queue. At a startd, they could change what its slots weigh.
 SCHEDD.ALLOW_WRITE = $(ALLOW_DAEMON) *@$(UID_DOMAIN)
+# By the token, root would be a daemon, whom the schedd does not let change users' jobs.
+SCHEDD.SEC_WRITE_AUTHENTICATION_METHODS = FS, IDTOKENS
 
 NEGOTIATOR = {daemon}
 {knob} = {pool_file}

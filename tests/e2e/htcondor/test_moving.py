@@ -235,7 +235,7 @@ def test_htcondors_own_tools_get_round_neither_the_groups_nor_the_limits(lab):
     for edit in (["AccountingGroup", '"vision.sys"'], *([name, 9999] for name in fixed)):
         lab.refusal("sys", "condor_qedit", job, *edit)
         lab.refusal("sys", "condor_qedit", job.partition(".")[0], *edit)
-    lab.negotiator("sys", "rm", "--all")
+    assert lab.negotiator("root", "rm", "sys") == "4 jobs removed.\n"
 
     (lab.work / "slot.ad").write_text("SlotWeight = 0\n")
     lab.refusal("sys", "condor_update_machine_ad", "slot.ad")
@@ -252,7 +252,8 @@ def test_commands_and_submit_files_are_steered_as_on_one_machine(lab):
 
     overdue = submit("--time", "2s", "--name", "$(Cluster)", "--", "sleep", "1d")
     (lab.work / "echo.sub").write_text("cmd = /bin/echo\nargs = $(word)\noutput = said\nqueue\n")
-    held = submit("--hold", "echo.sub", "word=hello")
+    held = submit("--hold", "-P", "a b", "echo.sub", "word=hello")
+    assert lab.negotiator("bin", "q", held, "-af", "ProjectName") == "a b\n"
     assert f"{held}.0" in lab.negotiator("bin", "q", "--hold")
     assert lab.negotiator("bin", "release", held) == "1 job released.\n"
     lab.negotiator("bin", "wait", "--timeout", 60, held)

@@ -92,6 +92,7 @@ def test_a_name_stays_text(handed):
         ("#SBATCH --begin=now+1hour", "--begin"),
         ("#SBATCH -a 20000", "index above 19,999"),
         ("#SBATCH -J $$(Name)", "JobBatchName cannot have"),
+        ("#SBATCH -J $(dollar)", "JobBatchName cannot have"),
         ("#SBATCH -o missing/out", "cannot write"),
         ("#BSUB -n 4 -R span[ptile=2]", "in parts"),
     ],
@@ -102,10 +103,17 @@ def test_what_cannot_work_is_refused_by_name_and_leaves_nothing(handed, tmp_path
     assert not handed and not list(tmp_path.rglob("*.json"))
 
 
+def test_root_is_told_that_htcondor_would_not_run_its_job(handed):
+    with pytest.raises(NegotiatorError, match="no job as root"):
+        submit(script("true"), SubmitContext("root"))
+    assert not handed
+
+
 def test_a_submit_file_goes_as_it_is_with_its_flags_after_it(handed):
-    file = SubmitFile("queue\n", "<stdin>", JobOptions(name="$(x)"), ["a=$(b)"])
+    file = SubmitFile("queue\n", "<stdin>", JobOptions(name="$(x)", project="$p"), ["a=$(b)"])
     submit(file, SubmitContext("ann"))
     appended = ("-append", "a=$(b)", "-append", "batch_name=$(DOLLAR)(x)")
+    appended += ("-append", 'MY.ProjectName="$(DOLLAR)p"')
     assert handed == [(("-terse", *appended, "-"), "queue\n")]
     with pytest.raises(NegotiatorError, match="line break"):
         submit(SubmitFile("", "<stdin>", JobOptions(name="a\nqueue"), []), SubmitContext("ann"))
