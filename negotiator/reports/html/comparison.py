@@ -92,6 +92,8 @@ def _changes(
     )
     unit = "cores" if weights.in_cores else f"weight, of which the pool has {weights.pool_size:,g}"
     note = f"Matches and preemptions are counted in jobs and slots, and the rest in {unit}."
+    if not weights.in_cores:
+        note += " Jobs that use up different resources can together weigh more than that."
     names = [each.name for each in listed]
     return [note, table(headings, rows, found_by=names, fold=not are_groups)] if rows else []
 
