@@ -24,6 +24,8 @@ RESOURCE_USAGE = "AccumulatedUsage_"
 _NUMBERED = re.compile(r"([A-Za-z]+)([0-9]{1,9})")
 #: HTCondor's tools show priorities to six digits.
 _SAME_FACTOR = 1e-6
+#: HTCondor keeps a real priority to six decimals, and an ad has a number to 15 or 16 digits.
+_KEPT_DECIMALS, _LOST_IN_AN_AD = 6, 1e-14
 
 
 def split_accounts(ads: Iterable[ClassAd]) -> list[ClassAd]:
@@ -111,6 +113,12 @@ class _AccountingAd:
             raise NegotiatorError(cause, self._location)
         return float(value)
 
+    def _real_priority(self, factor: float) -> float:
+        """Return HTCondor's own number to the last bit, on which a pie's last match can depend."""
+        quotient = self.number("Priority") / factor
+        kept = round(quotient, _KEPT_DECIMALS)
+        return kept if math.isclose(quotient, kept, rel_tol=_LOST_IN_AN_AD) else quotient
+
     def of_submitter(self, configured: float) -> Account:
         """Return the account of a submitter to whom the policy gives this factor."""
         factor = max(1.0, self.number("PriorityFactor") or configured)
@@ -127,7 +135,7 @@ class _AccountingAd:
         slot_seconds = self.number("AccumulatedUsage")
         prefix = RESOURCE_USAGE.lower()
         return Account(
-            real_priority=min(max(BEST_PRIORITY, self.number("Priority") / factor), WORST_PRIORITY),
+            real_priority=min(max(BEST_PRIORITY, self._real_priority(factor)), WORST_PRIORITY),
             ceiling=ceiling if ceiling >= 0 else None,
             resource_ceilings=read_amounts(by_resource) if by_resource else {},
             floor=max(0.0, self.number("Floor")),
