@@ -21,6 +21,8 @@ class ScriptedNegotiator(Peer):
     def __init__(self, configuration, collector):
         self.steps, self.cycles, self.asked_about, self.facts = [], [], [], {}
         self._collector, self._questions = collector, 0
+        #: By submitter, what its account says besides or otherwise.
+        self.accounts = {}
         self._charged, self._clock = {}, count(1000, 10)
         reads = (Code.QUERY_NEGOTIATORS, Code.QUERY_ACCOUNTING, Code.GET_SLOTS_HELD)
         reads += (Code.DAEMON_CONFIG_VALUE,)
@@ -75,6 +77,9 @@ class ScriptedNegotiator(Peer):
     def _accounts(self):
         self._questions = 0
         return [
-            ClassAd({"Name": name, "Priority": 500.0, "WeightedResourcesUsed": len(slots)})
+            ClassAd(
+                {"Name": name, "Priority": 500.0, "WeightedResourcesUsed": len(slots)}
+                | self.accounts.get(name, {})
+            )
             for name, slots in self._charged.items()
         ]

@@ -8,6 +8,7 @@ negotiator says of the cycle: its number of slots, of matches, and whom it charg
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import chain, pairwise
+from math import inf
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -46,10 +47,8 @@ class SlotsSeen(NamedTuple):
     matches: Sequence[RealMatch]
 
 
-def _candidates(
-    ads: Sequence[ClassAd | None], content: Callable[[ClassAd], Hashable], cycle: CycleStatistics
-) -> list[int]:
-    """Return the readings whose version of an ad the cycle may have seen, one for each content."""
+def _span(ads: Sequence[ClassAd | None], cycle: CycleStatistics) -> range:
+    """Return the readings from the earliest to the latest version that the cycle may have seen."""
     first, last = 0, len(ads) - 1
     for index, (earlier, ad) in enumerate(pairwise(ads), start=1):
         heard = number(ad, "lastheardfrom") if ad else 0
@@ -58,18 +57,25 @@ def _candidates(
         elif heard > cycle.read and _updates_between(earlier, ad) == 1:
             last = max(first, index - 1)
             break
-    if first == last:
-        return [first]
+    return range(first, last + 1)
+
+
+def _candidates(
+    ads: Sequence[ClassAd | None], content: Callable[[ClassAd], Hashable], span: range
+) -> list[int]:
+    """Return one reading of the span for each content that an ad has there."""
+    if len(span) == 1:
+        return [span.start]
     distinct: dict[Hashable, int] = {}
-    for index in range(first, last + 1):
+    for index in span:
         distinct.setdefault((ad := ads[index]) and content(ad), index)
     return list(distinct.values())
 
 
 def _updates_between(earlier: ClassAd | None, later: ClassAd | None) -> float:
-    if earlier is None or later is None:
-        return 0
-    return number(later, "updatesequencenumber") - number(earlier, "updatesequencenumber")
+    """Return how many updates led to `later`. A new ad, or a restarted daemon's, counts from 0."""
+    start, end = (number(ad, "updatesequencenumber") if ad else 0 for ad in (earlier, later))
+    return end - start if start <= end else end
 
 
 class SubmitterVersions:
@@ -86,15 +92,16 @@ class SubmitterVersions:
         updates = []
         for key in keys:
             ads = [reading.submitters.get(key) for reading in readings]
-            earliest, *later = _candidates(ads, self._content, cycle.statistics)
+            span = _span(ads, cycle.statistics)
+            earliest, *later = _candidates(ads, self._content, span)
             first[key[1]][key] = ads[earliest]
-            updates += [(index, key, ads[index]) for index in later]
-            self.has_gaps |= bool(later) and any(
-                _updates_between(*two) > 1 for two in pairwise(ads)
-            )
+            for index in later:
+                heard = number(ad, "lastheardfrom") if (ad := ads[index]) else inf
+                updates.append((index, heard, key, ad))
+            self.has_gaps |= any(_updates_between(ads[i], ads[j]) > 1 for i, j in pairwise(span))
         # A schedd sends all its submitters' ads in one go, in the order of their names.
         steps = {schedd: [ads] for schedd, ads in first.items()}
-        for _, key, ad in sorted(updates, key=itemgetter(0, 1)):
+        for _, _, key, ad in sorted(updates, key=itemgetter(0, 1, 2)):
             steps[key[1]].append(steps[key[1]][-1] | {key: ad})
         #: For each schedd, how its ads may have stood.
         self.choices = list(steps.values())
@@ -138,7 +145,8 @@ class SlotVersions:
 
     def _versions(self, slots: Sequence[Slot | None]) -> list[Slot | None]:
         ads = [slot.ad if slot else None for slot in slots]
-        return [slots[index] for index in _candidates(ads, _slot_content, self._cycle.statistics)]
+        span = _span(ads, self._cycle.statistics)
+        return [slots[index] for index in _candidates(ads, _slot_content, span)]
 
     def _claimed_among(self, slots: Iterable[Slot]) -> set[Slot]:
         """Return the slots for whose claims a cycle charges."""
@@ -203,7 +211,8 @@ class SlotVersions:
     def has_gaps(self, matches: Iterable[RealMatch]) -> bool:
         """Return whether a matched slot may have had room in a version that no reading has.
 
-        That is so if a claim on it, or on a slot carved from it, was ending.
+        That is so if a claim on it, or on a slot carved from it, was ending. A slot that its holder
+        has claimed anew may have been matched too, though the charge for it is the same.
         """
         matched, first = {match.slot for match in matches}, self._cycle.around_start[0].slots
         children = Counter(map(parent_name, first.values()))
@@ -212,6 +221,8 @@ class SlotVersions:
                 moving = slot.ad.number(attr.NUM_DYNAMIC_SLOTS, children[name]) != children[name]
             elif name in matched:
                 moving = slot.claimed and self._changed_hands(name)
+            elif matched and parent_name(slot) is None and slot.claimed:
+                moving = self._is_claimed_anew(name)
             else:
                 is_child = parent_name(slot) in matched
                 moving = is_child and (not slot.claimed or self._changed_hands(name))
@@ -221,7 +232,11 @@ class SlotVersions:
 
     def _changed_hands(self, name: str) -> bool:
         holders = {slot.holder if slot and slot.claimed else None for slot in self._history[name]}
-        return len(holders) > 1
+        return len(holders) > 1 or self._is_claimed_anew(name)
+
+    def _is_claimed_anew(self, name: str) -> bool:
+        claimed = (slot for slot in self._history[name] if slot and slot.claimed)
+        return len({number(slot.ad, attr.ENTERED_STATE) for slot in claimed}) > 1
 
 
 def _slot_content(ad: ClassAd) -> Hashable:

@@ -66,4 +66,9 @@ def in_flight_at(cycle: WatchedCycle, previous: PreviousCycle | None) -> InFligh
         if slot.claimed and slot.occupant and has_no_job:
             jobs[slot.occupant] += 1
             slots.add(slot.name)
-    return InFlight(jobs, slots, earlier[0].end + _CLAIMING_SECONDS if earlier else -inf)
+    if earlier:
+        return InFlight(jobs, slots, earlier[0].end + _CLAIMING_SECONDS)
+    # The negotiator before this one may have run a cycle just before it stopped.
+    stale_until = cycle.negotiator_ad.number("daemonstarttime", -inf) + _CLAIMING_SECONDS
+    heard = {name: number(slot.ad, "lastheardfrom") for name, slot in before.slots.items()}
+    return InFlight(jobs, slots | {n for n in heard if heard[n] <= stale_until}, stale_until)

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 from negotiator.analysis.shadow.ad_versions import RealMatch, SlotVersions, SubmitterVersions
 from negotiator.analysis.shadow.choices import combinations
-from negotiator.analysis.shadow.job_versions import job_choices
+from negotiator.analysis.shadow.job_versions import has_unseen_jobs, job_choices
 from negotiator.expr import ClassAd
+from negotiator.model.ads import number, string
 from negotiator.model.jobs import Request, Submitter
 from negotiator.model.slots import Slot
 from negotiator.model.snapshot import Snapshot
@@ -44,10 +45,12 @@ class State:
 
     @property
     def has_jobs_for_matches(self) -> bool:
-        """Whether each submitter has at least as many jobs as it got matches."""
+        """Whether each submitter has a job for each of its matches, and an ad that tells of any."""
+        asking = {string(ad, "name") for ad in self.submitter_ads if number(ad, "idlejobs") > 0}
         jobs: Counter[str] = Counter()
         for kind in self.kinds:
-            jobs[kind.job.submitter] += len(kind.jobs)
+            if kind.job.submitter in asking:
+                jobs[kind.job.submitter] += len(kind.jobs)
         return Counter(match.submitter for match in self.matches) <= jobs
 
 
@@ -57,14 +60,14 @@ class PossibleStates(NamedTuple):
     states: list[State]
     #: Whether they are all that can be put together from the readings.
     complete: bool
-    #: Whether the cycle may have seen an ad that no reading has.
+    #: Whether the cycle may have seen an ad or a job that no reading has.
     has_gaps: bool
 
 
 def possible_states(cycle: WatchedCycle, with_claims: Mapping[str, int]) -> PossibleStates:
     """Return the states that the cycle may have seen. `with_claims` is as for `job_choices`."""
-    before, after = cycle.readings[0], cycle.readings[-1]
-    kinds = [*before.queues.idle, *after.queues.idle, *after.queues.started]
+    before, queues_read = cycle.readings[0], dict.fromkeys(each.queues for each in cycle.readings)
+    kinds = [kind for each in queues_read for kind in (*each.idle, *each.started)]
     requests = [Request(job.ad, ids, job.autocluster) for job, ids in kinds]
     for reading in cycle.readings:  # Any reading's slots may meet any reading's jobs.
         reading.slot_ads.significance(cycle.strict)
@@ -76,7 +79,7 @@ def possible_states(cycle: WatchedCycle, with_claims: Mapping[str, int]) -> Poss
     if not slot_sets:
         return PossibleStates([], all_sets, has_gaps=True)
     matches = Counter(match.submitter for match in slot_sets[0].matches)
-    jobs = job_choices(before, after, matches, with_claims)
+    jobs = job_choices(cycle.readings, matches, with_claims, most)
     choices: list[Sequence[Any]] = [slot_sets, *submitters.choices, *jobs]
     ways, complete = combinations(choices, most)
     states = []
@@ -85,5 +88,6 @@ def possible_states(cycle: WatchedCycle, with_claims: Mapping[str, int]) -> Poss
         offered = [kind for part in queues for kind in part if kind.jobs]
         states.append(State(seen.slots, submitters.in_order(ads), offered, seen.matches))
     has_gaps = submitters.has_gaps or any(slots.has_gaps(seen.matches) for seen in slot_sets)
+    has_gaps |= has_unseen_jobs(cycle.readings)
     states = [state for state in states if state.has_jobs_for_matches]
     return PossibleStates(states, complete and all_sets, has_gaps)

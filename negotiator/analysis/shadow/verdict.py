@@ -155,6 +155,9 @@ def _doubt(cycle: WatchedCycle, possible: PossibleStates, trials: Sequence[_Tria
         lasting[trial.state] = signs & lasting.get(trial.state, signs)
     if not all(lasting.values()):
         return Cause.TIES
+    # If no difference holds in every state, one between them may agree.
+    if not frozenset.intersection(*lasting.values()):
+        return Cause.POOL_MOVED
     # Of a sample of the states, even one that differs in another way casts doubt on the rest.
     plain = {tuple(trial.differences()) for trial in trials[: len(possible.states)]}
     return None if possible.complete or len(plain) == 1 else Cause.POOL_MOVED

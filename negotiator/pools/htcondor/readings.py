@@ -39,7 +39,7 @@ class Queues:
     """The jobs of the schedds that have advertised idle ones."""
 
     idle: Sequence[Kind] = ()
-    #: Those that have started since the reading before.
+    #: Those that have started since the reading before, even if they are held or done by now.
     started: Sequence[Kind] = ()
     #: By schedd, why its queue could not be read.
     failures: Mapping[str, str] = field(default_factory=dict)
@@ -122,16 +122,18 @@ class Reader:
         for queue in queues:
             queue.name_in_jobs = queue.name  # As in its submitter ads, and it saves a query.
         age = ceil(began - self._queues.began) + _OVERLAP
-        started = f"JobStatus == {JobStatus.RUNNING:d} && EnteredCurrentStatus >= time() - {age}"
+        # A job is marked as running some time before it gets its start date.
+        running = f"JobStatus == {JobStatus.RUNNING:d}"
+        started = f"({running} ? EnteredCurrentStatus : JobCurrentStartDate) >= time() - {age}"
         jobs = JobKinds(f"{IDLE} || {started}", self._names)
         kinds = jobs.read(partial(ask_all, queues, failures), significance)
         self._names = jobs.names if len(jobs.names) <= _MOST_NAMES else ()
         idle = [kind for kind in kinds if kind.job.ad.number(attr.JOB_STATUS) == JobStatus.IDLE]
-        running = [kind for kind in kinds if kind.job.ad.number(attr.JOB_STATUS) != JobStatus.IDLE]
+        others = [kind for kind in kinds if kind.job.ad.number(attr.JOB_STATUS) != JobStatus.IDLE]
         seconds = time.monotonic() - began
         for name, cause in failures.items():
             self._resting.setdefault(name, (began + REST * seconds, cause))
-        return Queues(idle, running, failures, began, seconds)
+        return Queues(idle, others, failures, began, seconds)
 
     def curbed_schedds(self, matches: int) -> list[str]:
         """Return the schedds that may have offered fewer jobs than they have."""

@@ -127,14 +127,15 @@ class _Watcher:
     def cycles(self) -> Iterator[WatchedCycle]:
         """Yield cycles until the time is up, or the negotiator restarts or is reconfigured."""
         while time.monotonic() < self._until:
-            readings = [self._read_before()] if time.monotonic() >= self._next_reading else []
+            reading = self._read_before() if time.monotonic() >= self._next_reading else None
+            readings = [reading] if reading else []
             self._ad = self._poll_while_reading(readings)
             if _configured_at(self._ad) != self._configured:
                 return
             if self._new_cycles():
                 yield from self._catch_up(readings)
-            elif readings:
-                self._before = readings[-1]
+            elif reading:  # One taken during the poll may be later than the answer.
+                self._before = reading
             left = min(self._next_reading, self._until) - time.monotonic()
             time.sleep(max(0.0, min(self._pause, left)))
 
@@ -217,11 +218,7 @@ class _Watcher:
         before, began = self._before, time.monotonic()
         readings = [*filter(None, [before]), *during, self._reader.read(lambda *_: True)]
         self._reading_seconds = time.monotonic() - began
-        first_seen = self._newest()
         cycle = self._finished(readings)
-        if cycle.statistics != first_seen:
-            after = self._reader.read(lambda *_: True)  # The last one was from within the cycle.
-            cycle = replace(cycle, readings=[*readings, after])
         _, *missed = self._new_cycles()
         self.latest, self._ended = cycle.statistics, time.monotonic()
         self._before, self._next_reading = cycle.readings[-1], self._due()[0]
@@ -241,11 +238,16 @@ class _Watcher:
     def _finished(self, readings: Sequence[Reading]) -> WatchedCycle:
         """Wait for the latest cycle to end, and return it with the accounts that it left.
 
-        A negotiator answers between two jobs too, but then its statistics move on.
+        A negotiator answers between two jobs too, but then its statistics move on, and the pool
+        is read once more. Each reading, like the accounts, is from before the next cycle.
         """
+        read_after = self._newest()
         while True:
             statistics = self._newest()
             if self._stands_at(statistics):
+                if statistics != read_after and statistics.is_same_cycle(read_after):
+                    readings = [*readings, self._reader.read(lambda *_: True)]
+                    read_after = statistics
                 accounts = self._pool.negotiator.accounts()
                 charged = self._charged(accounts, readings)
                 if self._stands_at(statistics):

@@ -8,21 +8,28 @@ import sys
 from contextlib import closing
 from functools import partial
 from pathlib import Path
+from threading import Event
 
 import pytest
 from click.testing import CliRunner
 
 from negotiator.cli.main import main
 from negotiator.expr import ExprTree
+from negotiator.htcondor.wire.codes import Code
 from negotiator.pools.htcondor import watch
 from negotiator.pools.htcondor.readings import Reading
 from tests.support.htcondor_negotiator import ScriptedNegotiator
 from tests.support.htcondor_ours import ANN
+from tests.support.htcondor_peers import Schedd
 from tests.support.saved_pools import json_of
 
 BOB = "b.bob@example"
 GROUPS = {"GROUP_NAMES": "a, b", "GROUP_QUOTA_a": 2, "GROUP_QUOTA_b": 1}
 EQUAL_GROUPS = GROUPS | {"GROUP_QUOTA_a": 1, "NEGOTIATOR_ALLOW_QUOTA_OVERSUBSCRIPTION": True}
+SURPLUS = GROUPS | {"GROUP_QUOTA_a": 1, "GROUP_ACCEPT_SURPLUS": True}
+RUNNING = {"JobStatus": 2, "EnteredCurrentStatus": ExprTree("time()")}
+HELD = {"JobStatus": 5, "JobCurrentStartDate": ExprTree("time()")}
+MOVED = (0, 0, {"pool_moved": 1})
 
 
 @pytest.fixture
@@ -155,6 +162,21 @@ def test_ties_do_not_hide_a_count_that_is_wrong_however_they_fall(shadow, negoti
     assert results(shadow(step, **GROUPS | {"GROUP_QUOTA_b": 2})) == (0, 1, {})
 
 
+def test_a_match_that_hangs_on_a_prioritys_last_bit(shadow, negotiator, collector, schedd):
+    """As in a real cycle: Ben takes the whole pie but for a rounding error, which lets Bob in."""
+    ben = "b.ben@example"
+    collector.add_slot("slot1@n", 2)
+    collector.add_slot("held@n", 2, State="Claimed", RemoteUser=ben)
+    schedd.submit(ben, 2, cpus=2)
+    schedd.submit(BOB, 2)
+    negotiator.accounts = {
+        ben: {"Priority": 501.2839999999999, "PriorityFactor": 1000, "WeightedResourcesUsed": 4},
+        BOB: {"Priority": 501.708, "PriorityFactor": 1000},
+    }
+    report = shadow(gives(negotiator, ben, BOB), **GROUPS | {"GROUP_QUOTA_b": 4})
+    assert results(report) == (1, 0, {})
+
+
 def test_jobs_that_arrive_just_before_or_after_the_cycle(shadow, negotiator, schedd):
     before = in_turn(partial(schedd.submit, ANN, 2), gives(negotiator, ANN, ANN))
     after = in_turn(gives(negotiator, ANN, ANN), partial(schedd.submit, BOB, 2))
@@ -186,6 +208,140 @@ def test_a_slot_that_was_free_only_between_two_readings(shadow, negotiator, coll
     starts = partial(collector.add_slot, "slot1@n", State="Claimed", RemoteUser=ANN)
     report = shadow(in_turn(ends, gives(negotiator, ANN), starts))
     assert results(report) == (0, 0, {"pool_moved": 1})
+
+
+def edits_queue(schedd, **changes):
+    """Return a step after which the jobs are as given for each `job_1_0`. None is for gone."""
+
+    def edit():
+        jobs = [(ad, f"job_{ad['ClusterId']}_{ad['ProcId']}") for ad in Schedd.queue(schedd)]
+        kept = [ad.overlay(new) for ad, name in jobs if (new := changes.get(name, {})) is not None]
+        schedd.queue = kept.copy
+
+    return edit
+
+
+def test_a_new_job_that_the_schedd_started_during_the_cycle(shadow, negotiator, schedd):
+    starts = edits_queue(schedd, job_1_0=RUNNING, job_1_1=RUNNING, job_1_2=RUNNING)
+    step = in_turn(partial(schedd.submit, ANN, 3), gives(negotiator, ANN, ANN), starts)
+    assert results(shadow(step)) == (1, 0, {})
+
+
+@pytest.mark.parametrize(("after", "expected"), [(HELD, (1, 0, {})), (None, MOVED)])
+def test_a_job_that_came_and_failed_at_once(shadow, negotiator, schedd, after, expected):
+    schedd.submit(ANN, 1, Requirements=False)
+    fails = edits_queue(schedd, job_2_0=after)
+    step = in_turn(partial(schedd.submit, ANN, 1), gives(negotiator, ANN), fails)
+    assert results(shadow(step)) == expected
+
+
+def test_a_job_that_was_idle_again_between_two_starts(shadow, negotiator, schedd):
+    schedd.submit(ANN, 1)
+    schedd.submit(ANN, 1, Requirements=False)
+    edits_queue(schedd, job_1_0=RUNNING)()
+    assert results(shadow(gives(negotiator, ANN))) == (1, 0, {})
+
+
+def test_an_old_job_may_come_back_after_a_new_one_came(shadow, negotiator, schedd):
+    schedd.submit(ANN, 2)
+    schedd.submit(ANN, 1, Requirements=False)
+    edits_queue(schedd, job_1_0=None, job_1_1=None)()
+    step = in_turn(partial(schedd.submit, ANN, 1), gives(negotiator, ANN), edits_queue(schedd))
+    assert results(shadow(step)) == (1, 0, {})
+
+
+@pytest.mark.parametrize(("updates", "expected"), [(1, (0, 1, {})), (2, MOVED)])
+@pytest.mark.parametrize("is_new", [True, False])
+def test_a_submitter_ad_that_no_reading_has(shadow, negotiator, schedd, updates, expected, is_new):
+    schedd.submit(ANN, 2)
+    counts = {"IdleJobs": 1, "WeightedIdleJobs": 1}
+    schedd.submit(BOB, 1, Requirements=False)
+    schedd.advertised[ANN] = None if is_new else counts | {"UpdateSequenceNumber": 5}
+    later = {ANN: counts | {"UpdateSequenceNumber": updates + (0 if is_new else 5)}}
+    step = in_turn(gives(negotiator, ANN, ANN), partial(schedd.advertised.update, later))
+    assert results(shadow(step, **SURPLUS)) == expected
+
+
+def test_a_match_shows_that_an_ad_told_of_idle_jobs(shadow, negotiator, schedd):
+    schedd.submit(ANN, 1)
+    schedd.submit(BOB, 1, Requirements=False)
+    schedd.advertised[ANN] = {"IdleJobs": 0}
+    assert results(shadow(gives(negotiator, ANN))) == MOVED
+
+
+def test_a_slot_that_its_holder_claimed_anew(shadow, negotiator, collector, schedd):
+    claims = partial(collector.add_slot, State="Claimed")
+    collector.slots.clear()
+    claims("slot1@n", RemoteUser=ANN, EnteredCurrentState=1)
+    collector.add_slot("slot2@n")
+    schedd.submit(ANN, 1)
+    schedd.submit(BOB, 1, Requirements=False)
+    step = in_turn(
+        partial(claims, "slot2@n", RemoteUser=BOB),
+        gives(negotiator, ANN),
+        partial(claims, "slot1@n", RemoteUser=ANN, EnteredCurrentState=2),
+    )
+    assert results(shadow(step)) == MOVED
+
+
+def test_too_many_in_one_state_and_too_few_in_another(shadow, negotiator, collector, schedd):
+    schedd.submit(ANN, 9)
+    schedd.advertised[ANN] = {"IdleJobs": 1, "WeightedIdleJobs": 1}
+    step = in_turn(gives(negotiator, ANN, ANN), schedd.advertised.clear)
+    assert results(shadow(step, **SURPLUS)) == MOVED
+
+
+def test_a_slot_may_have_been_given_away_before_a_restart(shadow, negotiator, collector, schedd):
+    negotiator.facts["DaemonStartTime"] = 999
+    collector.add_slot("slot1@n", LastHeardFrom=999)
+    schedd.submit(ANN, 1)
+    schedd.submit(ANN, 3, Requirements=False)
+    assert results(shadow(gives(negotiator, ANN, ANN))) == MOVED
+
+
+def test_a_reading_after_one_cycle_is_not_taken_for_before_the_next(
+    shadow, negotiator, collector, schedd
+):
+    schedd.submit(ANN, 1)
+    schedd.submit(ANN, 1, Requirements=False)
+    third = in_turn(gives(negotiator, ANN), edits_queue(schedd, job_1_0=None))
+    serve, pending = collector.serve, []
+
+    def run_while_read(command, channel):
+        if command == Code.QUERY_SLOTS and pending:
+            pending.pop(0)()
+        return serve(command, channel)
+
+    collector.serve = run_while_read
+    first = in_turn(negotiator.cycle, lambda: pending.extend([negotiator.cycle, third]))
+    assert shadow(first, cycles=3)["differed"] == 0
+
+
+def test_a_reading_that_outlasts_a_slow_answer_is_not_taken_for_before(
+    shadow, negotiator, collector, schedd, monkeypatch
+):
+    monkeypatch.setattr(watch, "_SILENCE", 0.2)
+    collector.slots.clear()
+    collector.add_slot("slot1@n", State="Claimed", RemoteUser=BOB)
+    schedd.submit(ANN, 1)
+    silent, reading, answered = Event(), Event(), Event()
+    collector_serves, negotiator_serves = collector.serve, negotiator.serve
+
+    def cycle_while_read(command, channel):
+        if command == Code.QUERY_SLOTS and silent.is_set() and not reading.is_set():
+            reading.set()
+            answered.wait()
+            negotiator.cycle()
+            collector.add_slot("slot1@n")
+        collector_serves(command, channel)
+
+    def answer(*call):
+        negotiator_serves(*call)
+        if reading.is_set():
+            answered.set()
+
+    collector.serve, negotiator.serve = cycle_while_read, answer
+    assert results(shadow(in_turn(silent.set, reading.wait))) == (1, 0, {})
 
 
 def test_a_preemption_that_we_would_not_make_differs(shadow, negotiator, collector, schedd):
