@@ -166,7 +166,14 @@ class SavedPool:
 
     @cached_property
     def saved_at(self) -> float | None:
-        """The latest `MyCurrentTime` of the slots, if any. One far ahead of most is ignored."""
+        """The latest `MyCurrentTime` of the slots, if any. One far ahead of most is ignored.
+
+        Of a cycle that `shadow` has saved, it is when that began.
+        """
+        if self.files.advertised and self.files.negotiator:
+            for ad in read_ads(self.files.negotiator):
+                if began := ad.number("LastNegotiationCycleTime0"):
+                    return float(began)
         times: list[float] = sorted(
             filter(None, [ad.number(attr.MY_CURRENT_TIME) for ad in self._slot_ads])
         )

@@ -106,6 +106,15 @@ def test_a_wrong_policy_differs_and_cycle_replays_what_is_saved(shadow, negotiat
     assert not any("secret" in path.read_text() for path in saved.iterdir())
 
 
+def test_a_saved_cycle_is_replayed_at_its_own_time(shadow, negotiator, collector, schedd):
+    for name in list(collector.slots):
+        collector.add_slot(name, MyCurrentTime=900, Requirements=ExprTree("time() < 950"))
+    schedd.submit(ANN, 4)
+    [cycle] = shadow(gives(negotiator, ANN))["differences"]
+    assert cycle["counts"] == [{"by": "submitter", "name": ANN, "htcondor": 1, "ours": 0}]
+    assert json_of("cycle", cycle["saved"])["matches"][ANN]["count"] == 0
+
+
 def test_elsewhere_it_takes_the_negotiators_own_settings(
     shadow, negotiator, schedd, monkeypatch, tmp_path
 ):
