@@ -56,6 +56,7 @@ def command(
     source = open_source(folder, overrides=parse_overrides([], rules), lean=lean, **pool)
     queue = _queue(source) if html else None
     state = source.state()
+    del source  # It holds the text of the files.
     loaded = time.process_time()
     with progress() as report:
         outcome = run_cycle(*state, on_phase=lambda phase: report("Matching", 0, None))

@@ -27,7 +27,7 @@ from negotiator.matchmaker.matching.offers import MatchRequest
 from negotiator.matchmaker.outcome import Obstacle
 from negotiator.matchmaker.placement.empty_pool import EmptyPool, read_by_requests
 from negotiator.matchmaker.placement.layouts import LayoutProblem, limits_for, with_unused
-from negotiator.matchmaker.placement.nodes import amounts_of
+from negotiator.matchmaker.placement.nodes import amounts_of, resources_of
 from negotiator.matchmaker.placement.solver.problem import CORES, Amounts, Placed
 from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
 from negotiator.model import attributes as attr
@@ -187,15 +187,20 @@ class Demand:
             for name, amount in each.amounts.items()
         )
 
-    def fit_now(self, each: Runnable, jobs: int, room_on: Callable[[int], Amounts]) -> bool:
-        """Return whether so many ordinary jobs fit on free slots, given each node's room."""
+    def fit_now(self, each: Runnable, jobs: int, room_on: Callable[[int], Amounts] | None) -> bool:
+        """Return whether so many ordinary jobs fit on free slots, given each node's room.
+
+        Without `room_on`, a job may have all that a slot has.
+        """
         nodes = self._empty_pool.nodes
 
         def enough(request: MatchRequest) -> bool:
             places = 0.0
             offers = self._slots_left.search(request).in_any_order()
             for offer in (offer for offer in offers if not offer.cost.preemption):
-                fits = times(room_on(nodes.locate(offer.slot)), amounts_of(offer.as_grant())) // 1
+                slot = offer.slot
+                room = room_on(nodes.locate(slot)) if room_on else resources_of(slot).room
+                fits = times(room, amounts_of(offer.as_grant())) // 1
                 if (places := places + (fits if offer.portion else min(1, fits))) >= jobs:
                     return True
             return False

@@ -140,13 +140,15 @@ def _short_by(
     for number, share in enumerate(group.submitters.values()):
         own = share.target - share.usage
         for each in (each for each in share.runnable if each.weight > 0):
-            weight, least = each.weight, 0
+            weight = each.weight
+            jobs = floor(own / weight + 0.5)
             if each is share.runnable[0]:
                 # Due in any case: those for which room already drains, or one that its owner's
                 # narrower jobs would overtake for ever.
                 draining = min(had_room[each.submitter.name], floor(own / weight + _STILL_DUE))
-                least = draining if draining > 0 else int(is_overtaken(each, share))
-            jobs = counts[each.pending] = min(each.jobs, max(least, floor(own / weight + 0.5)))
+                jobs = max(jobs, draining)
+                jobs = 1 if jobs < 1 and is_overtaken(each, share) else jobs
+            jobs = counts[each.pending] = min(each.jobs, max(0, jobs))
             own, short = own - jobs * weight, short - jobs * weight
             if jobs < each.jobs:
                 behind.append((weight / 2 - own, number, each))
@@ -185,4 +187,4 @@ def _has_ample_room(
     counted = caps.on_resources(least_charge(each.submitter, each.pending, "")) if each.caps else ()
     if any(cap.is_exceeded(reserved=jobs * cap.wanted) for cap in counted):
         return False
-    return demand.fit_now(each, jobs + 1, room.room_for(each.pending))
+    return demand.fit_now(each, jobs + 1, room.room_for(each.pending) if room else None)
