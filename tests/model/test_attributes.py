@@ -20,6 +20,7 @@ OTHER_ADS = {
     "model/layouts.py": {"_layouts_in", "_read_part"},  # the records inside `Layouts`
     "model/devices.py": {"properties"},  # of a device
     "accountant/ads.py": {"ledger_from_ads", "_AccountingAd"},
+    "pools/saved/pool.py": {"negotiator_ad"},
 }
 READERS = {"number", "string", "flag", "value", "lookup"}
 #: These take the ad first, and the name second.

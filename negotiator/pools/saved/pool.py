@@ -171,8 +171,8 @@ class SavedPool:
         Of a cycle that `shadow` has saved, it is when that began.
         """
         if self.files.advertised and self.files.negotiator:
-            for ad in read_ads(self.files.negotiator):
-                if began := ad.number("LastNegotiationCycleTime0"):
+            for negotiator_ad in read_ads(self.files.negotiator):
+                if began := negotiator_ad.number("LastNegotiationCycleTime0"):
                     return float(began)
         times: list[float] = sorted(
             filter(None, [ad.number(attr.MY_CURRENT_TIME) for ad in self._slot_ads])
