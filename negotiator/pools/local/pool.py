@@ -282,6 +282,8 @@ class LocalPool:
                         self._oversee()
                 except (NegotiatorError, OSError) as error:
                     log.error("Cannot record the end of jobs yet: %s", error)
+                except Exception:  # Without this thread, no job would ever be seen to end.
+                    log.exception("Cannot watch the jobs, because of a fault in the negotiator")
 
     def _oversee(self) -> None:
         """Look at what the running jobs do, and carry out a drain that has begun or ended."""

@@ -157,3 +157,13 @@ def test_no_page_of_noise_starts_as_a_smaller_pool(stopped):
     for start in range(0, len(good), 4096):
         stopped.home.store.write_bytes(good[:start] + chance.randbytes(4096) + good[start + 4096 :])
         refusal(stopped)
+
+
+def test_jobs_still_end_after_a_fault_in_the_thread_that_watches_them(pool, monkeypatch, caplog):
+    pool.start("NUM_CPUS = 1")
+    with monkeypatch.context() as broken:
+        broken.setattr(pool.service.pool, "_oversee", lambda: 1 / 0)
+        eventually(lambda: "Cannot watch the jobs" in caplog.text)
+    pool.script("true")
+    pool.finish()
+    assert pool.job("1.0")["ExitCode"] == 0
