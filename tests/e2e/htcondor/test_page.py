@@ -62,7 +62,8 @@ def test_it_shows_jobs_and_a_drain_and_says_what_it_cannot_know(tmp_path):
     assert [(row["State"], row["Notes"]) for row in seen["machines"]] == [
         ("draining", "a new disk")
     ]
-    assert (seen["starved"][0]["Who"], seen["starved"][0]["Received of owed"]) == ("b", "0%")
+    # A job that only a drain keeps out could not have run, so its group is owed nothing.
+    assert seen["starved"] == [] and "a drain there keeps jobs out" in seen["text"]
     assert sorted(row["State"] for row in seen["gpus"]) == ["draining", "in use"]
     (job,) = seen["found"]
     assert job["State"] == "idle" and "the quota of group a: 2 of 2 in use" in job["Where or why"]
