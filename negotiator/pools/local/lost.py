@@ -44,7 +44,8 @@ def last_report(
             job_output.closed(path, extent, job.cluster.uid)
             for path, extent in zip(paths, report.extents, strict=False)
         ]
-        report = report._replace(elapsed=elapsed, extents=extents)
+        # A job can be well under way before its supervisor has written that it started.
+        report = report._replace(started=report.may_have_run, elapsed=elapsed, extents=extents)
     else:
         cut_short = report.started and report.status is None and not report.hold
         unknown = cut_short and seen_at is not None

@@ -16,6 +16,7 @@ import pytest
 from negotiator.errors import NegotiatorError
 from negotiator.model.jobs import JobStatus
 from negotiator.pools import clock
+from negotiator.pools.local.runfiles import Report, write_report
 from negotiator.submit.submission import Cluster, literal
 from tests.support.local_pools import eventually, is_alive
 
@@ -134,6 +135,22 @@ def test_a_job_whose_supervisor_is_lost_is_ended_and_held(pool, hiding, service_
     (pool.folder / "go").touch()
     pool.run("release", 1)
     assert pool.reaches("1.0", JobStatus.COMPLETED)["NumJobStarts"] == 2
+
+
+def test_a_run_counts_and_keeps_its_log_if_its_supervisor_is_lost_before_it_can_say_so(pool):
+    pool.start("NUM_CPUS = 2").run("submit", "-o", "out", "--", f"echo run; {GATED}")
+    supervisor = int(pool.lines("pids")[0].split()[1])
+    os.kill(supervisor, signal.SIGSTOP)
+    eventually(lambda: psutil.Process(supervisor).status() == psutil.STATUS_STOPPED)
+    [record] = pool.home.runs.glob("*.record")
+    with record.open("r+b") as file:
+        write_report(file.fileno(), Report(started=False, elapsed=0.01))
+    os.kill(supervisor, signal.SIGKILL)
+    assert pool.reaches("1.0", JobStatus.HELD)["NumJobStarts"] == 1
+    (pool.folder / "go").touch()
+    pool.run("release", 1)
+    pool.finish()
+    assert pool.lines("out") == ["run", "run"]
 
 
 def test_a_job_whose_supervisor_is_told_to_end_by_a_stranger_is_held(pool):
