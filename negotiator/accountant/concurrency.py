@@ -29,6 +29,13 @@ def array_limit_for(limits: str, cluster: int) -> str:
     return _ARRAY_LIMIT.sub(lambda limit: array_limit(cluster, limit[2]), limits)
 
 
+def without_array_limits(limits: str) -> str:
+    """Return a list of limits without those of arrays."""
+    entries = limits.replace(",", " ").split()
+    kept = [entry for entry in entries if not _ARRAY_LIMIT.search(entry.lower())]
+    return limits if kept == entries else ",".join(kept)
+
+
 @lru_cache(maxsize=4096)
 def parse_limits(limits: str) -> Mapping[str, float]:
     """Read `matlab, DB:2` as `{"matlab": 1, "db": 2}`. An amount that is not positive is 1."""

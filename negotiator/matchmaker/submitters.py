@@ -9,7 +9,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from negotiator.accountant.claim_totals import SubmitterClaims
-from negotiator.accountant.concurrency import configured_limit, parse_limits
+from negotiator.accountant.concurrency import configured_limit, parse_limits, without_array_limits
 from negotiator.accountant.ledger import Account, Ledger
 from negotiator.accountant.priorities import effective_priority
 from negotiator.accountant.weights import SlotWeights
@@ -73,7 +73,7 @@ class PendingRequest:
         if self.concurrency_limits is not None:
             return self.concurrency_limits
         limits = evaluator.lookup(attr.CONCURRENCY_LIMITS, self.request.ad, slot.ad)
-        return limits if isinstance(limits, str) else ""
+        return without_array_limits(limits) if isinstance(limits, str) else ""
 
 
 @dataclass(slots=True, eq=False)
@@ -176,9 +176,7 @@ def _pending_requests(
         job = request.ad
         if fault := job_fault(job, slots.samples, meter):
             return _JobFacts(0.0, "", fault)
-        has_limits = attr.CONCURRENCY_LIMITS in job.attributes
-        limits = job.string(attr.CONCURRENCY_LIMITS) if has_limits else ""
-        layouts = layouts_of(job)
+        limits, layouts = _concurrency_limits(job), layouts_of(job)
         amounts = _amounts(job, layouts) if delivers_shares else {}
         return _JobFacts(weights.estimate(job), limits, None, layouts, time_limit(job), amounts)
 
@@ -210,6 +208,17 @@ def _pending_requests(
         if setback := known_costly.get(pending.request):
             pending.fault, pending.is_put_off = setback
     return pendings
+
+
+def _concurrency_limits(job: ClassAd) -> str | None:
+    """Return a job's concurrency limits, or None if they depend on the slot.
+
+    Only a plain list can be checked at submission, so no expression may name an array's limit.
+    """
+    if (attribute := job.attributes.get(attr.CONCURRENCY_LIMITS)) is None:
+        return ""
+    limits = job.string(attr.CONCURRENCY_LIMITS)
+    return without_array_limits(limits) if limits and attribute.literal() is None else limits
 
 
 def _amounts(job: ClassAd, layouts: Sequence[Layout]) -> Amounts:

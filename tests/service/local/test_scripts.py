@@ -61,6 +61,20 @@ def test_an_array_keeps_to_its_cap_and_a_task_has_one_number(pool, directive):
     assert pool.job("2.3")["ConcurrencyLimits"] == "array_2.at_most_2"
 
 
+def test_no_expression_takes_a_place_under_the_cap_of_an_array(pool):
+    pool.start("NUM_CPUS = 4\nDB_LIMIT = 2")
+    submit(pool, f"#SBATCH -H -a 0-1%1\n{GATE}")
+    for condition in ("TARGET.Cpus > 0", "JobPrio > 0"):
+        limits = f'concurrency_limits_expr = {condition} ? "db, Array_1.at_most_1" : "db:9"'
+        pool.sleepers(1, limits)
+    pool.run("prio", "+1", 3)
+    pool.run("reschedule")
+    pool.run("release", 1)
+    pool.sleepers(1, "concurrency_limits = db")
+    pool.run("reschedule")
+    assert pool.running() == ["1.0", "2.0", "3.0"]
+
+
 def test_a_job_inherits_nothing_of_the_job_that_submitted_it(pool):
     pool.start("NUM_CPUS = 4")
     shown = (
