@@ -3,7 +3,7 @@
 import re
 import signal
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from negotiator.errors import NegotiatorError
@@ -34,6 +34,8 @@ class Directive:
     caveat: str | None = None
     #: Whether an empty value, as a template leaves it, says nothing.
     may_be_empty: bool = False
+    #: Whether its list replaces an earlier one, and is not added to it.
+    replaces: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +69,11 @@ def reads(reader: Callable[[str], Fields], *, takes_value: bool | None = True) -
 def optional(directive: Directive) -> Directive:
     """Return a directive like this one, which says nothing if its value is empty."""
     return Directive(lambda value: directive.read(value) if value.text else {}, may_be_empty=True)
+
+
+def last_counts(directive: Directive) -> Directive:
+    """Return a directive like this one, whose list replaces any that was given before."""
+    return replace(directive, replaces=True)
 
 
 def switch(**fields: object) -> Directive:

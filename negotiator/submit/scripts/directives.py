@@ -39,6 +39,10 @@ class Directives:
             remarks = [f"{shown}: {remark}" for remark in found.pop(WARNINGS, ())]
             if caveat := known[name].caveat:
                 remarks.append(f"{name} has no effect: {caveat}")
+            if known[name].replaces and (repeated := found.keys() & self.fields.keys()):
+                remarks.append(f"{name} is given more than once, and the last counts")
+                for each in repeated:
+                    del self.fields[each]
             self.warnings.extend(f"{location}: {lead}{remark}" for remark in remarks)
             add(self.fields, found)
         return list(rest)

@@ -26,6 +26,7 @@ from negotiator.submit.scripts.dialect import (
     add,
     environment_list,
     ignored,
+    last_counts,
     optional,
     reads,
     refused,
@@ -194,7 +195,7 @@ SLURM = Dialect(
         "-t --time": sets("time_limit", _time),
         "--signal": sets("warning", _signal),
         "-a --array": sets("array", read_array),
-        "-d --dependency": optional(sets("after", read_dependency)),
+        "-d --dependency": last_counts(optional(sets("after", read_dependency))),
         "--kill-on-invalid-dep": sets(
             "remove_if_orphaned", lambda text: values.choice(text, "yes", "no") == "yes"
         ),
@@ -213,7 +214,7 @@ SLURM = Dialect(
         "--open-mode": sets(
             "append_output", lambda text: values.choice(text, "append", "truncate") == "append"
         ),
-        "--export": reads(read_export),
+        "--export": last_counts(reads(read_export)),
         "--get-user-env": ignored(takes_value=None),
         "--propagate": reads(_propagate, takes_value=None),
         # The command.

@@ -112,7 +112,8 @@ def test_the_name_of_the_output_follows_its_pattern(options, name, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("export", "kept"), [("ALL,C=3", "ABC"), ("A,C=3", "AC"), ("none", ""), ("ALL", "AB")]
+    ("export", "kept"),
+    [("ALL,C=3", "ABC"), ("A,C=3", "AC"), ("none", ""), ("ALL", "AB"), ("A,C=3 --export=B", "B")],
 )
 def test_export_says_which_variables_carry_over(export, kept, tmp_path):
     [job], _ = sbatch(f"--export={export}", tmp_path, A="1", B="2")
@@ -126,6 +127,7 @@ def test_export_says_which_variables_carry_over(export, kept, tmp_path):
         ("-t0:90:00", {"AllowedExecuteDuration": 5400}),
         ("-dafterok:3:4_1,singleton,5", {"AfterJobs": "3,4.1,singleton,afterany:5"}),
         ("-dafter:3+10?afternotok:4", {"AfterJobs": "after:3+10?afternotok:4"}),
+        ("-dafterok:3 -dafterany:4", {"AfterJobs": "afterany:4"}),
         ("-a[1-4]%2 -Lmatlab:2", {"ConcurrencyLimits": "array_1.at_most_2,matlab:2"}),
         ("-a1-4 -dsingleton", {"ConcurrencyLimits": "array_1.at_most_1"}),
         ("--tmp=1G --nice", {"RequestDisk": 2**20, "JobPrio": -100}),
@@ -160,6 +162,7 @@ def test_features_and_hosts_that_the_pool_declares_select_hosts(options, hosts, 
         ("-Ca100", "the constraint a100 has no effect"),
         ("-wnode7", "the host node7 has no effect"),
         ("--hint=nomultithread", "--hint has no effect"),
+        ("-d3 -d4", "-d is given more than once, and the last counts"),
         ("--signal=USR1", "no time limit"),
         ("-a1-2 -oout", "every task of the array writes over out"),
     ],
