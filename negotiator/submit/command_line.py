@@ -106,7 +106,7 @@ def from_command_list(
         raise NegotiatorError("there is no command in it", Location(source))
     if options.array:
         raise NegotiatorError("a list of commands cannot be an array")
-    options, warnings = _settled(options, context)
+    options, warnings = _settled(options, context, len(lines))
     statement = QueueStatement(options.count or 1, ["shell"], list(map(unexpandable, lines)))
     return _built(_described(context, options), statement, options, warnings)
 
@@ -189,7 +189,9 @@ def _with_directives(
     return flags, warnings
 
 
-def _settled(options: JobOptions, context: SubmitContext) -> tuple[JobOptions, list[str]]:
+def _settled(
+    options: JobOptions, context: SubmitContext, commands: int = 1
+) -> tuple[JobOptions, list[str]]:
     """Return the options with what follows from the pool, the folders and any `-l` lists."""
     options, warnings = for_pool(options, context.policy)
     if options.pbs:
@@ -206,10 +208,12 @@ def _settled(options: JobOptions, context: SubmitContext) -> tuple[JobOptions, l
         for name in options.passed
         if name not in context.environ and name.upper() not in ("ALL", "NONE") and name[0] != "~"
     ]
-    if options.array and len(options.array.indexes) > 1 and not options.append_output:
-        shared = (name for name in {output, error} if not file_names.marks_in(name) & {"a", "J"})
+    jobs = len(options.array.indexes) if options.array else commands * (options.count or 1)
+    if jobs > 1 and not options.append_output:
+        each = "task of the array" if options.array else "job"
+        shared = (name for name in {output, error} if not file_names.names_task(name))
         warnings += [
-            f"every task of the array writes over {name}; put %a in its name"
+            f"every {each} writes over {name}; put %a in its name"
             for name in sorted(shared)
             if not name.startswith("/dev/")
         ]

@@ -32,6 +32,11 @@ def names_cluster(pattern: str) -> bool:
     return not marks_in(pattern).isdisjoint("jAJ")
 
 
+def names_task(pattern: str) -> bool:
+    """Return whether a pattern gives another name to each job of a cluster."""
+    return not marks_in(pattern).isdisjoint("aJ")
+
+
 def escaped(text: str) -> str:
     """Return the pattern that gives just this text."""
     return text.replace("%", "%%")
@@ -85,6 +90,12 @@ def _without_fields(text: str) -> str:
 def kept_pattern(attribute: str) -> str:
     """Return the name of the attribute that keeps a file's pattern for `rerun`."""
     return f"{attribute}Pattern"
+
+
+def has_own_name(job: ClassAd, attribute: str) -> bool:
+    """Return whether a job's file is named by its number, and so by no other job of its pool."""
+    pattern = job.string(kept_pattern(attribute), "")
+    return bool(pattern) and (names_task(pattern) or job.number("totalsubmitprocs") == 1)
 
 
 def files_again(job: ClassAd, number: JobId) -> Texts:

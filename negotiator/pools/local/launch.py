@@ -14,6 +14,7 @@ from negotiator.pools.local.strays import RUN_VARIABLE
 from negotiator.pools.uptime import uptime
 from negotiator.submit.arguments import SCRIPT, SCRIPT_DIALECT, SCRIPT_FILE, arguments_of
 from negotiator.submit.context import STDIN
+from negotiator.submit.file_names import has_own_name
 from negotiator.submit.file_transfer import (
     always_transfers,
     copies_executable,
@@ -70,7 +71,7 @@ def launch_of(job: Job, ad: ClassAd, places: Places, grace: float, now: float) -
         input=ad.string("in") or "/dev/null",
         output=ad.string("out") or "/dev/null",
         error=ad.string("err") or "/dev/null",
-        open_mode=_open_mode(ad),
+        open_mode=_open_mode(ad, "Out"),
         error_mode=_error_mode(ad),
         copy_of=_copy_of(ad, places),
         limits=limits_of(ad),
@@ -142,26 +143,27 @@ def _transfer(ad: ClassAd) -> Transfer | None:
     )
 
 
-def _open_mode(ad: ClassAd) -> OpenMode:
+def _open_mode(ad: ClassAd, stream: str) -> OpenMode:
     """Return how to open a job's output. By default, what an earlier run wrote is kept.
 
     A submit file's output is often its result, so there each run gets a clean file, as in HTCondor.
     """
     if (erase := ad.number("eraseoutputanderroronrestart")) is not None:
         return OpenMode.TRUNCATE if erase else OpenMode.APPEND
-    return _usual_mode(ad)
+    return _usual_mode(ad, stream)
 
 
-def _usual_mode(ad: ClassAd) -> OpenMode:
+def _usual_mode(ad: ClassAd, stream: str) -> OpenMode:
     if ad.number("numjobstarts", 0) <= 1 and RERUN_OF not in ad:
-        return OpenMode.TRUNCATE
+        # A file that already has this job's number is from another pool, whose numbers were alike.
+        return OpenMode.BACK_UP if has_own_name(ad, stream) else OpenMode.TRUNCATE
     return OpenMode.APPEND if ad.flag(LITERAL_COMMAND) else OpenMode.BACK_UP
 
 
 def _error_mode(ad: ClassAd) -> OpenMode:
     if APPEND_ERROR not in ad:
-        return _open_mode(ad)
-    return OpenMode.APPEND if ad.flag(APPEND_ERROR) else _usual_mode(ad)
+        return _open_mode(ad, "Err")
+    return OpenMode.APPEND if ad.flag(APPEND_ERROR) else _usual_mode(ad, "Err")
 
 
 def _memory_limit(ad: ClassAd) -> float | None:

@@ -36,6 +36,33 @@ def test_a_commands_log_survives_a_release(pool, flags):
     assert read(pool, "negotiator-1.0.out") == pool.run("logs", 1).stdout == "first\nresumed\n"
 
 
+@pytest.mark.parametrize(
+    ("flags", "script", "name"),
+    [
+        ([], "", "negotiator-1.0.out"),
+        (["--count", 2], "", "negotiator-1.1.out"),
+        ([], "#SBATCH -o ./", "slurm-1.out"),
+        ([], "#PBS -N fit -o out", "fit.e1"),
+    ],
+)
+def test_a_file_from_an_earlier_pool_is_not_lost_to_a_job_with_its_number(
+    pool, flags, script, name
+):
+    (pool.folder / name).write_text("old\n")
+    pool.start().run("submit", *flags, input=f"#!/bin/sh\n{script}\necho new >&2")
+    pool.finish()
+    assert (read(pool, f"{name}.~1~"), read(pool, name)) == ("old\n", "new\n")
+    assert "old" not in pool.run("logs", 1).output
+
+
+def test_jobs_that_are_told_to_share_a_file_are_warned_and_make_no_backups(pool):
+    (pool.folder / "out1").write_text("old\n")
+    said = pool.start().run("submit", "--count", 2, "-o", "out%j", "--", "echo", "new").stderr
+    pool.finish()
+    assert "every job writes over out%j" in said
+    assert [path.read_text() for path in pool.folder.glob("out*")] == ["new\n"]
+
+
 def test_a_commands_log_survives_a_preemption(pool):
     pool.start('NUM_CPUS = 1\nRANK = TARGET.JobBatchName =?= "urgent"')
     pool.run("submit", "--", RESUMING)
