@@ -21,7 +21,7 @@ _LSF_NAMES = {"host": "hname", "arch": "type"}
 _TRUTHS = dict.fromkeys(("true", "t", "y", "yes", "1"), True)
 _TRUTHS |= dict.fromkeys(("false", "f", "n", "no", "0"), False)
 _UNSUPPORTED = frozenset(("nice", "software", "vnode"))
-#: `pbs_processes` reads these. `wd` asks for the submitter's folder, where a job starts anyway.
+#: `pbs_processes` reads these.
 _OF_PROCESSES = ("cput", "pcput", "file", "wd")
 #: Moab's, which choose among things that this pool does not have.
 SITE_HINTS = ("qos", "partition", "advres")

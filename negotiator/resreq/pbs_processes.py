@@ -28,6 +28,8 @@ class PbsProcesses(NamedTuple):
     #: The seconds of CPU time that a process may use, and the bytes that a file may have.
     cpu_time: int | None
     file_size: int | None
+    #: Whether `wd` asks that it start where it was submitted.
+    in_submit_folder: bool
     #: The resources that have no effect here.
     ignored: list[str]
 
@@ -48,6 +50,7 @@ def read_processes(lists: Sequence[Written]) -> PbsProcesses:
         nodes=(sum(count for count, _ in nodes), _number(nodes[0][1], "ppn")) if nodes else None,
         cpu_time=min(times, default=None),
         file_size=int(file.megabytes(bare=1) * MEGABYTE) if file else None,
+        in_submit_folder="wd" in items,
         ignored=sorted(names & {*SITE_HINTS, *spare}),
     )
 

@@ -33,6 +33,8 @@ RANKS = "MpiRanks"
 OWN_UMASK = "OwnUmask"
 #: Whether standard error is appended to, where that is not as for the output.
 APPEND_ERROR = "AppendErr"
+#: The folder in which the job starts, if that is not `Iwd`, from which its files are named.
+START_FOLDER = "StartDir"
 _ADDING_UP = ("pbs", "variables", "limits")
 
 _NUMBER = r"[0-9]{1,9}"
@@ -87,6 +89,8 @@ class JobOptions:
     count: int | None = None
     array: Array | None = None
     folder: str | None = None
+    #: Where it starts if no `folder` is given, in place of the submitter's.
+    default_folder: str | None = None
     #: Patterns, as in `file_names`.
     input: str | None = None
     output: str | None = None
@@ -173,6 +177,7 @@ class JobOptions:
             RANKS: " ".join(map(str, self.ranks)) or None,
             OWN_UMASK: self.umask,
             APPEND_ERROR: self.append_error,
+            START_FOLDER: None if self.folder else self.default_folder,
             "Comment": self.comment,
             "MemoryLimit": self.memory_limit,
             rlimits.RESOURCE_LIMITS: rlimits.write_limits(dict(self.limits)) or None,

@@ -24,7 +24,7 @@ from negotiator.submit.file_transfer import (
 )
 from negotiator.submit.job_limits import MAX_MEMORY
 from negotiator.submit.matched import LITERAL_COMMAND
-from negotiator.submit.options import APPEND_ERROR, OWN_UMASK, RERUN_OF
+from negotiator.submit.options import APPEND_ERROR, OWN_UMASK, RERUN_OF, START_FOLDER
 from negotiator.submit.rlimits import limits_of
 from negotiator.submit.time_warnings import TimeWarning
 
@@ -52,8 +52,9 @@ def launch_of(job: Job, ad: ClassAd, places: Places, grace: float, now: float) -
     environment = _as_edited(environment_for(job, ad, lease, places.node_file, places.scratch), job)
     environment[RUN_VARIABLE] = job.run.name
     environment["PATH"] = _search_path(environment["PATH"], ad, places)
-    if transfer and "PWD" in environment:
-        environment["PWD"] = places.scratch
+    start_folder = places.scratch if transfer else ad.string(START_FOLDER) or directory
+    if start_folder != directory and "PWD" in environment:
+        environment["PWD"] = start_folder
     time_limit = lease.time_limit(ad)
     of_the_job = time_limit == ad.number(attr.JOB_DURATION) != ad.number(attr.TIME_LIMIT)
     code = HoldCode.JOB_DURATION_EXCEEDED if of_the_job else HoldCode.EXECUTE_DURATION_EXCEEDED
@@ -67,6 +68,7 @@ def launch_of(job: Job, ad: ClassAd, places: Places, grace: float, now: float) -
         environment=environment,
         directory=directory,
         scratch=places.scratch,
+        start_folder=start_folder,
         transfer=transfer,
         input=ad.string("in") or "/dev/null",
         output=ad.string("out") or "/dev/null",

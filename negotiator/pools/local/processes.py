@@ -44,12 +44,10 @@ def spawn(launch: Launch) -> tuple[int, list[Extent]]:
         cleanup.callback(os.chdir, "/")
         # Popen would enter the folder before it gives up root.
         with acting_as(launch.uid, launch.gid):
-            with failing(f"Cannot enter the folder {launch.directory}", HoldCode.IWD_ERROR):
-                os.chdir(launch.directory)
+            _enter(launch.directory)
             streams = _streams(launch, cleanup)
             command = _command(launch)
-            if launch.transfer:
-                os.chdir(launch.scratch)
+            _enter(launch.start_folder)
         extents = [Extent(os.fstat(streams[name]).st_size) for name in ("stdout", "stderr")]
         if steps := _last_steps(launch, streams["stdin"]):
             streams["preexec_fn"] = lambda: [step() for step in steps]
@@ -67,15 +65,21 @@ def spawn(launch: Launch) -> tuple[int, list[Extent]]:
 
 def become(launch: Launch) -> NoReturn:
     """Replace this process, which is the job's user's, with the job."""
-    os.chdir(launch.directory)
+    _enter(launch.directory)
     with ExitStack() as cleanup:
         for number, file in enumerate(_streams(launch, cleanup).values()):
             os.dup2(file, number)
     for step in _last_steps(launch, 0):
         step()
     command = _command(launch)
+    _enter(launch.start_folder)
     with failing(f"Cannot execute {command[0]}", HoldCode.FAILED_TO_CREATE_PROCESS):
         os.execve(command[0], command, launch.environment)
+
+
+def _enter(folder: str) -> None:
+    with failing(f"Cannot enter the folder {folder}", HoldCode.IWD_ERROR):
+        os.chdir(folder)
 
 
 def _command(launch: Launch) -> list[str]:

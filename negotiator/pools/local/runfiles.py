@@ -108,7 +108,8 @@ class Launch(NamedTuple):
     environment: dict[str, str]
     directory: str
     scratch: str
-    #: If there is one, the job runs in its scratch folder.
+    #: The folder in which the job starts. With a `transfer`, that is its scratch folder.
+    start_folder: str
     transfer: Transfer | None
     input: str
     output: str

@@ -8,6 +8,7 @@ from negotiator.submit.arrays import read_array
 from negotiator.submit.conditions import Clause, Kind, on_job
 from negotiator.submit.context import SubmitContext
 from negotiator.submit.file_names import escaped, in_folder, marks_in
+from negotiator.submit.inheritance import login_variables
 from negotiator.submit.job_ids import PBS_SERVER
 from negotiator.submit.moments import pbs_moment
 from negotiator.submit.options import JobOptions, positive_number
@@ -87,6 +88,7 @@ def _finish(fields: Fields, flags: JobOptions, context: SubmitContext) -> Fields
     originals = [name for name in _ORIGINALS if name in context.environ]
     variables = [(f"PBS_O_{name}", context.environ[name]) for name in originals]
     add(fields, {"variables": tuple(variables)})
+    fields["default_folder"] = context.environ.get("HOME") or login_variables().get("HOME")
     return fields | _files(fields, bool(flags.array or fields.get("array")), context)
 
 

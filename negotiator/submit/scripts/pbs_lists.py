@@ -21,4 +21,5 @@ def with_pbs_lists(options: JobOptions, warnings: list[str]) -> JobOptions:
         variables=(*((name, str(n)) for name, n in variables.items() if n), *options.variables),
         limits=(*options.limits, *((name, n) for name, n in limits.items() if n is not None)),
         ranks=tuple(said.ranks),
+        default_folder=None if said.in_submit_folder else options.default_folder,
     )

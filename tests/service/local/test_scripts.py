@@ -82,7 +82,7 @@ def test_a_job_inherits_nothing_of_the_job_that_submitted_it(pool):
     )
     (pool.folder / "child.sh").write_text(f"#!/bin/sh\n#SBATCH -n 3 -o child\necho {shown}\n")
     nested = f"MKL_NUM_THREADS=2 {sys.executable} -m negotiator submit --after 1 child.sh"
-    submit(pool, f"#PBS -J 7-7\nSLURM_ARRAY_TASK_ID=7 PMI_FD=5 {nested}")
+    submit(pool, f"#PBS -J 7-7 -l wd\nSLURM_ARRAY_TASK_ID=7 PMI_FD=5 {nested}")
     *counts, temporary = pool.lines("child")[0].split()
     assert counts == ["3", "2", "none"]
     assert temporary.startswith(str(pool.home.folder))
@@ -99,6 +99,18 @@ def test_a_job_has_the_limits_umask_and_node_file_that_its_scheduler_would_give_
     asked = "-joe -o pbs -W umask=027 -l select=1:ncpus=4:mpiprocs=2,cput=90"
     submit(pool, f"#PBS {asked}\necho $(ulimit -t) $(umask) $(wc -l < $PBS_NODEFILE)")
     assert (pool.lines("slurm"), pool.lines("pbs")) == (["777"], ["90 0027 2"])
+
+
+def test_a_pbs_script_starts_at_home_unless_it_says_otherwise(pool, monkeypatch):
+    (own := pool.folder / "own").mkdir()
+    monkeypatch.setenv("HOME", str(own))
+    pool.start()
+    submit(pool, "#PBS -N a\npwd; cd $PBS_O_WORKDIR; pwd")
+    submit(pool, "#PBS -l wd\npwd")
+    submit(pool, f"#PBS -d {pool.home.folder} -o third\npwd")
+    assert pool.lines("negotiator-1.0.out", 2) == [str(own), str(pool.folder)]
+    assert pool.lines("negotiator-2.0.out") == [str(pool.folder)]
+    assert pool.lines("third") == [str(pool.home.folder)]
 
 
 def test_lsf_appends_to_one_stream_and_writes_over_the_other(pool):
