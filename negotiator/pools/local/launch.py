@@ -141,7 +141,7 @@ def _transfer(ad: ClassAd) -> Transfer | None:
         preserve_paths=ad.flag("preserverelativepaths"),
         success=ad.number("jobsuccessexitcode") if when == "ON_SUCCESS" else None,
         resumes=when == "ON_EXIT_OR_EVICT",
-        with_folders=not always_transfers(ad),
+        keeps_all=not always_transfers(ad),
     )
 
 

@@ -91,8 +91,8 @@ class Transfer(NamedTuple):
     success: int | None
     #: With `ON_EXIT_OR_EVICT`, the next run goes on in the folder that an eviction left.
     resumes: bool
-    #: With `IF_NEEDED` the job may count on its folder, so new files in subfolders come back too.
-    with_folders: bool
+    #: With `IF_NEEDED` the job may count on its folder, so every file that it makes comes back.
+    keeps_all: bool
 
 
 class Launch(NamedTuple):

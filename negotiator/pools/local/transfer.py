@@ -60,21 +60,30 @@ def transfer_outputs(launch: Launch, transfer: Transfer) -> Hold | None:
 
 
 def _outputs(folder: Path, transfer: Transfer) -> list[tuple[str, PurePosixPath]]:
-    """Return the listed outputs, or else the new and changed files, each with where it goes."""
-    if transfer.outputs is not None:
-        return [(name, _placed(name, transfer)) for name in transfer.outputs]
+    """Return the files and folders that come back, each with where it goes."""
+    listed = [(name, _placed(name, transfer)) for name in transfer.outputs or ()]
+    if transfer.outputs is not None and not transfer.keeps_all:
+        return listed
+    return listed + [(name, PurePosixPath(name)) for name in _unlisted(folder, transfer)]
+
+
+def _unlisted(folder: Path, transfer: Transfer) -> Iterator[str]:
+    """Yield the new files that are not listed as outputs. Without a list, changed ones too."""
     inputs = {}
     with suppress(OSError, ValueError):  # The job may have tidied it away.
         inputs = json.loads((folder / _CATALOG).read_text())
     ours = (_CATALOG, PurePosixPath(transfer.executable or "").name)
-    states = sorted(_catalog(folder, transfer).items())
-    changed = [name for name, state in states if name not in ours and inputs.get(name) != state]
-    return [(name, PurePosixPath(name)) for name in changed]
+    listed = {Path(os.path.normpath(folder / name)) for name in transfer.outputs or ()}
+    for name, state in sorted(_catalog(folder, transfer).items()):
+        path = folder / name
+        wanted = name not in inputs or (transfer.outputs is None and inputs[name] != state)
+        if wanted and name not in ours and listed.isdisjoint((path, *path.parents)):
+            yield name
 
 
 def _catalog(folder: Path, transfer: Transfer) -> dict[str, list[int]]:
     """Return the size and the time of the last change of each file that could come back."""
-    paths = folder.rglob("*") if transfer.with_folders else folder.iterdir()
+    paths = folder.rglob("*") if transfer.keeps_all else folder.iterdir()
     states = {path: path.stat() for path in paths if os.path.isfile(path)}  # noqa: PTH113
     return {str(path.relative_to(folder)): [s.st_size, s.st_mtime_ns] for path, s in states.items()}
 

@@ -131,6 +131,24 @@ def test_a_job_that_only_lists_inputs_keeps_its_program_in_place_and_gets_all_ba
     assert pool.lines("work/out") == [str(pool.folder / "script0.sh")]
 
 
+@pytest.mark.parametrize(
+    ("outputs", "back"),
+    [
+        ("./new, sub/y", ["new", "y/x", ".hid", "sub/k", "r/z"]),
+        ("in.txt, r/", ["in.txt", "link", "z", "new", ".hid", "sub/k", "sub/y/x"]),
+        ('""', ["new", ".hid", "sub/k", "sub/y/x", "r/z"]),
+    ],
+)
+def test_by_default_a_list_of_outputs_loses_no_other_file_and_spoils_no_input(
+    pool, work, outputs, back
+):
+    before = files(work)
+    lists = "transfer_input_files = in.txt, data", f"transfer_output_files = {outputs}"
+    run(pool, f"{MAKE}; echo made > in.txt; rm -r data", *lists)
+    pool.finish()
+    assert files(work) == before | dict.fromkeys(back, "made\n")
+
+
 def test_a_read_only_input_may_be_named_twice_and_a_private_output_stays_private(pool, work):
     (work / "in.txt").chmod(0o444)
     (work / "stdin.txt").chmod(0o600)
