@@ -12,6 +12,7 @@ from negotiator.config.constants import excerpt
 from negotiator.config.lines import BEFORE_COMMENT, Line, Lines, logical_lines
 from negotiator.config.macros import Macros
 from negotiator.config.templates import Templates, calls
+from negotiator.config.version import APPENDS, reading_version
 from negotiator.errors import Location, NegotiatorError, did_you_mean
 from negotiator.files import MAX_FILE_BYTES, read_text
 
@@ -165,7 +166,11 @@ class ConfigReader:
         if operator == "@=":
             value = _block(name, value, location, following)
         elif operator.startswith("+") and (current := self.macros.raw(name)):
-            value = current + _separator(operator) + value
+            if (version := reading_version(self.macros)) >= APPENDS:
+                value = current + _separator(operator) + value
+            else:
+                advice = f"to append, write {name} = $({name}){_separator(operator)}..."
+                self.warn(f"in HTCondor {version}, {operator} replaces {name}; {advice}", location)
         self.macros.define(name, value, location)
 
     def _directive(self, keyword: str, words: str, value: str, location: Location) -> bool:

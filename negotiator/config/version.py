@@ -11,6 +11,8 @@ from negotiator.policy.version import Version
 _LIBRARY = "libcondor_utils_"
 #: The newest release whose language and templates we know.
 NEWEST_KNOWN = Version(25, 14, 1)
+#: Since then, `+=` appends. Before, it assigns.
+APPENDS = Version(25, 11)
 
 
 def reading_version(macros: Macros) -> Version:

@@ -121,6 +121,13 @@ def test_appending(load):
     assert [load(text).get(name) for name in "AB"] == ["a b,c", "x && y"]
 
 
+@pytest.mark.parametrize(("release", "value"), [("23.9.6", "b"), ("25.11.0", "a,b")])
+def test_a_release_that_cannot_append_assigns_with_a_warning(load, release, value):
+    read = load("A += a\nA +,= b", overrides={"CONDOR_VERSION": release})
+    warning = "condor_config:2: in HTCondor 23.9.6, +,= replaces A; to append, write A = $(A),..."
+    assert (read.get("A"), list(read.warnings)) == (value, [warning] * (value == "b"))
+
+
 def test_a_misspelt_template_gets_the_nearest_name(refusal):
     assert "did you mean CENTRALMANAGER?" in refusal("use ROLE : CentralManger")
 

@@ -13,7 +13,6 @@ CASES = [json.loads(line) for line in (HERE / "recorded.jsonl").read_text().spli
 
 #: Where HTCondor's answer is an accident, and we give what the file's author meant.
 DEPARTURES = {
-    "A = 1\nA += 2\n": {"A": "1 2"},
     "A = last \\": {"A": "last "},
     "\ufeffA = 1\nB = 2\n": {"A": "1", "B": "2"},
 }
@@ -23,7 +22,10 @@ def answers(case, folder, names):
     for name, text in case["files"].items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(text.replace("@DIR@", str(folder)).encode())
-    knobs, _ = read_knobs(folder / case["main"], allow_commands=True, environ=case.get("env", {}))
+    # A quirk is what 23.9.6 does, and a later release may not.
+    overrides = {"CONDOR_VERSION": "23.9.6"} if case.get("quirk") else {}
+    main, environ = folder / case["main"], case.get("env", {})
+    knobs, _ = read_knobs(main, allow_commands=True, environ=environ, overrides=overrides)
     values = {name: knobs.macros.get(name) for name in names or knobs.names()}
     return {name: text and text.replace(str(folder), "@DIR@") for name, text in values.items()}
 
