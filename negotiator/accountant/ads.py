@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from negotiator.accountant.leases import read_leases
-from negotiator.accountant.ledger import BEST_PRIORITY, WORST_PRIORITY, Account, Ledger
+from negotiator.accountant.ledger import BEST_PRIORITY, WORST_PRIORITY, Account, Ledger, Owed
 from negotiator.accountant.priorities import configured_factor
 from negotiator.errors import Location, NegotiatorError
 from negotiator.expr import ClassAd
@@ -59,7 +59,7 @@ def ledger_from_ads(
     """
     tree = GroupTree(policy)
     submitters, groups, last_served = {}, {}, {}
-    group_credit, submitter_credit = {}, {}
+    group_credit, submitter_credit, owed = {}, {}, {}
     for ad in split_accounts(ads):
         record = _AccountingAd(ad, source)
         name = record.name
@@ -72,6 +72,8 @@ def ledger_from_ads(
                     last_served[name.lower()] = served
                 if credit := ad.number("sharecredit"):
                     group_credit[name.lower()] = credit
+                if protected := ad.number("protectedusage"):
+                    owed[name.lower()] = Owed(0.0, False, 0.0, protected=protected)
             else:
                 submitters[name] = record.of_submitter(configured_factor(name, policy, tree))
                 if credit := ad.number("sharecredit"):
@@ -86,6 +88,7 @@ def ledger_from_ads(
         last_served=last_served,
         group_credit=group_credit,
         submitter_credit=submitter_credit,
+        owed=owed,
     )
 
 

@@ -24,6 +24,8 @@ class GroupAccount(NamedTuple):
     #: Its record in the ledger, and those of its subgroups that have left the configuration.
     records: Sequence[Account]
     credit: float
+    #: The usage that it is being paid back with, which nobody may preempt.
+    protected: float
 
 
 class SubmitterAccount(NamedTuple):

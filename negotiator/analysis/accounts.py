@@ -75,6 +75,7 @@ def _groups(
             last_served=ledger.last_served.get(group.key),
             records=records[group],
             credit=ledger.group_credit.get(group.key, 0.0),
+            protected=owed.protected if (owed := ledger.owed.get(group.key)) else 0.0,
         )
 
 

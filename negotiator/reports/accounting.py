@@ -49,6 +49,8 @@ def _group(account: GroupAccount) -> dict[str, object]:
     }
     if account.last_served is not None:
         figures["LastServed"] = account.last_served
+    if account.protected:
+        figures["ProtectedUsage"] = float(account.protected)
     return figures | _credit(account.credit) | _past(account.records)
 
 

@@ -7,13 +7,16 @@ from itertools import count
 import pytest
 
 from benchmarks.shares import judge
+from negotiator.accountant.ads import ledger_from_ads
 from negotiator.accountant.decay import charge
 from negotiator.accountant.ledger import Ledger
+from negotiator.analysis.accounts import measure_accounts
 from negotiator.analysis.simulation import simulate as simulator
 from negotiator.groups.tree import GroupTree
 from negotiator.matchmaker.cycle import run_cycle
 from negotiator.model.claims import claims_on
 from negotiator.model.snapshot import Snapshot
+from negotiator.reports.accounting import accounting_ads
 from tests.support.builder import NOW, Pool, quotas, reasons, won
 from tests.support.promises import check_promises
 from tests.support.simulations import (
@@ -208,6 +211,17 @@ def test_room_is_let_go_when_its_job_wins_a_slot_by_preemption():
     pool = busy_pool(PREEMPTION_REQUIREMENTS=True).slots(2, "a.w", Cpus=4)
     outcome = pool.jobs("b.v", 2, RequestCpus=4).cycle()
     assert won(outcome) == {"b.v": 2, "a.u": 2} and not outcome.reservations
+
+
+def test_the_accounting_ads_tell_which_usage_is_a_payback_that_nobody_may_preempt():
+    pool = Pool(**quotas(surplus=True, a=0.8, b=0.2), PREEMPTION_REQUIREMENTS=True).machine(8)
+    pool.ledger = replace(pool.ledger, group_credit={"b": 99 * DAY})
+    assert won(pool.jobs("b.v", 2, RequestCpus=8).jobs("a.u", 9).advance()) == {"b.v": 1}
+    ads = accounting_ads(measure_accounts(pool.policy, pool.snapshot(), pool.ledger, NOW))
+    pool.ledger = ledger_from_ads(ads, pool.policy, "ads")
+    outcome = pool.cycle()
+    assert not outcome.matches
+    assert "group b is being paid back" in outcome.why(pool.queue["a.u"][0])[0].message
 
 
 def test_room_is_held_for_a_job_that_asks_for_whatever_a_host_has():
