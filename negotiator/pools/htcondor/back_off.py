@@ -5,11 +5,14 @@ it named is asked for again, with no fewer jobs like it, and no slot has shown t
 """
 
 import logging
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
+from negotiator.expr import ClassAd
 from negotiator.matchmaker.outcome import Match
-from negotiator.model.jobs import Request, Submitter
+from negotiator.model.jobs import JobId, Request, Submitter
+from negotiator.model.text import printable
 
 log = logging.getLogger(__name__)
 
@@ -19,6 +22,8 @@ MOST_LOSSES = 3
 FIRST_WAIT_SECONDS, LONGEST_WAIT_SECONDS = 120, 1200
 #: A job that is not asked for in this time has started, or is gone.
 _MEMORY_SECONDS = 300
+#: The attribute of the negotiator's ad that lists the jobs that wait, and how many it may.
+SET_ASIDE, _MOST_PUBLISHED = "SetAsideJobs", 1000
 
 
 @dataclass(slots=True)
@@ -57,19 +62,27 @@ class _Attempts:
         )
 
 
-def _key(submitter: Submitter, request: Request) -> Hashable:
-    """Return what identifies a request from cycle to cycle.
+class _Key(NamedTuple):
+    """What identifies a request from cycle to cycle.
 
     An edit that matters to matching gives a job another autocluster, and so a fresh start.
     """
-    return submitter.schedd, submitter.name, request.autocluster, request.jobs[0]
+
+    schedd: str
+    submitter: str
+    autocluster: Hashable
+    job: JobId
+
+
+def _key(submitter: Submitter, request: Request) -> _Key:
+    return _Key(submitter.schedd, submitter.name, request.autocluster, request.jobs[0])
 
 
 class BackOff:
     """Remembers the jobs that were matched in earlier cycles, and have not been seen to start."""
 
     def __init__(self) -> None:
-        self._attempts: dict[Hashable, _Attempts] = {}
+        self._attempts: dict[_Key, _Attempts] = {}
         self._now = 0.0
 
     def begin_cycle(self, arrived: Iterable[Match], now: float) -> None:
@@ -96,17 +109,53 @@ class BackOff:
                     log.warning("job %s of %s is set aside, with all like it: %s", *names)
                 if attempts.is_waiting(self._now):
                     reasons[request.autocluster] = attempts.reason
-        if not reasons:
-            return submitter
-        requests = list(submitter.requests)
-        for index, request in enumerate(requests):
-            if reason := reasons.get(request.autocluster):
-                ad = request.ad.overlay({"Requirements": False})
-                requests[index] = replace(request, ad=ad, back_off=reason)
-        return replace(submitter, requests=requests)
+        return _set_aside(submitter, reasons)
+
+    def published(self) -> dict[str, object]:
+        """Return what the negotiator's ad says of the jobs that wait, for `as_published`."""
+        jobs = [
+            ClassAd({"Schedd": key.schedd, "Job": str(key.job), "Reason": printable(each.reason)})
+            for key, each in self._attempts.copy().items()  # A cycle may be under way.
+            if each.is_waiting(self._now)
+        ]
+        return {SET_ASIDE: jobs[:_MOST_PUBLISHED]} if jobs else {}
 
     def note_sent(self, match: Match) -> None:
         """Note a match that a schedd was sent by name, and not as part of some leftovers."""
         key = _key(match.submitter, match.request)
         attempts = self._attempts.setdefault(key, _Attempts(self._now))
         attempts.slot, attempts.jobs = match.grants[0].slot.name, len(match.request.jobs)
+
+
+def as_published(submitters: Sequence[Submitter], negotiator: ClassAd) -> Sequence[Submitter]:
+    """Return the submitters, with the jobs set aside that a negotiator's ad lists."""
+    if not isinstance(listed := SET_ASIDE in negotiator and negotiator.eval(SET_ASIDE), list):
+        return submitters
+    told = {
+        (ad.string("schedd"), ad.string("job")): ad.string("reason", "")
+        for ad in listed
+        if isinstance(ad, ClassAd)
+    }
+    schedds = {schedd for schedd, _ in told}
+
+    def reasons(submitter: Submitter) -> dict[Hashable, str]:
+        return {
+            request.autocluster: reason
+            for request in (submitter.requests if submitter.schedd in schedds else ())
+            for job in request.jobs
+            if (reason := told.get((submitter.schedd, str(job))))
+        }
+
+    return [_set_aside(submitter, reasons(submitter)) for submitter in submitters]
+
+
+def _set_aside(submitter: Submitter, reasons: Mapping[Hashable, str]) -> Submitter:
+    """Return the submitter, with false `Requirements` in the autoclusters that have a reason."""
+    if not reasons:
+        return submitter
+    requests = list(submitter.requests)
+    for index, request in enumerate(requests):
+        if reason := reasons.get(request.autocluster):
+            ad = request.ad.overlay({"Requirements": False})
+            requests[index] = replace(request, ad=ad, back_off=reason)
+    return replace(submitter, requests=requests)

@@ -277,6 +277,10 @@ class HTCondorPool:
         """Return the last cycle's refusals, each with the reason that its schedd was given."""
         return self._cycle.rejections
 
+    def set_aside(self) -> dict[str, object]:
+        """Return what the negotiator's ad says of the jobs that we back off from."""
+        return self._back_off.published()
+
     def schedd_address(self, submitter: Submitter) -> str:
         """Return where the last cycle called a submitter's schedd."""
         return self._cycle.routes[submitter][0].address

@@ -23,10 +23,13 @@ from negotiator.htcondor.wire.address import Address
 from negotiator.htcondor.wire.codes import Code
 from negotiator.htcondor.wire.errors import WireError
 from negotiator.model.ads import all_of, jobs_named, matching, string
+from negotiator.model.autoclusters import job_id, schedd_of
 from negotiator.model.snapshot import Snapshot
 from negotiator.policy.policy import ROOT_GROUP, Policy
 from negotiator.policy.rules import HTCONDOR
-from negotiator.pools.htcondor.job_kinds import IDLE, JobKinds, submitters_in
+from negotiator.pools.htcondor import just_started
+from negotiator.pools.htcondor.back_off import as_published
+from negotiator.pools.htcondor.job_kinds import IDLE, JobKinds, Kind, submitters_in
 from negotiator.pools.htcondor.queues import offered_by_schedds
 from negotiator.pools.htcondor.snapshot import SnapshotBuilder
 from negotiator.pools.source import RUN_ATTRIBUTES, AdKind, JobRun, PoolState, Source
@@ -98,6 +101,7 @@ class HTCondorSource(Source):
         #: By schedd, why its queue could not be read.
         self.silent_schedds: dict[str, str] = {}
         self._idle_jobs = JobKinds(IDLE)
+        self._started: Sequence[ClassAd] | None = None
         self._now = time.time()
         #: Whose accounts are read. It may lack the host, as for `condor_userprio -name`.
         self.negotiator: str | None = None
@@ -130,8 +134,7 @@ class HTCondorSource(Source):
     def configuration(self) -> Configuration:
         """Return the configuration that was read here, which need not be the pool's own."""
         if self._reload:
-            ads = {string(ad, "name"): ad for ad in self.ads(AdKind.NEGOTIATOR)}
-            version = negotiators_version(ads[self._wanted(list(ads))]) if ads else None
+            version = negotiators_version(self._negotiator_ad())
             if version and version != self._configuration.pool_version:
                 self._configuration = self._reload(version=version)
             self._reload = None
@@ -142,7 +145,7 @@ class HTCondorSource(Source):
         return self._now
 
     def state(self, configuration: Configuration | None = None) -> PoolState:
-        """Return what the daemon's next cycle would be given, if no match were on its way."""
+        """Return what the daemon's next cycle would be given, as far as READ rights tell."""
         policy = (configuration or self.configuration()).policy
         snapshot = self._snapshot(policy)
         self._warn([*self._unknown_groups(), *_jobs_left_out(snapshot)])
@@ -154,12 +157,31 @@ class HTCondorSource(Source):
         groups = self._idle_jobs.read(self._from_queues, significance)
         queues, submitter_ads = submitters_in(groups), list(self.ads(AdKind.SUBMITTER))
         slot_ads.load_for_jobs(queues, significance)
-        builder = SnapshotBuilder(policy, slot_ads.slots, now)
+        running = self._just_started(significance.requests, groups)
+        slots = just_started.with_claims_of(running, slot_ads.slots, now)
+        builder = SnapshotBuilder(policy, slots, now)
         offered = offered_by_schedds(
             queues, submitter_ads, self.silent_schedds, builder, policy, now
         )
-        snapshot = builder.snapshot(offered.submitters, slot_ads.advertised_claim_ids)
+        submitters = as_published(offered.submitters, self._negotiator_ad())
+        snapshot = builder.snapshot(submitters, slot_ads.advertised_claim_ids)
         return replace(snapshot, left_out=offered.left_out)
+
+    def _just_started(self, requests: Iterable[str], idle: Iterable[Kind]) -> Sequence[ClassAd]:
+        """Return the jobs that have just started, less those that we have seen as idle."""
+        if self._started is None:
+            names = sorted({*just_started.NAMES, *filter(str.isidentifier, requests)})
+            found = self._from_queues(lambda queue: queue.ads(just_started.JUST_STARTED, names))
+            by_id = {(schedd_of(ad), job_id(ad)): ad for ad in found}
+            for kind in idle if found else ():
+                for job in kind.jobs:
+                    by_id.pop((kind.job.schedd, job), None)
+            self._started = list(by_id.values())
+        return self._started
+
+    def _negotiator_ad(self) -> ClassAd:
+        ads = {string(ad, "name"): ad for ad in self.ads(AdKind.NEGOTIATOR)}
+        return ads[self._wanted(list(ads))] if ads else ClassAd()
 
     def whole_ledger(self) -> Ledger:
         """Return all the accounts of one negotiator, which must give them itself."""

@@ -90,6 +90,7 @@ class Advertiser:
             "NegotiatorPid": os.getpid(),
             "NegotiatorRules": loop.policy.rules.name,
             "LeftoverExcessCpus": self._pool.excess_cpus,
+            **self._pool.set_aside(),
         }
         if loop.policy.pool_version:
             identity["NegotiatorPoolVersion"] = str(loop.policy.pool_version)

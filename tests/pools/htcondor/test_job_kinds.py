@@ -79,7 +79,8 @@ def test_no_report_asks_for_whole_ads_that_it_does_not_show(realm, collector, sc
     source.state()
     source.state(realm.configuration(NEGOTIATOR_RULES="strict"))
     assert [list(run.procs) for run in source.job_runs([], None)] == [[0, 1, 2]]
-    assert [query.flag("ProjectionIsGroupBy") for query in schedd.queries] == [True, False, True]
+    grouped = [query.flag("ProjectionIsGroupBy") for query in schedd.queries]
+    assert grouped == [True, False, False, True]
     assert all("Projection" in query for query in schedd.queries)
     [slot] = source.ads(AdKind.SLOT, "Cpus == 1", ["Name"])
     assert list(slot) == ["Name"]

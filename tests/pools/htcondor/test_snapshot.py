@@ -1,5 +1,7 @@
 """`--pool` and the daemon see one pool alike."""
 
+import time
+
 import pytest
 
 from negotiator.accountant.ledger import Ledger
@@ -7,8 +9,10 @@ from negotiator.expr import ClassAd
 from negotiator.expr.attribute import Attribute
 from negotiator.matchmaker.cycle import run_cycle
 from negotiator.model.tally import Tally
+from negotiator.pools.htcondor.back_off import MOST_LOSSES
 from negotiator.pools.htcondor.source import HTCondorSource
 from tests.support.htcondor_ours import ANN, Negotiator
+from tests.support.htcondor_peers import eventually
 from tests.support.saved_pools import json_of, run
 
 BOB = "b.bob@example"
@@ -182,6 +186,54 @@ def test_whatif_adds_its_jobs_to_the_advertised_demand(collector, schedd, pool_o
     answer = json_of("whatif", "--submit", path, *pool_options(**GROUPS))
     figures = [answer[side]["groups"]["a"] for side in ("before", "after")]
     assert [(each["requested"], each["matches"]["count"]) for each in figures] == [(1, 1), (3, 3)]
+
+
+def test_why_knows_the_jobs_that_the_daemon_has_set_aside(daemon, collector, schedd, pool_options):
+    schedd.submit(ANN, 2)
+    for _ in range(MOST_LOSSES + 1):
+        collector.add_slot("slot1@n", 8, PartitionableSlot=True)
+        daemon.loop.cycle()
+    eventually(lambda: any("SetAsideJobs" in ad for ad in collector.negotiators.values()))
+    schedd.submit(ANN, 1, cpus=2)
+    [reason] = json_of("why", "1.1", *pool_options())["reasons"]
+    assert reason["message"].startswith("set aside: 3 matches in a row came to no claim")
+    assert json_of("why", "2.0", *pool_options())["slots"] == ["slot1@n"]
+
+
+PSLOT = {"PartitionableSlot": True}
+
+
+@pytest.mark.parametrize(
+    ("host", "slots", "free"),
+    [
+        ("slot1@n", {"slot1@n": {"Cpus": 3}, "slot2@n": {}}, 1),
+        ("slot1_1@n", {"slot1@n": {"Cpus": 5, **PSLOT}}, 2),
+        ("slot1_1@n", {"slot1@n": {"Cpus": 2, "NumDynamicSlots": 1, **PSLOT}}, 2),
+        (
+            "slot1_1@n",
+            {
+                "slot1@n": {"Cpus": 2, "NumDynamicSlots": 1, **PSLOT},
+                "slot1_1@n": {"Cpus": 3, "State": "Claimed", "RemoteUser": ANN},
+            },
+            2,
+        ),
+    ],
+    ids=["static", "no ad shows it", "one ad shows it", "both ads show it"],
+)
+def test_a_job_that_has_just_started_is_counted_once(
+    realm, collector, schedd, monkeypatch, host, slots, free
+):
+    for name, attributes in slots.items():
+        collector.add_slot(name, **attributes)
+    schedd.submit(ANN, 1, cpus=3)
+    schedd.submit(ANN, 9)
+    first, *idle = schedd.queue()
+    first.update({"JobStatus": 2, "RemoteHost": host, "EnteredCurrentStatus": int(time.time())})
+    monkeypatch.setattr(schedd, "queue", lambda: [first, *idle])
+    state = read_only_state(realm, collector, [], NEGOTIATOR_RULES="strict")
+    [claim] = state.snapshot.claims
+    assert (claim.submitter, claim.slots[0].ad["Cpus"]) == (ANN, 3)
+    assert len(run_cycle(*state).matches) == free
 
 
 def test_hosts_does_not_count_a_claim_that_is_on_its_way(collector, pool_options):
