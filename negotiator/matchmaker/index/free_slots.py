@@ -98,6 +98,10 @@ class FreeSlots:
         """Return the names of the rows that have not been removed."""
         return [self.names[row] for row in rows_of(self._on_offer).tolist()]
 
+    def clear_cache(self) -> None:
+        """Drop the cached results. They refer back to the table, and would keep it in memory."""
+        self._cache.forget()
+
     def begin_cycle(self, matcher: Matcher, positions: Mapping[str, int] | None) -> bool:
         """Take on another matcher and perhaps new positions, or return False to be built anew."""
         rows, searches, self._searches = len(self.names), self._searches, 0

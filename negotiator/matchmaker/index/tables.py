@@ -95,6 +95,8 @@ class SlotTables:
         """Note that the next search has another matcher, and an index of so many slots."""
         self._is_new_cycle = True
         if self._changed and len(self._changed) > size + few_among(size):
+            for table in chain(*self._tables.values()):
+                table.clear_cache()
             self._clear()
 
     def search(
@@ -167,6 +169,7 @@ class SlotTables:
     def _drop(self, table: FreeSlots, own: _Type) -> list[str]:
         """Forget a table, and return the names of the slots that it still has."""
         self._tables[own].remove(table)
+        table.clear_cache()
         for name in table.names:
             if (place := self._rows.get(name)) and place[1] is table:
                 del self._rows[name]
