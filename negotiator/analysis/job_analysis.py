@@ -9,6 +9,7 @@ from negotiator.model import attributes as attr
 from negotiator.model.ads import string
 from negotiator.model.autoclusters import job_id, schedd_of
 from negotiator.model.jobs import JobStatus, Submitter, submitter_name
+from negotiator.model.snapshot import Snapshot
 from negotiator.submit.conditions import in_words
 
 _STATUSES = {float(status): status.name.lower().replace("_", " ") for status in JobStatus}
@@ -40,8 +41,8 @@ def analyze_ad(job: ClassAd) -> JobAnalysis:
     )
 
 
-def analyze_idle_job(job: ClassAd, outcome: Outcome) -> JobAnalysis:
-    """Return the slots that a cycle gave an idle job, or the reasons why it gave none."""
+def analyze_idle_job(job: ClassAd, outcome: Outcome, snapshot: Snapshot) -> JobAnalysis:
+    """Return the slots that a cycle on `snapshot` gave an idle job, or why it gave none."""
     analysis, number = analyze_ad(job), job_id(job)
 
     def is_own(submitter: Submitter) -> bool:
@@ -50,11 +51,12 @@ def analyze_idle_job(job: ClassAd, outcome: Outcome) -> JobAnalysis:
     for match in outcome.matches:
         if match.job == number and is_own(match.submitter):
             return analysis._replace(slots=[grant.slot.name for grant in match.grants])
-    for refusal in outcome.refusals:
-        if number in refusal.jobs and is_own(refusal.submitter):
+    queues = filter(is_own, (*snapshot.submitters, *snapshot.left_out, *snapshot.barred))
+    for request in (request for queue in queues for request in queue.requests):
+        if number in request.jobs and (reasons := outcome.why(request)):
             reserved = (r for r in outcome.reservations if r.job == number and is_own(r.submitter))
             start = next((reservation.start for reservation in reserved), None)
-            return analysis._replace(reasons=outcome.why(refusal.request), expected_start=start)
+            return analysis._replace(reasons=reasons, expected_start=start)
     return analysis._replace(reasons=[reason_outside_cycle(job)])
 
 

@@ -38,8 +38,9 @@ def command(source: Source, name: str, rules: str | None, as_json: bool) -> None
     job = _find(source, name)
     analysis, applied = analyze_ad(job), None
     if analysis.status == "idle":
-        outcome = run_cycle(*_state(source, rules))
-        analysis, applied = analyze_idle_job(job, outcome), outcome.rules
+        state = _state(source, rules)
+        outcome = run_cycle(*state)
+        analysis, applied = analyze_idle_job(job, outcome, state.snapshot), outcome.rules
     if as_json:
         print_json(why.analysis_json(analysis) | {"rules": applied})
     else:
