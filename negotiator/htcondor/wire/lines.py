@@ -81,9 +81,10 @@ class LineCache(dict[bytes, Entry]):
             ad = ReceivedAd.wrap(dict(map(self.__getitem__, pieces)))
         except _OddLineError:
             return None
-        if not count == len(pieces) == len(ad.attributes):
+        if count != len(pieces):
             return None
-        if not self._secrets:
+        # A schedd sends a cluster's lines and then the job's own, so a name may come twice.
+        if count == len(ad.attributes) and not self._secrets:
             ad.lines, ad.line_count = lines, count
         return ad, end + len(END_OF_AD)
 
