@@ -9,9 +9,19 @@ from typing import Any, Self
 from negotiator.expr.attribute import Attribute, Attributes, to_node
 from negotiator.expr.errors import ClassAdException
 from negotiator.expr.evaluator import Evaluator
-from negotiator.expr.nodes import ListNode, Literal, Node, Record, Reference, Scope, record_of
+from negotiator.expr.fields import read_fields
+from negotiator.expr.nodes import (
+    ListNode,
+    Literal,
+    Node,
+    Record,
+    Reference,
+    Scope,
+    in_record_order,
+    record_of,
+)
 from negotiator.expr.parser import parse
-from negotiator.expr.pretty import pretty
+from negotiator.expr.pretty import pretty, pretty_ad
 from negotiator.expr.references import find_references
 from negotiator.expr.unparse import unparse, unparse_name
 from negotiator.expr.values import (
@@ -76,10 +86,7 @@ class ClassAd(MutableMapping[str, Any]):
         self.attributes: Attributes = {}
         """The attributes by their lower-case names."""
         if isinstance(input, str):
-            record = parse(input)
-            if type(record) is not Record:
-                raise ClassAdException("an ad in the new form is written [name = value; ...]")
-            self.update(record.fields)
+            self.attributes = _read(input)
         elif input is not None:
             self.update(input)
 
@@ -239,7 +246,7 @@ class ClassAd(MutableMapping[str, Any]):
         )
 
     def __str__(self) -> str:
-        return pretty(self.node)
+        return pretty_ad(map(self.attributes.__getitem__, in_record_order(self.attributes)))
 
     def __copy__(self) -> Self:
         return self.overlay({})
@@ -249,6 +256,18 @@ class ClassAd(MutableMapping[str, Any]):
 
 
 _PLAIN = frozenset({*NUMBERS, str})
+
+
+def _read(text: str) -> Attributes:
+    """Return the attributes of an ad in the new form, in HTCondor's order."""
+    if (found := read_fields(text, 0)) and not text[found[1] :].strip(" \t\r\n"):
+        attributes = dict(found[0])
+        if len(attributes) == len(found[0]):
+            return {name: attributes[name] for name in in_record_order(attributes)}
+    record = parse(text)
+    if type(record) is not Record:
+        raise ClassAdException("an ad in the new form is written [name = value; ...]")
+    return {name.lower(): Attribute.of(name, value) for name, value in record.fields}
 
 
 def _same_expression(first: Attribute, second: Attribute) -> bool:

@@ -300,8 +300,13 @@ def conjuncts(node: Node) -> Iterator[Node]:
             yield clause
 
 
+def in_record_order(names: Iterable[str]) -> list[str]:
+    """Return lower-case names in HTCondor's order: by length, and then alphabetically."""
+    return sorted(sorted(names), key=len)
+
+
 def record_of(fields: Iterable[tuple[str, Node]]) -> Record:
-    """Build a record with its names in HTCondor's order: by length, and then alphabetically.
+    """Build a record with its names in HTCondor's order.
 
     A repeated name keeps its first spelling and its last value.
     """
@@ -309,4 +314,4 @@ def record_of(fields: Iterable[tuple[str, Node]]) -> Record:
     for name, value in fields:
         spelling, _ = merged.get(name.lower(), (name, value))
         merged[name.lower()] = (spelling, value)
-    return Record(tuple(merged[name] for name in sorted(merged, key=lambda n: (len(n), n))))
+    return Record(tuple(merged[name] for name in in_record_order(merged)))

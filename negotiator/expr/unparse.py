@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from negotiator.expr import nodes
 from negotiator.expr.lexer import KEYWORD_OPERATORS, KEYWORD_VALUES
@@ -38,6 +39,7 @@ def unparse_value(value: Result, *, old: bool = False) -> str:
     return str(value.name if type(value) is Value else value).lower()
 
 
+@lru_cache(maxsize=4096)
 def unparse_name(name: str) -> str:
     """Return an attribute's name, in single quotes if it is not a plain word."""
     if name.isidentifier() and name.isascii() and name.lower() not in _RESERVED:

@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 from negotiator.expr.attribute import Attributes
 from negotiator.expr.classad import ClassAd
 from negotiator.expr.errors import ClassAdException, ExpressionSyntaxError
+from negotiator.expr.fields import read_fields
 from negotiator.expr.forms.stream import REMEMBERED_ATTRIBUTES, Cursor, Incomplete, read_lists
 
 # Everything up to the next bracket or semicolon that is not in quotes or a comment.
@@ -22,6 +23,9 @@ def read_new(chunks: Iterable[str], source: str) -> Iterator[ClassAd]:
 
 
 def _read_ad(field: Callable[[str], Attributes], cursor: Cursor) -> Attributes:
+    if found := read_fields(cursor.text, cursor.position):
+        entries, cursor.position = found
+        return dict(entries)
     attributes: Attributes = {}
     ends = cursor.whole(_ends_of_fields)
     for end in ends:
