@@ -30,7 +30,7 @@ _OPENING, _BETWEEN, _CLOSING = '{\n  "', ',\n  "', "\n}"
 _LONGEST_LAID_OUT_AD = 2**16
 #: A member whose value is written just the same in the old syntax.
 _SAME_AS_OLD = re.compile(
-    r'(?a)(\w++)": ([1-9][0-9]{0,17}+|"(?!/Expr\()[ !#-\[\]-~]*+"|true|false)'
+    r'(?a)(\w++)": (?:([1-9][0-9]{0,17}+)|("(?!/Expr\()[ !#-\[\]-~]{0,1000}+")|(true|false))'
 )
 
 
@@ -45,7 +45,11 @@ class MemberTable(dict[str, tuple[str, Attribute]]):
 
     def __missing__(self, member: str) -> tuple[str, Attribute]:
         if found := _SAME_AS_OLD.fullmatch(member):
-            attribute = Attribute(intern(found[1]), found[2])
+            name, number, string, flag = found.groups()
+            attribute = Attribute(intern(name), number or string or flag)
+            attribute.constant = (
+                int(number) if number else string[1:-1] if string else flag == "true"
+            )
         elif '"' + PREFIX in member:
             raise ValueError(member)
         else:

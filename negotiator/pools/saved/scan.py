@@ -22,10 +22,16 @@ def scan_slots(path: Path) -> LazyAds | None:
     That is so of a file in any other form, and of a pipe, which could not be read a second time.
     """
     try:
-        is_plain = path.is_file() and path.suffix != ".gz"
+        is_plain = path.is_file() and path.suffix != ".gz" and _may_be_long(path)
         return _scan(np.fromfile(path, np.uint8)) if is_plain else None  # in huge pages
     except (OSError, Irregular):
         return None
+
+
+def _may_be_long(path: Path) -> bool:
+    """Tell the other forms by their first byte, so that they are not read twice."""
+    with path.open("rb") as file:
+        return file.read(1) not in (b"[", b"{", b"<", b"\x1f")
 
 
 def _scan(text: NDArray[np.uint8]) -> LazyAds:
