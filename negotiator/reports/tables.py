@@ -1,6 +1,7 @@
 """Plain aligned tables: never cut or wrapped, so `grep` works, and quick at 100,000 rows."""
 
 from collections.abc import Iterable, Sequence
+from itertools import repeat
 
 from negotiator.model.text import printable
 
@@ -20,31 +21,33 @@ def table(
     """
     right = [heading.startswith(">") for heading in headings]
     head = _heading_rows([heading.removeprefix(">") for heading in headings])
-    body = [[printable(cell) for cell in row] for row in rows]
-    foot = [list(map(printable, footer))] if footer else []
-    widths = [max(map(_width, column)) for column in zip(*head, *body, *foot, strict=True)]
-    rule = [["-" * width for width in widths]] if ruled else []
-    return [
-        _GAP.join(map(_padded, row, widths, right)).rstrip()
-        for row in (*head, *rule, *body, *(rule + foot if foot else []))
-    ]
+    cells = zip(*head, *rows, *([footer] if footer else []), strict=True)
+    widths, columns = zip(*map(_aligned, cells, right), strict=True)
+    lines = list(map(str.rstrip, map(_GAP.join, zip(*columns, strict=True))))
+    if ruled:
+        rule = _GAP.join(["-" * width for width in widths]).rstrip()
+        for place in (-1, len(head)) if footer else (len(head),):
+            lines.insert(place, rule)
+    return lines
 
 
 def _heading_rows(headings: Sequence[str]) -> list[list[str]]:
-    stacks = [list(map(printable, heading.split("\n"))) for heading in headings]
+    stacks = [heading.split("\n") for heading in headings]
     height = max(map(len, stacks))
     padded = [[""] * (height - len(stack)) + stack for stack in stacks]
     return [list(row) for row in zip(*padded, strict=True)]
 
 
-def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    from rich.cells import cell_len
+def _aligned(column: Sequence[str], right: bool) -> tuple[int, Iterable[str]]:
+    """Return a column's width on a terminal, and its cells made printable and padded to that."""
+    if not "".join(column).isprintable():
+        column = list(map(printable, column))
+    lengths: Iterable[int]
+    if all(map(str.isascii, column)):
+        lengths = repeat(width := max(map(len, column)))
+    else:
+        from rich.cells import cell_len
 
-    return cell_len(text)
-
-
-def _padded(text: str, width: int, right: bool) -> str:
-    padding = " " * (width - _width(text))
-    return padding + text if right else text + padding
+        width = max(widths := list(map(cell_len, column)))
+        lengths = [len(cell) + width - own for cell, own in zip(column, widths, strict=True)]
+    return width, map(str.rjust if right else str.ljust, column, lengths)
