@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import wraps
+from itertools import chain
 from typing import Any
 
 import click
@@ -11,7 +12,14 @@ from negotiator.cli.options import check_expression, json_option, with_options
 from negotiator.cli.output import print_data
 from negotiator.cli.spelling import AUTOFORMAT, AUTOFORMAT_STYLE
 from negotiator.expr import ClassAd
+from negotiator.expr.nodes import Node
+from negotiator.expr.parser import parse
 from negotiator.model.ads import projected
+from negotiator.model.columns import Columns
+from negotiator.model.references import SCOPES, closure, expressions_in, hides_scopes
+
+#: Gives the ads of a report, with a projection or else whole.
+Ask = Callable[[Sequence[str] | None], list[ClassAd]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +39,20 @@ class Listing:
         """Whether the ads themselves were asked for, and not the report's table."""
         return self.form is not None
 
+    def fetch(self, ask: Ask, also: Sequence[str]) -> list[ClassAd]:
+        """Return what `ask` gives for the least projection that `print` and `also` need.
+
+        Whole ads cost a schedd forty times as much as one attribute does.
+        """
+        nodes = [] if self.attributes else list(map(parse, self.expressions))
+        names = [*self.attributes, *sorted({name for n in nodes for _, name in n.references})]
+        if not (self.attributes or nodes) or not all(map(str.isidentifier, names)):
+            return ask(None)
+        if any(node.opaque for node in nodes):
+            return ask(None)
+        ads = ask([*names, *also, *SCOPES])
+        return ask(None) if _hide_what_they_read(ads, [*names, *also]) else ads
+
     def print(self, ads: Iterable[ClassAd], now: float) -> None:
         """Print the ads in the chosen form. `-af` evaluates its expressions at `now`."""
         from negotiator.reports.ad_text import json_text, long_text, xml_text
@@ -48,6 +70,17 @@ class Listing:
                 print_data(xml_text(shown))
             case _:
                 print_data(long_text(shown))
+
+
+def _hide_what_they_read(ads: Sequence[ClassAd], names: Iterable[str]) -> bool:
+    """Return whether one of these attributes may read a name that a projection has left out."""
+    columns = Columns(ads)
+
+    def expressions_under(some: Sequence[str]) -> set[Node]:
+        return expressions_in(chain.from_iterable(columns.distinct(set(some)).values()))
+
+    is_opaque = closure(map(str.lower, names), expressions_under).opaque
+    return is_opaque or any(map(hides_scopes, columns.rows))
 
 
 _OPTIONS = (

@@ -19,6 +19,8 @@ STYLES = "jlhVrTY,tng"
 
 def value_text(value: Result) -> str:
     """Return a value as HTCondor's tools print it: a string bare, and the rest as literals."""
+    if type(value) is int:
+        return str(value)
     return without_controls(value) if isinstance(value, str) else expression_text(to_node(value))
 
 
@@ -63,7 +65,7 @@ def _field(node: Node, ad: ClassAd, style: str, evaluator: Evaluator) -> str:
             attribute_text(ad.attributes[node.name]) if node.name in ad.attributes else "undefined"
         )
     value = evaluator.evaluate(node, ad)
-    seconds = as_number(value)
-    if seconds is not None and abs(seconds) < float("inf") and ("T" in style or "Y" in style):
+    seconds = as_number(value) if "T" in style or "Y" in style else None
+    if seconds is not None and abs(seconds) < float("inf"):
         return duration(seconds) if "T" in style else moment(seconds)
     return expression_text(to_node(value)) if "V" in style else value_text(value)

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from math import inf
 from pathlib import PurePosixPath
 
@@ -16,9 +17,11 @@ from negotiator.pools.source import JobRun, PendingReason
 from negotiator.reports.tables import table
 from negotiator.submit.conditions import in_brief
 
+#: What puts jobs in their order.
+ID_ATTRIBUTES = ("ClusterId", "ProcId", "GlobalJobId")
 #: All that the views with a row for each job read of it.
 JOB_ATTRIBUTES = (
-    *("ClusterId", "ProcId", "GlobalJobId", "Owner", "User", "AccountingGroup", "NiceUser"),
+    *(*ID_ATTRIBUTES, "Owner", "User", "AccountingGroup", "NiceUser"),
     *("JobStatus", "JobPrio", "QDate", "EnteredCurrentStatus", "CompletionDate", "HoldReason"),
     *("RemoteWallClockTime", "JobCurrentStartDate", "RemoteHost", "RemoteHosts"),
     *(
@@ -87,7 +90,12 @@ def _command(ad: ClassAd, now: float) -> str:
     if description := string(ad, "jobdescription"):
         return description
     arguments = string(ad, "arguments") or string(ad, "args")
-    return f"{PurePosixPath(string(ad, 'cmd')).name} {arguments}".strip()
+    return f"{_file_name(string(ad, 'cmd'))} {arguments}".strip()
+
+
+@lru_cache(maxsize=256)
+def _file_name(path: str) -> str:
+    return PurePosixPath(path).name
 
 
 def _ending(ad: ClassAd, now: float) -> str:
@@ -161,7 +169,7 @@ def job_lines(
     cells, rows = [_COLUMNS[heading] for heading in view], defaultdict(list)
     for ad in ads:
         why = reasons.of(ad, [job_id(ad).proc]) if reasons else ""
-        *first, last = (cell(ad, now) for cell in cells)
+        *first, last = [cell(ad, now) for cell in cells]
         added = _request_cells([ad], now) if requests else ()
         rows[schedd_of(ad)].append([*first, *added, last, why])
     return _by_schedd((*view[:-1], *(REQUESTS if requests else ()), view[-1]), rows)

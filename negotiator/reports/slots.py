@@ -13,6 +13,8 @@ from negotiator.model.slots import Slot
 from negotiator.model.text import duration
 from negotiator.reports.tables import table
 
+#: What `slot_order` reads.
+ORDER_ATTRIBUTES = ("Name", "Machine")
 #: All that the tables of `status` read of a slot, besides what these refer to.
 SLOT_ATTRIBUTES = (
     *("Name", "Machine", "OpSys", "Arch", "State", "Activity", "LoadAvg", "Cpus", "Memory"),

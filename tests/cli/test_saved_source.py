@@ -21,6 +21,8 @@ REPORTS = [
     "status",
     "status -compact -constraint Colour==3",
     "status -long",
+    "status -af:h Shape Colour+Cpus",
+    "status -attributes Quiet,Name -json",
     "status -submitters",
     "hosts --json",
     "limits",

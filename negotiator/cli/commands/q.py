@@ -43,7 +43,7 @@ class _Query:
         """Fetch the jobs and print them. `--watch` calls this again and again."""
         now = self.source.now()
         if self.listing.raw:
-            self.listing.print(self._jobs(None), now)
+            self.listing.print(self.listing.fetch(self._jobs, queue.ID_ATTRIBUTES), now)
             return
         requests = self.source.is_one_machine
         if self.view:

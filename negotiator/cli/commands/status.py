@@ -8,7 +8,7 @@ from negotiator.cli.listing import Listing, listing_options
 from negotiator.cli.options import constraint_option
 from negotiator.cli.output import print_lines
 from negotiator.cli.sources import source_options
-from negotiator.expr import quote
+from negotiator.expr import ClassAd, quote
 from negotiator.model import attributes as attr
 from negotiator.model.ads import all_of
 from negotiator.model.devices import GPU_FAULTS
@@ -16,6 +16,7 @@ from negotiator.pools.source import AdKind, Source
 from negotiator.reports.devices import device_lines
 from negotiator.reports.negotiator_ad import negotiator_lines
 from negotiator.reports.slots import (
+    ORDER_ATTRIBUTES,
     SLOT_ATTRIBUTES,
     machine_lines,
     slot_lines,
@@ -76,10 +77,16 @@ def command(
         'State == "Unclaimed"' if available else None,
         'State == "Claimed"' if claimed else None,
     ]
-    projection = SLOT_ATTRIBUTES if kind is AdKind.SLOT and not listing.raw else None
-    ads = list(source.ads(kind, all_of(constraints), projection))
+
+    def ask(projection: Sequence[str] | None) -> list[ClassAd]:
+        return list(source.ads(kind, all_of(constraints), projection))
+
     if kind is AdKind.SLOT:
+        also = (*ORDER_ATTRIBUTES, "ClusterId", "ProcId")  # `-af:j` shows the last two.
+        ads = listing.fetch(ask, also) if listing.raw else ask(SLOT_ATTRIBUTES)
         ads.sort(key=slot_order)
+    else:
+        ads = ask(None)
     ads = ads[: listing.limit]
     if listing.raw or kind is AdKind.ACCOUNTING:
         listing.print(ads, source.now())
