@@ -11,8 +11,9 @@ from negotiator.errors import NegotiatorError
 from negotiator.model.ads import matching
 from negotiator.model.autoclusters import job_id
 from negotiator.model.text import counted
+from negotiator.service.connect import connect
 from negotiator.service.local.selection import EVERY_JOB, Selection
-from negotiator.service.schedd import Schedd, connect
+from negotiator.service.schedd import Schedd
 
 
 def job_action(name: str, action: str, done: str, help: str) -> click.Command:

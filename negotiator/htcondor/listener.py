@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from negotiator.errors import NegotiatorError
 from negotiator.htcondor.wire.address import Address
@@ -16,9 +16,6 @@ from negotiator.htcondor.wire.codes import Code
 from negotiator.htcondor.wire.errors import WireError
 from negotiator.htcondor.wire.packets import ClearPackets, frame
 from negotiator.htcondor.wire.values import MessageWriter
-
-if TYPE_CHECKING:
-    from negotiator.htcondor.master import Master
 
 MAX_CLIENTS = 128
 """At once. One more displaces the oldest, so that clients that stall cannot shut others out."""
@@ -44,37 +41,17 @@ class Listener:
         self._closed = False
 
     @classmethod
-    def open(
-        cls,
-        master: "Master | None",
-        host: str,
-        port: int,
-        every_interface: bool,
-        name: str | None = None,
-    ) -> Self:
-        """Listen where the master has arranged it, or else on `port` (0 for any).
+    def open(cls, host: str, port: int, every_interface: bool, name: str | None = None) -> Self:
+        """Listen on `port`, or for 0 on any.
 
         `name` is the host's name, against which SSL clients check our certificate.
         """
-        if master and master.descriptor is not None:
-            listening = socket.socket(fileno=master.descriptor)
-            listening.setblocking(True)
-            listening.set_inheritable(False)
-            if master.shared_port_id:
-                return cls(listening, master.address.behind_shared_port(master.shared_port_id))
-            listening.listen()
-            place = master.address
-        else:
-            family = socket.AF_INET6 if ":" in host else socket.AF_INET
-            try:
-                listening = socket.create_server(
-                    ("" if every_interface else host, port), family=family
-                )
-            except OSError as error:
-                raise NegotiatorError(f"cannot listen on {host}:{port}: {error.strerror}") from None
-            place = (
-                Address(host, port).with_parameter("alias", name) if name else Address(host, port)
-            )
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        try:
+            listening = socket.create_server(("" if every_interface else host, port), family=family)
+        except OSError as error:
+            raise NegotiatorError(f"cannot listen on {host}:{port}: {error.strerror}") from None
+        place = Address(host, port).with_parameter("alias", name) if name else Address(host, port)
         return cls(listening, place.at_port(listening.getsockname()[1]))
 
     @property

@@ -2,10 +2,12 @@
 
 import os
 import re
+import socket
 from collections.abc import MutableMapping
 from dataclasses import dataclass
 from typing import Self
 
+from negotiator.htcondor.listener import Listener
 from negotiator.htcondor.security.client import DaemonClient
 from negotiator.htcondor.security.keys import Session
 from negotiator.htcondor.wire.address import Address
@@ -54,6 +56,18 @@ class Master:
     def sessions(self) -> list[Session]:
         """The sessions that the master handed down, which its daemons may resume with us."""
         return [session for session in (self.session, self.family) if session]
+
+    def listener(self) -> Listener | None:
+        """Listen on the socket that the master opened for us, if it did."""
+        if self.descriptor is None:
+            return None
+        listening = socket.socket(fileno=self.descriptor)
+        listening.setblocking(True)
+        listening.set_inheritable(False)
+        if self.shared_port_id:
+            return Listener(listening, self.address.behind_shared_port(self.shared_port_id))
+        listening.listen()
+        return Listener(listening, self.address.at_port(listening.getsockname()[1]))
 
     def keep_alive(self, client: DaemonClient, seconds: int) -> None:
         """Ask the master to restart us unless it hears from us again within `seconds`."""

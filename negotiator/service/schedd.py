@@ -2,13 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from negotiator.expr import ClassAd
 from negotiator.pools.local.jobs import Job
 from negotiator.pools.source import PendingReason
-from negotiator.service.local.home import htcondor_pool
 from negotiator.service.local.selection import EVERY_JOB, Selection
 from negotiator.submit.submission import Submission
 
@@ -89,17 +87,3 @@ class Schedd(ABC):
     def jobs(self, selection: Selection = EVERY_JOB) -> list[ClassAd]:
         """Return the ads of the selected jobs that are in the queue."""
         return [job.ad() for job in self.queued_jobs(selection)]
-
-
-def connect(pool: str | None = None, folder: Path | None = None) -> Schedd:
-    """Reach this machine's schedd in an HTCondor pool, or else the pool of one machine.
-
-    Without `pool`, a setting may name one. `folder` is the home of the pool of one machine.
-    """
-    if pool := pool or htcondor_pool(folder):
-        from negotiator.service.htcondor_jobs.schedd import HTCondorSchedd
-
-        return HTCondorSchedd(pool)
-    from negotiator.service.local.client import Client
-
-    return Client.connect(folder)

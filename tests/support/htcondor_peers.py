@@ -81,7 +81,7 @@ class Peer:
     def __init__(self, configuration, levels, sessions=()):
         gates = {code: Gate((level,)) for code, level in levels.items()}
         self.authenticator = Authenticator(Security.read(configuration.knobs), gates, sessions)
-        self.listener = Listener.open(None, "127.0.0.1", 0, every_interface=False)
+        self.listener = Listener.open("127.0.0.1", 0, every_interface=False)
         self.address = self.listener.address
         threading.Thread(target=self.listener.serve, args=[self._attend], daemon=True).start()
 

@@ -11,8 +11,8 @@ from negotiator.cli.options import constraint_option, pool_option
 from negotiator.cli.output import print_lines
 from negotiator.model.ads import matching
 from negotiator.reports.queue import history_lines
+from negotiator.service.connect import connect
 from negotiator.service.local.selection import Selection
-from negotiator.service.schedd import connect
 
 
 @click.command("history")

@@ -18,8 +18,9 @@ from negotiator.pools.local.endings import failure
 from negotiator.pools.local.identity import acting_as
 from negotiator.pools.local.jobs import Job
 from negotiator.pools.local.runfiles import Extent
+from negotiator.service.connect import connect
 from negotiator.service.local.selection import Selection
-from negotiator.service.schedd import Schedd, connect
+from negotiator.service.schedd import Schedd
 from negotiator.submit.job_ids import read_job_id
 
 _PAUSE_SECONDS = 0.2

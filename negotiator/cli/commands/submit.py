@@ -18,9 +18,10 @@ from negotiator.cli.receipts import print_receipts
 from negotiator.cli.submitting import submit
 from negotiator.config.configuration import Configuration
 from negotiator.errors import NegotiatorError
+from negotiator.service.connect import connect
 from negotiator.service.local.client import Client
 from negotiator.service.local.home import htcondor_pool
-from negotiator.service.schedd import Build, connect
+from negotiator.service.schedd import Build
 from negotiator.submit.arrays import read_array
 from negotiator.submit.caveats import caveats
 from negotiator.submit.context import STDIN, SubmitContext, own_name, read_input

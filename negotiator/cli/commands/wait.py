@@ -14,8 +14,9 @@ from negotiator.errors import NegotiatorError
 from negotiator.model.jobs import JobId, JobStatus
 from negotiator.model.text import counted, printable
 from negotiator.pools.local.jobs import EXIT_REASON, LIMIT_EXCEEDED
+from negotiator.service.connect import connect
 from negotiator.service.local.selection import Selection
-from negotiator.service.schedd import Schedd, connect
+from negotiator.service.schedd import Schedd
 
 #: The exit status for each limit: that of `timeout`, and that of a process that was killed.
 _STATUSES = {"time": 124, "memory": 137}

@@ -13,9 +13,10 @@ from typing import TYPE_CHECKING
 from negotiator.errors import NegotiatorError
 from negotiator.model.jobs import JobId
 from negotiator.reports.slurm.jobs import ATTRIBUTES, SlurmJob, State
+from negotiator.service.connect import connect
 from negotiator.service.local.client import Client
 from negotiator.service.local.selection import Selection
-from negotiator.service.schedd import Schedd, connect
+from negotiator.service.schedd import Schedd
 from negotiator.submit.submission import Cluster, ad_of
 
 if TYPE_CHECKING:

@@ -115,7 +115,7 @@ class DaemonClient:
             yield self.reverse_connections
             return
         host = socket_address(broker.socket.getsockname()).host
-        with closing(Listener.open(None, host, 0, every_interface=False)) as listener:
+        with closing(Listener.open(host, 0, every_interface=False)) as listener:
             threading.Thread(target=listener.serve, args=[Channel.close], daemon=True).start()
             yield listener.reverse_connections
 

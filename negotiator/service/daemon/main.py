@@ -108,8 +108,7 @@ class Daemon:
         knobs = configuration.knobs
         self._master, self._configurator = master, load
         site = Site.of(configuration)
-        self.listener = Listener.open(
-            master,
+        self.listener = (master.listener() if master else None) or Listener.open(
             knobs.text("IP_ADDRESS") or "127.0.0.1",
             arguments.port,
             knobs.flag("BIND_ALL_INTERFACES", True),
