@@ -3,14 +3,17 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from negotiator.analysis.summary import GroupRow, Load, Summary
 from negotiator.groups.tree import GroupTree
 from negotiator.matchmaker.outcome import Match, Reason
 from negotiator.model.figures import TOLERANCE
 from negotiator.model.jobs import JobId
+from negotiator.model.resources import Resources
 from negotiator.pools.source import PoolState
+
+_Amount = TypeVar("_Amount", float, Resources)
 
 
 class Scenario(NamedTuple):
@@ -21,6 +24,7 @@ class Scenario(NamedTuple):
     summary: Summary
     #: By submitter, the weight that it would come to hold as running jobs end.
     steady_usage: Mapping[str, float]
+    steady_resources: Mapping[str, Resources]
 
 
 class ComparedFigures(NamedTuple):
@@ -45,6 +49,10 @@ class Difference(NamedTuple):
     usage: float
     before: ComparedFigures | None
     after: ComparedFigures | None
+    #: Its usage in cores, memory and GPUs: as it is, and where it settles before and after.
+    held: Resources
+    settled_before: Resources | None
+    settled_after: Resources | None
 
     @property
     def changed(self) -> bool:
@@ -83,6 +91,20 @@ class Comparison:
     trials: Sequence[TrialResult]
 
     @property
+    def usage_is_cores(self) -> bool:
+        """Whether each weight that is held, or would be, is just so many cores."""
+        return not any(
+            differ(weight, resources.cores)
+            for each in self.submitters
+            for weight, resources in (
+                (each.usage, each.held),
+                (each.before and each.before.steady_usage, each.settled_before),
+                (each.after and each.after.steady_usage, each.settled_after),
+            )
+            if resources
+        )
+
+    @property
     def preempting(self) -> list[Match]:
         """The matches after the change that displace someone."""
         matches = self.after.summary.outcome.matches
@@ -98,8 +120,12 @@ def compare(
     before: Scenario, after: Scenario, settings: Sequence[str], trial_jobs: Collection[JobId] = ()
 ) -> Comparison:
     """Return the differences between two scenarios. Only `after` has the `trial_jobs`."""
-    groups = _join_rows(_groups(before), _groups(after))
-    submitters = _join_rows(_submitters(before), _submitters(after))
+    held: defaultdict[str, Resources] = defaultdict(Resources)
+    for claim in before.state.snapshot.claims:
+        for slot in claim.slots if claim.end is None else ():
+            held[claim.submitter] += Resources.of_slot(slot)
+    groups = _join_rows(_groups(before, held), _groups(after, held))
+    submitters = _join_rows(_submitters(before, held), _submitters(after, held))
     return Comparison(
         before, after, settings, groups, submitters, _trial_results(after, set(trial_jobs))
     )
@@ -114,6 +140,8 @@ def _join_rows(before: _Rows, after: _Rows) -> list[Difference]:
         (after.get(key) or before[key])._replace(
             before=before[key].after if key in before else None,
             after=after[key].after if key in after else None,
+            settled_before=before[key].settled_after if key in before else None,
+            settled_after=after[key].settled_after if key in after else None,
         )
         for key in sorted(before.keys() | after.keys())
     ]
@@ -127,14 +155,23 @@ def _figures(
     )
 
 
-def _groups(scenario: Scenario) -> _Rows:
-    tree = GroupTree(scenario.state.policy)
-    steady_usage: defaultdict[tuple[str, bool], float] = defaultdict(float)
-    for submitter, weight in scenario.steady_usage.items():
+def _by_row(
+    amounts: Mapping[str, _Amount], nothing: _Amount, tree: GroupTree
+) -> defaultdict[tuple[str, bool], _Amount]:
+    """Sum submitters' amounts by a group's name, and by whether only its own submitters count."""
+    sums: defaultdict[tuple[str, bool], _Amount] = defaultdict(lambda: nothing)
+    for submitter, amount in amounts.items():
         group = tree.group_of(submitter)
-        steady_usage[group.name, True] += weight
+        sums[group.name, True] += amount
         for ancestor in group.path:
-            steady_usage[ancestor.name, False] += weight
+            sums[ancestor.name, False] += amount
+    return sums
+
+
+def _groups(scenario: Scenario, held: Mapping[str, Resources]) -> _Rows:
+    tree = GroupTree(scenario.state.policy)
+    steady_usage = _by_row(scenario.steady_usage, 0.0, tree)
+    now, settled = (_by_row(each, Resources(), tree) for each in (held, scenario.steady_resources))
     return {
         _tree_order(row): Difference(
             row.name,
@@ -145,6 +182,9 @@ def _groups(scenario: Scenario) -> _Rows:
             after=_figures(
                 row.quota, row.load.allocation, row.load, steady_usage[row.name, row.own]
             ),
+            held=now[row.name, row.own],
+            settled_before=None,
+            settled_after=settled[row.name, row.own],
         )
         for row in scenario.summary.groups
     }
@@ -156,7 +196,7 @@ def _tree_order(row: GroupRow) -> tuple[str, ...]:
     return (*path, after_all_names) if row.own else tuple(path)
 
 
-def _submitters(scenario: Scenario) -> _Rows:
+def _submitters(scenario: Scenario, held: Mapping[str, Resources]) -> _Rows:
     return {
         (figures.name,): Difference(
             figures.name,
@@ -165,6 +205,9 @@ def _submitters(scenario: Scenario) -> _Rows:
             usage=figures.usage,
             before=None,
             after=_figures(None, figures.limit, load, scenario.steady_usage.get(figures.name, 0.0)),
+            held=held.get(figures.name, Resources()),
+            settled_before=None,
+            settled_after=scenario.steady_resources.get(figures.name, Resources()),
         )
         for figures, load, _ in scenario.summary.submitters
     }

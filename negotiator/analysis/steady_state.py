@@ -7,9 +7,11 @@ priorities that steady demand leads to.
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 from negotiator.accountant.ledger import Account, Ledger
 from negotiator.accountant.priorities import factor, steady_share
+from negotiator.analysis.machines import granted
 from negotiator.expr import ClassAd
 from negotiator.groups.tree import GroupTree
 from negotiator.matchmaker.cycle import run_cycle
@@ -18,14 +20,22 @@ from negotiator.model.autoclusters import QueuedJob, Significance, job_id, queue
 from negotiator.model.claims import Claim
 from negotiator.model.drained import as_drained
 from negotiator.model.jobs import JobId, Request, Submitter, submitter_name
+from negotiator.model.resources import Resources
 from negotiator.model.snapshot import Snapshot
 from negotiator.policy.policy import Policy
 from negotiator.policy.site import Backfill
 from negotiator.pools.source import PoolState
 
 
-def steady_state_usage(state: PoolState, running: Iterable[ClassAd] = ()) -> dict[str, float]:
-    """Return the weight that each submitter would come to hold.
+class SteadyState(NamedTuple):
+    """What each submitter would come to hold, by its name."""
+
+    weights: Mapping[str, float]
+    resources: Mapping[str, Resources]
+
+
+def steady_state(state: PoolState, running: Iterable[ClassAd] = ()) -> SteadyState:
+    """Return what each submitter would come to hold.
 
     `running` are the ads of the running jobs. What one leaves unsaid is read from its claim.
     """
@@ -46,7 +56,12 @@ def steady_state_usage(state: PoolState, running: Iterable[ClassAd] = ()) -> dic
     submitters = [Submitter(name, requests[name]) for name in sorted(requests)]
     ledger = _steady_ledger(ledger, requests, policy)
     outcome = run_cycle(policy, Snapshot(slots, [], submitters), ledger, now)
-    return {name: figures.matches.weight for name, figures in outcome.submitters.items()}
+    resources: defaultdict[str, Resources] = defaultdict(Resources)
+    for match in outcome.matches:
+        for grant in match.grants:
+            resources[match.submitter.name] += granted(match, grant)
+    weights = {name: figures.matches.weight for name, figures in outcome.submitters.items()}
+    return SteadyState(weights, dict(resources))
 
 
 def _requeued(

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from negotiator.analysis.comparison import Comparison, Scenario, compare
-from negotiator.analysis.steady_state import steady_state_usage
+from negotiator.analysis.steady_state import steady_state
 from negotiator.analysis.summary import summarize
 from negotiator.analysis.trial_jobs import DOMAIN, read_trial_jobs, with_jobs
 from negotiator.config.changes import changes
@@ -70,4 +70,4 @@ def compare_scenarios(change: ProposedChange, progress: Callable[[int, int], obj
 
 def _scenario(state: PoolState, running: Sequence[ClassAd]) -> Scenario:
     summary = summarize(run_cycle(*state), state.snapshot, with_idle=False)
-    return Scenario(state, summary, steady_state_usage(state, running))
+    return Scenario(state, summary, *steady_state(state, running))

@@ -7,6 +7,7 @@ from negotiator.matchmaker.outcome import Match
 from negotiator.model.figures import shown
 from negotiator.model.text import counted, printable, some_of
 from negotiator.reports.cycle_text import MOST_MATCHES, MOST_SUBMITTERS, branches, more, section
+from negotiator.reports.sizes import in_words
 from negotiator.reports.tables import table
 
 #: A tree of more rows than this is shown without the groups that stay as they were.
@@ -23,13 +24,16 @@ _MOST_NAMES = 4
 def comparison_lines(comparison: Comparison, *, everything: bool = False) -> Iterator[str]:
     """Yield the text report. With `everything`, it cuts no list and has the unchanged rows too."""
     yield from headlines(comparison)
+    if not (in_cores := comparison.usage_is_cores):
+        size = comparison.after.summary.outcome.pool_size
+        yield f"Quotas, allocations and limits are in weight, of which the pool has {shown(size)}."
     sections = {
         "Settings": [printable(setting) for setting in comparison.settings],
         "Your jobs": [
             printable(line) for trial in comparison.trials for line in trial_lines(trial)
         ],
-        "Groups": _group_lines(comparison.groups, everything),
-        "Submitters": _submitter_lines(comparison.submitters, everything),
+        "Groups": _group_lines(comparison.groups, everything, in_cores),
+        "Submitters": _submitter_lines(comparison.submitters, everything, in_cores),
         "Who would be preempted": _preemption_lines(comparison.preempting, everything),
     }
     for title, lines in sections.items():
@@ -64,14 +68,22 @@ def change_text(before: float | None, after: float | None) -> str:
     return f"{shown(before)} → {shown(after)} ({sign}{shown(abs(after - before))})"
 
 
-def difference_cells(difference: Difference) -> list[str]:
-    """Return the usage, and then a cell for each figure that either scenario has."""
+def difference_cells(difference: Difference, in_cores: bool) -> list[str]:
+    """Return the usage, and then a cell for each figure that either scenario has.
+
+    Weights that are not cores can add up to more than the pool has, so usage is then in resources.
+    """
     figures = [
         (before, after)
         for _, before, after in difference.pairs()
         if (before, after) != (None, None)
     ]
-    return [shown(difference.usage), *(change_text(*figure) for figure in figures)]
+    cells = [change_text(*figure) for figure in figures]
+    if in_cores:
+        return [shown(difference.usage), *cells]
+    sides = dict.fromkeys((difference.settled_before, difference.settled_after))
+    settled = " → ".join(in_words(each) if each else "none" for each in sides)
+    return [in_words(difference.held), *cells[:-1], settled]
 
 
 def trial_lines(trial: TrialResult) -> list[str]:
@@ -98,22 +110,24 @@ def preemption_rows(matches: Sequence[Match]) -> list[list[str]]:
     ]
 
 
-def _group_lines(groups: Sequence[Difference], everything: bool) -> list[str]:
+def _group_lines(groups: Sequence[Difference], everything: bool, in_cores: bool) -> list[str]:
     if everything or len(groups) <= WHOLE_TREE_ROWS:
         listed, prefixes = groups, branches([difference.depth for difference in groups])
     else:
         listed = [difference for difference in groups if difference.changed]
         prefixes = ["  " * difference.depth for difference in listed]
     rows = [
-        [prefix + difference.label, *difference_cells(difference)]
+        [prefix + difference.label, *difference_cells(difference, in_cores)]
         for prefix, difference in zip(prefixes, listed, strict=True)
     ]
     return _table(["Group", *GROUP_HEADINGS], rows, len(groups))
 
 
-def _submitter_lines(submitters: Sequence[Difference], everything: bool) -> list[str]:
+def _submitter_lines(
+    submitters: Sequence[Difference], everything: bool, in_cores: bool
+) -> list[str]:
     listed = submitters if everything else largest_first(submitters)[:MOST_SUBMITTERS]
-    rows = [[difference.label, *difference_cells(difference)] for difference in listed]
+    rows = [[difference.label, *difference_cells(difference, in_cores)] for difference in listed]
     return _table(["Submitter", *SUBMITTER_HEADINGS], rows, len(submitters))
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from negotiator.analysis.summary import GroupRow, IdleJobs, SubmitterRow, Summary
-from negotiator.model.figures import shown
+from negotiator.model.figures import TOLERANCE, shown
 from negotiator.model.text import counted, moment, printable
 from negotiator.reports.summary import (
     MOST_NAMES,
@@ -59,6 +59,8 @@ def headlines(summary: Summary) -> list[str]:
         )
         + ".",
     ]
+    if total.usage + total.matches.weight - total.preempted.weight > outcome.pool_size + TOLERANCE:
+        lines.append("Jobs that use up different resources can together weigh more than the pool.")
     if idle := total.waiting + total.stuck:
         lines.append(
             f"{counted(idle, 'job')} stayed idle: {shown(total.waiting)} can run later, "

@@ -89,3 +89,25 @@ def test_a_bad_proposal_is_refused(tmp_path):
     folder = Pool(HALVES).slots(1).save(tmp_path)
     result = run("whatif", "--set", "GROUP_QUOTA_DYNAMIC_a=0,25", "--from", folder, status=1)
     assert "0,25" in result.stderr
+
+
+def test_under_dominant_weights_usage_is_told_in_what_the_pool_has(tmp_path):
+    (config := tmp_path / "pool.yaml").write_text(
+        "settings: {SLOT_WEIGHT: dominant}\nhosts: [{name: n, cpus: 16, gpus: 4}]\n"
+        "groups: {a: {quota: 50%, accept_surplus: true}, b: {quota: 50%, accept_surplus: true}}"
+    )
+    jobs = [("a", 1)] * 4 + [("b", 0)] * 12
+    (tmp_path / "jobs.ads").write_text(
+        "\n".join(
+            f'ClusterId = {number}\nProcId = 0\nAccountingGroup = "{group}.u"\n'
+            f"JobStatus = 1\nRequirements = true\nRequestGPUs = {gpus}\n"
+            for number, (group, gpus) in enumerate(jobs, start=1)
+        )
+    )
+    hard = "--set=GROUP_ACCEPT_SURPLUS_a=false"
+
+    lines = run("whatif", config, hard, "--from", tmp_path).stdout.splitlines()
+
+    [whole] = [line for line in lines if line.startswith("(whole pool)")]
+    assert whole.endswith("  16 cores, 4 GPUs → 14 cores, 2 GPUs")
+    assert "can together weigh more than the pool" in run("cycle", tmp_path).stdout

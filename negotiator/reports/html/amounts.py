@@ -5,9 +5,9 @@ from typing import NamedTuple
 from negotiator.model.figures import shown
 from negotiator.model.resources import Resources
 from negotiator.model.text import counted
+from negotiator.reports.sizes import memory, unit_for
 
 RESOURCE_HEADINGS = (">Cores", ">Memory", ">GPUs")
-_MEMORY_UNITS = (("TiB", 2**20), ("GiB", 2**10), ("MiB", 1))
 
 
 class Weights(NamedTuple):
@@ -39,12 +39,6 @@ def percent(fraction: float | None) -> str:
     return "" if fraction is None else f"{fraction:,.0%}"
 
 
-def memory(mib: float) -> str:
-    """Return `512 MiB` or `1.5 GiB`."""
-    unit, size = _unit_for(mib)
-    return f"{shown(round(mib / size, 1))} {unit}"
-
-
 def resource_cells(resources: Resources) -> list[str]:
     """Return a cell for each of `RESOURCE_HEADINGS`, which is empty for nothing."""
     amounts = (resources.cores, shown), (resources.memory, memory), (resources.gpus, shown)
@@ -53,17 +47,13 @@ def resource_cells(resources: Resources) -> list[str]:
 
 def part_cells(part: Resources, whole: Resources) -> list[str]:
     """Return cells such as `3 of 8`, which are empty for what there is none of."""
-    unit, size = _unit_for(whole.memory)
+    unit, size = unit_for(whole.memory)
     some, every = (shown(round(each.memory / size, 1)) for each in (part, whole))
     return [
         f"{shown(part.cores)} of {shown(whole.cores)}" if whole.cores else "",
         f"{some} of {every} {unit}" if whole.memory else "",
         f"{shown(part.gpus)} of {shown(whole.gpus)}" if whole.gpus else "",
     ]
-
-
-def _unit_for(mib: float) -> tuple[str, int]:
-    return next((each for each in _MEMORY_UNITS if mib >= each[1]), _MEMORY_UNITS[-1])
 
 
 def _brief(amount: float) -> float:

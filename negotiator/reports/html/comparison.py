@@ -20,9 +20,10 @@ from negotiator.reports.html.verdicts import Change, verdict
 
 def comparison_page(comparison: Comparison) -> str:
     """Return the whole HTML document for a comparison."""
-    before, (state, summary, _) = comparison.before, comparison.after
+    before, (state, summary, *_) = comparison.before, comparison.after
     after = overview(summarize(summary.outcome, state.snapshot), state.policy, state.snapshot)
     in_cores = after.in_cores and weighs_cores(before.summary.outcome, before.state.snapshot)
+    in_cores = in_cores and comparison.usage_is_cores
     weights = weights_of(after)._replace(in_cores=in_cores)
     trials = [
         [text.trial_lines(trial)[0], reason_list(tuple(trial.reasons))]
@@ -78,23 +79,22 @@ def _moves(differences: Sequence[Difference]) -> dict[str, tuple[float, float]]:
 def _changes(
     differences: Sequence[Difference], weights: Weights, *, are_groups: bool
 ) -> list[Cell]:
-    # Weights that are not cores can add up to more than the pool has.
-    listed = differences[1:] if are_groups and not weights.in_cores else differences
     rows = [
         [
             indented(each.label, each.depth, strong=are_groups and each.changed),
-            *map(_marked, text.difference_cells(each)),
+            *map(_marked, text.difference_cells(each, weights.in_cores)),
         ]
-        for each in listed
+        for each in differences
     ]
     headings = (
         ["Group", *text.GROUP_HEADINGS] if are_groups else ["Submitter", *text.SUBMITTER_HEADINGS]
     )
-    unit = "cores" if weights.in_cores else f"weight, of which the pool has {weights.pool_size:,g}"
-    note = f"Matches and preemptions are counted in jobs and slots, and the rest in {unit}."
-    if not weights.in_cores:
-        note += " Jobs that use up different resources can together weigh more than that."
-    names = [each.name for each in listed]
+    weight = (
+        f"quotas, allocations and limits in weight, of which the pool has {weights.pool_size:,g}"
+    )
+    rest = "the rest in cores" if weights.in_cores else weight
+    note = f"Matches and preemptions are counted in jobs and slots, and {rest}."
+    names = [each.name for each in differences]
     return [note, table(headings, rows, found_by=names, fold=not are_groups)] if rows else []
 
 

@@ -6,10 +6,11 @@ from collections.abc import Mapping, Sequence
 from negotiator.analysis.machines import Closure, Gpu, Machine
 from negotiator.model.ads import string
 from negotiator.model.text import counted, moment, some_of
-from negotiator.reports.html.amounts import memory, part_cells
+from negotiator.reports.html.amounts import part_cells
 from negotiator.reports.html.jobs import reason_list
 from negotiator.reports.html.page import Cell, PageSection, badge, lead
 from negotiator.reports.html.tables import table
+from negotiator.reports.sizes import memory
 from negotiator.reports.slots import natural_order
 
 #: With its colour, in the order of the rows.
