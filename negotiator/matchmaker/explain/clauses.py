@@ -4,6 +4,7 @@ Slots are taken as empty, so that being busy is not taken for being unsuitable. 
 reported are those that fail on the slots where the fewest do: mend them all, and those slots match.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -25,12 +26,15 @@ from negotiator.matchmaker.placement.solver.problem import CORES
 from negotiator.model import attributes as attr
 from negotiator.model.devices import gpus_wanted
 from negotiator.model.figures import shown
+from negotiator.model.layouts import UNUSED
 from negotiator.model.slots import Slot
 
 #: Ends a reason that holds even in an empty pool, but is not lasting.
 MAY_CHANGE = ", but that may change by itself"
 _COMPARISONS = ("<", "<=", ">", ">=", "==", "=?=")
 _LONGEST_CLAUSE = 200
+#: How a request's `select[]` reads a shared resource.
+_SHARED = re.compile(rf"\bMY\.{UNUSED}(\w+)")
 _UNITS = {"memory": " MB", "disk": " KB"}
 
 
@@ -182,12 +186,16 @@ def _reason(
         asked = name if wanted is None else f"{name} = {shown(wanted)}"
         message = f"{asked} is too much for {tally}; the nearest that would pass is {shown(most)}"
         return Reason(fault.kind, message, name, None, wanted, most, lasting=True)
-    text = unparse(fault.clause, old=True)
+    written = unparse(fault.clause, old=True)
+    text, shared = _SHARED.sub(r"\1", written), dict.fromkeys(_SHARED.findall(written))
     text = text if len(text) <= _LONGEST_CLAUSE else f"{text[:_LONGEST_CLAUSE]}..."
     ours = fault.kind is Obstacle.JOB_REQUIREMENTS
     message = f"its clause `{text}` rejects {tally}" if ours else f"{tally} refuse it, by `{text}`"
     wanted = allowed = None
-    if sides := _sides(fault.clause, ours, job, slots, evaluator):
+    if shared:
+        totals = (f"{shown(job.number(UNUSED + name, 0))} {name}" for name in shared)
+        message += f": the pool has {' and '.join(totals)} in all"
+    elif sides := _sides(fault.clause, ours, job, slots, evaluator):
         own, others = sides
         wanted = as_number(own)
         best = _nearest(own, others)

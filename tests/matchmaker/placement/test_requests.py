@@ -65,3 +65,13 @@ def test_a_running_pool_starts_the_command_once_and_tells_it_its_hosts(pool):  #
     pool.start().run("submit", "-n", 4, "-R", "span[ptile=2]", "--", line)
     pool.finish()
     assert pool.lines("told") == ["h1 2 h2 2 h1 h1 h2 h2"]
+
+
+def test_a_selection_that_no_pool_could_meet_is_told_in_the_users_words(tmp_path):
+    text = """
+    hosts: [{name: n1, cpus: 4, attributes: {rack: 1}}]
+    resources: {matlab: {total: 2}}
+    """
+    node = Site(tmp_path, text).submit("-R", "select[matlab>4]").submit("-R", "select[rack>1]")
+    assert "`matlab > 4` rejects 1 of 1 slots: the pool has 2 matlab in all" in str(node.why("1.0"))
+    assert "the nearest slot has 1" in (told := str(node.why("2.0"))) and "may change" not in told
