@@ -145,6 +145,8 @@ MY_CURRENT_TIME = _declare("MyCurrentTime", Use.TRIM | Use.IF_TRIMMING | Use.SAV
 WITHIN_LIMITS = _declare("WithinResourceLimits", Use.MATCH | Use.AGAINST_JOB)
 #: Marks a slot whose devices the cycle chooses, under either set of rules.
 ASSIGNS_DEVICES = _declare("NegotiatorAssignsDevices", Use.MATCH)
+#: Marks a slot of a host that our own configuration describes, and that has no startd.
+IS_DECLARED = _declare("NegotiatorDeclaredHost", Use.MATCH)
 #: In a dynamic slot that stands for a device which no job may have just now: why not.
 UNAVAILABLE = _declare("UnavailableBecause", Use.COUNT)
 #: Marks a dynamic slot that holds only common files.
@@ -220,16 +222,4 @@ ENTERED_STATUS = _declare("EnteredCurrentStatus", Use.SAVED)
 ASKED_OF_CLAIMED = (
     *(NAME, "mytype", STATE, ACTIVITY, STARTD_ADDRESS, ACCOUNTING_GROUP, OWNER, REMOTE_USER),
     *(REQUIREMENTS, SLOT_WEIGHT, CONCURRENCY_LIMITS),
-)
-
-#: How the names begin that change as time passes and jobs run, in a slot, job or submitter.
-MOVING_PREFIXES = (
-    *("activity", "enteredcurrentstate", "enteredcurrentactivity", "currentrank", "jobstart"),
-    *("remoteuser", "remoteowner", "remotegroup", "remoteschedd", "remotenegotiatinggroup"),
-    *("remoteautoregroup", "preempting", "partitionableslot", "slottype"),
-    *("dynamicslot", "numdynamicslots", "child", "totaljobruntime", "totalclaimruntime"),
-    *("loadavg", "totalloadavg", "condorloadavg", "totalcondorloadavg", "cpubusy", "cpuisbusy"),
-    *("keyboardidle", "consoleidle", "clockmin", "clockday", "mycurrenttime", "servertime"),
-    *("submitteruser", "submittorprio", "submittergroupresourcesinuse", "submittergroupquota"),
-    *("submitternegotiatinggroup", "submitterautoregroup", "idlejobs", "runningjobs"),
 )

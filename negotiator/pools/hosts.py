@@ -29,6 +29,7 @@ def host_ad(
             "Arch": platform.machine().upper(),
             "OpSys": "LINUX",
             "HasFileTransfer": True,
+            attr.spelling(attr.IS_DECLARED): True,
             "SlotID": 1,
             "SlotType": "Partitionable",
             "PartitionableSlot": True,

@@ -230,6 +230,11 @@ class Explainer:
         reasons = [
             reason(c) for c in on_weight if (c.is_exceeded() if costs else c.stops_next_match)
         ]
+        if reasons and not caps.are_hard:
+            turn = {c.name: _without_turn(c) for c in caps.ceilings_against_a_turn(submitter)}
+            reasons = [
+                turn.get(r.name or "", r) if _is_above_ceiling_for_now(r) else r for r in reasons
+            ]
         if depth is _Depth.CLAUSES:
             reasons = self._with_own_quota(reasons, submitter.group, cost.weight)
         yield from reasons
@@ -364,8 +369,7 @@ class Explainer:
     def _lack_of_share(self, submitter: SubmitterState, pending: PendingRequest) -> list[Reason]:
         """Return what ended the turn of a job that had a slot, and that no cap forbade."""
         if ceilings := self._caps.ceilings_against_a_turn(submitter):
-            note = " to be given a turn, as that is what the lightest slot weighs"
-            return [(r := cap.reason())._replace(message=r.message + note) for cap in ceilings]
+            return list(map(_without_turn, ceilings))
         usage, stats = self._state.usage, self._state.stats
         name, group, wanted = submitter.name, submitter.group, pending.weight
         used, limit = usage.own[group], stats.limits.get(group)
@@ -413,3 +417,18 @@ class Explainer:
         """The empty pool, with slots that have no conditions of their own."""
         slots = [slot.without_requirements() for slot in self._empty.nodes.drained]
         return SlotIndex(by_name(slots), self._empty.matcher)
+
+
+def _is_above_ceiling_for_now(reason: Reason) -> bool:
+    """Return whether a job is larger than its whole ceiling, and yet may start one day."""
+    is_above = (reason.wanted or 0) > (reason.allowed or 0)
+    return reason.kind is Obstacle.CEILING and is_above and not reason.lasting
+
+
+def _without_turn(ceiling: Cap) -> Reason:
+    """Say that a ceiling leaves less than the lightest slot weighs, and what would help."""
+    reason, lightest, allowed = ceiling.reason(), shown(ceiling.wanted), shown(ceiling.allowed)
+    note = " to be given a turn, as that is what the lightest slot weighs"
+    if ceiling.wanted > ceiling.allowed:
+        note += f"; raise it to {lightest}, or wait until a slot weighs at most {allowed}"
+    return reason._replace(message=reason.message + note)

@@ -1,12 +1,12 @@
 """Which conditions keep their value while nobody changes the job, the pool or the policy.
 
 A condition is *steady* unless it reads the clock, a random number, or a figure that moves as jobs
-come and go. Nor is it steady if it might want a partitionable slot to have *less* of a resource,
-since other jobs may leave just that much.
+come and go, or that a startd's cron job may have set. Nor is it steady if it might want a
+partitionable slot to have *less* of a resource, since other jobs may leave just that much.
 """
 
 from collections.abc import Callable, Container, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from negotiator.expr import ClassAd, ClassAdException
 from negotiator.expr.attribute import Attribute
@@ -28,6 +28,7 @@ from negotiator.expr.unparse import unparse
 from negotiator.expr.values import UNDEFINED
 from negotiator.model import attributes as attr
 from negotiator.model.columns import Columns
+from negotiator.model.moving import is_kept_up_to_date, may_come_from_cron
 from negotiator.model.references import (
     MyAd,
     ReferenceFinder,
@@ -36,7 +37,7 @@ from negotiator.model.references import (
     expression_of,
     expressions_in,
 )
-from negotiator.model.slots import Slot
+from negotiator.model.slots import STANDARD_RESOURCES, Slot
 
 REQUIREMENTS: Node = Reference(Scope.MY, attr.REQUIREMENTS, attr.spelling(attr.REQUIREMENTS))
 #: The states in which a startd sets its `Requirements` to false until it is available again.
@@ -48,7 +49,7 @@ def moves(node: Node, resources: Container[str] = ()) -> bool:
     if node.timed or node.random:
         return True
     names = {name for _, name in node.references}
-    if any(name == attr.STATE or name.startswith(attr.MOVING_PREFIXES) for name in names):
+    if any(map(is_kept_up_to_date, names)):
         return True
     return any(name in resources for name in names) and not _only_gains_from_more(node, resources)
 
@@ -134,9 +135,23 @@ class SteadyClauses:
 
     def _is_steady_name(self, name: str) -> bool:
         if (steady := self._names.get(name)) is None:
-            nodes = expressions_in(self._columns.distinct({name})[name])
-            steady = self._names[name] = not any(moves(node, self._carved) for node in nodes)
+            attributes = self._columns.distinct({name})[name]
+            has_value = not all((n := expression_of(a)) and n.references for a in attributes)
+            steady = self._names[name] = not (
+                any(moves(node, self._carved) for node in expressions_in(attributes))
+                or (has_value and self._may_come_from_cron(name))
+            )
         return steady
+
+    def _may_come_from_cron(self, name: str) -> bool:
+        """Return whether a value may change. The hosts that we declare ourselves have no startd."""
+        are_ours = any(self._columns[attr.IS_DECLARED])
+        return not are_ours and may_come_from_cron(name, self._resources)
+
+    @cached_property
+    def _resources(self) -> set[str]:
+        listed = {slot.resources for slot in self._slots} | {STANDARD_RESOURCES}
+        return {name.lower() for names in listed for name in names}
 
 
 def _with_clauses(ad: ClassAd, is_kept: Callable[[Node], bool]) -> ClassAd:
@@ -147,7 +162,7 @@ def _with_clauses(ad: ClassAd, is_kept: Callable[[Node], bool]) -> ClassAd:
             kept.append(clause)
         elif clause not in opened and (inner := definition_of(clause, ad)):
             opened.add(clause)
-            clauses += conjuncts(inner)
+            clauses += conjuncts(inner) if inner.references else ()  # Else the name itself moves.
         elif isinstance(both := bare(clause), Binary) and both.operator == "==":
             left, right = (f"({unparse(side)})" for side in both.children)
             clauses += parse(f"{left} >= {right}"), parse(f"{left} <= {right}")

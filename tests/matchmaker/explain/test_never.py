@@ -178,10 +178,33 @@ def test_a_condition_that_changes_by_itself_is_not_lasting(rules, start, cpus, n
     assert is_never(pool.jobs("u", 1, RequestCpus=cpus), "u") == never
 
 
-def test_under_htcondor_a_ceiling_below_the_lightest_slot_is_named():
-    pool = Pool("htcondor").account("u", ceiling=2).machine(8).jobs("u", 1)
+@pytest.mark.parametrize(
+    ("in_slot", "in_job", "never"),
+    [
+        ({"Requirements": "IsHealthy", "IsHealthy": False}, "true", False),
+        ({"Requirements": "Fit", "Fit": "Errors < 1", "Errors": 3}, "true", False),
+        ({"Requirements": "Fit", "Fit": "TARGET.Vip"}, "true", True),
+        ({"Mounted": '{"a"}'}, 'member("b", TARGET.Mounted)', False),
+        ({"ScratchGb": 5}, "ScratchGb > 9", False),
+        ({"ScratchGb": 5}, "ScratchGb > 9 && TARGET.Cpus > 8", True),
+        ({"ScratchGb": 5, "NegotiatorDeclaredHost": True}, "ScratchGb > 9", True),
+        ({"OpSysMajorVer": 8}, "TARGET.OpSysMajorVer == 9", True),
+        ({"MachineResources": '"Cpus Fpgas"', "TotalFpgas": 1}, "TotalFpgas > 1", True),
+        ({}, "TARGET.Misspelt", True),
+    ],
+)
+def test_a_value_that_a_startds_cron_job_may_have_set_is_not_lasting(in_slot, in_job, never):
+    assert is_never(Pool().machine(4, **in_slot).jobs("u", 1, Requirements=in_job), "u") == never
+
+
+@pytest.mark.parametrize("cpus", [1, 4])
+def test_under_htcondor_a_ceiling_below_the_lightest_slot_is_named_with_its_remedy(cpus):
+    pool = Pool("htcondor").account("u", ceiling=2).machine(8).jobs("u", 1, RequestCpus=cpus)
     (reason,) = reasons(pool.cycle(), "u")
     assert (reason.kind, reason.allowed, reason.wanted) == ("ceiling", 2, 8)
+    assert reason.message.endswith("raise it to 8, or wait until a slot weighs at most 2")
+    assert won(pool.account("u", ceiling=8).cycle()) == {"u": 1}
+    assert won(pool.account("u", ceiling=2).slots(1, "other", Cpus=2).cycle()) == {"u": 1}
 
 
 def test_a_job_that_is_not_yet_queued_is_told_what_it_would_be_told_there():
