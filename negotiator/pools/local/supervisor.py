@@ -142,9 +142,16 @@ class _Supervision:
             and (hold := self._transfer(transfer_outputs, transfer, stoppable=False))
         ):
             report, keep = report._replace(hold=hold), True
+        elif transfer and transfer.keeps_all and not keep and self._is_cut_short(report):
+            # In its own folder, these files would have stayed. Listed ones may not be there yet.
+            self._transfer(transfer_outputs, transfer, stoppable=False)
         if not keep:
             scratch.remove(Path(launch.scratch))
         self._write(report._replace(end=time.time()))
+
+    def _is_cut_short(self, report: Report) -> bool:
+        """Return whether the job was stopped, other than for filling the disk."""
+        return report.started and report.status is None and not self._overflows
 
     def _execute(self) -> Report:
         launch = self._launch

@@ -149,6 +149,16 @@ def test_by_default_a_list_of_outputs_loses_no_other_file_and_spoils_no_input(
     assert files(work) == before | dict.fromkeys(back, "made\n")
 
 
+@pytest.mark.parametrize(("should", "kept"), [("", {"part": "made\n"}), (YES, {})])
+def test_by_default_a_job_that_is_stopped_keeps_what_it_has_made(pool, work, should, kept):
+    before = files(work)
+    run(pool, "echo made > part; echo; sleep 99", should, "transfer_output_files = result, part")
+    pool.lines("work/out")
+    pool.run("rm", 1)
+    pool.finish()
+    assert files(work) == before | kept
+
+
 def test_a_read_only_input_may_be_named_twice_and_a_private_output_stays_private(pool, work):
     (work / "in.txt").chmod(0o444)
     (work / "stdin.txt").chmod(0o600)
