@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from math import floor
 from typing import NamedTuple
 
-from negotiator.groups.quotas import sum_left_to_right
-
 
 class Claimant(NamedTuple):
     """A subtree, or a group's own submitters, competing for surplus."""
@@ -18,24 +16,39 @@ class Claimant(NamedTuple):
 
 
 def water_fill(amount: float, claimants: Sequence[Claimant]) -> tuple[list[float], float]:
+    """Divide among claimants as `by_weight` does."""
+    claims = [claimant.claim for claimant in claimants]
+    return by_weight(amount, claims, [claimant.weight for claimant in claimants])
+
+
+def by_weight(
+    amount: float, claims: Sequence[float], weights: Sequence[float]
+) -> tuple[list[float], float]:
     """Divide by weight, cap each award at its claim, and divide the excess again.
 
-    Claimants of weight zero split equally whatever the others cannot use.
+    Claims of weight zero split equally whatever the others cannot use.
     """
-    awards = [0.0] * len(claimants)
-    unmet = [claimant.claim for claimant in claimants]
-    for weights in ([claimant.weight for claimant in claimants], [1.0] * len(claimants)):
-        while amount > 0:
-            waiting = [index for index, claim in enumerate(unmet) if claim > 0]
-            total_weight = sum_left_to_right([weights[index] for index in waiting])
-            if total_weight <= 0:
+    awards, unmet, indices = [0.0] * len(claims), list(claims), range(len(claims))
+    are_equal = False
+    while amount > 0:
+        total_weight = 0.0  # Sums are from left to right, as in `sum_left_to_right`.
+        for index in indices:
+            if unmet[index] > 0:
+                total_weight += weights[index]
+        if total_weight <= 0:
+            if are_equal:
                 break
-            fair = [amount * (weights[index] / total_weight) for index in waiting]
-            given = [min(share, unmet[index]) for index, share in zip(waiting, fair, strict=True)]
-            for index, award in zip(waiting, given, strict=True):
+            weights, are_equal = [1.0] * len(claims), True
+            continue
+        given, is_cut = 0.0, False
+        for index in indices:
+            if (claim := unmet[index]) > 0:
+                if claim < (award := amount * (weights[index] / total_weight)):
+                    award, is_cut = claim, True
                 awards[index] += award
-                unmet[index] -= award
-            amount = 0.0 if given == fair else max(0.0, amount - sum_left_to_right(given))
+                unmet[index] = claim - award
+                given += award
+        amount = max(0.0, amount - given) if is_cut else 0.0
     return awards, amount
 
 

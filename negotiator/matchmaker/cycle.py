@@ -4,14 +4,16 @@ from collections.abc import Callable, Mapping
 
 from negotiator.accountant.ledger import Ledger
 from negotiator.matchmaker.cache import Cache
-from negotiator.matchmaker.fairshare.fill_idle import fill_idle
+from negotiator.matchmaker.fairshare.fill_idle import fill_idle, match_lone_job
 from negotiator.matchmaker.fairshare.pie import Pie
 from negotiator.matchmaker.fairshare.rounds import Rounds
 from negotiator.matchmaker.fairshare.wide_jobs import release_started, serve_wide_jobs
-from negotiator.matchmaker.figures import outcome_of
+from negotiator.matchmaker.figures import next_ledger, outcome_of
 from negotiator.matchmaker.inputs import CycleInputs, prepare_cycle
-from negotiator.matchmaker.outcome import Outcome, Phase
-from negotiator.matchmaker.services import begin_cycle, unobserved
+from negotiator.matchmaker.kept_queues import leave_queues
+from negotiator.matchmaker.outcome import Decision, Outcome, Phase
+from negotiator.matchmaker.services import Services, begin_cycle, unobserved
+from negotiator.matchmaker.state import CycleState
 from negotiator.model.snapshot import Snapshot
 from negotiator.policy.policy import Policy
 
@@ -36,7 +38,7 @@ def run_cycle(
     while True:
         on_phase(Phase.ACCOUNTING)
         inputs = prepare_cycle(policy, snapshot, ledger, now, cache, faults)
-        outcome = inputs.evaluator.keep_time(_negotiate, inputs, on_phase)
+        outcome = inputs.evaluator.keep_time(_outcome, inputs, on_phase)
         if len(inputs.evaluator.slot_faults) == len(faults):
             on_inputs(inputs)
             return outcome
@@ -44,8 +46,38 @@ def run_cycle(
         faults, cache = inputs.evaluator.slot_faults, None
 
 
-def _negotiate(inputs: CycleInputs, on_phase: Callable[[int], None]) -> Outcome:
+def decide(
+    policy: Policy, snapshot: Snapshot, ledger: Ledger, now: float, *, cache: Cache
+) -> Decision:
+    """Return the matches and the ledger of `run_cycle`, from a brief cycle.
+
+    That takes the same steps, but leaves out the work that only figures and reasons would show.
+    """
+    inputs = prepare_cycle(policy, snapshot, ledger, now, cache, is_brief=True)
+    decision = inputs.evaluator.keep_time(_decision, inputs)
+    if inputs.evaluator.slot_faults:
+        outcome = run_cycle(policy, snapshot, ledger, now, cache=cache)
+        return Decision(now, outcome.matches, outcome.ledger)
+    return decision
+
+
+def _outcome(inputs: CycleInputs, on_phase: Callable[[int], None]) -> Outcome:
     state, services = begin_cycle(inputs, on_phase)
+    _negotiate(inputs, state, services)
+    return outcome_of(inputs, state, services)
+
+
+def _decision(inputs: CycleInputs) -> Decision:
+    state, services = begin_cycle(inputs)
+    if not match_lone_job(inputs, services):
+        _negotiate(inputs, state, services)
+    decision = Decision(inputs.evaluator.now, state.matches, next_ledger(inputs, state, services))
+    if not inputs.evaluator.budgets:
+        leave_queues(inputs.cache, inputs.tree, inputs.slots, inputs.submitters, state.served)
+    return decision
+
+
+def _negotiate(inputs: CycleInputs, state: CycleState, services: Services) -> None:
     serve_wide_jobs(inputs, state, services)
     if inputs.policy.groups:
         Rounds(inputs, state.usage, state.stats, services.checks.caps, services.pies).run()
@@ -55,4 +87,3 @@ def _negotiate(inputs: CycleInputs, on_phase: Callable[[int], None]) -> Outcome:
     release_started(state, services.checks.reservations)
     fill_idle(inputs, state, services)
     state.restore()
-    return outcome_of(inputs, state, services)

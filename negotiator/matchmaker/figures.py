@@ -32,13 +32,14 @@ def outcome_of(inputs: CycleInputs, state: CycleState, services: Services) -> Ou
         matches=state.matches,
         submitters_share_limit=sorted(state.stats.at_share),
         groups_quota_limit=_groups_at_quota(inputs, state),
-        ledger=_next_ledger(inputs, state, services),
+        ledger=next_ledger(inputs, state, services),
         _figures=_Figures(inputs, state, services),
         _explanations=services.explainer,
     )
 
 
-def _next_ledger(inputs: CycleInputs, state: CycleState, services: Services) -> Ledger:
+def next_ledger(inputs: CycleInputs, state: CycleState, services: Services) -> Ledger:
+    """Return the ledger that a cycle leaves, once it has made all its matches."""
     ledger = inputs.ledger
     quotas = {group.key: quota for group, quota in services.attributes.own_quotas.items()}
     served = {key: time for key, time in ledger.last_served.items() if key in quotas}

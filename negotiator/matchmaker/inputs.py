@@ -14,6 +14,7 @@ from negotiator.groups.quotas import Quota, assign_quotas
 from negotiator.groups.tree import Group, GroupTree
 from negotiator.matchmaker.budgets.meter import Meter
 from negotiator.matchmaker.cache import Cache, CycleCache
+from negotiator.matchmaker.kept_queues import take_queues
 from negotiator.matchmaker.slots import PoolSlots, measure_slots
 from negotiator.matchmaker.submitters import SubmitterState, gather_submitters
 from negotiator.model.claims import Claim
@@ -38,6 +39,8 @@ class CycleInputs:
     #: Charged up to the moment of the cycle.
     ledger: Ledger
     submitters: Sequence[SubmitterState]
+    #: Whether only the matches and the next ledger are wanted, and no figure or reason.
+    is_brief: bool = False
 
     def demand(self) -> dict[Group, float]:
         """Return the idle and running jobs of each group's own submitters, matchable or not."""
@@ -62,17 +65,24 @@ def prepare_cycle(
     now: float,
     cache: Cache | None = None,
     slot_faults: Mapping[str, str] | None = None,
+    *,
+    is_brief: bool = False,
 ) -> CycleInputs:
     """Return the inputs of a cycle at this moment.
 
     `slot_faults` are those that an earlier try at this cycle has found, by the slot's name.
     """
     meter = Meter(now, snapshot.slots, ledger.spending, slot_faults or {}, cache, policy.user_maps)
-    return meter.keep_time(_prepare, policy, snapshot, ledger, meter, cache)
+    return meter.keep_time(_prepare, policy, snapshot, ledger, meter, cache, is_brief)
 
 
 def _prepare(
-    policy: Policy, snapshot: Snapshot, ledger: Ledger, evaluator: Meter, kept: Cache | None
+    policy: Policy,
+    snapshot: Snapshot,
+    ledger: Ledger,
+    evaluator: Meter,
+    kept: Cache | None,
+    is_brief: bool,
 ) -> CycleInputs:
     # Measure the pool, and divide it among the groups.
     policy, cache, slots = _measure(policy, snapshot, evaluator, kept)
@@ -88,12 +98,14 @@ def _prepare(
     totals = cache.part(f"claims {timed}", lambda: ClaimTotals(policy, with_resources=timed))
     held = totals.weigh(snapshot.claims, evaluator)
     ledger = charge_claims(ledger, held, policy, tree, evaluator.now)
-    submitters = gather_submitters(snapshot, slots, held, policy, tree, ledger, evaluator, cache)
+    queues = take_queues(cache, tree, slots) if is_brief and not evaluator.budgets else {}
+    submitters = gather_submitters(
+        snapshot, slots, held, policy, tree, ledger, evaluator, cache, queues
+    )
     ledger = enrol(ledger, [submitter.name for submitter in submitters], policy, tree)
     claims = totals.charged(snapshot.claims)
-    return CycleInputs(
-        policy, snapshot, evaluator, cache, tree, slots, quotas, claims, held, ledger, submitters
-    )
+    pool = policy, snapshot, evaluator, cache, tree, slots, quotas
+    return CycleInputs(*pool, claims, held, ledger, submitters, is_brief)
 
 
 def _measure(

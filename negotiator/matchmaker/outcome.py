@@ -231,6 +231,14 @@ class Explanations(Protocol):
         """The reservations that the cycle ends with."""
 
 
+class Decision(NamedTuple):
+    """The part of an `Outcome` that a pool and the next cycle need."""
+
+    now: float
+    matches: Sequence[Match]
+    ledger: Ledger
+
+
 @dataclass(frozen=True, eq=False)
 class Outcome:
     """All that one cycle decided. Some of it is worked out on first use, and none of it changes."""

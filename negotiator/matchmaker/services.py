@@ -15,6 +15,7 @@ from negotiator.matchmaker.fairshare.demand import Demand
 from negotiator.matchmaker.fairshare.pie import Pies
 from negotiator.matchmaker.fairshare.targets import Targets
 from negotiator.matchmaker.fairshare.turn import Turns
+from negotiator.matchmaker.families.holes import Holes
 from negotiator.matchmaker.families.least_jobs import LeastJobs
 from negotiator.matchmaker.families.membership import Membership
 from negotiator.matchmaker.families.rejected_sizes import RejectedSizes
@@ -62,7 +63,7 @@ def begin_cycle(
     matcher = Matcher(policy, evaluator, attributes.of_occupant, partitioning)
     state = CycleState(inputs, usage, kept_index(cache, "index", inputs.slots.matchable, matcher))
 
-    weights = (job.weight for each in inputs.submitters if each.requests for job in each.backlog())
+    weights = (each.lightest() for each in inputs.submitters if each.requests)
     least_cost = partitioning.least_cost(policy, lambda: inputs.slots.least_weight, weights)
     caps = Caps(inputs, usage, state.concurrency, state.limit_usage, least_cost)
     fairness = Fairness(policy, inputs.tree, inputs.quotas, usage, inputs.ledger)
@@ -85,7 +86,11 @@ def begin_cycle(
     search = partial(Search, state, checks, attributes, pslots)
     placer = partial(Placer, state, checks, attributes, empty_pool, pslots)
     rejected = RejectedSizes(membership, state, checks)
-    shortcuts = rejected, LeastJobs(inputs, state, checks, attributes, rejected)
+    shortcuts = (
+        rejected,
+        LeastJobs(inputs, state, checks, attributes, rejected),
+        Holes(inputs, state),
+    )
     turns = Turns(turn_rules(policy), evaluator, state.stats, checks, *shortcuts, search, placer)
     pies = Pies(policy, usage, state.stats, turns, targets, least_cost, state.has_slots, on_phase)
     explainer = Explainer(inputs, state, checks, attributes, empty_pool, pslots, placer)

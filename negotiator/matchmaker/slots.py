@@ -59,6 +59,12 @@ class PoolSlots:
         return [each.sound for each in self._measured if each.sound]
 
     @cached_property
+    def hosts(self) -> tuple[Slot, ...]:
+        """The snapshot's `hosts`, unless some slot is hidden or set aside."""
+        hosts = self._snapshot.hosts
+        return hosts if hosts and len(self.sound) == len(self._measured) else ()
+
+    @cached_property
     def on_offer(self) -> Sequence[Slot]:
         """The slots that HTCondor calls trimmed."""
         return self._deliverable([each.on_offer for each in self._measured if each.on_offer])

@@ -63,6 +63,8 @@ class CycleState:
         limits = limits_of(inputs.policy, inputs.ledger)
         self.limit_usage = LimitUsage(limits, inputs.tree, inputs.claims) if limits else None
         self.matches: list[Match] = []
+        #: The request of each match.
+        self.served: list[PendingRequest] = []
         self.stats = CycleStats()
         #: Rises whenever a job that has found no slot might find one.
         self.changes = 0
@@ -105,6 +107,7 @@ class CycleState:
         """Give slots of the index to the request's next job, and charge for them at once."""
         grants = tuple([grant for _, grant in by_position])
         self.changes += 1
+        self.served.append(pending)
         self.matches.append(
             Match(
                 pending.take_job(),

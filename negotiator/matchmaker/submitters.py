@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
-from itertools import islice
+from itertools import chain, filterfalse, islice
 from math import inf
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from negotiator.accountant.claim_totals import SubmitterClaims
 from negotiator.accountant.concurrency import configured_limit, parse_limits, without_array_limits
@@ -22,7 +22,7 @@ from negotiator.groups.tree import Group, GroupTree
 from negotiator.matchmaker.budgets.budget import Setback, key_of, payer_of
 from negotiator.matchmaker.budgets.meter import Meter, Stopped
 from negotiator.matchmaker.cache import CycleCache
-from negotiator.matchmaker.placement.solver.problem import CORES, Amounts
+from negotiator.matchmaker.placement.solver.problem import CORES, Amounts, least_of
 from negotiator.matchmaker.slots import PoolSlots
 from negotiator.matchmaker.validation import account_fault, internal_fault, job_fault
 from negotiator.model import attributes as attr
@@ -57,6 +57,8 @@ class PendingRequest:
     is_put_off: bool = False
     #: The constraint of the policy that is the cause of the fault, if one is.
     left_out_by: Node | None = None
+    #: The least that a job takes, once `Holes` has worked it out.
+    needs: tuple[float, ...] = ()
 
     @property
     def left(self) -> int:
@@ -90,6 +92,10 @@ class SubmitterState:
     #: Both as they were before the cycle.
     idle: Tally
     running: Tally
+    #: Whether all but the account, the priority and `running` would be the same in a later cycle.
+    lasts: bool = False
+    #: By name, what has been worked out from the queue as it was before the cycle.
+    known: dict[str, Any] = field(default_factory=dict)
 
     @property
     def past_service(self) -> tuple[int, int]:
@@ -103,6 +109,24 @@ class SubmitterState:
         """Yield the requests that can still be served, in order."""
         return (pending for pending in self.requests if pending.left and not pending.fault)
 
+    def lightest(self) -> float:
+        """Return the least weight of a job that is not set aside; infinity if there is none."""
+        if (least := self.known.get("lightest")) is None:
+            weights = [p.weight for p in self.requests if p.request.jobs and not p.fault]
+            least = self.known["lightest"] = min(weights, default=inf)
+        return least
+
+    def narrowest(self) -> Amounts:
+        """Return the least amounts that the jobs ask for that are not set aside."""
+        if (least := self.known.get("narrowest")) is None:
+            amounts = [p.amounts for p in self.requests if p.request.jobs and not p.fault]
+            least = self.known["narrowest"] = least_of(amounts)
+        return least
+
+
+#: Submitters by name and schedd.
+Queues = Mapping[tuple[str, str], SubmitterState]
+
 
 def gather_submitters(
     snapshot: Snapshot,
@@ -113,42 +137,54 @@ def gather_submitters(
     ledger: Ledger,
     evaluator: Meter,
     cache: CycleCache,
+    kept: Queues,
 ) -> list[SubmitterState]:
-    """Return the state of each submitter with idle or running jobs that the policy lets in."""
-    queued = iter(_pending_requests(snapshot, slots, policy, evaluator, cache))
+    """Return the state of each submitter with idle or running jobs that the policy lets in.
+
+    Those that an earlier cycle has `kept` are used again, or else their unchanged requests are.
+    """
     running = {name: totals.jobs for name, totals in claim_totals.items() if totals.live}
     origins = list(snapshot.submitters)
     if all(origin.running is None for origin in origins):
         listed = {origin.name for origin in origins}
         origins += [_without_jobs(name) for name in running if name not in listed]
+    earlier = [kept.get((origin.name, origin.schedd)) for origin in origins]
+    pairs = list(zip(origins, earlier, strict=True))
+    changed = [(origin, last) for origin, last in pairs if not last or last.origin is not origin]
+    volatile_reads = evaluator.volatile_reads
+    queued = iter(_pending_requests(changed, slots, policy, evaluator, cache))
     constrained = policy.job_constraint or policy.submitter_constraint
+    lasts = evaluator.volatile_reads == volatile_reads and not constrained
     heaviest = slots.size if policy.rules.possible_demand and policy.use_slot_weights else inf
 
     submitters = []
-    for origin in origins:
+    for origin, submitter in pairs:
         name = origin.name
-        requests = list(islice(queued, len(origin.requests))) if origin.requests else []
         account = ledger.submitters.get(name) or Account()
+        priority = effective_priority(name, ledger, policy, tree)
+        jobs = origin.running or running.pop(name, _NO_JOBS)
+        if submitter and submitter.origin is origin:
+            submitter.account, submitter.priority, submitter.running = account, priority, jobs
+        else:
+            requests = list(islice(queued, len(origin.requests))) if origin.requests else []
+            idle = _idle_jobs(requests, origin.idle, heaviest) if requests else origin.idle
+            figures = account, priority, requests, idle or _NO_JOBS, jobs
+            submitter = SubmitterState(origin, name, tree.group_of(name), *figures, lasts)
         if fault := origin.fault or account_fault(account):
-            account = Account()
-            for pending in requests:
-                pending.fault = f"the account of {name} is damaged: {fault}"
-        idle = _idle_jobs(requests, origin.idle, heaviest) if requests else origin.idle
-        submitter = SubmitterState(
-            origin,
-            name,
-            tree.group_of(name),
-            account,
-            effective_priority(name, ledger, policy, tree),
-            requests,
-            idle or _NO_JOBS,
-            origin.running or running.pop(name, _NO_JOBS),
-        )
+            submitter = _damaged(submitter, fault)
         if constrained and origin.idle is None:  # A real pool's daemons have seen to it.
             submitter = _constrained(submitter, policy, evaluator)
-        if submitter.idle.count or submitter.running.count or submitter.requests:
+        if submitter.requests or submitter.idle.count or submitter.running.count:
             submitters.append(submitter)
     return submitters
+
+
+def _damaged(submitter: SubmitterState, fault: str) -> SubmitterState:
+    """Return a submitter with a new account, and all its jobs set aside."""
+    for pending in submitter.requests:
+        pending.fault = f"the account of {submitter.name} is damaged: {fault}"
+    idle = _NO_JOBS if submitter.requests else submitter.idle
+    return replace(submitter, account=Account(), idle=idle, lasts=False, known={})
 
 
 _NO_JOBS = Tally()
@@ -167,9 +203,13 @@ class _JobFacts(NamedTuple):
 
 
 def _pending_requests(
-    snapshot: Snapshot, slots: PoolSlots, policy: Policy, meter: Meter, cache: CycleCache
+    submitters: Sequence[tuple[Submitter, SubmitterState | None]],
+    slots: PoolSlots,
+    policy: Policy,
+    meter: Meter,
+    cache: CycleCache,
 ) -> list[PendingRequest]:
-    """Return all the requests of the snapshot, checked and weighed, in order."""
+    """Return the submitters' requests, checked and weighed. Each comes with its last state."""
     weights, delivers_shares = SlotWeights(policy, meter), policy.delivers_shares
 
     def facts_of(request: Request) -> _JobFacts:
@@ -193,21 +233,32 @@ def _pending_requests(
         except Exception as error:
             return _JobFacts(0.0, "", internal_fault(error))
 
-    known_costly: dict[Request, Setback] = {}
-    for submitter in snapshot.submitters if meter.budgets else ():
-        for request in submitter.requests:
-            budget = meter.budgets.get(payer_of(submitter, request))
-            if budget and (setback := budget.review(key_of(submitter, request))):
-                known_costly[request] = setback
-    requests = [request for submitter in snapshot.submitters for request in submitter.requests]
-    facts = cache.each("requests", requests, recall)
-    pendings = [
-        PendingRequest(request, *each) for request, each in zip(requests, facts, strict=True)
-    ]
+    known_costly = _known_costly([origin for origin, _ in submitters], meter)
+    requests = list(chain.from_iterable([origin.requests for origin, _ in submitters]))
+    kept: dict[Request, PendingRequest] = {}
+    for last in [last for _, last in submitters if last]:
+        kept.update(zip(last.origin.requests, last.requests, strict=True))
+    new = list(filterfalse(kept.__contains__, requests)) if kept else requests
+    facts = cache.each("requests", new, recall)
+    pendings = [PendingRequest(request, *each) for request, each in zip(new, facts, strict=True)]
+    if kept:
+        kept.update(zip(new, pendings, strict=True))
+        pendings = list(map(kept.__getitem__, requests))
     for pending in pendings if known_costly else ():
         if setback := known_costly.get(pending.request):
             pending.fault, pending.is_put_off = setback
     return pendings
+
+
+def _known_costly(submitters: Sequence[Submitter], meter: Meter) -> dict[Request, Setback]:
+    """Return the requests that their owners' budgets keep out of this cycle."""
+    found: dict[Request, Setback] = {}
+    for submitter in submitters if meter.budgets else ():
+        for request in submitter.requests:
+            budget = meter.budgets.get(payer_of(submitter, request))
+            if budget and (setback := budget.review(key_of(submitter, request))):
+                found[request] = setback
+    return found
 
 
 def _concurrency_limits(job: ClassAd) -> str | None:

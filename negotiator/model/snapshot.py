@@ -26,3 +26,6 @@ class Snapshot:
     left_out: Sequence[Submitter] = ()
     #: Idle jobs that a drain keeps out of the cycle. The `fault` of each says until when, and why.
     barred: Sequence[Submitter] = ()
+    #: The pool with no job running, if only jobs change it. Its partitionable slots are then what
+    #: is left of these, in this order, and all others were carved from them. It changes only speed.
+    hosts: tuple[Slot, ...] = ()

@@ -30,7 +30,7 @@ def test_each_cycle_is_the_same_without_the_cache(tmp_path, monkeypatch, seed):
         compared.append(cache)
         return outcome
 
-    monkeypatch.setattr(simulator, "run_cycle", both)
+    monkeypatch.setattr(simulator, "decide", both)
     chance = random.Random(seed)
     jobs = [
         Job(n * 6, chance.randint(1, 90), chance.choice([1, 1, 2, 4, 6]), 90, n % 5, n % 2)

@@ -200,7 +200,7 @@ def test_each_cycle_of_an_overload_is_the_same_with_a_search_for_each_request(
         holding.append(bool(outcome.reservations))
         return outcome
 
-    monkeypatch.setattr(simulator, "run_cycle", both)
+    monkeypatch.setattr(simulator, "decide", both)
     draw, jobs = random.Random(seed), []
     for n in range(36):
         cores, limit = draw.choice([1, 1, 2, 4, 4 + 2 * (seed % 3 == 2)]), draw.choice([20, 50, 90])

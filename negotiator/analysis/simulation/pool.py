@@ -16,7 +16,7 @@ from negotiator.expr import ClassAd
 from negotiator.expr.attribute import Attribute
 from negotiator.groups.tree import GroupTree
 from negotiator.matchmaker.caps import limits_of
-from negotiator.matchmaker.outcome import Outcome
+from negotiator.matchmaker.outcome import Decision
 from negotiator.model import attributes as attr
 from negotiator.model.amounts import requested
 from negotiator.model.autoclusters import QueuedJob, Significance, queued
@@ -47,6 +47,7 @@ class SimulatedPool:
         self._policy = policy
         self.inventory, self.backlog = Inventory(hosts), Backlog()
         slots = self.inventory.whole_slots()
+        self._hosts = tuple(slots)
         self._significance = Significance(slots, policy.matching_expressions, policy.job_constraint)
         self._widest = max(slot.ad.number("cpus") for slot in slots)
         self._totals = totals_of(slots)
@@ -139,21 +140,22 @@ class SimulatedPool:
             self.runs.append(self._stop(number, now))
             del self.jobs[number]
 
-    def snapshot(self, policy: Policy, now: float) -> Snapshot:
+    def snapshot(self) -> Snapshot:
         """Return the slots, claims and idle jobs for a cycle."""
-        return Snapshot(self.inventory.slots(), self.inventory.claims(), self.backlog.submitters())
+        slots, claims = self.inventory.slots(), self.inventory.claims()
+        return Snapshot(slots, claims, self.backlog.submitters(), hosts=self._hosts)
 
-    def carry_out(self, outcome: Outcome) -> None:
+    def carry_out(self, decision: Decision) -> None:
         """Start the jobs that a cycle matched. A preempted job is queued again, to start afresh."""
-        inventory, now = self.inventory, outcome.now
+        inventory, now = self.inventory, decision.now
         inventory.forget_ended()
-        leases = [inventory.lease_for(match, now) for match in outcome.matches]
-        self.preempted = sorted({job for m in outcome.matches for job in inventory.victims(m)})
+        leases = [inventory.lease_for(match, now) for match in decision.matches]
+        self.preempted = sorted({job for m in decision.matches for job in inventory.victims(m)})
         for victim in self.preempted:
             self.runs.append(self._stop(victim, now)._replace(end=now, preempted=True))
             self.submit(victim, self.jobs[victim])
         self.backlog.discard(lease.job for lease in leases)
-        for match, lease in zip(outcome.matches, leases, strict=True):
+        for match, lease in zip(decision.matches, leases, strict=True):
             job, representative, size, capped = self.jobs[lease.job]
             inventory.occupy(lease, representative.ad)
             times = job.submit, now, now + job.runtime

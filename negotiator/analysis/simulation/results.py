@@ -1,7 +1,7 @@
 """What a simulation came to: its figures, by group and by user."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
@@ -48,7 +48,8 @@ class Wait(NamedTuple):
 
     job: str
     seconds: float
-    reasons: Sequence[Reason]
+    #: Works the reasons out, which takes a cycle.
+    reasons: Callable[[], Sequence[Reason]]
 
 
 class SimulationResult(NamedTuple):

@@ -7,6 +7,7 @@ Where time alone can change the answer, cycles also follow each other at the pol
 
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
+from functools import partial
 from math import inf
 
 from negotiator.accountant.ledger import Ledger
@@ -18,10 +19,10 @@ from negotiator.analysis.simulation.workload import GroupMapping, JobResources, 
 from negotiator.config.configuration import Configuration
 from negotiator.expr import ClassAd
 from negotiator.matchmaker.cache import Cache
-from negotiator.matchmaker.cycle import run_cycle
+from negotiator.matchmaker.cycle import decide, run_cycle
 from negotiator.matchmaker.explain.alone import why_never
 from negotiator.matchmaker.matching import preemption
-from negotiator.matchmaker.outcome import Outcome, Reason
+from negotiator.matchmaker.outcome import Decision, Outcome, Reason
 from negotiator.model.jobs import JobId, Request, Submitter
 from negotiator.model.snapshot import Snapshot
 
@@ -72,7 +73,7 @@ class _Simulator:
         self._lenient_policy, self._lenient_slots = lenient or (policy, slots)
         self._preemptions: Counter[JobId] = Counter()
         self._reasons_never: dict[tuple[str, JobResources], str | None] = {}
-        self._waits = WaitExplainer(self._pool)
+        self._waits = WaitExplainer(self._pool, workload.jobs)
         self._cycles = 0
 
     def run(self, progress: Callable[[int], object]) -> SimulationResult:
@@ -87,11 +88,11 @@ class _Simulator:
                 self._admit(*self._to_come.popleft())
             next_cycle = inf
             if pool.has_cores_for_a_job or ((self._preempts or changes_shares) and pool.backlog):
-                outcome = self._cycle(now)
-                if self._may_go_on(outcome, now - last_event):
+                decision, explain = self._cycle(now)
+                if self._may_go_on(decision, now - last_event):
                     next_cycle = now + self._interval
                 elif self._next_arrival == pool.next_end == inf:
-                    self._give_up(outcome)
+                    self._give_up(explain())
                 elif self._policy.holds_room and pool.has_cores_for_a_job:
                     next_cycle = now + _WHILE_ROOM_IS_HELD
             progress(len(pool.runs))
@@ -124,20 +125,22 @@ class _Simulator:
         pool = self._lenient_policy, self._lenient_slots, Ledger()
         return _explained(why_never(alone, *pool, 0, self._cache_when_alone)) or None
 
-    def _cycle(self, now: float) -> Outcome:
+    def _cycle(self, now: float) -> tuple[Decision, Callable[[], Outcome]]:
+        """Run a brief cycle and carry it out. Return too a function that runs the whole one."""
         pool = self._pool
-        snapshot = pool.snapshot(self._policy, now)
-        outcome = run_cycle(self._policy, snapshot, self._ledger, now, cache=self._cache)
-        pool.carry_out(outcome)
-        self._waits.note(snapshot, outcome)
-        self._ledger, self._cycles = outcome.ledger, self._cycles + 1
+        arguments = self._policy, (snapshot := pool.snapshot()), self._ledger, now
+        decision = decide(*arguments, cache=self._cache)
+        explain = partial(run_cycle, *arguments, cache=self._cache)
+        pool.carry_out(decision)
+        self._waits.note(snapshot, now, explain)
+        self._ledger, self._cycles = decision.ledger, self._cycles + 1
         for job in pool.preempted:
             self._preemptions[job] += 1
             if self._preemptions[job] >= MAX_PREEMPTIONS_OF_A_JOB:
                 self._drop(job, f"it was preempted {MAX_PREEMPTIONS_OF_A_JOB} times")
-        return outcome
+        return decision, explain
 
-    def _may_go_on(self, outcome: Outcome, since_event: float) -> bool:
+    def _may_go_on(self, decision: Decision, since_event: float) -> bool:
         """Whether a later cycle could start a job, with no submission or end before it."""
         if not self._pool.backlog:
             return False
@@ -145,7 +148,7 @@ class _Simulator:
             return True
         if self._preempts:  # Priorities drift.
             return self._pool.next_end < inf
-        return bool(outcome.matches) and not self._policy.is_work_conserving
+        return bool(decision.matches) and not self._policy.is_work_conserving
 
     def _give_up(self, outcome: Outcome) -> None:
         for refusal in outcome.refusals:

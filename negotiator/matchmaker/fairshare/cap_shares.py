@@ -11,7 +11,7 @@ from typing import NamedTuple
 from negotiator.groups.allocation import divide_cap
 from negotiator.groups.tree import Group
 from negotiator.matchmaker.caps import Cap, Caps
-from negotiator.matchmaker.fairshare.demand import Runnable
+from negotiator.matchmaker.fairshare.waiting import Runnable
 from negotiator.matchmaker.inputs import CycleInputs
 from negotiator.model.figures import TOLERANCE
 

@@ -7,7 +7,7 @@ A job whose expressions are too costly to look into for free is not counted.
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from itertools import accumulate, islice
 from math import ceil, inf
 from operator import mul
@@ -18,6 +18,7 @@ from negotiator.matchmaker.backfill.occupancy import Occupancy
 from negotiator.matchmaker.caps import Cap, Caps
 from negotiator.matchmaker.charges import Charge, least_charge
 from negotiator.matchmaker.fairshare.places import KnownPlaces, places_for, times
+from negotiator.matchmaker.fairshare.waiting import Rest, Runnable, Waiting
 from negotiator.matchmaker.families.ample_room import AmpleRoom
 from negotiator.matchmaker.families.membership import Membership
 from negotiator.matchmaker.index.slot_index import SlotIndex
@@ -28,11 +29,12 @@ from negotiator.matchmaker.outcome import Obstacle
 from negotiator.matchmaker.placement.empty_pool import EmptyPool, read_by_requests
 from negotiator.matchmaker.placement.layouts import LayoutProblem, limits_for, with_unused
 from negotiator.matchmaker.placement.nodes import amounts_of, resources_of
-from negotiator.matchmaker.placement.solver.problem import CORES, Amounts, Placed
+from negotiator.matchmaker.placement.solver.problem import CORES, Amounts, Placed, least_of
 from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
 from negotiator.model import attributes as attr
 from negotiator.model.amounts import amount_in
 from negotiator.model.figures import TOLERANCE
+from negotiator.model.slots import Slot
 
 _T = TypeVar("_T")
 
@@ -45,41 +47,19 @@ _MOST_KINDS = 10
 _MANY_SLOTS = 4
 #: So many requests on trust are listed one by one, since a job of each may still be due.
 LISTED_ON_TRUST = 2
+#: So many lists of one queue are kept, since its share reaches now more and now less far.
+_MOST_LISTS = 8
 
 
-class Runnable(NamedTuple):
-    """Some jobs of one request that could run."""
+class _Listed(NamedTuple):
+    """An answer of `Demand.of`, and when it holds in a later cycle with the same queue."""
 
-    submitter: SubmitterState
-    pending: PendingRequest
-    jobs: int
-    #: What each is expected to add to its submitter's usage.
-    weight: float
-    #: What each asks for, on all its hosts together. Disk is seldom what a job waits for.
-    amounts: Amounts
-    #: The largest fraction of the pool that it asks for, of any resource.
-    size: float
-    #: False if it is taken on trust, because no share reaches so far down the queue.
-    is_sure: bool
-    #: The ceilings and the caps on resources that each would count against.
-    caps: Sequence[Cap]
-
-
-class Rest(NamedTuple):
-    """The requests at the back of a queue, which no share reaches, all taken on trust."""
-
-    submitter: SubmitterState
-    pendings: Sequence[PendingRequest]
-    #: Of one job of each request, and of all its jobs.
-    weights: Sequence[float]
-    loads: Sequence[float]
-
-
-class Waiting(NamedTuple):
-    """A submitter's jobs that could run, in order."""
-
-    runnable: list[Runnable]
-    rest: Rest | None = None
+    waiting: Waiting
+    #: The bounds on `enough` within which the same jobs are looked into.
+    above: float
+    up_to: float
+    #: With more running jobs than this, the slots might not hold all the idle ones too.
+    most_running: float
 
 
 class Demand:
@@ -100,6 +80,8 @@ class Demand:
         self._slots_left, self._empty_pool, self._occupancy = slots_left, empty_pool, occupancy
         self._problems: dict[PendingRequest, LayoutProblem | None] = {}
         self._known: dict[PendingRequest, float] = {}
+        #: Where that holds in later cycles too, up to how many running jobs of the submitter.
+        self._most_running: dict[PendingRequest, float] = {}
         #: The submitters of which a request is known not to run, or is sized by its slots.
         self._revised: set[SubmitterState] = set()
         self._places = KnownPlaces(inputs, empty_pool.nodes)
@@ -114,18 +96,33 @@ class Demand:
 
         Once `enough` weight has been found, the rest is taken on trust.
         """
+        is_capped, running = self.caps.may_bound(submitter), submitter.running.count
+        known: list[_Listed] = submitter.known.setdefault("waiting", [])
+        for waiting, above, up_to, most_running in () if is_capped else known:
+            if above < enough <= up_to and running <= most_running:
+                return waiting
+        listed = self._list(submitter, enough, is_capped)
+        if running <= listed.most_running and not is_capped:
+            known[_MOST_LISTS - 1 :] = []
+            known.insert(0, listed)
+        return listed.waiting
+
+    def _list(self, submitter: SubmitterState, enough: float, is_capped: bool) -> _Listed:
         found: list[Runnable] = []
         kinds: dict[Hashable, float] = {}
         under: dict[Hashable, float] = defaultdict(float)
-        wanted, is_sure, is_capped = 0.0, True, self.caps.may_bound(submitter)
-        on_trust = 0
+        wanted, is_sure, on_trust, rest = 0.0, True, 0, None
+        above, up_to, most_running = -inf, inf, inf
         for pending in submitter.backlog():
             if (kind := pending.request.autocluster) not in kinds:
                 if len(kinds) - len(found) >= _MOST_KINDS:
                     break
                 is_sure = wanted < enough
-                if is_sure and pending not in self._known and len(found) < _MOST_KINDS:
-                    self._look_into(submitter, pending)
+                above, up_to = (wanted, up_to) if is_sure else (above, min(up_to, wanted))
+                if is_sure and len(found) < _MOST_KINDS:
+                    if pending not in self._known:
+                        self._look_into(submitter, pending)
+                    most_running = min(most_running, self._most_running.get(pending, -inf))
                 kinds[kind] = self._known.get(pending, inf)
             caps = self._caps_on(submitter, pending) if is_capped else ()
             most = [(cap.allowed - under[cap.key] + TOLERANCE) / cap.wanted for cap in caps]
@@ -144,8 +141,8 @@ class Demand:
                 if on_trust == LISTED_ON_TRUST and is_open:
                     on_trust += 1
                     if rest := self._rest(submitter, pending, wanted, kinds):
-                        return Waiting(found, rest)
-        return Waiting(found)
+                        break
+        return _Listed(Waiting(found, rest), above, up_to, most_running)
 
     def _rest(
         self,
@@ -166,14 +163,12 @@ class Demand:
         weights = [each.weight for each in pendings] if is_weighted else [1.0] * len(pendings)
         loads = list(map(mul, jobs, weights))
         end = bisect_left([*accumulate(loads, initial=wanted)], self._inputs.slots.size_for_quotas)
-        return Rest(submitter, pendings[:end], weights[:end], loads[:end]) if pendings else None
+        return Rest(pendings[:end], weights[:end], loads[:end]) if pendings else None
 
     def narrowest(self, submitter: SubmitterState) -> Amounts:
         """Return the least amounts of a submitter's idle jobs, but for those known not to run."""
         if submitter not in self._revised:
-            return least_of(
-                [e.amounts for e in submitter.requests if e.request.jobs and not e.fault]
-            )
+            return submitter.narrowest()
         kinds = {pending.request.autocluster: pending for pending in submitter.backlog()}
         for pending in submitter.backlog():
             if self._known.get(pending, inf) < 1:
@@ -277,8 +272,8 @@ class Demand:
 
     def _most(self, submitter: SubmitterState, pending: PendingRequest) -> float:
         """Return how many more jobs like a request's could run."""
-        most = inf
-        for cap in self.caps.on(_least_charge(submitter, pending)):
+        most, charge = inf, _least_charge(submitter, pending)
+        for cap in self.caps.on(charge):
             if cap.wanted > 0:
                 # Room can be held under any other cap, until running jobs have left it.
                 used = cap.used if cap.kind is Obstacle.CONCURRENCY_LIMIT else 0
@@ -286,13 +281,12 @@ class Demand:
         if most < 1:
             return 0
         amounts, is_plain = pending.amounts, not (pending.layouts or self._is_sized(pending))
-        if self._is_crowded is None:
-            inputs, nodes = self._inputs, self._empty_pool.nodes
-            self._is_crowded = inputs.cache.is_kept and nodes.free_cores < inputs.slots.size / 8
-        if is_plain and self._is_crowded and self._has_places(submitter, pending):
-            return most
         kind = pending.request.autocluster
         wanted = sum([each.left for each in submitter.requests if each.request.autocluster == kind])
+        if (spare := self._known_places(submitter, pending) - wanted) >= submitter.running.count:
+            if not charge.concurrency_limits:
+                self._most_running[pending] = spare
+            return most
         if is_plain and self._has_slots(submitter, pending, min(most, wanted, _MANY_SLOTS)):
             return most
         self._is_crowded = True
@@ -307,19 +301,26 @@ class Demand:
             places -= sum([min(1, times(job.amounts, amounts)) for job in own])
         return min(most, max(places, 1 if places > 0 else 0))
 
-    def _has_places(self, submitter: SubmitterState, pending: PendingRequest) -> bool:
-        """Return True if it is known that the empty pool holds all a submitter's jobs like this."""
+    def _known_places(self, submitter: SubmitterState, pending: PendingRequest) -> float:
+        """Return how many jobs like this the empty pool is known to hold; 0 if nothing is known."""
+        inputs = self._inputs
+        if self._is_crowded is None:
+            self._is_crowded = inputs.cache.is_kept and (
+                bool(inputs.slots.hosts)
+                or self._empty_pool.nodes.free_cores < inputs.slots.size / 8
+            )
+        if not self._is_crowded or self._is_sized(pending):
+            return 0
         enough = self._pool_in_jobs(pending)
 
         def count() -> float:
+            if pending.layouts:
+                return inf if self.problem(submitter, pending) else 0
             problem = self._for_free(submitter, pending, self._empty_pool.ordinary_problem)
             is_plain = problem and not problem.sizes
             return places_for(problem, pending.amounts, enough) if problem and is_plain else 0
 
-        places = self._places.of(submitter, pending, enough, count)
-        return places == inf or places >= submitter.running.count + sum(
-            [len(each.jobs) for each in submitter.origin.requests]
-        )
+        return self._places.of(submitter, pending, enough, count)
 
     def _pool_in_jobs(self, pending: PendingRequest) -> float:
         """Return how many of a request's jobs weigh as much as the pool."""
@@ -350,16 +351,18 @@ class Demand:
     def total(self, resource: str) -> float:
         """Return how much of a resource the pool has, or infinity for none."""
         if resource not in self._totals:
-            slots, cache = self._inputs.slots.sound, self._inputs.cache
-            each = cache.each(f"{resource} of slots", slots, lambda s: [amount_in(s.ad, resource)])
-            self._totals[resource] = sum([amount for (amount,) in each]) or inf
+            slots, recall = self._inputs.slots, self._inputs.cache.recall
+            self._totals[resource] = (
+                recall("totals", (slots.hosts, resource), self._sum_of, resource, slots.hosts)
+                if slots.hosts
+                else self._sum_of(resource, slots.sound)
+            )
         return self._totals[resource]
 
-
-def least_of(kinds: Iterable[Amounts]) -> Amounts:
-    """Return the least amount of each resource that all of some jobs ask for."""
-    every = list(kinds) or [{}]
-    return {name: min([each.get(name, 0) for each in every]) for name in every[0]}
+    def _sum_of(self, resource: str, slots: Sequence[Slot]) -> float:
+        cache = self._inputs.cache
+        each = cache.each(f"{resource} of slots", slots, lambda s: [amount_in(s.ad, resource)])
+        return sum([amount for (amount,) in each]) or inf
 
 
 def _least_charge(submitter: SubmitterState, pending: PendingRequest) -> Charge:

@@ -36,7 +36,7 @@ def fill_idle(inputs: CycleInputs, state: CycleState, services: Services) -> Non
     """Give the free slots to whoever can use them, if the rules say so."""
     if not inputs.policy.is_work_conserving:
         return
-    submitters = [submitter for submitter in inputs.submitters if submitter.requests]
+    submitters = services.turns.holes.with_room([s for s in inputs.submitters if s.requests])
     services.on_phase(Phase.MATCHING)
     while state.has_slots() and (waiting := [each for each in submitters if any(each.backlog())]):
         matches_before = len(state.matches)
@@ -47,6 +47,21 @@ def fill_idle(inputs: CycleInputs, state: CycleState, services: Services) -> Non
         if len(state.matches) == matches_before or not state.remainders:
             break
     services.on_phase(Phase.ACCOUNTING)
+
+
+def match_lone_job(inputs: CycleInputs, services: Services) -> bool:
+    """Match the only idle job if no share could matter to it, and return whether it was matched.
+
+    In a turn or after all turns, it would take the best free slot that its caps allow.
+    """
+    policy, waiting = inputs.policy, [each for each in inputs.submitters if each.requests]
+    if len(waiting) != 1 or not len(waiting[0].requests) == waiting[0].idle.count == 1:
+        return False
+    if not (policy.is_work_conserving and policy.use_slot_weights) or inputs.tree.autoregroup:
+        return False
+    if any(inputs.slots.preemptable) or not services.checks.caps.are_hard:
+        return False
+    return services.turns.outside_shares(waiting[0]).match_next()
 
 
 def _tree_of(

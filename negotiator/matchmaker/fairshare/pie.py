@@ -59,6 +59,9 @@ class Pies:
 
         Whoever finishes is removed from `listed`.
         """
+        holes = self.turns.holes
+        if holes and not holes.with_room(listed):
+            return
         self.on_phase(Phase.MATCHING)
         usage = self.usage.submitters
         if below_floor := [each for each in listed if 0 < each.account.floor > usage[each.name]]:
@@ -67,7 +70,7 @@ class Pies:
 
         self.stats.pies += 1
         progress = _Spin(self, pie, listed, is_first=True).run()
-        while progress and listed and self.has_slots():
+        while progress and holes.with_room(listed) and self.has_slots():
             progress = _Spin(self, pie, listed, is_first=False).run()
         self.on_phase(Phase.ACCOUNTING)
 
@@ -115,7 +118,7 @@ class _Spin:
 
         finished = set()
         for submitter in self._listed:
-            if self._group_is_full():
+            if self._group_is_full() or self._pies.turns.holes.are_spent:
                 break
             if self._take_turn(submitter):
                 self._pies.stats.at_share.add(submitter.name)

@@ -14,6 +14,8 @@ from negotiator.matchmaker.placement.layouts import LayoutProblem
 from negotiator.matchmaker.placement.nodes import Nodes
 from negotiator.matchmaker.placement.solver.problem import Amounts
 from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
+from negotiator.model import attributes as attr
+from negotiator.model.layouts import Layout
 from negotiator.model.slots import Slot
 
 
@@ -35,6 +37,12 @@ def places_for(problem: LayoutProblem, amounts: Amounts, enough: float) -> float
     return places
 
 
+def _is_uniform(layout: Layout) -> bool:
+    """Return whether a layout is of one part, and has no expressions besides its job's."""
+    (part, *others) = layout.parts
+    return not (others or layout.same or part.same or part.order) and part.requirements == "true"
+
+
 @dataclass(slots=True)
 class _Answers:
     """What is known of one empty pool."""
@@ -42,6 +50,8 @@ class _Answers:
     drained: Sequence[Slot]
     families: Families | None = None
     places: dict[Hashable, float] = field(default_factory=dict)
+    #: By family, whether its places may change with the time.
+    timed: dict[Hashable, bool] = field(default_factory=dict)
 
 
 class KnownPlaces:
@@ -62,15 +72,19 @@ class KnownPlaces:
         count: Callable[[], float],
     ) -> float:
         """Return what `count` gives for so many places, or 0 if it is not worth remembering."""
-        answers, evaluator = self._answers, self._inputs.evaluator
+        answers = self._answers
         if not answers or answers.families is None or answers.families.slots.are_kept:
             return 0
         if (member := answers.families.of(pending.request)) is None:
             return 0
-        key = member, submitter.origin.schedd, enough, *pending.amounts.items()
+        if member.family not in answers.timed:
+            answers.timed[member.family] = answers.families.may_read_clock(pending.request.ad)
+        if answers.timed[member.family] or not all(map(_is_uniform, pending.layouts)):
+            return 0
+        layouts = pending.request.ad.attributes[attr.LAYOUTS].text if pending.layouts else ""
+        key = member, layouts, submitter.origin.schedd, enough, *pending.amounts.items()
         if (places := answers.places.get(key)) is None:
-            volatile_reads, places = evaluator.volatile_reads, count()
-            answers.places[key] = places if evaluator.volatile_reads == volatile_reads else 0
+            places = answers.places[key] = count()
         return places
 
     @cached_property
@@ -84,5 +98,6 @@ class KnownPlaces:
             cache.parts["places"] = _Answers(drained)
             return None
         if last.families is None or len(last.families) > SPARE_ANSWERS:
-            last.families, last.places = Families(self._inputs.policy, SlotUses(drained)), {}
+            families = Families(self._inputs.policy, SlotUses(drained))
+            last = cache.parts["places"] = _Answers(drained, families)
         return last

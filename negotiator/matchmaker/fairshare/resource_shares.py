@@ -8,8 +8,9 @@ from itertools import chain, islice
 from math import floor
 
 from negotiator.matchmaker.backfill.occupancy import Occupancy
-from negotiator.matchmaker.fairshare.demand import Demand, Runnable
+from negotiator.matchmaker.fairshare.demand import Demand
 from negotiator.matchmaker.fairshare.targets import Share
+from negotiator.matchmaker.fairshare.waiting import Runnable
 from negotiator.matchmaker.inputs import CycleInputs
 
 #: A job weighs too little for a resource if its part of that is so many times its part by weight.
@@ -50,7 +51,7 @@ class ResourceShares:
         """Return whether the jobs of more than one submitter wait for a resource."""
 
         def wants(share: Share) -> bool:
-            behind = (pending for rest in share.rests for pending in rest.pendings)
+            behind = (pending for rest in share.rests() for pending in rest.pendings)
             asked = chain((e.amounts for e in share.runnable), (e.amounts for e in behind))
             return any(resource in amounts for amounts in asked)
 

@@ -1,6 +1,7 @@
 """Negotiating the groups: rounds of allocation, each served in passes of rising limits."""
 
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from math import floor
 
 from negotiator.accountant.usage import Usage
@@ -29,24 +30,29 @@ class Rounds:
         self._inputs, self._usage, self._stats = inputs, usage, stats
         self._caps, self._pies = caps, pies
         self._policy = policy = inputs.policy
-        self._tree = tree = inputs.tree
+        self._tree = inputs.tree
         self._quotas = dict(inputs.quotas)
         self._full_have_turns = preemption.full_groups_have_turns(policy, inputs.slots.preemptable)
-        self._listed: dict[Group, list[SubmitterState]] = {group: [] for group in tree.groups}
-        for submitter in inputs.active_submitters():
-            self._listed[submitter.group].append(submitter)
+
+    @cached_property
+    def _listed(self) -> dict[Group, list[SubmitterState]]:
+        """The submitters that have yet to finish, in the pie of each group."""
+        listed: dict[Group, list[SubmitterState]] = {group: [] for group in self._tree.groups}
+        for submitter in self._inputs.active_submitters():
+            listed[submitter.group].append(submitter)
             if submitter.group.policy.autoregroup:
-                self._listed[tree.root].append(submitter)
+                listed[self._tree.root].append(submitter)
+        return listed
 
     def run(self) -> None:
         """Allocate and negotiate until all that is allocated is used, or the rounds are over.
 
         A group that falls short of its allocation has its demand cut to what it could use.
         """
-        demand = self._inputs.demand()
-        while self._stats.rounds < self._policy.allocation_rounds:
+        demand: Mapping[Group, float] = {}
+        while self._stats.rounds < self._policy.allocation_rounds and not self._is_over():
             self._stats.rounds += 1
-            allocation = self._allocate(demand)
+            allocation = self._allocate(demand or self._inputs.demand())
             self._negotiate(allocation.granted)
             granted, usage = allocation.granted, self._usage.own
             demand = {
@@ -57,6 +63,10 @@ class Rounds:
             used = [min(usage[group], amount) for group, amount in granted.items()]
             if sum_left_to_right(used) >= sum_left_to_right(list(granted.values())):
                 break
+
+    def _is_over(self) -> bool:
+        """Return whether nothing more can happen that the matches or the ledger would show."""
+        return self._policy.use_slot_weights and self._pies.turns.holes.are_spent
 
     def _allocate(self, demand: Mapping[Group, float]) -> Allocation:
         allocation = allocate(self._tree, self._quotas, demand)
@@ -83,6 +93,8 @@ class Rounds:
         order = self._order(granted, usage)
         for progress in _passes(distance, self._policy.round_robin_rate):
             for group in order:
+                if self._is_over():
+                    return
                 target = max(granted[group], own_quota[group])
                 goal = self._limit(usage[group], target, progress)
                 limit = self._caps.within_quotas(group, usage[group], goal) if goal else 0

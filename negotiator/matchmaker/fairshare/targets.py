@@ -20,11 +20,11 @@ from negotiator.accountant.ledger import Owed
 from negotiator.accountant.usage import Usage
 from negotiator.groups.allocation import allocate
 from negotiator.groups.order import sort_key
-from negotiator.groups.quotas import sum_left_to_right
-from negotiator.groups.sharing import Claimant, water_fill
+from negotiator.groups.sharing import by_weight
 from negotiator.groups.tree import Group
 from negotiator.matchmaker.fairshare.cap_shares import beyond_caps
-from negotiator.matchmaker.fairshare.demand import Demand, Rest, Runnable, Waiting
+from negotiator.matchmaker.fairshare.demand import Demand
+from negotiator.matchmaker.fairshare.waiting import Rest, Runnable, Waiting
 from negotiator.matchmaker.inputs import CycleInputs
 from negotiator.matchmaker.submitters import SubmitterState
 from negotiator.model.figures import TOLERANCE
@@ -47,9 +47,9 @@ class Share:
     heaviest: float = 0.0
     owed: float = 0.0
     target: float = 0.0
-    #: A submitter's, at all its schedds.
-    runnable: list[Runnable] = field(default_factory=list)
-    rests: list[Rest] = field(default_factory=list)
+    #: A submitter's, by schedd and at all together.
+    waiting: tuple[Waiting, ...] = ()
+    runnable: Sequence[Runnable] = ()
     #: A group's, by name.
     submitters: dict[str, "Share"] = field(default_factory=dict)
 
@@ -66,29 +66,29 @@ class Share:
     @property
     def is_waiting(self) -> bool:
         """Whether a submitter has a job that could run and has not."""
-        return next(self._idle_weights(), inf) < inf
+        for each in self.runnable:
+            if each.pending.matched < each.jobs:
+                return True
+        return any(pending.left for rest in self.rests() for pending in rest.pendings)
+
+    def rests(self) -> list[Rest]:
+        """Return the requests that are not listed one by one."""
+        return [each.rest for each in self.waiting if each.rest]
 
     def weights(self) -> list[float]:
         """Return the weight of a job of each listed request, and the least of the others."""
-        return [each.weight for each in self.runnable] + [min(e.weights) for e in self.rests]
+        return [weight for each in self.waiting for weight in each.weights]
 
     def add(self, waiting: Waiting) -> None:
         """Count the jobs that a submitter has at one schedd."""
-        self.runnable += waiting.runnable
-        for each in waiting.runnable:
-            self.demand += each.jobs * each.weight
-            weight = each.weight if each.is_sure else min(each.weight, self.usage)
-            self.heaviest = max(self.heaviest, weight)
-        if rest := waiting.rest:
-            self.rests.append(rest)
-            self.demand = sum_left_to_right([self.demand, *rest.loads])
-            self.heaviest = max(self.heaviest, min(max(rest.weights), self.usage))
+        self.waiting += (waiting,)
+        self.runnable = [*self.runnable, *waiting.runnable] if self.runnable else waiting.runnable
+        self.demand = waiting.added_to(self.demand)
+        self.heaviest = max(self.heaviest, waiting.heaviest(self.usage))
 
     def _idle_weights(self) -> Iterator[float]:
-        yield from (
-            e.weight for e in self.runnable if e.pending.left and e.pending.matched < e.jobs
-        )
-        for rest in self.rests:
+        yield from (each.weight for each in self.runnable if each.pending.matched < each.jobs)
+        for rest in self.rests():
             yield from compress(rest.weights, (pending.left for pending in rest.pendings))
 
 
@@ -206,8 +206,10 @@ class Targets:
         for submitter in self._inputs.submitters:
             if submitter.requests:
                 shares[submitter.name].add(self._waiting(submitter, enough[submitter.name]))
-        waiting = (each for share in shares.values() for each in share.runnable)
-        beyond = beyond_caps(waiting, self.demand.caps, self._inputs)
+        waiting = [each for share in shares.values() for each in share.waiting if each.is_capped]
+        beyond = beyond_caps(
+            [job for each in waiting for job in each.runnable], self.demand.caps, self._inputs
+        )
         groups: dict[Group, Share] = defaultdict(Share)
         for name, share in sorted(shares.items()):
             if share.demand > 0:
@@ -259,11 +261,11 @@ class Targets:
         if self._policy.ignore_user_priorities:
             owed = _in_order(group.owed, demands, priorities)
         else:
-            owed = _by_weight(group.owed, demands, [1 / each for each in priorities])
+            owed = by_weight(group.owed, demands, [1 / each for each in priorities])[0]
         if any(floor > each for floor, each in zip(floors, owed, strict=True)):
             lifted = _in_order(group.owed, floors, priorities)
             above = [max(0.0, each - floor) for each, floor in zip(owed, lifted, strict=True)]
-            rest = _by_weight(group.owed - sum(lifted), above, above)
+            rest = by_weight(group.owed - sum(lifted), above, above)[0]
             owed = [floor + each for floor, each in zip(lifted, rest, strict=True)]
         scale, wishes = group.target / group.owed if group.owed > 0 else 0.0, []
         for (name, share), amount in zip(shares.items(), owed, strict=True):
@@ -282,14 +284,9 @@ class Targets:
 def _set_targets(shares: Iterable[Share], wishes: Sequence[float], total: float) -> None:
     """Divide `total` in proportion to the wishes, within each share's demand."""
     shares = list(shares)
-    targets = _by_weight(total, [each.demand for each in shares], [max(0.0, w) for w in wishes])
+    targets = by_weight(total, [each.demand for each in shares], [max(0.0, w) for w in wishes])[0]
     for share, target in zip(shares, targets, strict=True):
         share.target = target
-
-
-def _by_weight(total: float, demands: Sequence[float], weights: Sequence[float]) -> list[float]:
-    claimants = [Claimant(*each, last_served=0) for each in zip(demands, weights, strict=True)]
-    return water_fill(total, claimants)[0]
 
 
 def _in_order(total: float, demands: Sequence[float], keys: Sequence[float]) -> list[float]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from negotiator.groups.tree import Group
 from negotiator.matchmaker.budgets.meter import Meter, Stopped
+from negotiator.matchmaker.families.holes import Holes
 from negotiator.matchmaker.families.least_jobs import LeastJobs
 from negotiator.matchmaker.families.rejected_sizes import RejectedSizes
 from negotiator.matchmaker.matching.checks import MatchChecks
@@ -26,6 +27,7 @@ class Turns(NamedTuple):
     checks: MatchChecks
     rejected: RejectedSizes
     least_jobs: LeastJobs
+    holes: Holes
     #: Each begins the matching of a request: of ordinary jobs, or of a job of several parts.
     search: Callable[[SubmitterState, PendingRequest, SubmitterLimit, Group], Search]
     placer: Callable[[SubmitterState, PendingRequest, Group], Placer]
@@ -98,7 +100,9 @@ class Turn:
         return matched
 
     def _first_untried(self) -> PendingRequest | None:
-        requests = self._submitter.requests
+        requests, holes = self._submitter.requests, self._turns.holes
+        if not holes.fits_any(self._submitter):
+            return None
         while self._next < len(requests):
             pending = requests[self._next]
             if (
@@ -106,7 +110,9 @@ class Turn:
                 and not pending.fault
                 and pending.request.autocluster not in self._rejected
             ):
-                return pending
+                if holes.fits(pending):
+                    return pending
+                self._search = None
             self._next += 1
         return None
 

@@ -19,13 +19,14 @@ from negotiator.groups.tree import Group
 from negotiator.matchmaker.backfill.occupancy import Occupancy
 from negotiator.matchmaker.backfill.reservations import Reservations
 from negotiator.matchmaker.charges import least_charge
-from negotiator.matchmaker.fairshare.demand import Demand, Runnable, least_of
+from negotiator.matchmaker.fairshare.demand import Demand
 from negotiator.matchmaker.fairshare.resource_shares import ResourceShares
 from negotiator.matchmaker.fairshare.targets import Share
+from negotiator.matchmaker.fairshare.waiting import Runnable
 from negotiator.matchmaker.inputs import CycleInputs
 from negotiator.matchmaker.matching.checks import MatchChecks
 from negotiator.matchmaker.matching.offers import MatchCost
-from negotiator.matchmaker.placement.solver.problem import CORES, lacking
+from negotiator.matchmaker.placement.solver.problem import CORES, lacking, least_of
 from negotiator.matchmaker.services import Services
 from negotiator.matchmaker.state import CycleState
 from negotiator.matchmaker.submitters import PendingRequest, SubmitterState

@@ -6,6 +6,7 @@ membership      the families of one cycle's jobs, where finding them pays
 rejected_sizes  the searches that have failed, and so the larger jobs that need none
 least_jobs      the same for a whole queue at once
 ample_room      room that there is for a larger job, and so for this one
+holes           jobs that are too large for what any host has left
 no_takers       jobs that no slot would have, whatever their own Requirements
 
 After a match, `Search.match_larger` serves a larger job of the family from the same list.

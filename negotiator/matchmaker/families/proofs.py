@@ -99,6 +99,12 @@ class Families:
             self._willing[request] = self._of(job) if is_looser else None
         return self._willing[request]
 
+    def may_read_clock(self, job: ClassAd) -> bool:
+        """Return whether the slots that take a job of some family may depend on the time."""
+        names = {*self._names, *self._requests, *self.slots.consumptions}
+        own = (expression_of(job.attributes.get(name)) for name in names)
+        return any(node and node.timed for node in (*own, *self.slots.expressions(names)))
+
     def least_like(self, job: ClassAd, member: Member) -> tuple[ClassAd, Member | None]:
         """Return a job like this one that asks for at most 1 of each size, and its place."""
         if (key := (member.family, *map(bool, member.sizes))) not in self._least:
@@ -119,7 +125,7 @@ class Families:
         sizes = [job.number(name, 0) for name in proof.sizes]
         family: list[Hashable] = [proof, *map(job.number, proof.equal)]
         for name, node in proof.consumptions:
-            sizes.append(amount := _consumed(node, name, job.number(name)))
+            sizes.append(amount := consumed(node, name, job.number(name)))
             if not amount >= 0:
                 return None
             family.append(amount > 0)  # A job that consumes nothing is refused.
@@ -159,7 +165,7 @@ class Families:
         consumptions = [
             (name, node)
             for name, node in self._consumptions()
-            if name in sizes and _reads_only(node, name)
+            if name in sizes and reads_only(node, name)
         ]
         only_bar = uses.isdisjoint(
             [(attr.REQUIREMENTS, Role.SIZE), (attr.REQUIREMENTS, Role.VALUE)]
@@ -173,7 +179,7 @@ class Families:
             values.append(attr.REQUIRE[resource])
             values += [attr.AVAILABLE[resource]] * (attr.REQUIRE[resource] in job.attributes)
         nodes = [self._policy.pre_job_rank, self._policy.post_job_rank]
-        nodes += [node for name, node in self._consumptions() if not _reads_only(node, name)]
+        nodes += [node for name, node in self._consumptions() if not reads_only(node, name)]
         roots = {(attr.REQUIREMENTS, Role.CONDITION), *((n, Role.SIZE) for n in self._requests)}
         return roots.union([(name, Role.VALUE) for name in values], *map(uses_in, nodes))
 
@@ -209,14 +215,14 @@ def willing(job: ClassAd) -> ClassAd:
     return ClassAd.wrap(job.attributes | literals({attr.spelling(attr.REQUIREMENTS): True}))
 
 
-def _reads_only(node: Node, request: str) -> bool:
+def reads_only(node: Node, request: str) -> bool:
     """Return whether a slot's expression is a function of this one request of the job."""
     is_plain = not (node.opaque or node.random or node.timed)
     return is_plain and node.references <= {(Scope.TARGET, request)}
 
 
 @lru_cache(maxsize=4096)
-def _consumed(node: Node, request: str, size: int) -> float:
+def consumed(node: Node, request: str, size: int) -> float:
     """Return such a function's value, or -1 if that is no number."""
     job = ClassAd.wrap(literals({request: size}))
     amount = as_number(Evaluator.brief().evaluate(node, ClassAd(), job))

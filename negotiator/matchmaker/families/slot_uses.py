@@ -36,6 +36,10 @@ class SlotUses:
             self._uses[key] = _uses_in_all(self._columns.distinct({name})[name], is_condition)
         return self._uses[key]
 
+    def expressions(self, names: set[str]) -> set[Node]:
+        """Return all the expressions that the slots have under these names."""
+        return set[Node]().union(*map(expressions_in, self._columns.distinct(names).values()))
+
     def also_covers(self, slots: Sequence[Slot]) -> bool:
         """Go on with these slots, and return whether every answer so far holds of them too."""
         new = list(filterfalse(self._slots.__contains__, slots))

@@ -52,6 +52,8 @@ class Nodes:
     @cached_property
     def slots(self) -> Sequence[Slot]:
         """The partitionable slots, and then those that were not carved from any of them."""
+        if self._pool.hosts:
+            return self._pool.partitionable
         return [*self._pool.partitionable, *self._pool.all_but_children_of(self._parents)]
 
     @cached_property
@@ -80,6 +82,8 @@ class Nodes:
     @cached_property
     def drained(self) -> Sequence[Slot]:
         """Each node's slot as it would be with no job running."""
+        if hosts := self._pool.hosts:
+            return self._cache.recall("drained hosts", hosts, lambda: [*map(as_matched, hosts)])
         children = self._children.get
         families = [(slot, *children(index, ())) for index, slot in enumerate(self.slots)]
         last: dict[str, Slot] = self._cache.part("last drained", dict)

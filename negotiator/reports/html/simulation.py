@@ -198,7 +198,7 @@ def _longest_waits(simulations: Sequence[SimulationSummary]) -> list[Cell]:
     ]
     waits.sort(key=lambda each: -each[0].seconds)
     rows = [
-        [name, label, job, readable_duration(seconds), reason_list(tuple(reasons))]
+        [name, label, job, readable_duration(seconds), reason_list(tuple(reasons()))]
         for (job, seconds, reasons), name, label in waits
     ]
     note = "One of each user's longest waits, as a cycle explained it at the time."

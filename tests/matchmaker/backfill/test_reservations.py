@@ -21,10 +21,10 @@ def outcomes(monkeypatch):
 
     def watched(policy, snapshot, *arguments, **options):
         outcome = run_cycle(policy, snapshot, *arguments, **options)
-        seen.extend([outcome] if options else [])
+        seen.append(outcome)
         return outcome
 
-    monkeypatch.setattr(simulator, "run_cycle", watched)
+    monkeypatch.setattr(simulator, "decide", watched)
     return seen
 
 
@@ -47,7 +47,7 @@ def test_without_a_reservation_it_waits_and_is_told_that_smaller_jobs_take_the_c
         messages.update(reason.message for each in wide for reason in outcome.why(each.request))
         return outcome
 
-    monkeypatch.setattr(simulator, "run_cycle", watched)
+    monkeypatch.setattr(simulator, "decide", watched)
     _, runs = simulate(tmp_path, [*NARROW, WIDE], hosts=hosts(1, 8), backfill={"reservations": 0})
     assert runs["61"].start == max(runs[str(n)].end for n in range(1, 61))
     assert any("smaller jobs" in message for message in messages), messages

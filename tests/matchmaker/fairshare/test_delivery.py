@@ -13,7 +13,7 @@ from negotiator.accountant.ledger import Ledger
 from negotiator.analysis.accounts import measure_accounts
 from negotiator.analysis.simulation import simulate as simulator
 from negotiator.groups.tree import GroupTree
-from negotiator.matchmaker.cycle import run_cycle
+from negotiator.matchmaker.cycle import decide, run_cycle
 from negotiator.model.claims import claims_on
 from negotiator.model.snapshot import Snapshot
 from negotiator.reports.accounting import accounting_ads
@@ -386,13 +386,14 @@ def test_on_a_random_tree_and_load_all_three_promises_hold(tmp_path, monkeypatch
             load.append(stream(f"{name}.{user}", jobs, **own, **limits))
 
     def checked(policy, snapshot, ledger, now, **options):
+        if next(cycles) % 20:
+            return decide(policy, snapshot, ledger, now, **options)
         outcome = run_cycle(policy, snapshot, ledger, now, **options)
-        if next(cycles) % 20 == 0:
-            live = [claim for claim in snapshot.claims if claim.end is None]
-            check_promises(policy, replace(snapshot, claims=live), ledger, outcome)
+        live = [claim for claim in snapshot.claims if claim.end is None]
+        check_promises(policy, replace(snapshot, claims=live), ledger, outcome)
         return outcome
 
-    monkeypatch.setattr(simulator, "run_cycle", checked)
+    monkeypatch.setattr(simulator, "decide", checked)
     pool = {"hosts": hosts(4, 8), "groups": groups}
     _, runs = simulate(tmp_path, load, **pool)
     ratios, busy = judge(

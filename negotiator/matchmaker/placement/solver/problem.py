@@ -1,7 +1,7 @@
 """A placement problem and its answers: numbers only, with no ad in sight."""
 
 import math
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -134,6 +134,12 @@ def plus(first: Amounts, second: Amounts, sign: int = 1) -> dict[str, float]:
 def minus(first: Amounts, second: Amounts) -> dict[str, float]:
     """Return `first` less `second`, resource by resource. An amount may go below 0."""
     return plus(first, second, -1)
+
+
+def least_of(kinds: Iterable[Amounts]) -> Amounts:
+    """Return the least amount of each resource that all of some jobs ask for."""
+    every = list(kinds) or [{}]
+    return {name: min([each.get(name, 0) for each in every]) for name in every[0]}
 
 
 def lacking(wanted: Amounts, room: Amounts) -> dict[str, float]:
