@@ -37,6 +37,8 @@ ON_A_SAVED_POOL = {
     "cycle": "cycle {pool} --json",
     "cycle-json": "cycle {json} --json",
     "cycle-json-htcondor": "cycle {json} --json --rules htcondor",
+    "cycle-html": "cycle {pool} --html page.html",
+    "q-nobatch": "q -nobatch --from {pool}",
     "q-af": "q 3 -af Owner --from {pool}",
     "q-run": "q -run --from {pool}",
     "status": "status --from {pool}",
@@ -45,6 +47,8 @@ ON_A_SAVED_POOL = {
     "hosts": "hosts --from {pool}",
     "limits": "limits --from {pool}",
 }
+#: `cycle` under `strict` is also timed on these pools, in which no two jobs are alike.
+UNLIKE_JOBS = ("distinct-requests", "distinct-unordered")
 ON_ONE_MACHINE = {
     "local-submit": "submit -- sleep 600",
     "local-submit-file": "submit job.sub",
@@ -123,6 +127,12 @@ def saved_rows(lines: Sequence[str], pool: Path, trees: Sequence[Tree], runs: in
         yield row(label, line.format(**places), trees, runs)
 
 
+def kept_pool(name: str, asked: argparse.Namespace) -> Path:
+    """Return the pool of this name and of `--seed`, which is made once in `--folder`."""
+    asked.folder.mkdir(parents=True, exist_ok=True)
+    return make(RECIPES[name], asked.folder.absolute() / f"{name}-{asked.seed}", asked.seed)
+
+
 def local_rows(lines: Sequence[str], trees: Sequence[Tree], runs: int) -> Iterator[str]:
     """Yield the rows of commands on one machine."""
     with ExitStack() as services:
@@ -135,7 +145,7 @@ def local_rows(lines: Sequence[str], trees: Sequence[Tree], runs: int) -> Iterat
 def main() -> None:
     """Print a table with a row for each command."""
     parser = argparse.ArgumentParser(description=__doc__)
-    names = [*ON_A_SAVED_POOL, *ON_ONE_MACHINE]
+    names = [*ON_A_SAVED_POOL, *UNLIKE_JOBS, *ON_ONE_MACHINE]
     parser.add_argument("commit", help="the commit to compare with")
     parser.add_argument("--only", nargs="+", choices=names, default=names)
     parser.add_argument("--pool", choices=RECIPES, default="medium")
@@ -152,11 +162,11 @@ def main() -> None:
         then = unpack(asked.commit, Path(folder, "source"))
         trees = Tree(then, Path(folder, "then")), Tree(ROOT, Path(folder, "now"))
         if saved:
-            asked.folder.mkdir(parents=True, exist_ok=True)
-            place = asked.folder.absolute() / f"{asked.pool}-{asked.seed}"
-            pool = make(RECIPES[asked.pool], place, asked.seed)
-            for line in saved_rows(saved, pool, trees, asked.runs):
+            for line in saved_rows(saved, kept_pool(asked.pool, asked), trees, asked.runs):
                 print(line, flush=True)
+        for name in filter(asked.only.__contains__, UNLIKE_JOBS):
+            line = f"cycle {shlex.quote(str(kept_pool(name, asked)))} --rules strict --json"
+            print(row(f"cycle {name} --rules strict", line, trees, asked.runs), flush=True)
         for line in local_rows(local, trees, asked.runs) if local else ():
             print(line, flush=True)
 

@@ -16,7 +16,11 @@ def measure(*words: object) -> tuple[float, int, Any]:
 
 def cost_of(*arguments: object, **options: Any) -> tuple[float, int, bytes]:
     """Return the CPU seconds, peak MiB and output of Python, run with `Popen`'s options."""
-    command = [sys.executable, *map(str, arguments)]
+    return cost_of_program([sys.executable, *map(str, arguments)], **options)
+
+
+def cost_of_program(command: list[str], **options: Any) -> tuple[float, int, bytes]:
+    """Return the CPU seconds, peak MiB and output of any program."""
     with tempfile.TemporaryFile() as output:
         process = subprocess.Popen(command, stdout=output, **options)
         _, status, usage = os.wait4(process.pid, 0)
