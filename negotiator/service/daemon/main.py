@@ -217,6 +217,11 @@ class Daemon:
     def _announce(self) -> None:
         configuration, address = self.loop.configuration, self.listener.address
         rules = configuration.policy.rules.name
+        # `condor_who -daemons` finds a daemon's process and address by these lines of its log.
+        log.info("** negotiator-daemon (CONDOR_NEGOTIATOR) STARTING UP")
+        log.info("** PID = %d", os.getpid())
+        log.info("** Log last touched time unavailable")
+        log.info("DaemonCore: command socket at %s", address)
         log.info(
             "negotiator-daemon (pid %d) is %s at %s, with %s rules",
             os.getpid(),

@@ -98,3 +98,9 @@ def test_each_keeps_and_exports_its_own_accounts(pool):
             accounts = read_ledger(path, Policy()).submitters
             used = {key for key, each in accounts.items() if each.accumulated_usage}
             assert (used, "vip@example" in accounts) == ({f"{user}@example"}, name == GPU)
+
+
+def test_condor_who_finds_the_daemon():
+    with real_pool(OURS) as pool:
+        pid = pool.until(pool.negotiator)["NegotiatorPid"]
+        assert re.search(rf"^Negotiator +yes +{pid} ", pool.run("condor_who", "-daemons"), re.M)
