@@ -64,6 +64,8 @@ class PendingReason(NamedTuple):
     first: JobId
     last: JobId
     words: str
+    #: By when a job with a reservation should start, if time limits allow an answer.
+    start: float | None = None
 
 
 class PoolState(NamedTuple):

@@ -151,7 +151,7 @@ class PendingReasonIndex:
         if key not in self._by_proc:
             self._by_proc[key] = {
                 each: words
-                for _, first, last, words in reversed(self._by_cluster.get(key, ()))
+                for _, first, last, words, _ in reversed(self._by_cluster.get(key, ()))
                 for each in range(first.proc, last.proc + 1)
             }
         return next(filter(None, map(self._by_proc[key].get, procs)), "")

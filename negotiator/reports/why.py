@@ -61,7 +61,7 @@ def short_reasons(outcome: Outcome) -> list[PendingReason]:
     ]
     for job, submitter, start, _ in outcome.reservations:
         when = "" if start is None else f", starts by {moment(start, _TIME)}"
-        found.append(PendingReason(submitter.schedd, job, job, f"reserved{when}"))
+        found.append(PendingReason(submitter.schedd, job, job, f"reserved{when}", start))
     for refusal in outcome.refusals:
         brief = _in_brief(refusal.reasons)
         for first, last in streaks(refusal.jobs):

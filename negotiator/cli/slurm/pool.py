@@ -98,17 +98,18 @@ class Pool(ExitStack):
         return [replace(job, procs=procs) for job, procs in still if procs] + past
 
     def explained(self, jobs: Sequence[SlurmJob]) -> Iterator[SlurmJob]:
-        """Yield the jobs with why they wait. Tasks that differ in that are split."""
+        """Yield the jobs with why and until when they wait. Tasks that differ in that are split."""
         if all(job.state is not State.PENDING for job in jobs):
             yield from jobs
             return
-        known: defaultdict[int, dict[int, str]] = defaultdict(dict)
-        for _, (cluster, first), (_, last), words in reversed(self.schedd.pending_reasons()):
-            known[cluster] |= dict.fromkeys(range(first, last + 1), words)
+        known: defaultdict[int, dict[int, tuple[str, float | None]]] = defaultdict(dict)
+        for _, (cluster, first), (_, last), words, start in reversed(self.schedd.pending_reasons()):
+            known[cluster] |= dict.fromkeys(range(first, last + 1), (words, start))
         for job in jobs:
             reasons = known[job.cluster] if job.state is State.PENDING else {}
-            for why, procs in groupby(job.procs, reasons.get):
-                yield replace(job, procs=list(procs), why=why or "")
+            for reason, procs in groupby(job.procs, reasons.get):
+                why, start = reason or ("", None)
+                yield replace(job, procs=list(procs), why=why, reserved_start=start)
 
     def act(self, action: str, jobs: Iterable[SlurmJob]) -> None:
         """`remove`, `hold`, `release` or `requeue` jobs, all or none."""

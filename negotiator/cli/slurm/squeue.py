@@ -29,7 +29,7 @@ USAGE = Usage(
         "-w --nodelist --nodes=HOSTS": "Only jobs on these hosts.",
         "-q --qos=NAMES": "Every job's is `normal`.",
         "-t --states=STATES": "Only jobs in these states; `all` adds those that have just ended.",
-        "--start": "Only waiting jobs. When they will start is for `negotiator why` to say.",
+        "--start": "Only waiting jobs, in the order of their expected starts.",
         "-r --array": "A line for each waiting task of an array.",
         "-h --noheader": "No headings.",
         "-l --long": "More columns.",
@@ -57,6 +57,7 @@ def run(words: list[str], pool: Pool) -> None:
     columns, heading = _columns(given), "noheader" not in given
     if "start" in given:
         given.setdefault("states", ["PENDING"])
+        given.setdefault("sort", ["S"])
     filters.with_me(given, pool)
     while True:
         jobs = _jobs(pool, ids, given, columns)
@@ -91,8 +92,8 @@ def _jobs(pool: Pool, ids: Sequence[str], given: Given, columns: _Columns) -> li
     if len(ids) == 1 and not (jobs or pool.jobs(selection, 0)):
         raise NegotiatorError(f"slurm_load_jobs error: {filters.INVALID_JOB}")
     jobs = [job for job in filters.passing(jobs, given) if job.state in states]
-    if any(column.field.letter in ("r", "R") for column in columns):
+    order = given.last("sort", os.environ.get("SQUEUE_SORT") or squeue.DEFAULT_SORT)
+    if {"r", "R", "S"} & {*order, *(column.field.letter for column in columns)}:
         jobs = list(pool.explained(jobs))
     rows = pending_together(jobs)
-    order = given.last("sort", os.environ.get("SQUEUE_SORT") or squeue.DEFAULT_SORT)
     return layouts.in_order(task_by_task(rows) if "array" in given else rows, order, squeue.FIELDS)

@@ -1,5 +1,6 @@
 """A job's ad as Slurm would see it: its id, state, reason, times and amounts."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -96,6 +97,8 @@ class SlurmJob:
     now: float
     #: The pool's few words for why it waits, if they were asked for.
     why: str = ""
+    #: Likewise, by when its reservation should let it start.
+    reserved_start: float | None = None
 
     def whole(self, name: str) -> int:
         """Return one of the ad's numbers, or 0."""
@@ -247,6 +250,14 @@ class SlurmJob:
         return None if self.state is State.PENDING else self.whole("jobcurrentstartdate") or None
 
     @property
+    def expected_start(self) -> float | None:
+        """When it began, or should: at the moment that it waits for, or by its reservation."""
+        if self.state is not State.PENDING or self.is_held:
+            return self.start
+        begin = re.fullmatch("begin:([0-9]{1,12})", string(self.ad, "waitingfor"))
+        return int(begin[1]) if begin else self.reserved_start
+
+    @property
     def end(self) -> int | None:
         """When it ended, if it has."""
         return None if self.recorded_state in ACTIVE else self.whole("enteredcurrentstatus")
@@ -316,10 +327,10 @@ def pending_together(jobs: Iterable[SlurmJob]) -> Iterator[SlurmJob]:
     """Yield jobs in the order of their ids, with an array's tasks that wait alike as one."""
     ordered = sorted(jobs, key=lambda job: (job.cluster, job.procs[0]))
     for _, of_cluster in groupby(ordered, lambda job: job.cluster):
-        waiting: dict[str, list[SlurmJob]] = {}
+        waiting: dict[tuple[str, float | None], list[SlurmJob]] = {}
         for job in of_cluster:
             if job.state is State.PENDING:
-                waiting.setdefault(job.reason, []).append(job)
+                waiting.setdefault((job.reason, job.expected_start), []).append(job)
             else:
                 yield from task_by_task([job])
         for alike in waiting.values():

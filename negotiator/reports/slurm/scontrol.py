@@ -46,7 +46,7 @@ def job_record(job: SlurmJob) -> Record:
         },
         {"RunTime": clock(job.elapsed), "TimeLimit": limit},
         {"SubmitTime": timestamp(job.submitted)},
-        {"StartTime": timestamp(job.start), "EndTime": timestamp(job.expected_end)},
+        {"StartTime": timestamp(job.expected_start), "EndTime": timestamp(job.expected_end)},
         {"Partition": job.partition},
         {"NodeList": job.node or NULL},
         {"BatchHost": job.node} if job.node else {},

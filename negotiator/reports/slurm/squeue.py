@@ -33,7 +33,7 @@ def _moment(letter: str, name: str, heading: str, attribute: str) -> Field[Slurm
         name,
         heading,
         lambda job: timestamp(getattr(job, attribute), _NONE),
-        lambda job: getattr(job, attribute) or 0,
+        lambda job: getattr(job, attribute) or float("inf"),
     )
 
 
@@ -78,7 +78,7 @@ FIELDS: Sequence[Field[SlurmJob]] = (
         "L", "TimeLeft", "TIME_LEFT", _left, lambda job: (job.limit or float("inf")) - job.elapsed
     ),
     _moment("V", "SubmitTime", "SUBMIT_TIME", "submitted"),
-    _moment("S", "StartTime", "START_TIME", "start"),
+    _moment("S", "StartTime", "START_TIME", "expected_start"),
     _moment("e", "EndTime", "END_TIME", "expected_end"),
     Field("D", "NumNodes", "NODES", lambda job: 1),
     Field("N", "NodeList", "NODELIST", lambda job: job.node),

@@ -168,8 +168,8 @@ class Client(Schedd):
     def pending_reasons(self) -> list[PendingReason]:
         """Return why jobs wait, as of the last cycle."""
         return [
-            PendingReason(schedd, JobId(*first), JobId(*last), words)
-            for schedd, first, last, words in self.call("pending_reasons")
+            PendingReason(schedd, JobId(*first), JobId(*last), *rest)
+            for schedd, first, last, *rest in self.call("pending_reasons")
         ]
 
     def slots(self) -> list[ClassAd]:

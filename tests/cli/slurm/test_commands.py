@@ -1,4 +1,5 @@
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -135,6 +136,20 @@ def test_an_array_is_listed_and_cancelled_in_parts(pool):
     assert "No job identification" in slurm("scancel", "", status=1)
     slurm("scancel", "-u", own_name(), "-t", "PENDING")
     assert slurm("squeue", "-ho%i") == ["1_1", "1_2"]
+
+
+def test_a_waiting_job_has_the_expected_start_that_why_gives_or_its_begin(pool, monkeypatch):
+    monkeypatch.setenv("SLURM_TIME_FORMAT", "%m/%d %H:%M:%S")
+    pool.start(f"{MACHINE}NEGOTIATOR_RESERVATIONS = 1")
+    reaches(sbatch("sleep 1d", "-c", "3", "-t", "60"), "RUNNING")
+    sbatch("true", "--hold")
+    sbatch("true", "--begin=2090-03-04T05:06:07")
+    sbatch("true", "-c", "4", "--array=1-3")
+    (start,) = eventually(lambda: re.findall("start by (.{14})", pool.run("why", "4.1").stdout))
+    listed = [f"4_1 {start}", "3 03/04 05:06:07", "2 N/A", "4_[2-3] N/A"]
+    assert slurm("squeue", "--start", "-ho", "%i %S") == listed
+    assert start in slurm("squeue", "--start")[1]
+    assert f"StartTime={start}" in "".join(slurm("scontrol", "show", "job", "4_1"))
 
 
 def test_a_script_finds_srun_is_signalled_and_requeues_itself(pool):
