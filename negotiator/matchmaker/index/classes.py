@@ -14,7 +14,7 @@ from negotiator.expr import ClassAd
 from negotiator.expr.nodes import Node
 from negotiator.model import attributes as attr
 from negotiator.model.attributes import Use
-from negotiator.model.references import SCOPES, closure_in, hides_scopes
+from negotiator.model.references import SCOPES, closure_in, expressions_in, hides_scopes
 from negotiator.model.slots import Slot
 
 _REMEMBERED_CLASSES = 4000
@@ -31,6 +31,8 @@ class SlotClasses:
         #: It only grows. Classes given before it last grew say nothing of the newer names.
         self.names: list[str] = [*SCOPES]
         self._classes: dict[Hashable, int] = {}
+        #: Sets of expressions that read only what is among the names.
+        self._followed: set[frozenset[Node]] = set()
         self._numbers = count(UNIQUE + 1)
         self._resources: set[tuple[str, ...]] = set()
         self._is_plain = self._watch_closure(ClassAd(), names, expressions)
@@ -41,11 +43,17 @@ class SlotClasses:
         texts = tuple([each.text if (each := get(name)) else None for name in self.names])
         if (number := self._classes.get((facts, texts))) is not None:
             return number
-        is_plain = self._watch_closure(ad, self.names) and not hides_scopes(ad.attributes)
+        # Most new classes differ from an old one only in literals, which lead to no name.
+        expressions = frozenset(expressions_in(filter(None, map(get, self.names))))
+        is_followed = expressions in self._followed or self._watch_closure(ad, self.names)
         if len(self.names) > len(texts):
             return self.of_ad(ad, facts)
         if len(self._classes) >= _REMEMBERED_CLASSES:
             self._classes.clear()
+            self._followed.clear()
+        if is_followed:
+            self._followed.add(expressions)
+        is_plain = is_followed and not hides_scopes(ad.attributes)
         number = next(self._numbers) if is_plain and self._is_plain else UNIQUE
         self._classes[facts, texts] = number
         return number
