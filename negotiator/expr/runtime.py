@@ -9,7 +9,7 @@ seeks it in the ads around.
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from math import inf
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 
 from negotiator.expr.attribute import Attribute, Attributes
 from negotiator.expr.errors import Abort, ClassAdException, TooCostly
@@ -26,9 +26,15 @@ from negotiator.expr.values import ERROR, UNDEFINED, Result, fold_case
 if TYPE_CHECKING:
     from random import Random
 
-    from negotiator.expr.name_map import NameMap
 
-UserMaps: TypeAlias = Mapping[str, "NameMap"]
+class UserMap(Protocol):
+    """A map from names to names, such as that of a map file."""
+
+    def lookup(self, method: str, principal: str, run: "EvaluationRun") -> str | None:
+        """Return the canonical name, or None. The work is charged to `run`."""
+
+
+UserMaps: TypeAlias = Mapping[str, UserMap]
 """What `userMap()` looks names up in, by lower-case name."""
 
 Code: TypeAlias = Callable[[Attributes, Attributes, "EvaluationRun"], Result]
