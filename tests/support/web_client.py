@@ -18,7 +18,7 @@ def metrics(port):
     families = text_string_to_metric_families(fetch(port, "/metrics")[1])
     samples = (sample for family in families for sample in family.samples)
     return {
-        (each.name.removeprefix("negotiator_"), each.labels.get("group")): each.value
+        (each.name.removeprefix("negotiator_"), next(iter(each.labels.values()), None)): each.value
         for each in samples
     }
 

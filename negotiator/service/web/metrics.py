@@ -1,4 +1,4 @@
-"""Prometheus metrics of the cycles, and of each group as the last cycle left it."""
+"""Prometheus metrics of the cycles, of groups after the last one, and of shares over a day."""
 
 import threading
 from collections import Counter
@@ -9,6 +9,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from negotiator.accountant.credit import is_short
+from negotiator.accountant.history import UsageHistory
 from negotiator.matchmaker.outcome import GroupFigures, Outcome
 from negotiator.model.text import printable
 from negotiator.policy.rules import STRICT
@@ -34,6 +35,7 @@ class Metrics(Collector):
         }
         #: By group, since when its own submitters have been short.
         self._short_since: dict[str, float] = {}
+        self._shares: list[Metric] = []
         self._lock = threading.Lock()
         self._registry = CollectorRegistry()
         self._registry.register(self)
@@ -53,6 +55,12 @@ class Metrics(Collector):
             self._by_group["quota_limit_hits"].update(outcome.groups_quota_limit)
             self._by_group["share_limit_hits"].update(submitter.group for submitter in limited)
 
+    def observe_usage(self, history: UsageHistory) -> None:
+        """Keep what each group and user received of what it was owed, and its longest spell."""
+        shares = [metric for kind in ("group", "user") for metric in _share_gauges(history, kind)]
+        with self._lock:
+            self._shares = shares
+
     def text(self) -> bytes:
         """Return all metrics in Prometheus's text format."""
         with self._lock:
@@ -70,6 +78,7 @@ class Metrics(Collector):
         if self._last:
             yield from _pool_gauges(*self._last)
             yield from self._group_metrics(self._last[0])
+        yield from self._shares
 
     def _group_metrics(self, outcome: Outcome) -> Iterator[Metric]:
         groups = outcome.groups
@@ -131,6 +140,23 @@ def _pool_gauges(outcome: Outcome, seconds: float) -> Iterator[Metric]:
         ("submitters_share_limit", "Submitters at a share", len(outcome.submitters_share_limit)),
     ):
         yield GaugeMetricFamily(_PREFIX + name, meaning, value)
+
+
+def _share_gauges(history: UsageHistory, kind: str) -> Iterator[Metric]:
+    """Yield the figures of `userprio --since` for groups or for users, where they are known."""
+    ratios, spells = (
+        GaugeMetricFamily(f"{_PREFIX}{kind}_{name}", meaning, labels=[kind])
+        for name, meaning in (
+            ("received_of_owed", "Received in the last day, as a part of what was owed"),
+            ("longest_short_seconds", "Longest spell in the last day with under 3/4 of that"),
+        )
+    )
+    for account in history.accounts:
+        if account.kind == kind and account.received_of_owed is not None:
+            ratios.add_metric([printable(account.name)], account.received_of_owed)
+        if account.kind == kind and account.longest_short_hours is not None:
+            spells.add_metric([printable(account.name)], account.longest_short_hours * 3600)
+    yield from (each for each in (ratios, spells) if each.samples)
 
 
 def _by_group(

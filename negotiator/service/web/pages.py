@@ -21,6 +21,7 @@ from negotiator.service.web.server import Response
 #: The service is unhealthy once this many intervals, and a minute, have passed without a cycle.
 MISSED_CYCLES = 3
 _GRACE_SECONDS = 60
+_DAY = 86400
 _METRICS_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
 #: A page that was not quick to make is kept for this many times as long as that took.
 _REST_FACTOR = 10
@@ -45,7 +46,7 @@ class Pages:
         self._drawing = threading.Lock()
         self._drawn: Outcome | None = None
         self._live: LivePage | None = None
-        self._fresh_until = 0.0
+        self._fresh_until = self._usage_fresh_until = 0.0
 
     def observe(self) -> None:
         """Count the last cycle, if it is new."""
@@ -61,10 +62,17 @@ class Pages:
             case "/":
                 return self._page(parse_qs(query).get("since", ["1d"])[0])
             case "/metrics":
+                self._read_usage()
                 return Response(self._metrics.text(), _METRICS_FORMAT)
             case "/healthz" | "/health":
                 return self._health()
         return Response(b"There are /, /metrics and /healthz.\n", status=HTTPStatus.NOT_FOUND)
+
+    def _read_usage(self) -> None:
+        """Give the metrics the last day's usage, but keep the store only for a part of the time."""
+        if (began := time.monotonic()) >= self._usage_fresh_until:
+            self._metrics.observe_usage(self._loop.usage_log.history(_DAY))
+            self._usage_fresh_until = _rest_until(began)
 
     def _health(self) -> Response:
         quiet = time.monotonic() - self._last_cycle
@@ -108,8 +116,7 @@ class Pages:
             lock.release()
         if view:
             self._live, self._drawn = LivePage(view), view.summary.outcome
-        if (took := time.monotonic() - began) > _QUICK_SECONDS:
-            self._fresh_until = time.monotonic() + _REST_FACTOR * took
+        self._fresh_until = _rest_until(began)
 
     def _new_overview(self) -> Overview | None:
         outcome, snapshot = self._loop.outcome, self._loop.snapshot
@@ -117,3 +124,9 @@ class Pages:
             return None
         queue = self._queue() if self._queue else None
         return overview(summarize(outcome, snapshot), self._loop.claims_policy, snapshot, queue)
+
+
+def _rest_until(began: float) -> float:
+    """Return until when to keep the result of the work that began at this moment."""
+    took = time.monotonic() - began
+    return time.monotonic() + _REST_FACTOR * took if took > _QUICK_SECONDS else 0.0

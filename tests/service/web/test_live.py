@@ -59,6 +59,17 @@ def test_a_group_that_goes_short_is_shown_so_and_keeps_its_credit(pool, port):
     pool.start()
     assert credit() >= 0.99 * before
 
+    pool.run("rm", "2")
+    pool.run("reschedule")
+    found = eventually(
+        lambda: (now := metrics(port)).get(("group_short_seconds", "b")) == 0 and now
+    )
+    (bob,) = [row["name"] for row in rows if row["name"].startswith("b.bob")]
+    for kind, name in (("group", "b"), ("user", bob)):
+        assert found[f"{kind}_longest_short_seconds", name] >= short["longest_short_hours"] * 3600
+        assert found[f"{kind}_received_of_owed", name] == 0
+    assert found["group_received_of_owed", "a"] > 0
+
 
 def test_it_answers_beside_stalled_clients_and_changes_nothing(pool, port):
     pool.start(f"NEGOTIATOR_HTTP_ADDRESS = {port}")
