@@ -74,6 +74,20 @@ def test_it_names_who_would_be_preempted(tmp_path):
     assert preview["after"]["preemptions"]["ann@example"] == {"count": 2, "weight": 2}
 
 
+def test_it_shows_what_an_upgrade_of_htcondor_would_change(tmp_path):
+    """Only since 25.8.2 does a claimed slot have `RemoteUserFloor`."""
+    pool = Pool(
+        "NEGOTIATOR_RULES = htcondor\nNEGOTIATOR.CONDOR_VERSION = 23.9.6\n"
+        "NEGOTIATOR_CONSIDER_PREEMPTION = true\nPREEMPTION_REQUIREMENTS = RemoteUserFloor == 0"
+    )
+    pool.running("ann", 4).idle("bob", 2).account("ann@example", Priority=9000.0)
+
+    preview = json_of("whatif", "--set", "CONDOR_VERSION=25.14.1", "--from", pool.save(tmp_path))
+
+    lost = [preview[when]["preemptions"]["ann@example"]["count"] for when in ("before", "after")]
+    assert lost == [0, 2]
+
+
 def test_it_says_which_jobs_of_a_submission_would_start(tmp_path):
     folder = Pool(HALVES).slots(4, Requirements=True).save(tmp_path)
     file = tmp_path / "job.sub"
