@@ -39,9 +39,13 @@ def find(runs: Collection[str]) -> set[psutil.Process]:
 
 
 def kill(runs: Collection[str]) -> None:
-    """Kill every process of these runs."""
+    """Kill every process of these runs.
+
+    All are stopped first, or a script whose command was killed could go on to its next line.
+    """
     killed: set[psutil.Process] = set()
     while strays := find(runs) - killed:
+        send(strays, signal.SIGSTOP)
         send(strays, signal.SIGKILL)
         killed |= strays
 

@@ -153,6 +153,17 @@ def test_a_run_counts_and_keeps_its_log_if_its_supervisor_is_lost_before_it_can_
     assert pool.lines("out") == ["run", "run"]
 
 
+def test_no_script_goes_on_to_its_next_line_while_a_lost_job_is_ended(pool):
+    step = "(sh -c 'echo >> ready; exec sleep 1d'; echo > next) &"
+    pool.start("NUM_CPUS = 2").script(f"for n in $(seq 40); do {step} done; {GATED}")
+    job, supervisor = map(int, pool.lines("pids")[0].split())
+    pool.lines("ready", 40)
+    others = [each.pid for each in psutil.Process(job).children(recursive=True)]
+    os.kill(supervisor, signal.SIGKILL)
+    eventually(lambda: not any(map(is_alive, others)))
+    assert not (pool.folder / "next").exists()
+
+
 def test_a_job_whose_supervisor_is_told_to_end_by_a_stranger_is_held(pool):
     pool.start("NUM_CPUS = 2").script(GATED)
     os.kill(int(pool.lines("pids")[0].split()[1]), signal.SIGTERM)
