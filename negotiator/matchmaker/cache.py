@@ -53,6 +53,13 @@ class CycleCache(NamedTuple):
         part: _Value = self.parts[name]
         return part
 
+    def for_hosts(self, hosts: object) -> "CycleCache":
+        """Return the part that holds while a snapshot's `hosts` stay; with none, for one cycle."""
+        last, parts = self.parts.get("hosts", (None, {}))
+        if not hosts or hosts != last:
+            last, parts = self.parts["hosts"] = hosts, {}
+        return CycleCache(parts, self.evaluator, self.is_kept and bool(hosts))
+
     def recall(
         self, name: str, key: Hashable, work_out: Callable[..., _Value], *arguments: object
     ) -> _Value:

@@ -73,7 +73,7 @@ def _decision(inputs: CycleInputs) -> Decision:
         _negotiate(inputs, state, services)
     decision = Decision(inputs.evaluator.now, state.matches, next_ledger(inputs, state, services))
     if not inputs.evaluator.budgets:
-        leave_queues(inputs.cache, inputs.tree, inputs.slots, inputs.submitters, state.served)
+        leave_queues(inputs.host_cache, inputs.tree, inputs.slots, inputs.submitters, state.served)
     return decision
 
 

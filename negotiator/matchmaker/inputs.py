@@ -30,6 +30,8 @@ class CycleInputs:
     snapshot: Snapshot
     evaluator: Meter
     cache: CycleCache
+    #: For what follows from the hosts, and not from the jobs that run on them.
+    host_cache: CycleCache
     tree: GroupTree
     slots: PoolSlots
     quotas: Mapping[Group, Quota]
@@ -98,13 +100,14 @@ def _prepare(
     totals = cache.part(f"claims {timed}", lambda: ClaimTotals(policy, with_resources=timed))
     held = totals.weigh(snapshot.claims, evaluator)
     ledger = charge_claims(ledger, held, policy, tree, evaluator.now)
-    queues = take_queues(cache, tree, slots) if is_brief and not evaluator.budgets else {}
+    host_cache = cache.for_hosts(slots.hosts)
+    queues = take_queues(host_cache, tree, slots) if is_brief and not evaluator.budgets else {}
     submitters = gather_submitters(
         snapshot, slots, held, policy, tree, ledger, evaluator, cache, queues
     )
     ledger = enrol(ledger, [submitter.name for submitter in submitters], policy, tree)
     claims = totals.charged(snapshot.claims)
-    pool = policy, snapshot, evaluator, cache, tree, slots, quotas
+    pool = policy, snapshot, evaluator, cache, host_cache, tree, slots, quotas
     return CycleInputs(*pool, claims, held, ledger, submitters, is_brief)
 
 

@@ -28,7 +28,7 @@ def leave_queues(
     served: Iterable[PendingRequest],
 ) -> None:
     """Undo the matches of the `served` requests, and put the queues that last in the cache."""
-    if slots.hosts:
+    if cache.is_kept:
         for pending in served:
             pending.matched = 0
         queues = {(each.name, each.origin.schedd): each for each in submitters if each.lasts}
@@ -36,4 +36,4 @@ def leave_queues(
 
 
 def _basis(tree: GroupTree, slots: PoolSlots) -> object:
-    return tree, slots.hosts, slots.size, slots.size_for_quotas
+    return tree, slots.size, slots.size_for_quotas

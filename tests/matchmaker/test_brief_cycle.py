@@ -40,7 +40,9 @@ CHANGES = [{"ceiling": 3}, {"floor": 4}, {"floor": -1}, {"factor": 9000.0}]
 
 
 def random_pool(draw):
-    hosts = [{"name": "n[1-3]", "cpus": draw.choice([4, 5]), "memory": 6144}]
+    hosts = [
+        {"name": f"n[1-{draw.choice([3, 3, 6])}]", "cpus": draw.choice([4, 5]), "memory": 6144}
+    ]
     if draw.random() < 0.3:
         hosts.append({"name": "big", "cpus": 7, "memory": 4096})
     settings = {"LICENCE_LIMIT": 2, "NEGOTIATOR_INTERVAL": 40}
@@ -56,7 +58,7 @@ def random_pool(draw):
 
 
 def random_history(draw):
-    sizes = draw.choice([[1, 1, 2, 4], [1, 2, 3], [1, 1, 3, 9], [2, 3]])
+    sizes = draw.choice([[1, 1, 2, 4], [1, 2, 3], [1, 1, 3, 9], [2, 3], [1, 4, 6, 11]])
     most_memory, gap, now = draw.choice([0, 1500, 4000]), draw.choice([3, 6, 14]), 1
     has_limits, has_licences = draw.random() < 0.6, draw.random() < 0.25
     for cluster in range(1, 41):

@@ -5,6 +5,7 @@ from math import inf
 
 import pytest
 
+from negotiator.matchmaker.backfill.draining import DrainBounds
 from negotiator.matchmaker.fairshare import demand
 from negotiator.matchmaker.families.least_jobs import LeastJobs
 from negotiator.matchmaker.families.no_takers import NoTakers
@@ -20,6 +21,7 @@ def without_shortcuts():
         patch.setattr(NoTakers, "covers", lambda *_: False)
         patch.setattr(LeastJobs, "first_to_try", lambda _, submitter, start, limit: start)
         patch.setattr(demand, "LISTED_ON_TRUST", inf)
+        patch.setattr(DrainBounds, "_bounds", lambda _, __, nodes: {n: (-inf, 0, n) for n in nodes})
         yield
 
 

@@ -229,7 +229,7 @@ class EasyBackfill(Reservations):
     @cached_property
     def _timeline(self) -> Timeline:
         """The pool as it was when the cycle began."""
-        running = self._occupancy.as_running(self._occupancy.by_node)
+        running = [each.job for each in self._occupancy.running]
         return Timeline(self._now, self._nodes.at_start, running)
 
     def _taken(self, grants: Sequence[Grant]) -> Taken:

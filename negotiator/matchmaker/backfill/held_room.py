@@ -11,7 +11,7 @@ from math import inf
 from typing import NamedTuple
 
 from negotiator.accountant.limits import by_host
-from negotiator.matchmaker.backfill.draining import DrainChoice
+from negotiator.matchmaker.backfill.draining import DrainBounds, DrainChoice
 from negotiator.matchmaker.backfill.occupancy import Occupancy
 from negotiator.matchmaker.backfill.reservations import Holder, Reservations
 from negotiator.matchmaker.backfill.timeline import Taken
@@ -69,6 +69,7 @@ class HeldRoom(Reservations):
         self._first: dict[PendingRequest, _Held] = {}
         self._on: dict[int, list[_Held]] = defaultdict(list)
         self._sums: dict[int, Amounts] = {}
+        self._bounds = DrainBounds(self._nodes, self._occupancy, self._sums, self._now)
         self._touched: set[int] = set()
         #: The names of the slots, and of the caps, under which anything is held.
         self._slot_names, self._cap_names = set[str](), set[str]()
@@ -82,7 +83,7 @@ class HeldRoom(Reservations):
     ) -> None:
         """Hold room for the next so many jobs of a request, if room is all that they lack."""
         limits = limits_for(problem.layout, pending.concurrency_limits or "")
-        state = self._occupancy, self._sums, self._inputs.evaluator
+        state = self._bounds, self._inputs.evaluator
         number, end = pending.matched, pending.matched + jobs
         for taken, start in DrainChoice(problem, submitter.name, pending, *state):
             resources = by_host(self._nodes.by_host(taken), limits)
@@ -237,6 +238,7 @@ class HeldRoom(Reservations):
         for node, amounts in held.taken.items():
             self._on[node].append(held)
             self._sums[node] = plus(self._sums.get(node, {}), amounts)
+            self._bounds.tighten(node)
         self._keep_under(under, Holder(held.job, held.charge))
         self._cap_names.update(cap.name for cap in under)
 

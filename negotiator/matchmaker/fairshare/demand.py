@@ -8,6 +8,8 @@ A job whose expressions are too costly to look into for free is not counted.
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import accumulate, islice
 from math import ceil, inf
 from operator import mul
@@ -26,7 +28,7 @@ from negotiator.matchmaker.inputs import CycleInputs
 from negotiator.matchmaker.matching.negotiator_attributes import NegotiatorAttributes
 from negotiator.matchmaker.matching.offers import MatchRequest
 from negotiator.matchmaker.outcome import Obstacle
-from negotiator.matchmaker.placement.empty_pool import EmptyPool, read_by_requests
+from negotiator.matchmaker.placement.empty_pool import EmptyPool, busiest_first, read_by_requests
 from negotiator.matchmaker.placement.layouts import LayoutProblem, limits_for, with_unused
 from negotiator.matchmaker.placement.nodes import amounts_of, resources_of
 from negotiator.matchmaker.placement.solver.problem import CORES, Amounts, Placed, least_of
@@ -34,7 +36,6 @@ from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
 from negotiator.model import attributes as attr
 from negotiator.model.amounts import amount_in
 from negotiator.model.figures import TOLERANCE
-from negotiator.model.slots import Slot
 
 _T = TypeVar("_T")
 
@@ -88,7 +89,7 @@ class Demand:
         #: Whether some job has had too few slots, or is likely to. The empty pool then goes first.
         self._is_crowded: bool | None = None
         self._shapes: dict[PendingRequest, tuple[Amounts, float, float]] = {}
-        self._totals: dict[str, float] = {}
+        self._totals: dict[str, float] = inputs.host_cache.part("totals", dict)
         self._found_caps: dict[PendingRequest, Sequence[Cap]] = {}
 
     def of(self, submitter: SubmitterState, enough: float) -> Waiting:
@@ -128,9 +129,8 @@ class Demand:
             most = [(cap.allowed - under[cap.key] + TOLERANCE) / cap.wanted for cap in caps]
             if (jobs := int(min(pending.left, kinds[kind], *most))) > 0:
                 amounts, size, weight = self._shape(pending)
-                found.append(
-                    Runnable(submitter, pending, jobs, weight, amounts, size, is_sure, caps)
-                )
+                facts = weight, amounts, size, is_sure, pending in self._known, caps
+                found.append(Runnable(submitter, pending, jobs, *facts))
                 kinds[kind] -= jobs
                 for cap in caps:
                     under[cap.key] += jobs * cap.wanted
@@ -232,8 +232,28 @@ class Demand:
 
         return self._ample.holds(submitter, pending, question, has_room)
 
-    def problem(self, submitter: SubmitterState, pending: PendingRequest) -> LayoutProblem | None:
-        """Return the job with the nodes that suit it, or None if the empty pool has no room."""
+    def problem(self, each: Runnable) -> LayoutProblem | None:
+        """Return the job with the nodes that suit it, or None if the empty pool has no room.
+
+        For a job of several parts they are in order, as of when the empty pool was first asked.
+        """
+        problem = self._problem(each.submitter, each.pending)
+        if not (problem and each.pending.layouts):
+            return problem
+        free = problem.nodes.at_start if each.is_looked_into else problem.nodes.free
+        chunks = [replace(one, nodes=busiest_first(one.nodes, free)) for one in problem.chunks]
+        return problem._replace(chunks=chunks)
+
+    def _problem(self, submitter: SubmitterState, pending: PendingRequest) -> LayoutProblem | None:
+        if pending not in self._problems:
+            find = partial(self._find_problem, submitter, pending)
+            self._problems[pending] = self._places.problem(submitter, pending, find)
+            self._shapes.pop(pending, None)
+        return self._problems[pending]
+
+    def _find_problem(
+        self, submitter: SubmitterState, pending: PendingRequest
+    ) -> LayoutProblem | None:
         empty = self._empty_pool
 
         def find(request: MatchRequest) -> LayoutProblem | None:
@@ -244,10 +264,7 @@ class Demand:
             whole = empty.nodes.whole
             return next((p for p in problems if isinstance(p.place(whole), Placed)), None)
 
-        if pending not in self._problems:
-            self._problems[pending] = self._for_free(submitter, pending, find)
-            self._shapes.pop(pending, None)
-        return self._problems[pending]
+        return self._for_free(submitter, pending, find)
 
     def _for_free(
         self, submitter: SubmitterState, pending: PendingRequest, work: Callable[[MatchRequest], _T]
@@ -290,7 +307,7 @@ class Demand:
         if is_plain and self._has_slots(submitter, pending, min(most, wanted, _MANY_SLOTS)):
             return most
         self._is_crowded = True
-        if (problem := self.problem(submitter, pending)) is None:
+        if (problem := self._problem(submitter, pending)) is None:
             return 0
         if not is_plain:
             return most
@@ -311,16 +328,8 @@ class Demand:
             )
         if not self._is_crowded or self._is_sized(pending):
             return 0
-        enough = self._pool_in_jobs(pending)
-
-        def count() -> float:
-            if pending.layouts:
-                return inf if self.problem(submitter, pending) else 0
-            problem = self._for_free(submitter, pending, self._empty_pool.ordinary_problem)
-            is_plain = problem and not problem.sizes
-            return places_for(problem, pending.amounts, enough) if problem and is_plain else 0
-
-        return self._places.of(submitter, pending, enough, count)
+        find = partial(self._find_problem, submitter, pending)
+        return self._places.of(submitter, pending, find, self._pool_in_jobs(pending))
 
     def _pool_in_jobs(self, pending: PendingRequest) -> float:
         """Return how many of a request's jobs weigh as much as the pool."""
@@ -351,18 +360,10 @@ class Demand:
     def total(self, resource: str) -> float:
         """Return how much of a resource the pool has, or infinity for none."""
         if resource not in self._totals:
-            slots, recall = self._inputs.slots, self._inputs.cache.recall
-            self._totals[resource] = (
-                recall("totals", (slots.hosts, resource), self._sum_of, resource, slots.hosts)
-                if slots.hosts
-                else self._sum_of(resource, slots.sound)
-            )
+            slots, cache = self._inputs.slots.sound, self._inputs.cache
+            each = cache.each(f"{resource} of slots", slots, lambda s: [amount_in(s.ad, resource)])
+            self._totals[resource] = sum([amount for (amount,) in each]) or inf
         return self._totals[resource]
-
-    def _sum_of(self, resource: str, slots: Sequence[Slot]) -> float:
-        cache = self._inputs.cache
-        each = cache.each(f"{resource} of slots", slots, lambda s: [amount_in(s.ad, resource)])
-        return sum([amount for (amount,) in each]) or inf
 
 
 def _least_charge(submitter: SubmitterState, pending: PendingRequest) -> Charge:

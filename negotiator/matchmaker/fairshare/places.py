@@ -12,11 +12,13 @@ from negotiator.matchmaker.index.match_cache import MOST_SLOTS
 from negotiator.matchmaker.inputs import CycleInputs
 from negotiator.matchmaker.placement.layouts import LayoutProblem
 from negotiator.matchmaker.placement.nodes import Nodes
-from negotiator.matchmaker.placement.solver.problem import Amounts
+from negotiator.matchmaker.placement.solver.problem import Amounts, Chunk
 from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
 from negotiator.model import attributes as attr
 from negotiator.model.layouts import Layout
 from negotiator.model.slots import Slot
+
+_Find = Callable[[], LayoutProblem | None]
 
 
 def times(room: Amounts, amounts: Amounts) -> float:
@@ -50,12 +52,13 @@ class _Answers:
     drained: Sequence[Slot]
     families: Families | None = None
     places: dict[Hashable, float] = field(default_factory=dict)
+    problems: dict[Hashable, tuple[Layout, Sequence[Chunk]]] = field(default_factory=dict)
     #: By family, whether its places may change with the time.
     timed: dict[Hashable, bool] = field(default_factory=dict)
 
 
 class KnownPlaces:
-    """Keeps the counts for a small pool whose hosts stay as they are.
+    """Keeps jobs' nodes and their counts, for a small pool whose hosts stay as they are.
 
     Jobs share one if they have the same place in a family, which shows that nothing else tells them
     apart, and that the count does not depend on their submitters' usage.
@@ -65,27 +68,48 @@ class KnownPlaces:
         self._inputs, self._nodes = inputs, nodes
 
     def of(
-        self,
-        submitter: SubmitterState,
-        pending: PendingRequest,
-        enough: float,
-        count: Callable[[], float],
+        self, submitter: SubmitterState, pending: PendingRequest, find: _Find, enough: float
     ) -> float:
-        """Return what `count` gives for so many places, or 0 if it is not worth remembering."""
+        """Return `places_for` a job, or 0 if that is not worth remembering.
+
+        A job of several parts has infinitely many if it fits at all.
+        """
+        if (key := self._key(submitter, pending)) is None:
+            return 0
+        assert self._answers
+        if (places := self._answers.places.get((key, enough))) is None:
+            problem, places = self.problem(submitter, pending, find), 0
+            if problem and not problem.sizes:
+                places = inf if pending.layouts else places_for(problem, pending.amounts, enough)
+            self._answers.places[key, enough] = places
+        return places
+
+    def problem(
+        self, submitter: SubmitterState, pending: PendingRequest, find: _Find
+    ) -> LayoutProblem | None:
+        """Return what `find` gives: a job with the nodes that suit it, but in any order."""
+        if (key := self._key(submitter, pending)) is None:
+            return find()
+        assert self._answers
+        if known := self._answers.problems.get(key):
+            return LayoutProblem(known[0], self._nodes, known[1], ())
+        if (problem := find()) and not problem.sizes:
+            self._answers.problems[key] = problem.layout, problem.chunks
+        return problem
+
+    def _key(self, submitter: SubmitterState, pending: PendingRequest) -> Hashable | None:
+        """Return what is equal for jobs with the same answers in every cycle, if anything is."""
         answers = self._answers
         if not answers or answers.families is None or answers.families.slots.are_kept:
-            return 0
+            return None
         if (member := answers.families.of(pending.request)) is None:
-            return 0
+            return None
         if member.family not in answers.timed:
             answers.timed[member.family] = answers.families.may_read_clock(pending.request.ad)
         if answers.timed[member.family] or not all(map(_is_uniform, pending.layouts)):
-            return 0
+            return None
         layouts = pending.request.ad.attributes[attr.LAYOUTS].text if pending.layouts else ""
-        key = member, layouts, submitter.origin.schedd, enough, *pending.amounts.items()
-        if (places := answers.places.get(key)) is None:
-            places = answers.places[key] = count()
-        return places
+        return member, layouts, submitter.origin.schedd, *pending.amounts.items()
 
     @cached_property
     def _answers(self) -> _Answers | None:

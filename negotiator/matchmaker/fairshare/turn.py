@@ -94,6 +94,9 @@ class Turn:
 
         Only a match counts in the statistics, which are HTCondor's and know no such turn.
         """
+        if not self._turns.holes.fits(pending):
+            self._search = None
+            return False
         if matched := self._attempt(self._match, pending):
             self._stats.jobs_considered += 1
             self._stats.note_turn(self._submitter)

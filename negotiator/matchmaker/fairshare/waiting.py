@@ -24,6 +24,8 @@ class Runnable(NamedTuple):
     size: float
     #: False if it is taken on trust, because no share reaches so far down the queue.
     is_sure: bool
+    #: Whether the empty pool was asked about this very request.
+    is_looked_into: bool
     #: The ceilings and the caps on resources that each would count against.
     caps: Sequence[Cap]
 

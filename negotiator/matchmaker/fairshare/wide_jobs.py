@@ -59,7 +59,7 @@ def serve_wide_jobs(inputs: CycleInputs, state: CycleState, services: Services) 
     untried = cache(SubmitterState.backlog)
     for each, due, target, _ in _due_jobs(inputs, groups, demand, checks, services.occupancy):
         submitter, pending, jobs = each.submitter, each.pending, due
-        if _has_ample_room(each, jobs, room, demand, checks):
+        if services.turns.holes.fits(pending) and _has_ample_room(each, jobs, room, demand, checks):
             continue
         demand.note_less_room()
         turn = services.turns.outside_shares(submitter)
@@ -70,7 +70,7 @@ def serve_wide_jobs(inputs: CycleInputs, state: CycleState, services: Services) 
                 room.note_blocked(submitter, earlier)
         while jobs and turn.match_one(pending):
             jobs -= 1
-        if jobs and not pending.fault and (problem := demand.problem(submitter, pending)):
+        if jobs and not pending.fault and (problem := demand.problem(each)):
             room.hold(submitter, pending, problem, jobs)
             state.withdraw(room.newly_closed())
 

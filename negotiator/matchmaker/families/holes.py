@@ -72,10 +72,13 @@ class Holes:
 
     def fits(self, pending: PendingRequest) -> bool:
         """Return whether a request's next job might fit."""
-        return self._consumption is None or self._holds(pending.needs)
+        if self._consumption is None:
+            return True
+        self._catch_up()
+        return self._holds(pending.needs)
 
     def fits_any(self, submitter: SubmitterState) -> bool:
-        """Return whether some job of a submitter's might fit. Ask it before `fits` of any."""
+        """Return whether some job of a submitter's might fit."""
         if self._consumption is None:
             return True
         self._catch_up()
@@ -121,7 +124,7 @@ class Holes:
     def _at_start(self) -> list[_Size]:
         """By position in the index, the room of each slot."""
         assert self._consumption
-        return self._inputs.cache.each(
+        return self._inputs.host_cache.each(
             "holes", self._inputs.slots.matchable, self._consumption.room
         )
 
@@ -134,7 +137,7 @@ def _consumption_for(inputs: CycleInputs) -> _Consumption | None:
         return None
     if any(inputs.slots.preemptable):
         return None
-    consumption = inputs.cache.recall("consumption", hosts, _Consumption, hosts)
+    consumption = inputs.host_cache.part("consumption", lambda: _Consumption(hosts))
     return consumption if consumption.is_known else None
 
 

@@ -1,6 +1,6 @@
 """Where a job could run if the jobs that are there now were gone."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from math import ceil
 
@@ -12,7 +12,7 @@ from negotiator.matchmaker.matching.matcher import Matcher
 from negotiator.matchmaker.matching.offers import MatchRequest
 from negotiator.matchmaker.placement.layouts import LayoutProblem, build_problem, chunk_of, part_ad
 from negotiator.matchmaker.placement.nodes import Nodes
-from negotiator.matchmaker.placement.solver.problem import CORES
+from negotiator.matchmaker.placement.solver.problem import CORES, NodeResources
 from negotiator.model import attributes as attr
 from negotiator.model.layouts import CPUS, Layout, Part
 
@@ -34,9 +34,7 @@ class EmptyPool:
         def suitable(part: Part) -> Sequence[int]:
             is_ordinary = attr.LAYOUTS not in request.ad.attributes
             unit = request if is_ordinary else request.with_ad(part_ad(request.ad, part))
-            # The busiest come first, so that a reservation leaves alone what is free now.
-            free, found = self.nodes.free, self.index.search(unit).positions()
-            return sorted(found, key=lambda index: (free[index].room.get(CORES, 0), index))
+            return busiest_first(self.index.search(unit).positions(), self.nodes.free)
 
         return build_problem(layout, request.ad, self.nodes, self.matcher.evaluator, suitable)
 
@@ -61,6 +59,11 @@ class EmptyPool:
         amounts = portion.amounts if portion else {}
         each = {CPUS if name.lower() == CORES else name: ceil(n) for name, n in amounts.items()}
         return Part(0, 1, {**each, CPUS: max(1, each.get(CPUS, 1))})
+
+
+def busiest_first(nodes: Iterable[int], free: Sequence[NodeResources]) -> list[int]:
+    """Return nodes in the order that has a reservation leave alone what is free."""
+    return sorted(sorted(nodes), key=[node.room.get(CORES, 0) for node in free].__getitem__)
 
 
 def read_by_requests(job: ClassAd) -> frozenset[str]:

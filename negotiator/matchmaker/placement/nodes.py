@@ -15,7 +15,7 @@ from negotiator.matchmaker.placement.solver.problem import (
 )
 from negotiator.matchmaker.slots import PoolSlots, as_matched
 from negotiator.model.amounts import amount_in
-from negotiator.model.drained import drained_with
+from negotiator.model.drained import drained_with, parent_name
 from negotiator.model.slots import Slot
 
 
@@ -107,6 +107,14 @@ class Nodes:
     def locate(self, slot: Slot) -> int:
         """Return the node that a slot is, or was carved from."""
         return (self._index if slot.name in self._index else self.index_of_any)[slot.name]
+
+    def find(self, slot: Slot) -> int | None:
+        """Return the node of a claimed slot, if it has one."""
+        return self.parent_of(slot) if self._pool.hosts else self.index_of_any.get(slot.name)
+
+    def parent_of(self, slot: Slot) -> int:
+        """Return the node that a dynamic slot was carved from, even if the slot has gone."""
+        return self._parents[parent_name(slot) or ""]
 
     def dynamic_slots(self, index: int) -> Sequence[Slot]:
         """Return the dynamic slots that the node had when the cycle began."""
