@@ -40,8 +40,7 @@ def steady_state(state: PoolState, running: Iterable[ClassAd] = ()) -> SteadySta
     `running` are the ads of the running jobs. What one leaves unsaid is read from its claim.
     """
     policy, snapshot, ledger, now = state
-    # It takes many cycles in truth, and in those any rules fill a slot and a reservation is kept.
-    policy = replace(policy, rules=replace(policy.rules, carve_slots=True), backfill=Backfill(0))
+    policy = _steady_policy(policy)
     slots = as_drained(snapshot.slots)
     significance = Significance(slots, policy.matching_expressions, policy.job_constraint)
     ads = {(submitter_name(ad), str(job_id(ad))): ad for ad in running}
@@ -62,6 +61,16 @@ def steady_state(state: PoolState, running: Iterable[ClassAd] = ()) -> SteadySta
             resources[match.submitter.name] += granted(match, grant)
     weights = {name: figures.matches.weight for name, figures in outcome.submitters.items()}
     return SteadyState(weights, dict(resources))
+
+
+def _steady_policy(policy: Policy) -> Policy:
+    """Return the policy under which one cycle stands for many.
+
+    In those, any rules fill a slot and a reservation is kept. Nobody has credit to be paid back,
+    so working out targets would change no match.
+    """
+    rules = replace(policy.rules, carve_slots=True, deliver_shares=False)
+    return replace(policy, rules=rules, backfill=Backfill(0))
 
 
 def _requeued(
