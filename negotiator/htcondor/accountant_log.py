@@ -11,7 +11,14 @@ from negotiator.accountant.ledger import BEST_PRIORITY, Account, Ledger
 from negotiator.accountant.priorities import configured_factor, factor
 from negotiator.errors import Location, NegotiatorError
 from negotiator.groups.tree import GroupTree
-from negotiator.htcondor.journal import Record, is_key, journal_of, replace_file, replay
+from negotiator.htcondor.journal import (
+    Record,
+    is_key,
+    journal_of,
+    record_lines,
+    replace_file,
+    replay,
+)
 from negotiator.policy.policy import Policy
 
 MAX_LOG_BYTES = 2**30
@@ -24,6 +31,9 @@ _NUMBERS = frozenset(
         *map(str.lower, LEASE_ATTRIBUTES),
     }
 )
+
+#: By submitter, the account and factor that were last written, and their lines.
+KnownRecords = dict[str, tuple[Account, float, bytes]]
 
 
 class AccountantLog(NamedTuple):
@@ -122,26 +132,40 @@ def unfit_names(ledger: Ledger) -> list[str]:
 
 
 def format_log(
-    ledger: Ledger, policy: Policy, now: float, created: str, kept_by: str | None = None
+    ledger: Ledger,
+    policy: Policy,
+    now: float,
+    created: str,
+    kept_by: str | None = None,
+    known: KnownRecords | None = None,
 ) -> bytes:
-    """Return a file of all accounts but the unfit ones."""
+    """Return a file of all accounts but the unfit ones. `known` may be kept from call to call."""
     clock = {"LastUpdateTime": int(ledger.updated or now)}
     keeper = {"KeptBy": f'"{kept_by}"'} if kept_by else {}
-    customers = ((key, record) for key, record in _customers(ledger, policy) if is_key(key))
-    return journal_of([(_CLOCK, {**clock, **keeper}), *customers], created)
+    customers = _customers(ledger, policy, {} if known is None else known)
+    return journal_of([record_lines(_CLOCK, {**clock, **keeper}), *customers], created)
 
 
-def _customers(ledger: Ledger, policy: Policy) -> Iterator[tuple[str, Mapping[str, float]]]:
+def _customers(ledger: Ledger, policy: Policy, known: KnownRecords) -> Iterator[bytes]:
     tree = GroupTree(policy)
     spellings = {group.name.lower(): group.name for group in policy.groups}
     for key, account in ledger.groups.items():
-        yield _CUSTOMER + spellings.get(key, key), _attributes(account) | lease_attributes(account)
+        yield _customer(spellings.get(key, key), _attributes(account) | lease_attributes(account))
+    for name in known.keys() - ledger.submitters.keys():
+        del known[name]
     for name, account in ledger.submitters.items():
-        priced = {"PriorityFactor": float(factor(name, ledger, policy, tree))}
-        if account.leases:
-            usual = account.first_factor or configured_factor(name, policy, tree)
-            priced |= lease_attributes(account, usual)
-        yield _CUSTOMER + name, _attributes(account) | priced
+        own_factor, last = float(factor(name, ledger, policy, tree)), known.get(name)
+        if not last or last[0] is not account or last[1] != own_factor or account.leases:
+            priced = {"PriorityFactor": own_factor}
+            if account.leases:
+                usual = account.first_factor or configured_factor(name, policy, tree)
+                priced |= lease_attributes(account, usual)
+            last = known[name] = account, own_factor, _customer(name, _attributes(account) | priced)
+        yield last[2]
+
+
+def _customer(name: str, attributes: Mapping[str, float]) -> bytes:
+    return record_lines(_CUSTOMER + name, attributes) if is_key(_CUSTOMER + name) else b""
 
 
 def _attributes(account: Account) -> dict[str, float]:

@@ -7,7 +7,7 @@ count only once its end has been written. Words are bytes, and only ASCII white 
 import os
 import stat
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from enum import IntEnum
 from pathlib import Path
 from typing import NamedTuple
@@ -100,18 +100,17 @@ def is_key(text: str) -> bool:
     return data.split() == [data] and b"\0" not in data
 
 
-def journal_of(records: Iterable[tuple[str, Mapping[str, object]]], created: str) -> bytes:
+def record_lines(key: str, attributes: Mapping[str, object]) -> bytes:
+    """Return the lines that make one record."""
+    lead = f"{_Operation.SET} {key} "
+    lines = [f"{lead}{name} {value}\n" for name, value in attributes.items()]
+    return to_bytes("".join([f"{_Operation.NEW_RECORD} {key} * *\n", *lines]))
+
+
+def journal_of(records: Iterable[bytes], created: str) -> bytes:
     """Return a file of one transaction, so that no part of it can pass for the whole."""
-
-    def lines() -> Iterator[str]:
-        yield f"{_Operation.SEQUENCE_NUMBER} 1 CreationTimestamp {created}\n{_Operation.BEGIN} \n"
-        for key, attributes in records:
-            yield f"{_Operation.NEW_RECORD} {key} * *\n"
-            lead = f"{_Operation.SET} {key} "
-            yield "".join([f"{lead}{name} {value}\n" for name, value in attributes.items()])
-        yield f"{_Operation.END} \n"
-
-    return to_bytes("".join(lines()))
+    head = f"{_Operation.SEQUENCE_NUMBER} 1 CreationTimestamp {created}\n{_Operation.BEGIN} \n"
+    return b"".join([to_bytes(head), *records, to_bytes(f"{_Operation.END} \n")])
 
 
 def replace_file(path: Path, data: bytes) -> None:

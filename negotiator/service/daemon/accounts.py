@@ -16,6 +16,7 @@ from negotiator.accountant.ledger import Ledger
 from negotiator.errors import NegotiatorError
 from negotiator.htcondor.accountant_log import (
     AccountantLog,
+    KnownRecords,
     format_log,
     log_bytes,
     parse_log,
@@ -61,6 +62,7 @@ class LogKeeper:
         self._path = accountant_log(self._knobs)
         self._lock = threading.Lock()
         self._written: object = None
+        self._records: KnownRecords = {}
         self._due = -math.inf
         #: Set for a while after a write of edits. Those that follow meanwhile wait.
         self._timer: threading.Timer | None = None
@@ -280,7 +282,7 @@ class LogKeeper:
         if self._is_ours:
             now = time.time()
             created = self._store.get(_CREATED) or str(int(now))
-            data = format_log(ledger, self._loop.policy, now, created, self._name)
+            data = format_log(ledger, self._loop.policy, now, created, self._name, self._records)
             if self._is_replicated():
                 data = with_replica(data, self._failover.hand_on(ledger, created))
             written = digest(data)
