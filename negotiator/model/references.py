@@ -50,6 +50,11 @@ _DEVICES = References(opaque=True)
 
 def joined(references: Iterable[References]) -> References:
     """Return all that any of these reads."""
+    return _joined(tuple(references))
+
+
+@lru_cache(maxsize=4096)
+def _joined(references: tuple[References, ...]) -> References:
     slot, job, opaque, random, timed = zip(NOTHING, *references, strict=True)
     none = NOTHING.slot
     return References(none.union(*slot), none.union(*job), any(opaque), any(random), any(timed))
@@ -202,6 +207,7 @@ def _lists_names(nodes: Iterable[Node]) -> bool:
     return all(type(node) is ListNode for node in nodes)
 
 
+@lru_cache(maxsize=4096)
 def _direct(node: Node, side: MyAd) -> References:
     own = frozenset([name for scope, name in node.references if scope is not Scope.TARGET])
     other = frozenset([name for scope, name in node.references if scope is not Scope.MY])

@@ -1,6 +1,6 @@
 """The searches that have failed since the last match, and so the larger jobs that need none."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable
 from math import inf
 from operator import ge
@@ -14,6 +14,9 @@ from negotiator.matchmaker.matching.offers import MatchCost, MatchRequest
 from negotiator.matchmaker.matching.submitter_limit import SubmitterLimit
 from negotiator.matchmaker.state import CycleState
 from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
+
+#: Trying the least job of a family costs a search, so it waits until so many of them have failed.
+_WORTH_TRYING = 2
 
 
 class Failure(NamedTuple):
@@ -90,9 +93,11 @@ class RejectedSizes:
         audience = limit if is_own else self.membership.audience(submitter)
         self._add(member, pending, audience, failure)
         key = member.family, audience, by_checks and pending.time_limit
-        if by_cost or key in self._tried:
+        if by_cost:
             return
-        self._tried.add(key)
+        self._failures[key] += 1
+        if self._failures[key] != _WORTH_TRYING:
+            return
         job, least = self.membership.families.least_like(request.ad, member)
         if least and least != member:
             failed = self.try_out(submitter, pending, limit, request.with_ad(job))
@@ -131,5 +136,5 @@ class RejectedSizes:
         #: By family and by whom they count for.
         self._rejected: defaultdict[Hashable, list[_Rejected]] = defaultdict(list)
         self._no_takers = NoTakers(self.membership, self._state.slots_left)
-        #: Where the least job of a family has been tried, and with which time limit.
-        self._tried: set[Hashable] = set()
+        #: By family, audience and time limit.
+        self._failures: Counter[Hashable] = Counter()
