@@ -25,6 +25,7 @@ from negotiator.submit.options import JobOptions
 from negotiator.submit.process import SHELL, absolute
 from negotiator.submit.queue_statement import QueueStatement
 from negotiator.submit.requirements import RequirementOptions
+from negotiator.submit.script_commands import PYTHON, RUN_PYTHON
 from negotiator.submit.scripts.directives import Directives
 from negotiator.submit.scripts.script import Script, has_directives, read_script
 from negotiator.submit.scripts.slurm import SLURM
@@ -37,12 +38,6 @@ MAX_SCRIPT_BYTES = 4 * 2**20
 
 _HEAD_OF_PROGRAM = 2**16
 _NO_SCRIPT = Script((), None, ())
-_PYTHON = re.compile(r"python[0-9.]*t?")
-#: Run this way, a script's copy imports from the folder where the script was, or else the job's.
-_RUN_PYTHON = (
-    "import runpy, sys; sys.path[0] = sys.argv.pop(1); "
-    "runpy.run_path(sys.argv.pop(1), run_name='__main__')"
-)
 
 
 def from_command(
@@ -82,9 +77,9 @@ def from_script(
     if len(text.encode()) > MAX_SCRIPT_BYTES:
         cause = f"a script is limited to {MAX_SCRIPT_BYTES >> 20} MiB; to run a larger one in place"
         raise NegotiatorError(f"{cause}, submit it as a command", Location(str(path or STDIN)))
-    if _PYTHON.fullmatch(script.program()):
+    if PYTHON.fullmatch(script.program()):
         imports = str(Path(name).parent) if path else ""
-        command = [*script.interpreter(), "-c", _RUN_PYTHON, imports, name, *words]
+        command = [*script.interpreter(), "-c", RUN_PYTHON, imports, name, *words]
     submission = _submission(command, context, options, script, given, path.name if path else None)
     submission.clusters[0].ad.update(
         {arguments.SCRIPT: literal(text), arguments.SCRIPT_FILE: literal(name)}

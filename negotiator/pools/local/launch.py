@@ -26,6 +26,7 @@ from negotiator.submit.job_limits import MAX_MEMORY
 from negotiator.submit.matched import LITERAL_COMMAND
 from negotiator.submit.options import APPEND_ERROR, OWN_UMASK, RERUN_OF, START_FOLDER
 from negotiator.submit.rlimits import limits_of
+from negotiator.submit.script_commands import under_own_name
 from negotiator.submit.time_warnings import TimeWarning
 
 #: The most seconds that a job may ask for between the polite signal and SIGKILL.
@@ -55,7 +56,7 @@ def launch_of(job: Job, ad: ClassAd, places: Places, grace: float, now: float) -
     start_folder = places.scratch if transfer else ad.string(START_FOLDER) or directory
     if start_folder != directory and "PWD" in environment:
         environment["PWD"] = start_folder
-    time_limit = lease.time_limit(ad)
+    command, time_limit = _command(ad, directory, places), lease.time_limit(ad)
     of_the_job = time_limit == ad.number(attr.JOB_DURATION) != ad.number(attr.TIME_LIMIT)
     code = HoldCode.JOB_DURATION_EXCEEDED if of_the_job else HoldCode.EXECUTE_DURATION_EXCEEDED
     return Launch(
@@ -64,7 +65,7 @@ def launch_of(job: Job, ad: ClassAd, places: Places, grace: float, now: float) -
         uid=job.cluster.uid,
         gid=job.cluster.gid,
         umask=_umask(job, ad),
-        command=_command(ad, directory, places),
+        command=command,
         environment=environment,
         directory=directory,
         scratch=places.scratch,
@@ -75,7 +76,7 @@ def launch_of(job: Job, ad: ClassAd, places: Places, grace: float, now: float) -
         error=ad.string("err") or "/dev/null",
         open_mode=_open_mode(ad, "Out"),
         error_mode=_error_mode(ad),
-        copy_of=_copy_of(ad, places),
+        copy_of=_copy_of(ad, command, places.script),
         limits=limits_of(ad),
         signal=_polite_signal(ad),
         grace=min(max(0, ad.number("jobmaxvacatetime", grace)), max(grace, MAX_VACATE_SECONDS)),
@@ -115,10 +116,12 @@ def _command(ad: ClassAd, folder: str, places: Places) -> list[str]:
     return [str(folder / program), *words]
 
 
-def _copy_of(ad: ClassAd, places: Places) -> tuple[str, str] | None:
-    """Return a plain script's copy and its path. It may look for files beside itself."""
+def _copy_of(ad: ClassAd, command: list[str], copy: str) -> tuple[str, str, list[str]] | None:
+    """Return a plain script's copy, its path, and a command that lets it find files beside that."""
     script = ad.string(SCRIPT_FILE, STDIN)
-    return None if script == STDIN or SCRIPT_DIALECT in ad else (places.script, script)
+    if script == STDIN or SCRIPT_DIALECT in ad or copy not in command[1:]:
+        return None
+    return copy, script, under_own_name(command, copy, script, ad.string(SCRIPT, ""))
 
 
 def _umask(job: Job, ad: ClassAd) -> int | None:

@@ -83,11 +83,12 @@ def _enter(folder: str) -> None:
 
 
 def _command(launch: Launch) -> list[str]:
-    """Return the command, with a script in place of its copy if it has not changed."""
-    with suppress(OSError):
-        if launch.copy_of and filecmp.cmp(*launch.copy_of, shallow=False):
-            copy, script = launch.copy_of
-            return [script if word == copy else word for word in launch.command]
+    """Return the command, under its script's own name if that has not changed."""
+    if launch.copy_of:
+        copy, script, command = launch.copy_of
+        with suppress(OSError):
+            if filecmp.cmp(copy, script, shallow=False):
+                return command
     return launch.command
 
 

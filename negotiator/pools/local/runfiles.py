@@ -116,8 +116,8 @@ class Launch(NamedTuple):
     error: str
     open_mode: str
     error_mode: str
-    #: The paths of a script's copy, and of the script. If they are still alike, the second runs.
-    copy_of: tuple[str, str] | None
+    #: The paths of a script's copy and of the script. If they are still alike, this command runs.
+    copy_of: tuple[str, str, list[str]] | None
     #: Soft limits, each after the kernel's number for it.
     limits: Sequence[tuple[int, int]]
     #: The polite signal, and the seconds from it to SIGKILL.

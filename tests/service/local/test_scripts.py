@@ -31,6 +31,41 @@ def test_a_script_runs_as_it_was_when_it_was_submitted(pool):
     assert pool.lines("ran", 4) == ["again", "0", "beside", str(pool.folder / "job.sh")]
 
 
+SHELL_BODY = f'echo "$0" "$@" >> ran\n{GATE}\n{"#" * 10_000}\necho first >> ran'
+
+
+@pytest.mark.parametrize(
+    "shebang", ["/bin/sh -e", "/bin/bash", "/usr/bin/env bash", "/usr/bin/env sh"]
+)
+def test_a_running_script_has_its_own_name_and_is_safe_from_edits(pool, shebang):
+    (script := pool.folder / "job.sh").write_text(f"#!{shebang}\n{SHELL_BODY}\n")
+    pool.start().run("submit", "job.sh", "a b")
+    pool.lines("ran")
+    script.write_text(script.read_text().replace("first", "other"))
+    (pool.folder / "go").touch()
+    assert pool.lines("ran", 2) == [f"{script} a b", "first"]
+
+
+def test_a_python_script_is_safe_from_an_edit_as_it_starts(pool):
+    # This interpreter takes as long to start as the edit needs.
+    (slow := pool.folder / "python3").write_text(
+        f'#!/bin/sh\necho > ran; {GATE}; exec {sys.executable} "$@"\n'
+    )
+    slow.chmod(0o755)
+    body = "import sys\nprint('first', __file__, *sys.argv, file=open('ran', 'a'))"
+    (script := pool.folder / "job.py").write_text(f"#!{slow}\n{body}\n")
+    pool.start().run("submit", "job.py", "a")
+    pool.lines("ran")
+    script.write_text(script.read_text().replace("first", "other"))
+    (pool.folder / "go").touch()
+    assert pool.lines("ran", 2)[1] == f"first {script} {script} a"
+
+
+def test_a_script_that_asks_bash_for_its_path_is_told_the_original(pool):
+    submit(pool.start(), 'echo "${BASH_SOURCE[0]}" > ran')
+    assert pool.lines("ran") == [str(pool.folder / "job.sh")]
+
+
 def test_a_script_of_megabytes_is_copied_too(pool):
     pool.start()
     data = 'a "quoted" \\ é\t$(x)\n' * 150_000
