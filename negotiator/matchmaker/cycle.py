@@ -1,6 +1,6 @@
 """One negotiation cycle. It reads no file, clock or global, and changes none of its arguments."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from negotiator.accountant.ledger import Ledger
 from negotiator.matchmaker.cache import Cache
@@ -11,7 +11,7 @@ from negotiator.matchmaker.fairshare.wide_jobs import release_started, serve_wid
 from negotiator.matchmaker.figures import next_ledger, outcome_of
 from negotiator.matchmaker.inputs import CycleInputs, prepare_cycle
 from negotiator.matchmaker.kept_queues import leave_queues
-from negotiator.matchmaker.outcome import Decision, Outcome, Phase
+from negotiator.matchmaker.outcome import Decision, Outcome, Phase, Reservation
 from negotiator.matchmaker.services import Services, begin_cycle, unobserved
 from negotiator.matchmaker.state import CycleState
 from negotiator.model.snapshot import Snapshot
@@ -61,6 +61,17 @@ def decide(
     return decision
 
 
+def reservations_of(
+    policy: Policy, snapshot: Snapshot, ledger: Ledger, now: float
+) -> Sequence[Reservation]:
+    """Return the reservations of `run_cycle`, from a cycle that ends once it can make none."""
+    inputs = prepare_cycle(policy, snapshot, ledger, now)
+    reservations = inputs.evaluator.keep_time(_reservations, inputs)
+    if inputs.evaluator.slot_faults:
+        return run_cycle(policy, snapshot, ledger, now).reservations
+    return reservations
+
+
 def _outcome(inputs: CycleInputs, on_phase: Callable[[int], None]) -> Outcome:
     state, services = begin_cycle(inputs, on_phase)
     _negotiate(inputs, state, services)
@@ -77,8 +88,21 @@ def _decision(inputs: CycleInputs) -> Decision:
     return decision
 
 
+def _reservations(inputs: CycleInputs) -> Sequence[Reservation]:
+    state, services = begin_cycle(inputs)
+    serve_wide_jobs(inputs, state, services)
+    # Room for a share is held by now or never. A set number may be reserved in any turn.
+    if services.checks.reservations or inputs.policy.backfill.reservations:
+        _serve_in_turns(inputs, state, services)
+    return services.explainer.reservations
+
+
 def _negotiate(inputs: CycleInputs, state: CycleState, services: Services) -> None:
     serve_wide_jobs(inputs, state, services)
+    _serve_in_turns(inputs, state, services)
+
+
+def _serve_in_turns(inputs: CycleInputs, state: CycleState, services: Services) -> None:
     if inputs.policy.groups:
         Rounds(inputs, state.usage, state.stats, services.checks.caps, services.pies).run()
     else:

@@ -51,6 +51,6 @@ def _reservations(state: PoolState) -> Sequence["Reservation"]:
     """Return the pool's reservations. They are made afresh in each cycle, so this runs one."""
     if not state.policy.holds_room:
         return ()
-    from negotiator.matchmaker.cycle import run_cycle
+    from negotiator.matchmaker.cycle import reservations_of
 
-    return run_cycle(*state).reservations
+    return reservations_of(*state)
