@@ -8,6 +8,7 @@ A *layout* is one way to run the job, and the first that can be placed wins. It 
 """
 
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -72,6 +73,15 @@ class Layout:
     def cores(self) -> int:
         """The cores of all the parts together."""
         return sum(part.cores for part in self.parts)
+
+    @property
+    def fewest_hosts(self) -> int:
+        """How many hosts it needs however large they are, for the units that must keep apart."""
+        units: Counter[int] = Counter()
+        for part in self.parts:
+            if part.apart is not None:
+                units[part.apart] += part.count
+        return max(units.values(), default=1)
 
     def least(self) -> dict[str, int]:
         """Return what the job takes of hosts' resources, on as few hosts as it could have."""

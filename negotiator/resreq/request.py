@@ -24,6 +24,8 @@ class OwnRequest(NamedTuple):
     amounts: tuple[tuple[str, float], ...] = ()
     #: Whether it has its hosts to itself, whatever the rest says.
     exclusive: bool = False
+    #: Whether its parts all go on one host, where the rest allows that.
+    on_one_host: bool = False
 
 
 class QueueDefaults(NamedTuple):
@@ -65,7 +67,7 @@ def translate(asked: OwnRequest, defaults: QueueDefaults, known: RequestNames) -
     options = [_over(option, Term(clauses=features)) for option in options]
     if asked.exclusive:
         options = [replace(option, exclusive=True) for option in options]
-    return Translation(layouts(options), pbs.walltime)
+    return Translation(layouts(options, asked.on_one_host), pbs.walltime)
 
 
 def check_queue(resreq: Written, known: RequestNames) -> None:

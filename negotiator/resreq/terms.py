@@ -79,13 +79,16 @@ class Option:
     exclusive: bool = False
 
 
-def layouts(options: Sequence[Option]) -> list[Layout]:
-    """Return a layout for each option and each choice among its terms' usages."""
+def layouts(options: Sequence[Option], on_one_host: bool = False) -> list[Layout]:
+    """Return a layout for each option and each choice among its terms' usages.
+
+    With `on_one_host`, one that may lie on one host is packed there.
+    """
     check_alternatives(
         sum(math.prod(len(term.usages) for term in option.terms) for option in options)
     )
     return [
-        _layout(option, usages)
+        _layout(option, usages, on_one_host)
         for option in options
         for usages in product(*(term.usages for term in option.terms))
     ]
@@ -115,7 +118,7 @@ def _check_maxima(own: Usage, default: Usage) -> None:
             raise asked.name.error(f"{plain(asked.amount)} MB is more than the {allowed}")
 
 
-def _layout(option: Option, usages: Sequence[Usage]) -> Layout:
+def _layout(option: Option, usages: Sequence[Usage], on_one_host: bool) -> Layout:
     parts: list[Part] = []
     shared: dict[str, float] = {}
     for index, (term, usage) in enumerate(zip(option.terms, usages, strict=True)):
@@ -128,7 +131,14 @@ def _layout(option: Option, usages: Sequence[Usage]) -> Layout:
     layout = Layout(tuple(parts), shared, option.same, option.exclusive)
     if len(parts) > MAX_PARTS or layout.cores > MAX_UNITS:
         raise NegotiatorError(f"a job may have {MAX_PARTS:,} parts and {MAX_UNITS:,} slots at most")
-    return _packed(layout, option) if option.pack else layout
+    packs = option.pack or (on_one_host and _may_share_a_host(layout, option))
+    return _packed(layout, option) if packs else layout
+
+
+def _may_share_a_host(layout: Layout, option: Option) -> bool:
+    """Whether no units keep apart, and a host that suits the most demanding term suits them all."""
+    conditions = [set(term.clauses) for term in option.terms]
+    return layout.fewest_hosts == 1 and set[str]().union(*conditions) in conditions
 
 
 def _packed(layout: Layout, option: Option) -> Layout:

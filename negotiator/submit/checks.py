@@ -10,6 +10,7 @@ from negotiator.errors import NegotiatorError, did_you_mean
 from negotiator.expr import ClassAd
 from negotiator.groups.tree import GroupTree
 from negotiator.matchmaker.outcome import Obstacle
+from negotiator.model import attributes as attr
 from negotiator.model.jobs import NICE_GROUP, JobId, Request, Submitter, submitter_name
 from negotiator.model.slots import Slot
 from negotiator.policy.policy import Policy
@@ -17,6 +18,7 @@ from negotiator.submit.file_transfer import remaps
 from negotiator.submit.plain_commands import PLAIN_COMMANDS, Support
 from negotiator.submit.process import UNIVERSES
 from negotiator.submit.requirements import affects_requirements
+from negotiator.submit.resources import needs_several_hosts
 from negotiator.submit.submission import Cluster, Settings, ad_of
 
 #: How many different jobs of a cluster are looked at for warnings.
@@ -28,13 +30,13 @@ _URL = re.compile(r"\b[A-Za-z][\w+.-]{0,30}://[^,;\s\"]*")
 _MAY_HOLD_URLS = ("TransferInput", "TransferOutputRemaps", "In", "Out", "Err")
 
 
-def refuse_unsupported(cluster: Cluster) -> None:
+def refuse_unsupported(cluster: Cluster, policy: Policy) -> None:
     """Raise an error if this pool cannot run the cluster."""
-    if obstacle := next(obstacles(cluster), None):
+    if obstacle := next(obstacles(cluster, policy), None):
         raise NegotiatorError(obstacle)
 
 
-def obstacles(cluster: Cluster) -> Iterator[str]:
+def obstacles(cluster: Cluster, policy: Policy) -> Iterator[str]:
     """Yield the reasons why this pool cannot run the cluster."""
     settings = Settings(cluster)
     for text in set(settings.texts("JobUniverse")):
@@ -47,6 +49,13 @@ def obstacles(cluster: Cluster) -> Iterator[str]:
     for command in PLAIN_COMMANDS:
         if command.support is Support.REFUSED and settings.has(command.attribute):
             yield f"this pool does not support {command.name}"
+    yield from _transfer_obstacles(settings)
+    if not policy.hosts:
+        jobs = (ad_of({attr.LAYOUTS: text}) for text in set(settings.texts(attr.LAYOUTS)))
+        yield from filter(None, map(needs_several_hosts, jobs))
+
+
+def _transfer_obstacles(settings: Settings) -> Iterator[str]:
     for text in settings.texts("TransferOutputRemaps"):
         try:
             remaps(ad_of({"R": text}).string("r", ""))

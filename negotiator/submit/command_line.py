@@ -237,8 +237,9 @@ def _built(
     description: Description, statement: QueueStatement, options: JobOptions, warnings: list[str]
 ) -> Submission:
     # As with bsub, a job reserves only what it asks for.
+    resources = options.resources._replace(on_one_host=description.context.on_one_host)
     requirement_options = RequirementOptions(
-        options.resources, default_memory=0, default_disk=0, like_this_machine=False
+        resources, default_memory=0, default_disk=0, like_this_machine=False
     )
     builder = ClusterBuilder(description, requirement_options)
     builder.queue(statement)

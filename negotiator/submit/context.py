@@ -30,21 +30,24 @@ class SubmitContext:
     #: Reserves the id of a cluster. Without a pool, they count from 1.
     new_cluster: Callable[[], int] = field(default_factory=lambda: itertools.count(1).__next__)
     now: float = field(default_factory=time.time)
-    #: Gives the ads of the pool's slots. It is called only for a job that wants all of a node.
+    #: Gives the ads of the pool's slots. It is called only where the size of a host matters.
     slots: Callable[[], Iterable[ClassAd]] = tuple
+    #: Whether the pool gives a job just one slot, as HTCondor does, so that its parts must be one.
+    on_one_host: bool = False
 
-    def node(self) -> dict[str, int]:
-        """Return the `Cpus`, `Memory` and `GPUs` that a job is sure of with a host to itself.
-
-        Devices that are withheld from jobs are left out, and so is what is not known.
-        """
+    def hosts(self) -> list[Counter[str]]:
+        """Return each host's `Cpus`, `Memory` and `GPUs`, less what is withheld from jobs."""
         hosts: defaultdict[str, Counter[str]] = defaultdict(Counter)
         for slot in self.slots():
             if slot.string("state") != "Owner":
                 amounts = {name: int(slot.number(name, 0)) for name in ("Cpus", "Memory", "GPUs")}
                 hosts[slot.string("machine")].update(amounts)
-        names = set[str]().union(*hosts.values())
-        least = {name: min(host[name] for host in hosts.values()) for name in names}
+        return list(hosts.values())
+
+    def node(self) -> dict[str, int]:
+        """Return the amounts that a job is sure of with a host to itself, where they are known."""
+        hosts = self.hosts()
+        least = {name: min(host[name] for host in hosts) for name in set[str]().union(*hosts)}
         return {name: amount for name, amount in least.items() if 0 < amount < UNSTATED_MIB}
 
 

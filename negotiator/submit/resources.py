@@ -28,6 +28,8 @@ class ResourceOptions(NamedTuple):
     pbs: tuple[Written, ...] = ()
     queue: str | None = None
     exclusive: bool = False
+    #: Whether its parts all go on one host, where the request allows that.
+    on_one_host: bool = False
 
 
 class _Additions(NamedTuple):
@@ -55,7 +57,12 @@ def apply_resources(job: ClassAd, options: ResourceOptions, policy: Policy) -> C
     from negotiator.resreq.terms import all_of
 
     asked = OwnRequest(
-        options.slots, options.lsf, options.pbs, _own_amounts(job), options.exclusive
+        options.slots,
+        options.lsf,
+        options.pbs,
+        _own_amounts(job),
+        options.exclusive,
+        options.on_one_host,
     )
     additions = _additions(asked, queue, policy)
     result = ClassAd.wrap({**additions.attributes, **job.attributes})
@@ -79,6 +86,16 @@ def queue_named(name: str | None, policy: Policy) -> Queue | None:
         hint = did_you_mean(name, queues) if queues else ": this pool declares no queues"
         raise NegotiatorError(f"there is no queue {name}{hint}")
     return queues[name]
+
+
+def needs_several_hosts(job: ClassAd) -> str | None:
+    """Return what to tell a job that no single host could run, in a pool that gives it just one."""
+    if (hosts := min((layout.fewest_hosts for layout in layouts_of(job)), default=1)) == 1:
+        return None
+    return (
+        f"the job asks for {hosts:,} nodes, and in this pool a job has one; "
+        "ask for its cores on one node, as with -l nodes=1:ppn=N or -R 'span[hosts=1]'"
+    )
 
 
 def _own_amounts(job: ClassAd) -> tuple[tuple[str, float], ...]:

@@ -332,6 +332,14 @@ def test_a_dry_run_accepts_what_only_this_pool_cannot_do_and_warns(words, stdin,
     assert warning in result.stderr
 
 
+@pytest.mark.parametrize("line", ["#PBS -l nodes=2:ppn=1", "#BSUB -n 4 -R span[ptile=2]"])
+def test_a_dry_run_with_no_declared_hosts_warns_of_a_script_for_several_nodes(line, folder):
+    write(folder / "pool.yaml", "settings: {NUM_CPUS: 4}")
+    result = attempt(stdin=f"{line}\ntrue\n")
+    assert result.exit_code == 0
+    assert "asks for 2 nodes, and in this pool a job has one" in result.stderr
+
+
 @pytest.mark.parametrize(
     "words", ["-l nodes=2:ppn=4", "-G physics --cpus 4 --mem 8G", "--user a.b"]
 )

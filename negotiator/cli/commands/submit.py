@@ -212,7 +212,7 @@ def _dry_run(build: Build, config: Path | None, allow_commands: bool, as_json: b
             return user
 
     for cluster in clusters:
-        warnings += [*checks.obstacles(cluster), *caveats(cluster)]
+        warnings += [*checks.obstacles(cluster, policy), *caveats(cluster)]
         if configuration.path:
             warnings += checks.warnings_for(
                 cluster, context.policy, slots, Ledger(), context.now, charging

@@ -77,7 +77,7 @@ class Admission:
             raise NegotiatorError(f"a submission has from 1 to {MAX_JOBS_PER_SUBMISSION:,} jobs")
         jobs = [job for cluster in clusters for job in self._jobs_of(cluster)]
         for cluster in clusters:
-            refuse_unsupported(cluster)
+            refuse_unsupported(cluster, self.policy)
         for job, *_ in alike(jobs, {attr.CONCURRENCY_LIMITS}):
             _refuse_anothers_cap(job)
         jobs = self._charged(jobs)

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
@@ -10,14 +10,15 @@ from urllib.parse import quote
 from negotiator.accountant.concurrency import array_limit
 from negotiator.config.macros import literal as unexpandable
 from negotiator.errors import NegotiatorError
-from negotiator.model import attributes as attr
 from negotiator.model.jobs import JobStatus
+from negotiator.model.layouts import Layout, layouts_of
 from negotiator.service.htcondor_jobs.ads import GAP, PAST_LIMIT, PATTERNS, PROGRAM
 from negotiator.submit import arguments, file_names
 from negotiator.submit.conditions import in_words
 from negotiator.submit.context import SubmitContext
 from negotiator.submit.description import Description
 from negotiator.submit.options import AFTER_JOBS, RERUNNABLE, JobOptions
+from negotiator.submit.resources import needs_several_hosts
 from negotiator.submit.rlimits import RESOURCE_LIMITS
 from negotiator.submit.submission import Cluster, ad_of, literal
 
@@ -43,16 +44,35 @@ _KEPT_BACK = frozenset(
 def refuse_unsupported(cluster: Cluster) -> None:
     """Raise if a command or script asks for something that only the pool of one machine does."""
     job = cluster.job_ad(0)
+    if cause := needs_several_hosts(job):
+        raise NegotiatorError(cause)
     lacking = {
         f"wait {in_words(job.string(AFTER_JOBS, ''))} (--after, --dependency, --begin)": AFTER_JOBS
         in job,
-        "be placed in parts, or have a host to itself (-n, -R, -l, --exclusive)": attr.LAYOUTS
-        in job,
         "have its own id in the name of its input": str(UNNUMBERED) in job.string("in", ""),
         f"have an index above {MOST_PROCS - 1:,}": cluster.procs[-1] >= MOST_PROCS,
+        **(_of_placement(layouts) if (layouts := layouts_of(job)) else {}),
     }
     if what := next((what for what, is_asked in lacking.items() if is_asked), None):
         raise NegotiatorError(f"in an HTCondor pool, a job cannot {what}")
+
+
+def _of_placement(layouts: Sequence[Layout]) -> dict[str, bool]:
+    """Return what a job that is left with layouts may want, and whether it does. One holds."""
+    first = layouts[0]
+    return {
+        "have a host to itself; ask for cores in place of --exclusive, -x or place=excl": (
+            first.exclusive
+        ),
+        "have alternatives; keep one side of each `||` between requests or amounts": (
+            len(layouts) > 1
+        ),
+        "have parts on different kinds of host; give all of them the same conditions": (
+            len(first.parts) > 1
+        ),
+        "choose among hosts; leave out order[]": bool(first.parts[0].order),
+        "test a shared resource in select[]; reserve it with rusage[]": True,
+    }
 
 
 def description_of(cluster: Cluster, launch_file: Path) -> str:

@@ -27,10 +27,11 @@ def submit(build: Build, context: SubmitContext) -> Submission:
         raise NegotiatorError("HTCondor runs no job as root; submit it as another user")
     if isinstance(build, SubmitFile):
         return _submit_file(build, context)
-    (cluster,), warnings = build(replace(context, new_cluster=lambda: UNNUMBERED))
+    (cluster,), warnings = build(replace(context, new_cluster=lambda: UNNUMBERED, on_one_host=True))
     if fault := missing_command(cluster):
         raise NegotiatorError(fault)
     descriptions.refuse_unsupported(cluster)
+    _require_a_host(cluster, context)
     _require_output_folders(cluster)
     cluster = _completed(cluster, context)
     path = launch_files.write(cluster)
@@ -71,6 +72,21 @@ def _completed(cluster: Cluster, context: SubmitContext) -> Cluster:
     account = charge(job, GroupTree(context.policy), administrator=False)
     added = {name: literal(value) for name, value in account.items()}
     return replace(cluster, ad={OWN_UMASK: str(umask)} | cluster.ad | added)
+
+
+def _require_a_host(cluster: Cluster, context: SubmitContext) -> None:
+    """Refuse an LSF or PBS request that would fit only across hosts, and so wait for ever."""
+    job = cluster.job_ad(0)
+    if "ResourceRequest" not in job or job.number("requestcpus", 1) == 1:
+        return
+    hosts = context.hosts()
+    for name, unit in (("Cpus", "cores"), ("Memory", "MiB of memory"), ("GPUs", "GPUs")):
+        asked = job.number(f"request{name.lower()}", 0)
+        if hosts and asked > (most := max(host[name] for host in hosts)):
+            raise NegotiatorError(
+                f"in an HTCondor pool a job runs on one host, and this one asks for {asked:,} "
+                f"{unit} in all; ask for at most {most:,}"
+            )
 
 
 def _require_output_folders(cluster: Cluster) -> None:

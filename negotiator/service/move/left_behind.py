@@ -9,20 +9,56 @@ from negotiator.service.move.configs import OF_THE_HARDWARE, settings_like
 from negotiator.service.move.membership import unix_groups, unmapped_users
 
 _MOST_NAMED = 8
-_ALWAYS = (
-    "Jobs in the queue, the list of finished jobs, and devices that were taken `offline`.",
-    "`run`, `rerun`, `edit`, `prio` and `drain`, and jobs that wait for other jobs, span hosts, "
-    "or are of the local or scheduler universe. These are refused.",
-    "Changing what a queued job asks for. A request that is an expression is worked out only once.",
-    "Changing a user's ceiling by resource. Those that are set are kept.",
-    "The watch for processes from outside the queue on a GPU.",
-)
+#: What every pool loses, and what to do instead. A test holds the manual's table to this.
+IN_EVERY_POOL = {
+    "Jobs in the queue, and the list of finished ones": (
+        "Let the queue empty. `history` begins anew."
+    ),
+    "Dependencies and `--begin`": "These are refused. Submit a job when it may start.",
+    "Jobs that need several hosts": (
+        "These are refused. A job whose parts may share a host, such as `-n 4`, runs on one."
+    ),
+    "`--exclusive`, and in a request alternatives, `order[]` and `select[]` on a shared resource": (
+        "These are refused, with what to change."
+    ),
+    "Indexes from 20,000 up, and a job's id in the name of its input": "These are refused.",
+    "`-n`, `-R` and `-l` beside a submit file": "These are refused. Put the request in the file.",
+    "Jobs of root": "HTCondor runs none. Submit them as another user.",
+    "The local and scheduler universes, and so DAGMan": (
+        "These are refused, since no quota would count them."
+    ),
+    "`run`, `salloc`, and `srun` outside a job": "Use `condor_submit -interactive`.",
+    "`edit`, `rerun`, `prio`, `scontrol update` and `scancel --signal`": (
+        "Submit the job again, or use `condor_prio`."
+    ),
+    "Submitting jobs, or reading the queue, from a job on another server": (
+        "Do that on the first machine."
+    ),
+    "Requests that are expressions": "Each is worked out once, at submission.",
+    "`drain`, `offline` and `online`, and the devices that are offline now": (
+        "Use `condor_drain`, and `OFFLINE_MACHINE_RESOURCE_GPUs` on the server."
+    ),
+    "`start`, `stop`, `reconfig` and `reschedule`": (
+        "Use `systemctl`, `condor_reconfig` and `condor_reschedule`."
+    ),
+    "`report`": "Use `sacct` or `history`, and `userprio --since`.",
+    "Changing accounts with `userprio`": (
+        "Use `condor_userprio`. Users' ceilings by resource are kept, but cannot be changed."
+    ),
+    "Pinning jobs to their cores by default": "Set `ASSIGN_CPU_AFFINITY: true` in `pool.yaml`.",
+    "Counting memory that a job uses beyond its request, and killing it when memory is short": (
+        "Only a job's own limit holds. Set `DEFAULT_JOB_MEMORY`, so that every job has one."
+    ),
+    "The watch on GPUs": (
+        "HTCondor gives out a GPU whoever is using it, and ends no job that uses another's."
+    ),
+}
 
 
 def left_behind(configuration: Configuration) -> Iterator[str]:
-    """Yield a sentence for each thing that does not move."""
+    """Yield a few sentences for each thing that does not move."""
     policy = configuration.policy
-    yield from _ALWAYS
+    yield from (f"{what}. {instead}" for what, instead in IN_EVERY_POOL.items())
     if policy.hosts:
         yield (
             "hosts: each server offers what HTCondor detects, under its own name. Give it "

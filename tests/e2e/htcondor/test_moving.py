@@ -273,6 +273,11 @@ def test_commands_and_submit_files_are_steered_as_on_one_machine(lab):
     lab.negotiator("bin", "rm", limited)
     states = lab.run("bin", "sacct", "-nXP", "-o", "State", "-j", f"{overdue},{steps}")
     assert states.split() == ["TIMEOUT", "COMPLETED"]
+    for line in ("#BSUB -n 2", "#PBS -l select=2:ncpus=1 -l wd"):
+        (lab.work / "parts.sh").write_text(f"{line}\necho $LSB_DJOB_NUMPROC\n")
+        parts = submit("--wait", "parts.sh")
+        assert lab.negotiator("bin", "logs", parts) == "2\n"
+    assert "at most 4" in lab.refusal("bin", "negotiator", "submit", "-n", 5, "--", "true")
     assert "second" in lab.run("bin", "sinfo", "-N")
     assert "has moved to HTCondor" in lab.refusal("bin", "salloc", "true")
 

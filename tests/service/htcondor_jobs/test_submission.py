@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from negotiator.errors import NegotiatorError
+from negotiator.expr import ClassAd
 from negotiator.reports.ad_text import long_text
 from negotiator.service.htcondor_jobs import tools
 from negotiator.service.htcondor_jobs.ads import job_of
@@ -23,6 +24,12 @@ Cpus = 2
 MachineResources = "Cpus GPUs"
 AssignedGPUs = "CUDA1"
 """
+#: The larger has given half of itself to a job.
+SLOTS = [
+    ClassAd({"Machine": name, "Cpus": cpus, "Memory": 2048})
+    for name, cpus in (("small", 2), ("big", 4), ("big", 4))
+]
+TWO_SERVERS = SubmitContext("ann", slots=lambda: SLOTS)
 
 
 @pytest.fixture
@@ -52,6 +59,16 @@ def queued(description):
     return list(cluster.as_queued(context, "lab"))
 
 
+def launch(ad, slot, folder):
+    """Run a job as HTCondor's starter would, and return its exit status."""
+    (folder / "job").write_text(long_text([ad]))
+    (folder / "slot").write_text(slot)
+    starter = {"_CONDOR_JOB_AD": "job", "_CONDOR_MACHINE_AD": "slot", "_CONDOR_SCRATCH_DIR": folder}
+    with Path(ad["In"]).open() as launch_file:
+        command = [sys.executable, *ad["Arguments"].split()]
+        return subprocess.run(command, stdin=launch_file, env=starter).returncode
+
+
 def test_a_task_runs_with_its_index_files_and_words_which_no_ad_shows(handed, tmp_path):
     words = ["secret $(x) $$(y)\n'\"\\"]
     tell = "echo $SLURM_ARRAY_JOB_ID $SLURM_ARRAY_TASK_ID $CUDA_VISIBLE_DEVICES $TOKEN"
@@ -67,14 +84,7 @@ def test_a_task_runs_with_its_index_files_and_words_which_no_ad_shows(handed, tm
     assert ads[3]["ConcurrencyLimits"] == "array_1.at_most_1"
     assert Path(ads[3]["In"]).stat().st_mode & 0o077 == 0
 
-    (tmp_path / "job").write_text(long_text([ads[3]]))
-    (tmp_path / "slot").write_text(SLOT)
-    starter = {"_CONDOR_JOB_AD": "job", "_CONDOR_MACHINE_AD": "slot"}
-    starter["_CONDOR_SCRATCH_DIR"] = tmp_path
-    with Path(ads[3]["In"]).open() as launch_file:
-        command = [sys.executable, *ads[3]["Arguments"].split()]
-        done = subprocess.run(command, stdin=launch_file, env=starter)
-    assert done.returncode == 3
+    assert launch(ads[3], SLOT, tmp_path) == 3
     assert job_of(ads[3]).ad()["Out"] == "a, $(b) 1_3"
     assert (tmp_path / "a, $(b) 1_3").read_text() == f"1 3 1 secret\n{words[0]}"
 
@@ -94,13 +104,40 @@ def test_a_name_stays_text(handed):
         ("#SBATCH -J $$(Name)", "JobBatchName cannot have"),
         ("#SBATCH -J $(dollar)", "JobBatchName cannot have"),
         ("#SBATCH -o missing/out", "cannot write"),
-        ("#BSUB -n 4 -R span[ptile=2]", "in parts"),
+        ("#BSUB -n 4 -R span[ptile=2]", r"2 nodes.*span\[hosts=1\]"),
+        ("#PBS -l select=3:ncpus=2 -l place=scatter", "3 nodes.*nodes=1:ppn=N"),
+        ("#PBS -l select=1:host=a+1:host=b", "the same conditions"),
+        ("#BSUB -n 4 -x", "a host to itself"),
+        ("#SBATCH --exclusive", "a host to itself"),
+        ("#BSUB -n 4 -R 'rusage[mem=2 || mem=1]'", "alternatives"),
+        ("#BSUB -n 4 -R order[mem]", "leave out order"),
+        ("#BSUB -n 9", "9 cores in all; ask for at most 8"),
+        ("#PBS -l select=2:mem=3gb", "6,144 MiB of memory in all; ask for at most 4,096"),
     ],
 )
 def test_what_cannot_work_is_refused_by_name_and_leaves_nothing(handed, tmp_path, line, named):
     with pytest.raises(NegotiatorError, match=named):
-        submit(script(line), SubmitContext("ann"))
+        submit(script(line), TWO_SERVERS)
     assert not handed and not list(tmp_path.rglob("*.json"))
+
+
+@pytest.mark.parametrize(
+    ("line", "memory", "ranks"),
+    [
+        ("#BSUB -n 4", 0, 4),
+        ("#BSUB -n 4 -R 'select[ncpus>2] rusage[mem=100/task] span[block=2]'", 400, 4),
+        ("#PBS -l select=2:ncpus=2:mem=100mb", 200, 2),
+        ("#PBS -l select=1:ncpus=1:host=big+1:ncpus=3:mpiprocs=2", 0, 3),
+        ("#PBS -l procs=4,pmem=100mb", 400, 4),
+    ],
+)
+def test_a_job_whose_parts_may_share_a_host_runs_in_one_slot(handed, tmp_path, line, memory, ranks):
+    submit(script(f"{line} -o {tmp_path}/said", "cat $PBS_NODEFILE"), TWO_SERVERS)
+    (ad,) = queued(handed[0][1])
+    assert (ad["RequestCpus"], ad["RequestMemory"], "Layouts" in ad) == (4, memory, False)
+    assert "TARGET.Cpus >= RequestCpus" in ad.attributes["requirements"].text
+    assert launch(ad, 'Machine = "big"\nCpus = 4\n', tmp_path) == 0
+    assert (tmp_path / "said").read_text().split() == ["big"] * ranks
 
 
 def test_root_is_told_that_htcondor_would_not_run_its_job(handed):

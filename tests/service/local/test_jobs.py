@@ -177,6 +177,17 @@ def test_a_job_on_several_hosts_starts_once_and_is_told_them(pool):
     assert pool.lines(pool.job("1.0")["Out"]) == ["n1 2 n2 2", "n1", "n1", "n2", "n2"]
 
 
+def test_one_machine_refuses_a_job_for_several_nodes_and_runs_one_that_may_share_it(pool):
+    pool.start("NUM_CPUS = 4")
+    for words in ("-l nodes=2:ppn=1", "-n 4 -R span[ptile=2]", "-l select=1+1 -l place=scatter"):
+        for dry in ([], ["--dry-run"]):
+            refusal = pool.run("submit", *dry, *words.split(), "--", "true", status=1).stderr
+            assert "asks for 2 nodes, and in this pool a job has one" in refusal
+    for words in ("-n 4", "-n 2 -R span[ptile=4]", "-l select=2:ncpus=2"):
+        pool.run("submit", "--wait", *words.split(), "--", "true")
+    pool.run("submit", "--wait", "-n2", "-R", "{span[ptile=1]} || {span[hosts=1]}", "--", "true")
+
+
 @pytest.mark.parametrize(
     "line", ["on_exit_remove = A14 < 0", "on_exit_hold = A14 < 0", "arguments = $$([A14])"]
 )

@@ -1,8 +1,12 @@
 """`negotiator move config`. What HTCondor makes of the files is tested in a real pool."""
 
+import re
+
 import pytest
 
 from negotiator.config.load import load_config
+from negotiator.service.move.left_behind import IN_EVERY_POOL
+from tests.support import ROOT
 
 POOL_YAML = """
 settings:
@@ -43,6 +47,22 @@ def test_the_daemon_gets_the_policy_of_one_machine_from_the_same_file(pool):
     assert read(pool).policy.priority_halflife == 70
     late = load_config(None, environ={"_CONDOR_NEGOTIATOR_POOL_FILE": str(pool.config)})
     assert "counts only in the files" in late.warnings[0]
+
+
+def test_it_prints_all_that_the_manual_says_is_not_carried_over_and_the_reverse(pool):
+    page = (ROOT / "docs/several-servers.md").read_text().partition("| What | Instead |")[2]
+    rows = re.findall(r"^\| (.*) \| (.*) \|$", page, re.MULTILINE)
+    assert rows == list(IN_EVERY_POOL.items())
+    said = move(pool).stdout
+    assert all(f"  - {what}. {instead}\n" in said for what, instead in rows)
+
+
+def test_it_names_each_command_that_needs_the_service_of_one_machine():
+    files = (ROOT / "negotiator/cli/commands").glob("*.py")
+    calling = {path.stem for path in files if "Client.connect(" in path.read_text()}
+    only_if_it_runs = {"config", "snapshot", "submit"}
+    named = set(re.findall("`(.*?)`", " ".join(IN_EVERY_POOL)))
+    assert calling - named == {"demo", *only_if_it_runs}
 
 
 def test_a_server_gets_the_rules_for_jobs_and_not_the_first_machines_hardware(pool):
