@@ -78,7 +78,7 @@ def from_script(
         cause = f"a script is limited to {MAX_SCRIPT_BYTES >> 20} MiB; to run a larger one in place"
         raise NegotiatorError(f"{cause}, submit it as a command", Location(str(path or STDIN)))
     if PYTHON.fullmatch(script.program()):
-        imports = str(Path(name).parent) if path else ""
+        imports = _import_folder(Path(name)) if path else ""
         command = [*script.interpreter(), "-c", RUN_PYTHON, imports, name, *words]
     submission = _submission(command, context, options, script, given, path.name if path else None)
     submission.clusters[0].ad.update(
@@ -104,6 +104,11 @@ def from_command_list(
     options, warnings = _settled(options, context, len(lines))
     statement = QueueStatement(options.count or 1, ["shell"], list(map(unexpandable, lines)))
     return _built(_described(context, options), statement, options, warnings)
+
+
+def _import_folder(script: Path) -> str:
+    """Return the folder that Python imports from for a script. It follows a link to the file."""
+    return str((script.resolve() if script.is_symlink() and script.is_file() else script).parent)
 
 
 def _as_saved(path: Path, text: str) -> str:

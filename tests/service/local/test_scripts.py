@@ -35,7 +35,8 @@ SHELL_BODY = f'echo "$0" "$@" >> ran\n{GATE}\n{"#" * 10_000}\necho first >> ran'
 
 
 @pytest.mark.parametrize(
-    "shebang", ["/bin/sh -e", "/bin/bash", "/usr/bin/env bash", "/usr/bin/env sh"]
+    "shebang",
+    ["/bin/sh -e", "/bin/bash", "/usr/bin/env bash", "/usr/bin/env sh", "/usr/bin/env -S bash -eu"],
 )
 def test_a_running_script_has_its_own_name_and_is_safe_from_edits(pool, shebang):
     (script := pool.folder / "job.sh").write_text(f"#!{shebang}\n{SHELL_BODY}\n")
@@ -64,6 +65,38 @@ def test_a_python_script_is_safe_from_an_edit_as_it_starts(pool):
 def test_a_script_that_asks_bash_for_its_path_is_told_the_original(pool):
     submit(pool.start(), 'echo "${BASH_SOURCE[0]}" > ran')
     assert pool.lines("ran") == [str(pool.folder / "job.sh")]
+
+
+def test_a_script_that_asks_whether_it_is_sourced_is_told_that_it_is_not(pool):
+    pool.start()
+    probes = [
+        "(return 0 2>/dev/null)",
+        "(return) &>/dev/null",
+        'f() { [ "${FUNCNAME[1]}" != main ]; }; f',
+        '[ "$(caller)" != "0 NULL" ]',
+    ]
+    for probe in probes:
+        submit(pool, f"if {probe}; then echo sourced; else echo run; fi >> ran", "--wait")
+    assert pool.lines("ran", len(probes)) == ["run"] * len(probes)
+
+
+@pytest.mark.parametrize("directive", ["", "#SBATCH -J fit"])
+def test_a_python_script_is_the_main_module_to_its_workers_and_until_it_exits(pool, directive):
+    (pool.folder / "tools").mkdir()
+    (pool.folder / "tools/helper.py").write_text("word = 'beside'")
+    (pool.folder / "tools/main.py").write_text(f"""#!{sys.executable} -Werror
+{directive}
+import atexit, multiprocessing, pickle, helper
+def word():
+    return helper.word
+if __name__ == "__main__":
+    atexit.register(lambda: print(pickle.loads(pickle.dumps(word))()))
+    with multiprocessing.get_context("spawn").Pool(1) as workers:
+        print(workers.apply(word))
+""")
+    (pool.folder / "link.py").symlink_to("tools/main.py")
+    pool.start().run("submit", "--wait", "-o", "out", "link.py")
+    assert pool.lines("out") == ["beside", "beside"]
 
 
 def test_a_script_of_megabytes_is_copied_too(pool):
