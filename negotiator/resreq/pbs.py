@@ -124,6 +124,13 @@ def value_of(setting: Setting) -> Word:
     return setting.value
 
 
+def truth_of(name: Word, value: Word) -> bool:
+    """Read the value of a Boolean resource."""
+    if value.text.lower() not in _TRUTHS:
+        raise value.error(f"`{name.text}` is true or false")
+    return _TRUTHS[value.text.lower()]
+
+
 def seconds_in(item: Item) -> int:
     """Read a duration. As in Torque, days may come before the hours."""
     name, fields = item.name.text, item.chunks[0]
@@ -193,9 +200,7 @@ def _clause(name: Word, value: Word, known: RequestNames) -> str:
     if entry.kind is ResourceType.STRING:
         return string_test(name, "==", value, known)
     if entry.kind is ResourceType.BOOLEAN:
-        if value.text.lower() not in _TRUTHS:
-            raise value.error(f"`{name.text}` is true or false")
-        return has(entry) if _TRUTHS[value.text.lower()] else f"(!{has(entry)})"
+        return has(entry) if truth_of(name, value) else f"(!{has(entry)})"
     least = value.megabytes(bare=1) if entry.kind is ResourceType.SIZE else value.number()
     # A number that a host does not set is 0 there.
     return f"({entry.value} >= {plain(least)!r})" if least else "true"

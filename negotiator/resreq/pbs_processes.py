@@ -10,6 +10,7 @@ from negotiator.resreq.pbs import (
     items_of,
     seconds_in,
     single_setting,
+    truth_of,
     value_of,
 )
 from negotiator.resreq.pbs_syntax import Item
@@ -50,9 +51,14 @@ def read_processes(lists: Sequence[Written]) -> PbsProcesses:
         nodes=(sum(count for count, _ in nodes), _number(nodes[0][1], "ppn")) if nodes else None,
         cpu_time=min(times, default=None),
         file_size=int(file.megabytes(bare=1) * MEGABYTE) if file else None,
-        in_submit_folder="wd" in items,
+        in_submit_folder="wd" in items and _is_on(items["wd"]),
         ignored=sorted(names & {*SITE_HINTS, *spare}),
     )
+
+
+def _is_on(item: Item) -> bool:
+    """Read a Boolean resource, which is true where it is only named."""
+    return not item.chunks or truth_of(item.name, value_of(single_setting(item)))
 
 
 def _chunks(items: Mapping[str, Item], name: str) -> list[tuple[int, dict[str, Setting]]]:

@@ -88,7 +88,8 @@ def _finish(fields: Fields, flags: JobOptions, context: SubmitContext) -> Fields
     originals = [name for name in _ORIGINALS if name in context.environ]
     variables = [(f"PBS_O_{name}", context.environ[name]) for name in originals]
     add(fields, {"variables": tuple(variables)})
-    fields["default_folder"] = context.environ.get("HOME") or login_variables().get("HOME")
+    home = context.environ.get("HOME") or login_variables().get("HOME")
+    fields.setdefault("default_folder", home)
     return fields | _files(fields, bool(flags.array or fields.get("array")), context)
 
 

@@ -91,7 +91,8 @@ def read_script(text: str, source: str, wanted: str | None = None) -> Script:
     if late := _DIRECTIVE.search(text, end):
         place = Location(source, text.count("\n", 0, late.start()) + 1)
         warnings.append(f"{place}: #{late[1]} lines below the first command have no effect")
-        directives = directives or Directives(_DIALECTS[late[1]], source)
+        # They may belong to another script that this one writes, so they do not move it.
+        directives = directives or Directives(_DIALECTS[late[1]], source, {"default_folder": None})
     if chosen := _CHOICE_OF_GPUS.search(text):
         place = Location(source, text.count("\n", 0, chosen.start()) + 1)
         warnings.append(

@@ -181,6 +181,17 @@ def test_a_pbs_script_starts_at_home_unless_it_says_otherwise(pool, monkeypatch)
     assert pool.lines("third") == [str(pool.home.folder)]
 
 
+@pytest.mark.parametrize(
+    ("lines", "at_home"),
+    [("#PBS -l wd=false", True), ("#PBS -l wd=true", False), (": <<END\n#PBS -N a\nEND", False)],
+)
+def test_only_pbs_lines_that_count_move_a_script(pool, monkeypatch, lines, at_home):
+    (own := pool.folder / "own").mkdir()
+    monkeypatch.setenv("HOME", str(own))
+    submit(pool.start(), f"{lines}\npwd")
+    assert pool.lines("negotiator-1.0.out") == [str(own if at_home else pool.folder)]
+
+
 def test_lsf_appends_to_one_stream_and_writes_over_the_other(pool):
     pool.start()
     for _ in range(2):
