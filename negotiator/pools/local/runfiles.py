@@ -94,6 +94,11 @@ class Transfer(NamedTuple):
     #: With `IF_NEEDED` the job may count on its folder, so every file that it makes comes back.
     keeps_all: bool
 
+    @property
+    def returns_unfinished(self) -> bool:
+        """Whether the files of a job that was stopped come back."""
+        return self.keeps_all and self.success is None
+
 
 class Launch(NamedTuple):
     """All that a supervisor needs to know of a job. Paths are relative to `directory`."""

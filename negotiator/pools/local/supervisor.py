@@ -142,7 +142,7 @@ class _Supervision:
             and (hold := self._transfer(transfer_outputs, transfer, stoppable=False))
         ):
             report, keep = report._replace(hold=hold), True
-        elif transfer and transfer.keeps_all and not keep and self._is_cut_short(report):
+        elif transfer and transfer.returns_unfinished and not keep and self._is_cut_short(report):
             # In its own folder, these files would have stayed. Listed ones may not be there yet.
             self._transfer(transfer_outputs, transfer, stoppable=False)
         if not keep:

@@ -1,6 +1,7 @@
 """Copying a job's files to its scratch folder and back, as HTCondor does, with the job's rights."""
 
 import errno
+import filecmp
 import json
 import os
 import shutil
@@ -125,6 +126,9 @@ def _copy_back(source: Path, target: Path, sources: dict[Path, Path]) -> None:
         raise OSError(errno.EEXIST, f"another output also goes to {target}")
     if source.is_file() and target.exists():
         if not (target.is_file() and os.access(target, os.W_OK, effective_ids=True)):
+            # Each job of a cluster may unpack the same read-only files.
+            if filecmp.cmp(source, target, shallow=False):
+                return
             raise OSError(errno.EACCES, f"{target} cannot be written over")
         mode = target.stat().st_mode
     _copy(source, target, mode)

@@ -149,7 +149,14 @@ def test_by_default_a_list_of_outputs_loses_no_other_file_and_spoils_no_input(
     assert files(work) == before | dict.fromkeys(back, "made\n")
 
 
-@pytest.mark.parametrize(("should", "kept"), [("", {"part": "made\n"}), (YES, {})])
+@pytest.mark.parametrize(
+    ("should", "kept"),
+    [
+        ("", {"part": "made\n"}),
+        (YES, {}),
+        ("when_to_transfer_output = ON_SUCCESS\nsuccess_exit_code = 0", {}),
+    ],
+)
 def test_by_default_a_job_that_is_stopped_keeps_what_it_has_made(pool, work, should, kept):
     before = files(work)
     run(pool, "echo made > part; echo; sleep 99", should, "transfer_output_files = result, part")
@@ -232,6 +239,21 @@ def test_a_folder_that_holds_the_pool_is_not_copied_into_itself(pool, work):
 def test_a_malformed_remap_is_refused(pool, work):
     text = 'cmd = /bin/true\ntransfer_output_remaps = "a = b; c"\nqueue'
     assert "c is not NAME = NEW_NAME" in pool.run("submit", input=text, status=1).stderr
+
+
+@needs_root
+@pytest.mark.parametrize(("text", "status"), [("a", JobStatus.COMPLETED), ("b", JobStatus.HELD)])
+def test_a_protected_file_holds_only_a_job_that_would_change_it(pool, text, status):
+    pool.start(own_process=True)
+    (own := pool.folder / "own").mkdir()
+    os.chown(own, pwd.getpwnam("nobody").pw_uid, -1)
+    (own / "unpacked").write_text("a\n")
+    (own / "unpacked").chmod(0o444)
+    job = {"Cmd": "/bin/sh", "Iwd": str(own), "TransferOutput": "result"}
+    with connect_as("nobody") as client:
+        submit(client, **job, Arguments=f"-c 'echo {text} > unpacked; echo > result'")
+    pool.reaches("1.0", status)
+    assert files(own) == {"unpacked": "a\n", "result": "\n"}
 
 
 @needs_root
