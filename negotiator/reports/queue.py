@@ -16,6 +16,7 @@ from negotiator.model.text import duration, moment
 from negotiator.pools.source import JobRun, PendingReason
 from negotiator.reports.tables import table
 from negotiator.submit.conditions import in_brief
+from negotiator.submit.script_commands import as_typed
 
 #: What puts jobs in their order.
 ID_ATTRIBUTES = ("ClusterId", "ProcId", "GlobalJobId")
@@ -89,7 +90,7 @@ def _size(ad: ClassAd, now: float) -> str:
 def _command(ad: ClassAd, now: float) -> str:
     if description := string(ad, "jobdescription"):
         return description
-    arguments = string(ad, "arguments") or string(ad, "args")
+    arguments = as_typed(string(ad, "arguments")) or string(ad, "args")
     return f"{_file_name(string(ad, 'cmd'))} {arguments}".strip()
 
 

@@ -5,6 +5,8 @@ import shlex
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
+from negotiator.submit.arguments import join_words
+
 PYTHON = re.compile(r"python[0-9.]*t?")
 _SHELLS = ("sh", "dash", "bash")
 #: How a script asks where it is, or whether it is sourced. A probe with `return` hides its error.
@@ -27,6 +29,13 @@ def _run_python(path: str) -> str:
 
 #: Run this way, a script's copy imports from the folder where the script was, or else the job's.
 RUN_PYTHON = _run_python("__file__")
+_RUNNING_PYTHON = join_words(["-c", RUN_PYTHON, ""]).removesuffix("''")
+
+
+def as_typed(arguments: str) -> str:
+    """Return a job's `Arguments` without the program that runs a Python script's copy."""
+    before, found, after = arguments.partition(_RUNNING_PYTHON)
+    return before + re.sub(r"^(?:[^ ']|'[^']*')+ ", "", after) if found else arguments
 
 
 def under_own_name(command: Sequence[str], copy: str, script: str, text: str) -> list[str]:

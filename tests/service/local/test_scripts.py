@@ -99,6 +99,15 @@ if __name__ == "__main__":
     assert pool.lines("out") == ["beside", "beside"]
 
 
+def test_the_queue_shows_a_python_script_and_not_how_its_copy_is_run(pool):
+    script = pool.folder / "it's here/fit.py"
+    script.parent.mkdir()
+    script.write_text("#!/usr/bin/env python3\n")
+    pool.start().run("submit", "--hold", script, "fast")
+    shown = f"env python3 {pool.folder}/it''''s' 'here/fit.py fast"
+    assert shown in pool.run("q", "-nobatch").stdout
+
+
 def test_a_script_of_megabytes_is_copied_too(pool):
     pool.start()
     data = 'a "quoted" \\ é\t$(x)\n' * 150_000
