@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -132,7 +133,7 @@ def test_what_cannot_work_is_refused_by_name_and_leaves_nothing(handed, tmp_path
     ],
 )
 def test_a_job_whose_parts_may_share_a_host_runs_in_one_slot(handed, tmp_path, line, memory, ranks):
-    submit(script(f"{line} -o {tmp_path}/said", "cat $PBS_NODEFILE"), TWO_SERVERS)
+    submit(script(f"{line} -o said", "cat $PBS_NODEFILE"), replace(TWO_SERVERS, folder=tmp_path))
     (ad,) = queued(handed[0][1])
     assert (ad["RequestCpus"], ad["RequestMemory"], "Layouts" in ad) == (4, memory, False)
     assert "TARGET.Cpus >= RequestCpus" in ad.attributes["requirements"].text
