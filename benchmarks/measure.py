@@ -8,9 +8,9 @@ import tempfile
 from typing import Any
 
 
-def measure(*words: object) -> tuple[float, int, Any]:
+def measure(*words: object, **options: Any) -> tuple[float, int, Any]:
     """Return the CPU seconds and peak MiB of the whole command, and what `--json` printed."""
-    seconds, mib, output = cost_of("-m", "negotiator", *words, "--json")
+    seconds, mib, output = cost_of("-m", "negotiator", *words, "--json", **options)
     return seconds, mib, json.loads(output)
 
 

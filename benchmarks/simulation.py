@@ -1,12 +1,17 @@
-"""Time `negotiator simulate` on 128 hosts, for a trace and for one ten times as long."""
+"""Time `negotiator simulate` on 128 hosts, for a trace and for one ten times as long.
+
+With `--against COMMIT`, the shorter trace is also played by the package as it was then.
+"""
 
 import argparse
 import json
+import os
 import random
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks.commands import ROOT, unpack
 from benchmarks.measure import measure
 
 HOSTS = 128
@@ -84,22 +89,27 @@ def main() -> None:
     parser.add_argument("--load", choices=LOADS, default="75", help="in percent of the cores")
     parser.add_argument("--reservations", type=int, default=0)
     parser.add_argument("--trace", type=Path, help="repeat these jobs, on the shapes' hosts")
+    parser.add_argument("--against", metavar="COMMIT")
     arguments = parser.parse_args()
-    print("| Jobs | Shape | CPU s | MiB | Cycles | Cores in use |\n" + "|---" * 6 + "|")
+    print("| Tree | Jobs | Shape | CPU s | MiB | Cycles | Cores in use |\n" + "|---" * 7 + "|")
     with tempfile.TemporaryDirectory() as folder:
         trace, policy = Path(folder, "trace.swf"), Path(folder, "pool.yaml")
+        runs = [("this", ROOT, arguments.jobs // 10), ("this", ROOT, arguments.jobs)]
+        if commit := arguments.against:
+            runs.insert(0, (commit, unpack(commit, Path(folder, "source")), arguments.jobs // 10))
         for shape in arguments.shapes or SHAPES:
             write_policy(policy, shape, arguments.reservations)
-            for jobs in (arguments.jobs // 10, arguments.jobs):
+            for tree, root, jobs in runs:
                 if arguments.trace:
                     repeat_trace(trace, jobs, arguments.trace)
                 else:
                     write_trace(trace, jobs, shape, LOADS[arguments.load])
-                seconds, mib, report = measure("simulate", trace, "--config", policy)
+                place = {"cwd": folder, "env": {**os.environ, "PYTHONPATH": str(root)}}
+                seconds, mib, report = measure("simulate", trace, "--config", policy, **place)
                 figures = (
                     f"{seconds:.1f} | {mib} | {report['cycles']:,} | {report['utilization']:.0%}"
                 )
-                print(f"| {report['jobs']:,} | {shape} | {figures} |", flush=True)
+                print(f"| {tree} | {report['jobs']:,} | {shape} | {figures} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -35,10 +35,11 @@ def factor(submitter: str, ledger: Ledger, policy: Policy, tree: GroupTree) -> f
     account = ledger.submitters.get(submitter, _NEW_ACCOUNT)
     stored = account.factor or (None if policy.rules.live_factors else account.first_factor)
     own = max(1.0, stored) if stored else configured_factor(submitter, policy, tree)
-    if account.factor or not policy.caps_by_user:
-        return own
-    others = (ledger.submitters.get(name, _NEW_ACCOUNT) for name in tree.inherits_from(submitter))
-    return max([own, *(other.factor for other in others if other.factor)])
+    if policy.caps_by_user and not account.factor:
+        for name in tree.inherits_from(submitter):
+            if (other := ledger.submitters.get(name)) and other.factor:
+                own = max(own, other.factor)
+    return own
 
 
 def effective_priority(submitter: str, ledger: Ledger, policy: Policy, tree: GroupTree) -> float:

@@ -341,8 +341,8 @@ class Inventory:
         self._ended.pop()
         self.occupy(lease, job)
 
-    def release(self, job: JobId, now: float) -> None:
-        """Free what a job holds. Its claim is kept as ended until `forget_ended`."""
+    def release(self, job: JobId, now: float) -> Lease:
+        """Free and return what a job holds. Its claim is kept as ended until `forget_ended`."""
         lease, claim = self._running.pop(job).lease, self._live.pop(job)
         for share, slot in zip(lease.shares, claim.slots, strict=True):
             self._hosts[share.host].give_back(share)
@@ -350,6 +350,7 @@ class Inventory:
             del self._dynamic[slot.name], self._holders[slot.name]
         self._hosts[lease.shares[0].host].excess_memory -= lease.excess_memory
         self._ended.append(replace(claim, end=max(now, lease.start)))
+        return lease
 
     def recall(self, lease: Lease, end: float) -> None:
         """Add a claim that ended before this inventory was made, and has yet to be charged."""

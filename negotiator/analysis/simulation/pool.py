@@ -58,8 +58,9 @@ class SimulatedPool:
         self.jobs: dict[JobId, SimulatedJob] = {}
         self._running: dict[JobId, SimulatedRun] = {}
         self._ends: list[tuple[float, JobId]] = []
-        self._idle_sizes: SortedList[int] = SortedList()
-        self._free_cores = sum(slot.ad.number("cpus") for slot in slots)
+        #: The cores of each idle job, by whether it may span hosts.
+        self._idle_sizes = {False: SortedList[int](), True: SortedList[int]()}
+        self._free_cores = {slot.host: slot.ad.number("cpus") for slot in slots}
         #: Every run that is over, preempted ones too.
         self.runs: list[SimulatedRun] = []
         #: The victims of the last cycle.
@@ -111,17 +112,25 @@ class SimulatedPool:
         """Put a job in the queue under this id."""
         self.jobs[number] = job
         self.backlog.add(job.representative, [number])
-        self._idle_sizes.add(job.cores)
+        self._sizes_like(job).add(job.cores)
 
     def withdraw(self, number: JobId) -> None:
         """Take an idle job out of the queue."""
         self.backlog.discard([number])
-        self._idle_sizes.remove(self.jobs.pop(number).cores)
+        job = self.jobs.pop(number)
+        self._sizes_like(job).remove(job.cores)
+
+    def _sizes_like(self, job: SimulatedJob) -> "SortedList[int]":
+        return self._idle_sizes[attr.LAYOUTS in job.representative.ad.attributes]
 
     @property
     def has_cores_for_a_job(self) -> bool:
-        """Whether the free cores of all hosts together would do for the smallest idle job."""
-        return bool(self._idle_sizes) and self._idle_sizes[0] <= self._free_cores
+        """Whether enough cores are free for some idle job: on one host, unless it may span them."""
+        free = self._free_cores.values()
+        return any(
+            sizes and sizes[0] <= (sum(free) if spans_hosts else max(free))
+            for spans_hosts, sizes in self._idle_sizes.items()
+        )
 
     @property
     def next_end(self) -> float:
@@ -156,19 +165,19 @@ class SimulatedPool:
             self.submit(victim, self.jobs[victim])
         self.backlog.discard(lease.job for lease in leases)
         for match, lease in zip(decision.matches, leases, strict=True):
-            job, representative, size, capped = self.jobs[lease.job]
+            job, representative, size, capped = simulated = self.jobs[lease.job]
             inventory.occupy(lease, representative.ad)
             times = job.submit, now, now + job.runtime
             held = lease.total(CPUS), lease.total("GPUs"), match.cost
             run = self._running[lease.job] = SimulatedRun(
                 job.name, representative.submitter, *times, *held, capped
             )
-            self._idle_sizes.remove(size)
-            self._free_cores -= run.cores
+            self._sizes_like(simulated).remove(size)
+            for share in lease.shares:
+                self._free_cores[share.host] -= share.portion.amounts[CPUS]
             heappush(self._ends, (run.end, lease.job))
 
     def _stop(self, number: JobId, now: float) -> SimulatedRun:
-        run = self._running.pop(number)
-        self.inventory.release(number, now)
-        self._free_cores += run.cores
-        return run
+        for share in self.inventory.release(number, now).shares:
+            self._free_cores[share.host] += share.portion.amounts[CPUS]
+        return self._running.pop(number)

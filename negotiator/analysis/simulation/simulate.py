@@ -1,8 +1,8 @@
 """Simulating a workload in virtual time.
 
 As in the pool of one machine, a cycle follows each submission and each end. One that could start
-nothing is left out, which changes nothing, since charges do not depend on when cycles fall.
-Where time alone can change the answer, cycles also follow each other at the policy's interval.
+nothing is left out, since charges do not depend on when cycles fall, unless a submission changes
+what is owed. Where time alone can change the answer, cycles also follow at the policy's interval.
 """
 
 from collections import Counter, deque
