@@ -26,7 +26,7 @@ LISTED_ATTRIBUTES = (
     *("RequestCpus", "RequestMemory", "RequestGPUs"),
 )
 #: Explaining a kind of job in full takes a look at every slot, so only so many kinds are.
-_MOST_IN_FULL, _FEWEST_IN_FULL, _MOST_LOOKS = 200, 5, 200_000
+_MOST_IN_FULL, _FEWEST_IN_FULL, _MOST_LOOKS = 200, 5, 50_000
 _NEW = Reason(Obstacle.HELD, "it was submitted after the last cycle")
 _IS_IDLE = f"(JobStatus ?: {JobStatus.IDLE:d}) == {JobStatus.IDLE:d}"
 
