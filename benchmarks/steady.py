@@ -5,7 +5,8 @@ the startds: matched slots become claimed, so the pool fills, and between two cy
 ads is sent again. With HTCondor's default intervals that share is a fifth.
 
 A figure is the CPU time from one moment at which all is quiet to the next, so it has whatever
-follows the cycle too. It is the mean over the cycles that come after a daemon's first two.
+follows the cycle too. It is the mean over the cycles that come after a daemon's first two that
+match jobs. In a large pool, the schedd may be too busy to answer the very first.
 """
 
 import argparse
@@ -43,7 +44,6 @@ SCHEDD_SEND_RESCHEDULE = false
 NEGOTIATOR_ADDRESS_FILE = $(LOG)/.negotiator_address
 NEGOTIATOR_STATE_DIR = $(SPOOL)/negotiator
 """
-WARM_UP_CYCLES = 2
 _MATCHED = re.compile(r"Matched \d+\.\d+ (\S+) .*?(slot\S+@[^\s,]+)")
 
 
@@ -66,7 +66,7 @@ class Negotiator:
         self._pids = [process.pid, int(pids["collector"]), int(pids["schedd"])]
         self._client = client_of(load_config(Path(os.environ["CONDOR_CONFIG"])))
         self._cycles = 0
-        self._finish_cycle([0.0] * len(self._pids))
+        self.first_cycle = self._finish_cycle([0.0] * len(self._pids))
 
     def cycle(self, percent: float) -> Cycle:
         """Send a share of the ads again, and return the cost of the cycle that follows."""
@@ -145,7 +145,7 @@ def loaded(pool: Path, seed: int) -> Iterator[Startds]:
 
 def print_rows(daemon: str, negotiator: Negotiator, shares: Sequence[float], cycles: int) -> None:
     """Time one daemon, and print its row of the table for each share of ads."""
-    for _ in range(WARM_UP_CYCLES - 1):
+    for _ in range(1 if negotiator.first_cycle.matches else 2):
         negotiator.cycle(shares[0])
     for percent in shares:
         costs = [negotiator.cycle(percent) for _ in range(cycles)]
