@@ -24,7 +24,7 @@ from negotiator.accountant.claim_totals import SubmitterClaims, claims_by_submit
 from negotiator.accountant.credit import is_short
 from negotiator.accountant.decay import charge_claims
 from negotiator.accountant.history import AccountUsage, UsageHistory, UsageSeries
-from negotiator.accountant.ledger import Ledger
+from negotiator.accountant.ledger import Ledger, Owed
 from negotiator.accountant.priorities import steady_share
 from negotiator.groups.tree import GroupTree
 from negotiator.matchmaker.outcome import Outcome
@@ -82,6 +82,8 @@ class UsageLog:
         if rebooted:
             skews = _Skews([*skews.boots, (max(self._span[1], now - skews.latest), skews.latest)])
         self._skews = skews.shifted(min(0, now - self._span[1] - skews.latest))
+        #: When the service started, in the log's time.
+        self._opened = now - self._skews.latest
         #: As of the last cycle, and so in force until the next.
         self._entitlements: _Entitlements | None = None
         #: Since when each account that is short has been so.
@@ -110,8 +112,13 @@ class UsageLog:
         totals: _Totals | None = None,
     ) -> None:
         """Record the time up to a cycle, given the claims that it saw, and perhaps their totals."""
-        entitlements = _Entitlements(policy, outcome)
-        self._entitlements = self._entitlements or entitlements
+        owed = {n: o for g in outcome.ledger.owed.values() for n, o in g.submitters.items()}
+        entitlements = _Entitlements(policy, outcome, outcome.submitters, owed)
+        if not self._entitlements:
+            # Until now nothing negotiated. Only those whose jobs ran on are known to have had any.
+            claims, opened = list(claims), self._opened + self._skews.latest
+            users = {claim.submitter for claim in claims if (claim.start or 0) < opened}
+            self._entitlements = _Entitlements(policy, outcome, users, owed={})
         try:
             is_same = self._entitlements.policy == policy
             self.catch_up(claims, outcome.now, totals if is_same else None)
@@ -178,22 +185,26 @@ class UsageLog:
 class _Entitlements:
     """A policy, and the weight that each account is entitled to under it."""
 
-    def __init__(self, policy: Policy, outcome: Outcome) -> None:
+    def __init__(
+        self, policy: Policy, outcome: Outcome, users: Iterable[str], owed: Mapping[str, Owed]
+    ) -> None:
+        """The `users` divide the quotas of `outcome`. One not in `owed` is owed what it uses."""
         self.policy = policy
         self.tree = GroupTree(policy)
         self._entitled: dict[AccountKey, float] = {(True, ROOT_GROUP): outcome.pool_size}
         for group in outcome.groups.values():
             self._entitled[True, group.name.lower()] = group.subtree_quota
-        self._owed = {n: o for g in outcome.ledger.owed.values() for n, o in g.submitters.items()}
+        self._owed = owed
         claims: defaultdict[str, dict[str, float]] = defaultdict(dict)
-        for name, user in outcome.submitters.items():
-            claims[user.group][name] = steady_share(
+        for name in users:
+            known = outcome.submitters.get(name)
+            claims[known.group if known else self.tree.group_of(name).name][name] = steady_share(
                 priorities.factor(name, outcome.ledger, policy, self.tree)
             )
-        for name, users in claims.items():
+        for name, shares in claims.items():
             quota = outcome.groups[name].own_quota if outcome.groups else outcome.pool_size
-            total = sum(users.values())
-            self._entitled |= {(False, u): quota * claim / total for u, claim in users.items()}
+            total = sum(shares.values())
+            self._entitled |= {(False, u): quota * share / total for u, share in shares.items()}
 
     def intervals(
         self,
