@@ -1,5 +1,6 @@
 """A configuration that a pool does not have yet: another file, or its own with overrides."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -7,7 +8,7 @@ from tempfile import TemporaryDirectory
 from negotiator.config.changes import changes
 from negotiator.config.configuration import Configuration
 from negotiator.config.export import write_config
-from negotiator.config.load import load_config
+from negotiator.config.load import environ_with, load_config
 from negotiator.errors import NegotiatorError
 from negotiator.pools.source import Source
 
@@ -16,12 +17,13 @@ def proposed_configuration(
     source: Source, path: Path | None, overrides: Mapping[str, str], allow_commands: bool
 ) -> Configuration:
     """Return the configuration in `path`, or else the pool's own, with the overrides on top."""
-    present = source.configuration()
+    present, variables = source.configuration(), source.variables()
 
     def load(file: Path | None, extra: Mapping[str, str]) -> Configuration:
         loaded = load_config(
             file,
             allow_commands=allow_commands,
+            environ=os.environ if variables is None else environ_with(variables),
             overrides={**source.overrides(), **extra},
             default_rules=source.default_rules,
             version=present.pool_version,

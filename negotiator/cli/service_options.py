@@ -12,6 +12,7 @@ from negotiator.cli.options import with_options
 from negotiator.cli.output import warn
 from negotiator.errors import NegotiatorError
 from negotiator.service.local.home import (
+    HTTP_KNOB,
     SHARED_HOME,
     Home,
     Options,
@@ -26,8 +27,9 @@ _OPTIONS = (
         "--config",
         type=click.Path(path_type=Path),
         metavar="FILE",
-        help="By default, pool.yaml or condor_config in the pool's folder, if there is one.",
+        help="By default the last one given, or pool.yaml or condor_config in the pool's folder.",
     ),
+    click.option("--forget-config", is_flag=True, help="Do not reuse the last --config."),
     click.option("--system", is_flag=True, help=f"As root: serve every user, from {SHARED_HOME}."),
     click.option("--http", metavar="[HOST:]PORT", help="Serve a read-only page, and /metrics."),
 )
@@ -37,10 +39,15 @@ def service_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add the options to a command, which gets them as `options`."""
 
     @wraps(command)
-    def run(*, config: Path | None, system: bool, http: str | None, **others: Any) -> None:
-        overrides = {"NEGOTIATOR_HTTP_ADDRESS": http} if http else {}
+    def run(
+        *, config: Path | None, forget_config: bool, system: bool, http: str | None, **others: Any
+    ) -> None:
+        if config and forget_config:
+            raise click.UsageError("give either --config or --forget-config")
+        overrides = {HTTP_KNOB: http} if http else {}
         home = _shared_home() if system else _private_home()
-        command(options=Options(home, config and config.absolute(), overrides), **others)
+        options = Options(home, config and config.absolute(), overrides, forget_config)
+        command(options=options, **others)
 
     return with_options(run, _OPTIONS)
 

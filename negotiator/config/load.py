@@ -109,8 +109,7 @@ def read_knobs(
         if named := knobs.text(POOL_FILE_KNOB):
             declarations = _read_pool_file(reader.directory / named, reader, knobs, is_main=False)
     for variable, text in environ.items():
-        if is_knob_variable(variable):
-            name = variable[len(_ENVIRONMENT_PREFIX) :]
+        if (name := knob_of_variable(variable)) is not None:
             macros.define(name, text.lstrip(), Location(f"{VARIABLE_SOURCE} {variable}"))
     (dynamic or DynamicSettings()).read_into(reader, knobs)
     for name, text in overrides.items():
@@ -130,9 +129,21 @@ def is_pool_file(path: Path) -> bool:
     return path.suffix.lower() in (".yaml", ".yml")
 
 
-def is_knob_variable(name: str) -> bool:
-    """Return whether an environment variable of this name sets a knob."""
-    return name.lower().startswith(_ENVIRONMENT_PREFIX)
+def knob_variables(environ: Mapping[str, str]) -> dict[str, str]:
+    """Return the environment variables that set knobs."""
+    return {name: text for name, text in environ.items() if knob_of_variable(name) is not None}
+
+
+def knob_of_variable(name: str) -> str | None:
+    """Return the knob that an environment variable of this name sets, if any."""
+    is_knob = name.lower().startswith(_ENVIRONMENT_PREFIX)
+    return name[len(_ENVIRONMENT_PREFIX) :] if is_knob else None
+
+
+def environ_with(variables: Mapping[str, str]) -> dict[str, str]:
+    """Return our environment, with another process's variables in place of those that set knobs."""
+    others = {name: text for name, text in os.environ.items() if knob_of_variable(name) is None}
+    return others | dict(variables)
 
 
 def parse_overrides(assignments: Iterable[str], rules: str | None = None) -> dict[str, str]:

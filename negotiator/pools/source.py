@@ -1,7 +1,7 @@
 """What reports ask of a pool, be it saved, running on this machine, or HTCondor's."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
 from typing import TYPE_CHECKING, NamedTuple, Self
 
@@ -120,6 +120,10 @@ class Source(ABC):
     def adapted(self, configuration: "Configuration") -> "Configuration":
         """Return a configuration with the defaults that this pool would add to it."""
         return configuration
+
+    def variables(self) -> Mapping[str, str] | None:
+        """Return the `_CONDOR_` variables that this pool reads with any file, or None for ours."""
+        return None
 
     def overrides(self) -> dict[str, str]:
         """Return the settings that this pool puts on top of any file."""

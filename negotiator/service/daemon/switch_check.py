@@ -15,7 +15,7 @@ from negotiator.analysis.readiness import Readiness, assess
 from negotiator.analysis.running_settings import RunningSettings
 from negotiator.analysis.security_readiness import unspoken_by_schedds
 from negotiator.config.configuration import Configuration
-from negotiator.config.load import SUBSYSTEM, is_knob_variable, load_config
+from negotiator.config.load import SUBSYSTEM, environ_with, load_config
 from negotiator.errors import NegotiatorError
 from negotiator.htcondor.remote_config import RemoteConfig
 from negotiator.htcondor.site import Site, config_path
@@ -103,7 +103,7 @@ class SwitchCheck:
 
     def _as_the_daemon_reads(self, running: RunningSettings) -> Configuration:
         """Read the files as the daemon would, compare with the running negotiator, and rehearse."""
-        environ = {name: text for name, text in os.environ.items() if not is_knob_variable(name)}
+        environ = environ_with({})
         environ |= running.environment()
         local_name = self.local_name or running.local_name
         configuration = self._load(environ, {}, local_name)

@@ -13,8 +13,8 @@ from negotiator.service.local.home import Home, Options
 
 def start(options: Options) -> dict[str, Any]:
     """Return the service's `pid`, `home`, `url` and `warnings`, once it answers clients."""
-    home, config, overrides = options
-    arguments = [str(home.folder), str(config or ""), json.dumps(dict(overrides))]
+    home, config, overrides, forget_config = options
+    arguments = [str(home.folder), str(config or ""), json.dumps([dict(overrides), forget_config])]
     process = subprocess.Popen(
         [sys.executable, "-P", "-m", __name__, *arguments],
         stdin=subprocess.DEVNULL,
@@ -45,10 +45,10 @@ def _tell(news: dict[str, Any]) -> None:
     os.chdir("/")
 
 
-def _main(folder: str, config: str, overrides: str) -> None:
+def _main(folder: str, config: str, others: str) -> None:
     from negotiator.service.local.service import serve
 
-    options = Options(Home(Path(folder)), Path(config) if config else None, json.loads(overrides))
+    options = Options(Home(Path(folder)), Path(config) if config else None, *json.loads(others))
     try:
         serve(options, _tell)
     except NegotiatorError as error:

@@ -15,6 +15,8 @@ from negotiator.files import read_text
 SHARED_HOME = Path("/var/lib/negotiator")
 #: It names the HTCondor pool that commands reach, as `--pool` does.
 POOL_VARIABLE = "NEGOTIATOR_POOL"
+#: What `--http` sets.
+HTTP_KNOB = "NEGOTIATOR_HTTP_ADDRESS"
 _CONFIGURATION_NAMES = ("pool.yaml", "condor_config")
 
 
@@ -75,10 +77,14 @@ class Home:
             return f"is kept for this machine's shared pool, in {SHARED_HOME}"
         return None
 
+    @property
+    def configuration_files(self) -> list[Path]:
+        """Where a service looks for its configuration when it is given none, in order."""
+        return [self.folder / name for name in _CONFIGURATION_NAMES]
+
     def configuration(self) -> Path | None:
         """Return the file that a service reads when it is given none."""
-        paths = (self.folder / name for name in _CONFIGURATION_NAMES)
-        return next((path for path in paths if path.exists()), None)
+        return next((path for path in self.configuration_files if path.exists()), None)
 
     @contextmanager
     def socket_address(self) -> Iterator[str]:
@@ -97,6 +103,8 @@ class Options(NamedTuple):
     config: Path | None = None
     #: Settings that win over the file's, at every reconfig too.
     overrides: Mapping[str, str] = {}
+    #: Whether to do without the `config` of the last start, which else stands in for None.
+    forget_config: bool = False
 
 
 @contextmanager

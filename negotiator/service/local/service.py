@@ -5,8 +5,8 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import cache, partial
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,7 @@ from negotiator.service.local.control import ClientSession, ControlSocket
 from negotiator.service.local.handlers import dispatch
 from negotiator.service.local.handlers.call import Call
 from negotiator.service.local.home import Options, is_still, locked, why_none_runs
+from negotiator.service.local.last_start import LastStart
 from negotiator.service.local.slurm_commands import write_commands
 from negotiator.service.log_format import LogFormat
 from negotiator.service.loop import Loop
@@ -43,14 +44,16 @@ class Service:
 
     def __init__(self, options: Options, cleanup: ExitStack) -> None:
         self.home = home = options.home
-        self._options = options
         #: Where its page was first served, if anywhere.
         self.url: str | None = None
         machine = Machine.detect(home.folder)
-        load = partial(read_configuration, options, machine)
+        # A bad configuration must leave no new store, since that is what makes a pool exist.
+        store = cache(lambda: cleanup.enter_context(closing(Store(home.store))))
+        self._last = LastStart.load(store(), home) if home.store.exists() else LastStart()
+        self._given, self._options = options, self._last.resumed(options)
+        load = partial(read_configuration, self._options, machine)
         configuration = load()
-        self.store = Store(home.store)
-        cleanup.callback(self.store.close)
+        self.store = store()
         try:
             write_commands(home.slurm_commands, home.folder)
         except (NegotiatorError, OSError) as error:  # A full disk must not keep the service down.
@@ -75,6 +78,17 @@ class Service:
         self.attachments = Attachments(self.pool)
         cleanup.callback(self.attachments.close)
         self.pool.open()
+
+    def note_start(self) -> list[str]:
+        """Store what the service has started with, and say how that follows the last start."""
+        present = LastStart.of(self._options, self.loop.configuration.path)
+        said = self._last.remarks(self._given, present)
+        try:
+            present.save(self.store)
+        except NegotiatorError as error:  # A full disk must not keep the service down.
+            if present != self._last:
+                said.append(f"the next start will not know this one's options: {error}")
+        return said
 
     def job_runs(self) -> Iterator[JobRun]:
         """Yield the whole queue for the page, with the pool's lock held."""
@@ -122,7 +136,7 @@ def serve(options: Options, ready: Callable[[dict[str, Any]], None]) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda number, frame: loop.stop())
         warnings = configuration_warnings(loop.configuration, service.pool)
-        warnings += _forgotten_configuration(service)
+        warnings += service.note_start()
         log.info("The service starts as process %d", os.getpid())
         for warning in warnings:
             log.warning("%s", warning)
@@ -157,19 +171,6 @@ def _stopping_without_home(service: Service) -> Iterator[None]:
         )
         log.error("%s: %s", gone[0], cause)
         raise NegotiatorError(cause, Location(str(gone[0])))
-
-
-def _forgotten_configuration(service: Service) -> list[str]:
-    """Store the configuration's path, and warn if there was one before and is none now.
-
-    A restart without `--config` would otherwise drop every quota unremarked.
-    """
-    path, last = service.loop.configuration.path, service.store.get("configuration")
-    with suppress(NegotiatorError):
-        service.store.put("configuration", path and str(path))
-    if last and not path:
-        return [f"this pool last ran with --config {last}, and now has no configuration"]
-    return []
 
 
 @contextmanager

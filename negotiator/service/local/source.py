@@ -79,6 +79,10 @@ class RunningSource(Source):
 
         return Machine(**self.client.info()["hardware"]).adapted(configuration)
 
+    def variables(self) -> dict[str, str]:
+        """Return the `_CONDOR_` variables that the service was started with."""
+        return dict(self.client.info().get("variables", {}))
+
     def overrides(self) -> dict[str, str]:
         """Return the settings that were given to `start`."""
         return dict(self.client.info()["overrides"])

@@ -92,7 +92,7 @@ def test_the_service_as_a_process_from_start_to_stop(pool):
     pool.stop()
     pool.config = None
     pool.start(own_process=True)
-    assert "last ran with --config" in pool.home.log.read_text()
+    assert "as at the last start" in pool.home.log.read_text()
     assert "ended and back in the queue" in pool.run("stop", "--kill-jobs").stdout
     assert not any(map(is_alive, pids))
     eventually(lambda: not is_alive(pool.pid))

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 from negotiator.analysis.accounts import measure_accounts
+from negotiator.config.load import knob_of_variable, knob_variables
 from negotiator.expr import ClassAd
 from negotiator.model.devices import GPU_READINGS
 from negotiator.model.slots import Slot
@@ -35,6 +36,7 @@ def info(call: Call) -> dict[str, object]:
         "home": str(call.options.home.folder),
         "config": path and str(path),
         "overrides": dict(call.options.overrides),
+        "variables": _variables(call),
         "machine": call.pool.machine.name,
         "hardware": asdict(call.pool.machine),
         "domain": call.pool.domain,
@@ -42,6 +44,16 @@ def info(call: Call) -> dict[str, object]:
         "administrator": call.caller.administrator,
         "started": call.loop.started,
         "reconfigured": call.loop.reconfigured,
+    }
+
+
+def _variables(call: Call) -> dict[str, str]:
+    """Return our `_CONDOR_` variables. Users get those of the settings that they can see anyway."""
+    public = set(map(str.upper, call.loop.configuration.settings))
+    return {
+        name: text
+        for name, text in knob_variables(os.environ).items()
+        if call.caller.administrator or knob_of_variable(name.upper()) in public
     }
 
 
