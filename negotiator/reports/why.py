@@ -9,6 +9,7 @@ from negotiator.analysis.job_analysis import JobAnalysis
 from negotiator.matchmaker.outcome import Obstacle, Outcome, Reason
 from negotiator.model.jobs import streaks
 from negotiator.model.text import moment, printable
+from negotiator.policy.policy import ROOT_GROUP
 from negotiator.pools.source import PendingReason
 from negotiator.reports.cycle_json import reason_json
 from negotiator.reports.tables import table
@@ -71,5 +72,11 @@ def short_reasons(outcome: Outcome) -> list[PendingReason]:
 
 def _in_brief(reasons: Sequence[Reason]) -> str:
     lasting = [reason for reason in reasons if reason.lasting]
-    words = dict.fromkeys(_IN_BRIEF[each.kind].format(each.name) for each in lasting or reasons)
+    words = dict.fromkeys(map(_words, lasting or reasons))
     return "never: " * bool(lasting) + ", ".join(words)
+
+
+def _words(reason: Reason) -> str:
+    if reason.kind is Obstacle.GROUP_QUOTA and reason.name == ROOT_GROUP and not reason.allowed:
+        return "no quota outside groups"
+    return _IN_BRIEF[reason.kind].format(reason.name)

@@ -203,10 +203,16 @@ def _reason(
         offered = (
             "no slot has that attribute" if best is None else f"the nearest slot has {_text(best)}"
         )
-        message += f": the job has {_text(own)}, and {offered}"
+        # A constant in the clause is a bound, and nothing that the job has.
+        is_constant = ours and not _reads_both_sides(fault.clause)
+        message += f": {offered}" if is_constant else f": the job has {_text(own)}, and {offered}"
     elif ours and (of_gpus := gpus_wanted(fault.clause, job)):
         message += f": {of_gpus}"
     return Reason(fault.kind, message, text, None, wanted, allowed, not moves(fault.clause))
+
+
+def _reads_both_sides(clause: Node) -> bool:
+    return isinstance(clause, Binary) and bool(clause.left.references and clause.right.references)
 
 
 def _sides(

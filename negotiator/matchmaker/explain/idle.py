@@ -7,6 +7,8 @@ The reasons come from the checks that decide, asked of the state that the cycle 
     3. `Reservations`: which reserved job would it delay?
     4. if none of those, its submitter's or its group's share ran out.
 
+A job that lacks only room is also told if its group has no quota, since others then get that room.
+
 A reason is *lasting* only if `never.py` finds that no emptier pool would start the job either.
 """
 
@@ -26,6 +28,7 @@ from negotiator.matchmaker.explain.clauses import (
 )
 from negotiator.matchmaker.explain.never import LastingChecks
 from negotiator.matchmaker.explain.placement import PlacementObstacles
+from negotiator.matchmaker.explain.shares import ShareObstacles
 from negotiator.matchmaker.explain.steady import is_steady
 from negotiator.matchmaker.families.membership import Membership
 from negotiator.matchmaker.families.no_takers import NoTakers
@@ -51,6 +54,7 @@ _BUDGET_FOR_A_LIST = 10_000
 _MOST_COSTLY_IN_A_LIST = 20
 _MOST_NAMED = 3
 _NO_SUITABLE_SLOT = (Obstacle.JOB_REQUIREMENTS, Obstacle.SLOT_REQUIREMENTS, Obstacle.DRAIN)
+_NO_ROOM = (Obstacle.POOL_FULL, Obstacle.PLACEMENT, Obstacle.RESERVATION)
 _UNEXPLAINED = (
     Reason(Obstacle.BUDGET, "finding out why it waits takes more than its owner's budget"),
 )
@@ -86,6 +90,7 @@ class Explainer:
         self._never = LastingChecks(inputs, checks.caps, state.slots_left.matcher, empty_pool)
         self._known_never: dict[PendingRequest, bool] = {}
         self._membership = Membership(inputs)
+        self._shares = ShareObstacles(inputs, state)
 
     @cached_property
     def reservations(self) -> list[Reservation]:
@@ -190,6 +195,9 @@ class Explainer:
             reasons = [self._with_preemption(each, submitter, pending) for each in reasons]
         if (reservation := self._own_reservation(pending)) and reservation not in reasons:
             reasons.append(reservation)
+        elif depth is not _Depth.SLOTS_LEFT and _lacks_only_room(reasons):
+            no_quota = self._shares.no_quota(submitter.group, pending.weight)
+            reasons = [no_quota, *reasons] if no_quota else reasons
         return tuple(reasons or self._lack_of_share(submitter, pending))
 
     def _with_preemption(
@@ -370,15 +378,7 @@ class Explainer:
         """Return what ended the turn of a job that had a slot, and that no cap forbade."""
         if ceilings := self._caps.ceilings_against_a_turn(submitter):
             return list(map(_without_turn, ceilings))
-        usage, stats = self._state.usage, self._state.stats
-        name, group, wanted = submitter.name, submitter.group, pending.weight
-        used, limit = usage.own[group], stats.limits.get(group)
-        if limit is not None and (used + wanted > limit or name not in stats.shares):
-            message = f"group {group.name} has {shown(used)} in use of the {shown(limit)} allocated"
-            return [Reason(Obstacle.GROUP_QUOTA, message, group.name, used, wanted, limit)]
-        used, (_, share) = usage.submitters[name], stats.shares.get(name, (0.0, 0.0))
-        message = f"{name} has {shown(used)} in use, and a fair share of {shown(share)}"
-        return [Reason(Obstacle.FAIR_SHARE, message, name, used, wanted, share)]
+        return [self._shares.spent(submitter, pending.weight)]
 
     @cached_property
     def _draining(self) -> set[int]:
@@ -417,6 +417,11 @@ class Explainer:
         """The empty pool, with slots that have no conditions of their own."""
         slots = [slot.without_requirements() for slot in self._empty.nodes.drained]
         return SlotIndex(by_name(slots), self._empty.matcher)
+
+
+def _lacks_only_room(reasons: Sequence[Reason]) -> bool:
+    """Return whether these reasons suggest that the job starts once some slots come free."""
+    return bool(reasons) and all(each.kind in _NO_ROOM and not each.lasting for each in reasons)
 
 
 def _is_above_ceiling_for_now(reason: Reason) -> bool:

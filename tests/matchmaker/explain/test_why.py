@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from negotiator.policy.site import Limit
+from negotiator.reports.why import short_reasons
 from tests.support import ROOT
 from tests.support.builder import FITS, Pool, quotas, reasons, won
 from tests.support.saved_pools import json_of, run
@@ -102,3 +103,34 @@ def test_a_startds_drain_is_named_to_the_jobs_that_it_keeps_waiting():
     assert (kept_out.kind, kept_out.lasting) == ("drain", False)
     assert kept_out.message == "it would suit n2, but a drain there keeps jobs out"
     assert (too_large.kind, too_large.lasting) == ("job_requirements", True)
+
+
+def kept_busy(quota_of_a=4, backlog=9):
+    """Return a pool that is full with the jobs of a, beside a group with no quota."""
+    groups = {"a": quota_of_a, "z": 0}
+    pool = Pool(**quotas(surplus=True, **groups)).slots(4, holder="a.ann")
+    return (pool.jobs("a.ann", backlog) if backlog else pool).jobs("u", 1).jobs("z.zoe", 1)
+
+
+@pytest.mark.parametrize(
+    ("user", "cause", "brief"),
+    [("u", "in no group", "no quota outside groups"), ("z.zoe", "z has no quota", "quota of z")],
+)
+def test_a_job_with_no_quota_is_told_that_it_is_passed_over(user, cause, brief):
+    outcome = kept_busy().cycle()
+    first, second = reasons(outcome, user)
+    assert (first.kind, first.lasting, second.kind) == ("group_quota", False, "pool_full")
+    assert cause in first.message
+    assert "while jobs of a can use" in first.message
+    assert f"{brief}, pool full" in [each.words for each in short_reasons(outcome)]
+
+
+@pytest.mark.parametrize("change", [{"quota_of_a": 3}, {"backlog": 0}])
+def test_a_job_in_no_group_that_would_get_a_free_core_is_told_only_of_the_full_pool(change):
+    assert [each.kind for each in reasons(kept_busy(**change).cycle(), "u")] == ["pool_full"]
+
+
+def test_a_bound_in_a_clause_is_not_taken_for_what_the_job_has():
+    outcome = Pool().slots(1).jobs("u", 1, Requirements="TARGET.GPUs > 0").cycle()
+    (reason,) = outcome.why(outcome.refusals[0].request)
+    assert reason.message.endswith("rejects 1 of 1 slots: no slot has that attribute")
