@@ -206,6 +206,10 @@ def conclude(job: Job, report: Report, now: float) -> JobChange:
     report = report._replace(status=_status_of(job, report))
     job = _without_run(job, report, now)
     if job.status == JobStatus.REMOVED:
+        if failure := report.failed_output:
+            job = _with(
+                job, {"RemoveReason": f"{job.ad().string('removereason')}. {failure.reason}"}
+            )
         return JobChange(job)
     if report.status is not None:
         job = _with_exit(job, report.status)
@@ -221,12 +225,22 @@ def conclude(job: Job, report: Report, now: float) -> JobChange:
         held = job.ad().string("holdreason") or (report.hold and report.hold.reason)
         return remove(job, held or "It was preempted, or its pool was stopped", now)
     if job.status == JobStatus.HELD:
-        return JobChange(job)
+        return _held_too(job, report.failed_output, now) if report.failed_output else JobChange(job)
     if report.hold:
         return hold(job, report.hold, now)
     if report.started and report.status is None and not job.ad().flag(RERUNNABLE, True):
         return remove(job, "It was stopped before its end, and may not be requeued", now)
     return JobChange(_entering(job, JobStatus.IDLE, now), events.evicted(report, now))
+
+
+def _held_too(job: Job, why: Hold, now: float) -> JobChange:
+    """Add a reason to a job's hold. A hold by hand keeps its code, so that no policy ends it."""
+    ad = job.ad()
+    if ad.number("holdreasoncode") == HoldCode.USER_REQUEST:
+        why = Hold(why.reason, HoldCode.USER_REQUEST)
+    why = why._replace(reason=f"{ad.string('holdreason')}. {why.reason}")
+    counted_once = {"NumHolds": _counter(job, "NumHolds") - 1}
+    return hold(_with(job, counted_once), why, now)
 
 
 def _status_of(job: Job, report: Report) -> int | None:

@@ -183,6 +183,11 @@ class Report(NamedTuple):
     gpu_usage: float | None = None
 
     @property
+    def failed_output(self) -> Hold | None:
+        """The hold, if it is for files that could not be copied back."""
+        return self.hold if self.hold and self.hold.code == HoldCode.TRANSFER_OUTPUT_ERROR else None
+
+    @property
     def may_have_run(self) -> bool:
         """Whether a supervisor has taken up the run."""
         return self.started or self.elapsed is not None

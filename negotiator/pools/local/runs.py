@@ -215,8 +215,7 @@ class Runs(Mapping[str, JobId]):
             strays.kill(unfinished)
         for name, report in reports.items():
             job = self._queue[self._jobs[name]]
-            report = last_report(job, report, seen_at, rebooted, other_host)
-            self._note_over(name, self._scratch.mentioned_in(report, job))
+            self._note_over(name, last_report(job, report, seen_at, rebooted, other_host))
 
     def _note_over(self, name: str, report: Report) -> None:
         """Note a run's last report, and end its claim at once.
@@ -244,7 +243,8 @@ class Runs(Mapping[str, JobId]):
         changes, ended = [], []
         for name, report in self._over.items():
             job, lease = self._run(name)
-            changes.append(lifecycle.conclude(job, report, lease.start + (report.elapsed or 0)))
+            end = lease.start + (report.elapsed or 0)
+            changes.append(lifecycle.conclude(job, self._scratch.account_for(report, job), end))
             ended.append((lease.start + self._released[name], lease))
         self._commit(changes, ended, durable=False)
         for name, (job, _) in zip(self._over, changes, strict=True):

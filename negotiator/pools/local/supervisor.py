@@ -32,7 +32,7 @@ from negotiator.pools.local.runfiles import (
     read_launch,
     write_report,
 )
-from negotiator.pools.local.transfer import transfer_inputs, transfer_outputs
+from negotiator.pools.local.transfer import transfer_inputs, transfer_outputs, transfer_unfinished
 from negotiator.pools.uptime import uptime
 
 _SHUTDOWN_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT)
@@ -143,11 +143,20 @@ class _Supervision:
         ):
             report, keep = report._replace(hold=hold), True
         elif transfer and transfer.returns_unfinished and not keep and self._is_cut_short(report):
-            # In its own folder, these files would have stayed. Listed ones may not be there yet.
-            self._transfer(transfer_outputs, transfer, stoppable=False)
+            # In its own folder, these files would have stayed.
+            report = self._return_unfinished(report, transfer)
+            keep = bool(report.failed_output)
         if not keep:
             scratch.remove(Path(launch.scratch))
         self._write(report._replace(end=time.time()))
+
+    def _return_unfinished(self, report: Report, transfer: Transfer) -> Report:
+        """Copy back a stopped job's files. Add any failure to its errors and to the report."""
+        if not (hold := self._transfer(transfer_unfinished, transfer, stoppable=False)):
+            return report
+        self._close_output(f"{hold.reason}. The job's files are in {self._launch.scratch}")
+        earlier = f"{report.hold.reason}. " if report.hold else ""
+        return report._replace(hold=hold._replace(reason=earlier + hold.reason))
 
     def _is_cut_short(self, report: Report) -> bool:
         """Return whether the job was stopped, other than for filling the disk."""
@@ -175,15 +184,22 @@ class _Supervision:
         # What is not the job's is wanted back at once. Asked politely, it might take more.
         ending = signal.SIGKILL if hold and hold.limit in ("memory", "gpus") else launch.signal
         self._end_tree(ending)
-        with acting_as(launch.uid, launch.gid):
-            if hold and hold.limit and launch.fails_at_limits:
-                status = -ending
-                job_output.remark(Path(launch.directory, launch.error), hold.reason)
-            paths = (Path(launch.directory, name) for name in (launch.output, launch.error))
-            self._extents = list(map(job_output.closed, paths, self._extents))
+        remark = None
+        if hold and hold.limit and launch.fails_at_limits:
+            status, remark = -ending, hold.reason
+        self._close_output(remark)
         # The kernel's figure counts mapped files, so it serves only a job too short to measure.
         memory = self._memory or self._largest
         return Report(True, None, status, hold, self._user_cpu, self._system_cpu, memory)
+
+    def _close_output(self, remark: str | None) -> None:
+        """Note where the run's output ends, after adding any remark to its errors."""
+        launch = self._launch
+        with acting_as(launch.uid, launch.gid):
+            if remark:
+                job_output.remark(Path(launch.directory, launch.error), remark)
+            paths = (Path(launch.directory, name) for name in (launch.output, launch.error))
+            self._extents = list(map(job_output.closed, paths, self._extents))
 
     def _write(self, report: Report) -> None:
         whole = report._replace(

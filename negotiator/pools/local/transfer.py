@@ -60,6 +60,14 @@ def transfer_outputs(launch: Launch, transfer: Transfer) -> Hold | None:
     return hold
 
 
+def transfer_unfinished(launch: Launch, transfer: Transfer) -> Hold | None:
+    """Do as `transfer_outputs` for a job that was stopped, and may not have made them all yet."""
+    made = transfer.outputs and [
+        name for name in transfer.outputs if os.path.lexists(Path(launch.scratch, name))
+    ]
+    return transfer_outputs(launch, transfer._replace(outputs=made))
+
+
 def _outputs(folder: Path, transfer: Transfer) -> list[tuple[str, PurePosixPath]]:
     """Return the files and folders that come back, each with where it goes."""
     listed = [(name, _placed(name, transfer)) for name in transfer.outputs or ()]

@@ -166,6 +166,33 @@ def test_by_default_a_job_that_is_stopped_keeps_what_it_has_made(pool, work, sho
     assert files(work) == before | kept
 
 
+@pytest.mark.parametrize(
+    ("stop", "status", "code"),
+    [
+        (["rm", 1], JobStatus.REMOVED, None),
+        (["hold", 1], JobStatus.HELD, 1),
+        (["drain", "--requeue"], JobStatus.HELD, 12),
+        (["edit", 1, "--time", "1s"], JobStatus.HELD, 12),
+    ],
+)
+def test_a_stopped_jobs_files_that_cannot_come_back_are_kept(pool, work, stop, status, code):
+    """A folder is in the way of `other`."""
+    listed = "transfer_output_files = not-yet"
+    run(pool, "echo made | tee other > part; echo; sleep 99", listed, "error = err")
+    pool.lines("work/out")
+    pool.run(*stop)
+    name = "HoldReason" if code else "RemoveReason"
+    ad = eventually(lambda: "output other" in (ad := pool.job("1.0")).get(name, "") and ad)
+    assert (ad["JobStatus"], ad.get("HoldReasonCode")) == (status, code)
+    assert ad["NumHolds"] == bool(code)
+    said = pool.run("logs", "1.0").output
+    pool.stop()
+    [kept] = pool.home.execute.iterdir()
+    assert str(kept) in ad[name]
+    assert str(kept) in said
+    assert (kept / "other").read_text() == (work / "part").read_text() == "made\n"
+
+
 def test_a_read_only_input_may_be_named_twice_and_a_private_output_stays_private(pool, work):
     (work / "in.txt").chmod(0o444)
     (work / "stdin.txt").chmod(0o600)
