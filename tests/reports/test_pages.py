@@ -223,3 +223,21 @@ def test_the_live_page_stays_live_and_keeps_the_readers_place(browser, pool, por
     pool.stop()
     eventually(lambda: "has not answered since" in browser.value("document.body.innerText"))
     browser.open("about:blank")
+
+
+@pytest.mark.parametrize("policies", [1, 2])
+def test_on_a_phone_only_a_very_long_name_is_split_beside_its_bar(browser, tmp_path, policies):
+    users = ("chemistry", "x" * 60)
+    streams = [{"user": user, "count": 20, "runtime": "3h"} for user in users]
+    (tmp_path / "load.yaml").write_text(json.dumps({"streams": streams}))
+    configs = []
+    for name in ("this-years.config", "next-years.config")[:policies]:
+        configs += ["--config", tmp_path / name]
+        configs[-1].write_text("NUM_CPUS = 2")
+    shown(browser, tmp_path, "simulate", tmp_path / "load.yaml", *configs, width=390)
+    lines = """Array.from(document.querySelectorAll('.bars th'), name => {
+        const range = new Range();
+        range.selectNode(document.createTreeWalker(name, NodeFilter.SHOW_TEXT).nextNode());
+        return [name.textContent, range.getClientRects().length];
+    })"""
+    assert dict(browser.value(lines))["chemistry"] == 1
