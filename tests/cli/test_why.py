@@ -1,9 +1,11 @@
 """`why --rules`, on a job of four cores whose group has a quota of two."""
 
 import json
+from contextlib import closing
 
 import pytest
 
+from tests.support.htcondor_negotiator import ScriptedNegotiator
 from tests.support.htcondor_peers import Schedd
 from tests.support.saved_pools import Pool, json_of, run
 
@@ -85,3 +87,51 @@ def test_a_running_pool_keeps_its_rules_and_a_later_edit_of_its_file_does_not_co
     assert_explained_under("strict", why("--rules", "strict"))
     assert_explained_under("strict", why())
     assert pool.running() == []
+
+
+def matched(*words):
+    return json_of("cycle", *words)["matches"]["a.ann@example"]["count"]
+
+
+@pytest.fixture
+def far_pool(realm, collector, cleanup, monkeypatch):
+    """A pool whose negotiator, on another machine, has a quota that our files lack."""
+    negotiator = cleanup.enter_context(
+        closing(ScriptedNegotiator(realm.configuration(), collector))
+    )
+    negotiator.knobs |= {"GROUP_NAMES": "a", "GROUP_QUOTA_a": 2}
+    schedd = cleanup.enter_context(closing(Schedd(realm.configuration(), "schedd.example")))
+    collector.schedds.append(schedd)
+    collector.add_slot("slot@node", cpus=4)
+    schedd.submit("a.ann@example", 1, cpus=4)
+    for name, text in realm.knobs.items():
+        monkeypatch.setenv(f"_CONDOR_{name}", str(text))
+    (config := realm.folder / "condor_config").write_text("")
+    monkeypatch.setenv("CONDOR_CONFIG", str(config))
+    return negotiator, config, ["--pool", collector.address.endpoint, "--rules", "strict"]
+
+
+@pytest.mark.parametrize("has_files", [True, False])
+def test_away_from_the_negotiator_its_quotas_count(far_pool, monkeypatch, has_files):
+    if not has_files:
+        monkeypatch.setenv("CONDOR_CONFIG", "ONLY_ENV")
+    *_, words = far_pool
+    assert_explained_under("strict", json_of("why", "1.0", *words))
+    assert matched(*words) == 0
+
+
+def test_a_named_file_and_those_on_the_negotiators_machine_are_believed(far_pool, realm, collector):
+    _, config, words = far_pool
+    assert matched(*words, "--config", config) == 1
+    collector.negotiators["cm"]["Machine"] = realm.configuration().get("FULL_HOSTNAME")
+    assert matched(*words) == 1
+
+
+@pytest.mark.parametrize(
+    ("knob", "warning"),
+    [("NEGOTIATOR_POOL_FILE", "name a copy with --config"), ("PRIORITY_HALFLIFE", "read here")],
+)
+def test_what_the_negotiator_cannot_tell_draws_a_warning(far_pool, knob, warning):
+    negotiator, _, words = far_pool
+    negotiator.knobs[knob] = "/etc/pool.yaml"
+    assert warning in run("cycle", *words).stderr

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from negotiator.analysis.running_settings import RunningSettings
 from negotiator.config.changes import changes
 from negotiator.config.configuration import Configuration
 from negotiator.config.load import load_config, parse_overrides
@@ -12,6 +11,7 @@ from negotiator.htcondor.remote_config import RemoteConfig
 from negotiator.htcondor.wire.errors import WireError
 from negotiator.model.text import some_of
 from negotiator.policy.rules import HTCONDOR, STRICT, Rules
+from negotiator.pools.htcondor.running_settings import RunningSettings, is_of_machine
 from negotiator.pools.htcondor.source import Warn, connect
 from negotiator.pools.htcondor.watch import WatchedPool
 
@@ -28,7 +28,7 @@ def open_pool(
     """
     source = connect(collectors, config, warn=warn, allow_commands=allow_commands)
     source.negotiator = name
-    here, negotiator = source.configuration(), source.running_negotiator()
+    here, negotiator = source.read_here(), source.running_negotiator()
     if "negotiatorrules" in (ad := negotiator.ad()):
         raise NegotiatorError("the pool's negotiator is negotiator-daemon, not HTCondor's")
     try:
@@ -39,7 +39,7 @@ def open_pool(
 
     def under(rules: Rules) -> Configuration:
         overrides = parse_overrides([], rules.name)
-        if running and not (config or _is_its_machine(here, running)):
+        if running and not (config or is_of_machine(here, running.facts["FULL_HOSTNAME"])):
             return running.configuration(overrides)
         return load_config(
             here.path,
@@ -56,7 +56,3 @@ def open_pool(
         if unlike and theirs.policy != ours.policy:
             warn([f"the settings here are not the negotiator's: {some_of(unlike, _MOST_NAMED)}"])
     return WatchedPool(source.collectors, source.client, negotiator, ours, under(STRICT).policy)
-
-
-def _is_its_machine(here: Configuration, running: RunningSettings) -> bool:
-    return here.path is not None and here.get("FULL_HOSTNAME") == running.facts["FULL_HOSTNAME"]

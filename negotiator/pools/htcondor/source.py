@@ -11,13 +11,20 @@ from typing import TYPE_CHECKING, TypeVar
 from negotiator.accountant.ads import ledger_from_ads
 from negotiator.accountant.ledger import Ledger
 from negotiator.config.configuration import Configuration
-from negotiator.config.load import SUBSYSTEM, load_config
+from negotiator.config.load import (
+    POOL_FILE_KNOB,
+    SUBSYSTEM,
+    knob_of_variable,
+    knob_variables,
+    load_config,
+)
 from negotiator.config.version import negotiators_version
 from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd
 from negotiator.htcondor.collector import Collector, Collectors
 from negotiator.htcondor.job_queue import JobQueue, ask_all
 from negotiator.htcondor.negotiator import Negotiator
+from negotiator.htcondor.remote_config import RemoteConfig
 from negotiator.htcondor.site import client_of, config_path, negotiator_name
 from negotiator.htcondor.wire.address import Address
 from negotiator.htcondor.wire.codes import Code
@@ -31,6 +38,7 @@ from negotiator.pools.htcondor import just_started
 from negotiator.pools.htcondor.back_off import as_published
 from negotiator.pools.htcondor.job_kinds import IDLE, JobKinds, Kind, submitters_in
 from negotiator.pools.htcondor.queues import offered_by_schedds
+from negotiator.pools.htcondor.running_settings import RunningSettings, is_of_machine
 from negotiator.pools.htcondor.snapshot import SnapshotBuilder
 from negotiator.pools.source import RUN_ATTRIBUTES, AdKind, JobRun, PoolState, Source
 
@@ -57,8 +65,9 @@ def connect(
 ) -> "HTCondorSource":
     """Reach the pool whose collectors are `HOST[:PORT]`, or several of those joined by commas.
 
-    Without `config`, the settings are those of this machine's HTCondor, if it has one. They are
-    read for the release that the pool's negotiator advertises.
+    The files are `config`, or else those of this machine's HTCondor, if it has one. They are read
+    for the release that the pool's negotiator advertises. Without `config`, and away from the
+    negotiator's machine, they only tell how to reach the pool, and the negotiator tells its policy.
     """
     load = partial(
         load_config,
@@ -68,7 +77,9 @@ def connect(
         default_rules=HTCONDOR,
     )
     addresses = [Address.parse(word) for word in address.split(",")]
-    return HTCondorSource(addresses, load(), warn, lean, reload=load)
+    variables = {knob_of_variable(n) or "": text for n, text in knob_variables(os.environ).items()}
+    on_top = None if config else variables | dict(overrides or {})
+    return HTCondorSource(addresses, load(), warn, lean, reload=load, on_top=on_top)
 
 
 class HTCondorSource(Source):
@@ -87,13 +98,18 @@ class HTCondorSource(Source):
         warn: Warn,
         lean: bool = False,
         reload: Callable[..., Configuration] | None = None,
+        on_top: Mapping[str, str] | None = None,
     ) -> None:
         """The slots in a `lean` source's state have only the attributes that its cycle reads.
 
-        `reload` reads the configuration again, for another `version` of HTCondor.
+        `reload` reads the configuration again, for another `version` of HTCondor. With `on_top`,
+        the negotiator may be asked for its settings, and these win over them.
         """
         self._addresses, self._lean = addresses, lean
         self._configuration, self._reload = configuration, reload
+        self._on_top = on_top
+        #: What the negotiator has told of its settings, if it was asked.
+        self._told: Configuration | None = None
         self._warn = warn
         self.client = client_of(configuration)
         self.collectors = Collectors(addresses, self.client)
@@ -127,11 +143,36 @@ class HTCondorSource(Source):
 
     def afresh(self) -> "HTCondorSource":
         """Return a source of the same pool that has fetched nothing yet."""
-        source = HTCondorSource(self._addresses, self.configuration(), self._warn, self._lean)
-        source.negotiator = self.negotiator
+        source = HTCondorSource(self._addresses, self.read_here(), self._warn, self._lean)
+        source.negotiator, source._on_top, source._told = self.negotiator, self._on_top, self._told
         return source
 
     def configuration(self) -> Configuration:
+        """Return the pool's configuration: from its files if they are here, or else as told."""
+        if self._on_top is not None:
+            self._told, self._on_top = self._ask_negotiator(self._on_top), None
+        return self._told or self.read_here()
+
+    def _ask_negotiator(self, on_top: Mapping[str, str]) -> Configuration | None:
+        """Return the negotiator's settings, unless its files are here or it does not tell."""
+        ad, here = self._negotiator_ad(), self.read_here()
+        if not ad or here.get(POOL_FILE_KNOB) or is_of_machine(here, string(ad, "machine")):
+            return None
+        try:
+            running = RunningSettings.ask(
+                RemoteConfig(Negotiator(ad, self.client).address, self.client)
+            )
+            told = running.configuration(on_top)
+        except NegotiatorError as error:
+            cause = f"the negotiator's settings cannot be had ({error})"
+            self._warn([f"{cause}, so those read here are used"])
+            return None
+        if pool_file := told.get(POOL_FILE_KNOB):
+            cause = f"the negotiator tells only the settings and quotas of its {pool_file}"
+            self._warn([f"{cause}; to count its limits and the rest, name a copy with --config"])
+        return told
+
+    def read_here(self) -> Configuration:
         """Return the configuration that was read here, which need not be the pool's own."""
         if self._reload:
             version = negotiators_version(self._negotiator_ad())

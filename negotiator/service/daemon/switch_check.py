@@ -12,7 +12,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from negotiator.analysis.readiness import Readiness, assess
-from negotiator.analysis.running_settings import RunningSettings
 from negotiator.analysis.security_readiness import unspoken_by_schedds
 from negotiator.config.configuration import Configuration
 from negotiator.config.load import SUBSYSTEM, environ_with, load_config
@@ -25,6 +24,7 @@ from negotiator.htcondor.wire.errors import WireError
 from negotiator.model.snapshot import Snapshot
 from negotiator.model.text import counted
 from negotiator.policy.rules import HTCONDOR
+from negotiator.pools.htcondor.running_settings import RunningSettings
 from negotiator.pools.htcondor.source import HTCondorSource
 from negotiator.pools.htcondor.trial_calls import Family, failures
 from negotiator.service.daemon.home import switched_with_the_main_one

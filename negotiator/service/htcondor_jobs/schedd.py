@@ -58,7 +58,7 @@ class HTCondorSchedd(Schedd):
 
     def configuration(self) -> Configuration:
         """Return the configuration of this machine's HTCondor."""
-        return self.source.configuration()
+        return self.source.read_here()
 
     def slots(self) -> list[ClassAd]:
         """Return the ads of the pool's slots, dynamic ones included."""
@@ -72,10 +72,14 @@ class HTCondorSchedd(Schedd):
         own = jobs_named([own_name()]) if old else "false"
         in_use = {Path(string(ad, "in")) for ad in self._queue.ads(own, ["In"])}
         launch_files.remove(set(old) - in_use)
+        return submit(build, self.submit_context())
+
+    def submit_context(self) -> SubmitContext:
+        """Return what jobs are made for: this machine's policy, and the pool's hosts."""
         names = {string(ad, "machine") for ad in self.source.ads(AdKind.SLOT, None, ["Machine"])}
         hosts = tuple(Host(name, 1, UNSTATED_MIB, UNSTATED_MIB) for name in sorted(names))
         policy = replace(self.configuration().policy, hosts=hosts)  # for `--nodelist`
-        return submit(build, SubmitContext(own_name(), policy=policy, slots=self.slots))
+        return SubmitContext(own_name(), policy=policy, slots=self.slots)
 
     def queued_jobs(self, selection: Selection = EVERY_JOB) -> Iterator[Job]:
         """Return the jobs that are in the queue."""

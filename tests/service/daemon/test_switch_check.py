@@ -5,12 +5,12 @@ import socket
 
 import pytest
 
-from negotiator.analysis.running_settings import RunningSettings
 from negotiator.config.coverage import ignored_settings
 from negotiator.config.load import load_config
 from negotiator.errors import Location
 from negotiator.htcondor.remote_config import RemoteKnob
 from negotiator.htcondor.wire.codes import Code
+from negotiator.pools.htcondor.running_settings import RunningSettings
 from tests.support.saved_pools import run
 
 

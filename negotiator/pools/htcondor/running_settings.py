@@ -118,6 +118,11 @@ class RunningSettings:
         return {name.lower(): name for name in names if name.lower() in read or is_acted_on(name)}
 
 
+def is_of_machine(configuration: Configuration, host: str) -> bool:
+    """Return whether a configuration was read from files, on the machine of this name."""
+    return configuration.path is not None and configuration.get("FULL_HOSTNAME") == host
+
+
 def _consulted(configuration: Configuration, read: Callable[[Knobs], object]) -> set[str]:
     """Return the lower-case names of the site's settings that `read` reads."""
     knobs = Knobs(configuration.knobs.macros, [])
