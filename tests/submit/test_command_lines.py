@@ -6,12 +6,12 @@ from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from negotiator.cli.commands.submit import own_name
 from negotiator.cli.main import main
 from negotiator.errors import NegotiatorError
 from negotiator.expr.forms import parse_ads
 from negotiator.submit.arguments import arguments_of
 from negotiator.submit.command_line import from_command, from_script
+from negotiator.submit.context import own_name
 from negotiator.submit.matched import fill_in
 from negotiator.submit.options import JobOptions
 from negotiator.submit.scripts.variables import environment_of

@@ -1,9 +1,7 @@
 """`negotiator submit`."""
 
-import os
-import socket
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,18 +11,13 @@ import click
 
 from negotiator.cli.job_options import flag, job_options
 from negotiator.cli.options import pool_option
-from negotiator.cli.output import print_data, print_json, warn
 from negotiator.cli.receipts import print_receipts
 from negotiator.cli.submitting import submit
-from negotiator.config.configuration import Configuration
 from negotiator.errors import NegotiatorError
 from negotiator.service.connect import connect
-from negotiator.service.local.client import Client
-from negotiator.service.local.home import htcondor_pool
 from negotiator.service.schedd import Build
 from negotiator.submit.arrays import read_array
-from negotiator.submit.caveats import caveats
-from negotiator.submit.context import STDIN, SubmitContext, own_name, read_input
+from negotiator.submit.context import STDIN, read_input
 from negotiator.submit.options import JobOptions
 from negotiator.submit.scripts.directives import Directives
 from negotiator.submit.scripts.script import is_script
@@ -94,7 +87,9 @@ def command(
         raise click.UsageError("--config goes with --dry-run; a running pool has its own")
     build = _builder(files, words, commands, wrap, replace(options, **export or {}), append)
     if dry_run:
-        _dry_run(build, config or _htcondors_file(pool), allow_commands, as_json)
+        from negotiator.cli.dry_run import print_jobs
+
+        print_jobs(build, pool, config, allow_commands, as_json)
         return
     print_receipt = partial(print_receipts, as_json=as_json, terse=terse, parsable=parsable)
     with connect(pool) as schedd:
@@ -171,75 +166,3 @@ def _read(name: str) -> tuple[str, str]:
 
         hint = "; to run a command, put -- before it" if which(name) else ""
         raise NegotiatorError(error.cause + hint, error.location) from None
-
-
-def _htcondors_file(pool: str | None) -> Path | None:
-    """Return the configuration of this machine's HTCondor, if that is where jobs would go."""
-    if not (pool or htcondor_pool()):
-        return None
-    from negotiator.htcondor.site import config_path
-
-    return config_path(os.environ)
-
-
-def _dry_run(build: Build, config: Path | None, allow_commands: bool, as_json: bool) -> None:
-    from negotiator.accountant.ledger import Ledger
-    from negotiator.expr import ClassAd
-    from negotiator.expr.forms import to_json
-    from negotiator.groups.tree import GroupTree
-    from negotiator.model.slots import Slot
-    from negotiator.pools.hosts import host_ad
-    from negotiator.pools.local.charging import charge
-    from negotiator.reports.ad_text import long_text
-    from negotiator.submit import checks, job_limits
-    from negotiator.submit.submission import ad_of
-
-    configuration, is_running = _configuration(config, allow_commands)
-    policy, domain = configuration.policy, configuration.service.domain or socket.gethostname()
-    slots = [Slot.of(host_ad(host, {"FileSystemDomain": domain})) for host in policy.hosts]
-    context = SubmitContext(own_name(), policy=policy, slots=lambda: [slot.ad for slot in slots])
-    clusters, warnings = build(context)
-    if is_running and clusters:
-        with Client.connect() as client:
-            client.call("check_submission", clusters=list(map(vars, clusters)))
-    tree, user = GroupTree(context.policy), {"User": f"{context.user}@{domain}"}
-
-    def charging(job: "ClassAd") -> dict[str, str]:
-        try:
-            return user | charge(job.overlay(user), tree, administrator=True)
-        except NegotiatorError as error:
-            warnings.append(error.cause)
-            return user
-
-    for cluster in clusters:
-        warnings += [*checks.obstacles(cluster, policy), *caveats(cluster)]
-        if configuration.path:
-            warnings += checks.warnings_for(
-                cluster, context.policy, slots, Ledger(), context.now, charging
-            )
-    warn(dict.fromkeys(warnings))
-    ads: Iterable[ClassAd] = (ad for each in clusters for ad in each.as_queued(context, domain))
-    if job_limits.has_job_limits(policy):
-        limited = ((ad, ad_of(job_limits.limiting_attributes(ad, policy))) for ad in ads)
-        ads = [ClassAd.wrap(ad.attributes | added.attributes) for ad, added in limited]
-    if as_json:
-        print_json([to_json(ad) for ad in ads])
-    else:
-        for ad in ads:
-            print_data(long_text([ad]))
-
-
-def _configuration(path: Path | None, allow_commands: bool) -> tuple[Configuration, bool]:
-    """Return the configuration for a dry run: the file's, the running pool's or the default.
-
-    With it comes whether it is the running pool's, which then judges the jobs too.
-    """
-    from negotiator.config.load import load_config
-
-    if path is None:
-        try:
-            with Client.connect() as client:
-                return client.configuration(), True
-        except NegotiatorError:
-            pass
-    return load_config(path, allow_commands=allow_commands), False

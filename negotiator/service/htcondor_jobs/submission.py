@@ -23,17 +23,10 @@ _RECEIPT = re.compile(r"^([0-9]+)\.([0-9]+) - [0-9]+\.([0-9]+)$", re.MULTILINE)
 
 def submit(build: Build, context: SubmitContext) -> Submission:
     """Queue the jobs in this machine's schedd, and return their clusters as it numbered them."""
-    if context.user == "root":
-        raise NegotiatorError("HTCondor runs no job as root; submit it as another user")
+    _refuse_root(context)
     if isinstance(build, SubmitFile):
         return _submit_file(build, context)
-    (cluster,), warnings = build(replace(context, new_cluster=lambda: UNNUMBERED, on_one_host=True))
-    if fault := missing_command(cluster):
-        raise NegotiatorError(fault)
-    descriptions.refuse_unsupported(cluster)
-    _require_a_host(cluster, context)
-    _require_output_folders(cluster)
-    cluster = _completed(cluster, context)
+    (cluster,), warnings = _admitted(build, context)
     path = launch_files.write(cluster)
     try:
         (queued,), remarks = _condor_submit("-", stdin=descriptions.description_of(cluster, path))
@@ -43,6 +36,33 @@ def submit(build: Build, context: SubmitContext) -> Submission:
     if len(queued.jobs) > len(cluster.jobs):  # If this fails, the schedd soon does it by itself.
         tools.attempt("condor_rm", "-constraint", f"ClusterId == {queued.id} && {GAP}")
     return Submission([replace(cluster, id=queued.id)], [*warnings, *caveats(cluster), *remarks])
+
+
+def rehearse(build: Build, context: SubmitContext) -> Submission:
+    """Return the jobs that `submit` would hand to `condor_submit`, or refuse them as it would."""
+    _refuse_root(context)
+    if isinstance(build, SubmitFile):
+        descriptions.flag_assignments(build.options, context)
+        return build(context)
+    (cluster,), _ = _admitted(build, context)
+    descriptions.description_of(cluster, Path())
+    return build(replace(context, on_one_host=True))
+
+
+def _refuse_root(context: SubmitContext) -> None:
+    if context.user == "root":
+        raise NegotiatorError("HTCondor runs no job as root; submit it as another user")
+
+
+def _admitted(build: Build, context: SubmitContext) -> Submission:
+    """Make the cluster of a command or script, or refuse what an HTCondor pool cannot run."""
+    (cluster,), warnings = build(replace(context, new_cluster=lambda: UNNUMBERED, on_one_host=True))
+    if fault := missing_command(cluster):
+        raise NegotiatorError(fault)
+    descriptions.refuse_unsupported(cluster)
+    _require_a_host(cluster, context)
+    _require_output_folders(cluster)
+    return Submission([_completed(cluster, context)], warnings)
 
 
 def _submit_file(file: SubmitFile, context: SubmitContext) -> Submission:
