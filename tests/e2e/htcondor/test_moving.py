@@ -290,3 +290,18 @@ def test_commands_and_submit_files_are_steered_as_on_one_machine(lab):
     assert lab.run("bin", "squeue", "-h", "-o", "%i %T") == f"{never} PENDING\n"
     lab.run("bin", "scancel", never)
     lab.pool.until(lab.pool.jobs, [])
+
+
+def test_a_dry_run_packs_and_refuses_as_a_submission_does(lab):
+    ad = lab.negotiator("bin", "submit", "--dry-run", "-n", 2, "--", "true")
+    assert "RequestCpus = 2" in ad.splitlines()
+    wide = ["-n", "99", "--", "true"]
+    refusal = lab.refusal("bin", "negotiator", "submit", *wide)
+    assert lab.refusal("bin", "negotiator", "submit", "--dry-run", *wide) == refusal
+
+
+def test_without_the_pools_files_the_daemon_tells_its_groups(lab):
+    away = ["env", "-u", "CONDOR_CONFIG", "negotiator", "cycle", "--pool", "127.0.0.1", "--json"]
+    result = lab.attempt("bin", *away)
+    assert "name a copy with --config" in result.errors
+    assert {"vision", "students"} <= set(json.loads(result.output)["groups"])
