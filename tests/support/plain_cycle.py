@@ -13,6 +13,10 @@ from negotiator.matchmaker.families.proofs import Families
 from negotiator.matchmaker.families.rejected_sizes import RejectedSizes
 
 
+def no_bounds(bounds, needs, nodes):
+    return ((-inf, 0, node) for node in nodes if bounds.drainable[node])
+
+
 @contextmanager
 def without_shortcuts():
     with pytest.MonkeyPatch.context() as patch:
@@ -21,7 +25,7 @@ def without_shortcuts():
         patch.setattr(NoTakers, "covers", lambda *_: False)
         patch.setattr(LeastJobs, "first_to_try", lambda _, submitter, start, limit: start)
         patch.setattr(demand, "LISTED_ON_TRUST", inf)
-        patch.setattr(DrainBounds, "_bounds", lambda _, __, nodes: {n: (-inf, 0, n) for n in nodes})
+        patch.setattr(DrainBounds, "of", no_bounds)
         yield
 
 

@@ -5,14 +5,19 @@ same submitter is no gain, since that job is needed to keep the submitter's usag
 """
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from heapq import heapify, heappop, heapreplace
+from heapq import heappop, heappush, heapreplace
+from itertools import count
 from math import inf
+
+import numpy as np
 
 from negotiator.expr.evaluator import Evaluator
 from negotiator.matchmaker.backfill.occupancy import NO_OCCUPANTS, Occupancy, Occupant
 from negotiator.matchmaker.backfill.timeline import Taken, Timeline
+from negotiator.matchmaker.index.bitsets import Mask
+from negotiator.matchmaker.index.table import Floats
 from negotiator.matchmaker.matching.partitionable import usable
 from negotiator.matchmaker.placement.layouts import LayoutProblem
 from negotiator.matchmaker.placement.nodes import Nodes
@@ -33,10 +38,11 @@ _Key = tuple[float, float, int]
 
 
 class DrainBounds:
-    """The best that draining each node could do for a job of so many cores, in one cycle.
+    """The best that draining each node could do for a job of some amounts, in one cycle.
 
-    That ignores all else that the job needs, so only the most promising nodes need a closer look.
-    Room only shrinks while it is being held, so a bound stays true.
+    That ignores which devices suit the job and which jobs are worth waiting for, so only the most
+    promising nodes need a closer look. Room only shrinks while it is being held, so a bound stays
+    true.
     """
 
     def __init__(
@@ -45,40 +51,56 @@ class DrainBounds:
         """`held` is what is held on each node. The caller adds to it as it takes a choice."""
         self.occupancy, self.held = occupancy, held
         self._nodes, self._now = nodes, now
-        self._by_cores: dict[float, dict[int, _Key]] = {}
+        #: For every node: by resource, the room that nobody holds, and by cores, when it has them.
+        self._rooms: dict[str, Floats] = {}
+        self._starts: dict[float, Floats] = {}
 
-    def of(self, cores: float, nodes: Iterable[int]) -> list[_Key]:
-        """Return a bound for each of these nodes that can be drained."""
-        if cores not in self._by_cores:
-            self._by_cores[cores] = self._bounds(cores, self._drainable)
-        return list(filter(None, map(self._by_cores[cores].get, nodes)))
+    def of(self, needs: Amounts, nodes: Sequence[int]) -> Iterator[_Key]:
+        """Yield a bound for each of these nodes that can be drained, the best first."""
+        among = np.array(nodes, np.intp)
+        among = among[self.drainable[among]]
+        parts = np.zeros(len(among))
+        for name, amount in needs.items():
+            parts += np.maximum(amount - self._room(name)[among], 0) / amount
+        if needs and self.occupancy.has_time_limits:
+            starts = self._starts_for(needs[CORES])[among]
+        else:
+            starts = np.where(parts > 0, inf, self._now)
+        for index in np.lexsort((among, parts, starts)):
+            yield starts.item(index), parts.item(index), among.item(index)
 
     def tighten(self, node: int) -> None:
         """Take note that more is held on a node."""
-        for cores, bounds in self._by_cores.items():
-            if node in bounds:
-                bounds |= self._bounds(cores, [node])
+        for name, room in self._rooms.items():
+            room[node] = self._nodes.free[node].room.get(name, 0) - self.held[node].get(name, 0)
+        for cores, starts in self._starts.items():
+            starts[node] = self._start_on(node, cores - self._room(CORES).item(node))
 
     @cached_property
-    def _drainable(self) -> list[int]:
-        """The partitionable nodes that are on offer. The room in static ones does not add up."""
-        pairs = enumerate(zip(self._nodes.slots, self._nodes.at_start, strict=True))
-        return [node for node, (slot, free) in pairs if slot.partitionable and free.room]
+    def drainable(self) -> Mask:
+        """Whether each node is partitionable and on offer. Static slots' room does not add up."""
+        pairs = zip(self._nodes.slots, self._nodes.at_start, strict=True)
+        return np.array([slot.partitionable and bool(free.room) for slot, free in pairs], np.bool_)
 
-    def _bounds(self, cores: float, nodes: Iterable[int]) -> dict[int, _Key]:
-        free, held, jobs_on = self._nodes.free, self.held, self.occupancy.by_node.get
-        bounds: dict[int, _Key] = {}
-        for node in nodes:
-            room = free[node].room.get(CORES, 0)
-            if node in held:
-                room -= held[node].get(CORES, 0)
-            if cores <= max(room, 0):
-                bounds[node] = self._now, 0, node
-            else:
-                freed, ends = jobs_on(node, NO_OCCUPANTS).releases
-                lacks = cores - room
-                bounds[node] = ends[bisect_left(freed, lacks - TOLERANCE)], lacks / cores, node
-        return bounds
+    def _room(self, name: str) -> Floats:
+        if name not in self._rooms:
+            free = [node.room.get(name, 0) for node in self._nodes.free]
+            for node, amounts in self.held.items():
+                free[node] -= amounts.get(name, 0)
+            self._rooms[name] = np.array(free, float)
+        return self._rooms[name]
+
+    def _starts_for(self, cores: float) -> Floats:
+        if cores not in self._starts:
+            lacks = (cores - self._room(CORES)).tolist()
+            self._starts[cores] = np.array([*map(self._start_on, count(), lacks)], float)
+        return self._starts[cores]
+
+    def _start_on(self, node: int, lacking_cores: float) -> float:
+        if lacking_cores <= 0:
+            return self._now
+        freed, ends = self.occupancy.by_node.get(node, NO_OCCUPANTS).releases
+        return ends[bisect_left(freed, lacking_cores - TOLERANCE)]
 
 
 class DrainChoice:
@@ -104,22 +126,22 @@ class DrainChoice:
 
     def _one_node(self) -> Iterator[tuple[Taken, float]]:
         (chunk,), is_sized = self._problem.chunks, bool(self._problem.sizes)
-        heap = self._bounds.of(0 if is_sized else chunk.each[CORES], chunk.nodes)
-        heapify(heap)
-        looked_at: set[int] = set()
-        while heap:
-            if (node := heap[0][-1]) not in looked_at:
-                looked_at.add(node)
-                heapreplace(heap, self._key(node))
+        bounds = self._bounds.of({} if is_sized else chunk.each, chunk.nodes)
+        bound, heap = next(bounds, None), list[_Key]()
+        while bound or heap:
+            if bound and not (heap and heap[0] < bound):
+                heappush(heap, self._key(bound[-1]))
+                bound = next(bounds, None)
                 continue
+            start: float | None
+            start, _, node = heap[0]
             before = self._held.get(node)
-            start: float | None = heap[0][0]
             if start == inf:  # It has no date, or will never be.
                 start = self._start_on(node, self._lacking_on(node))
             if start is not None:
                 yield {node: self._problem.needs_on(node)}, start
             if self._held.get(node) != before:
-                looked_at.remove(node)
+                heapreplace(heap, self._key(node))
             else:
                 heappop(heap)
 
