@@ -51,6 +51,9 @@ class Attribute:
         if type(value) is int and INT_MIN <= value <= INT_MAX:
             attribute = cls(name, str(value))
             attribute.constant = value
+        elif type(value) is float or type(value) is bool:
+            attribute = cls(name, unparse_value(value, old=True))
+            attribute.constant = value
         elif (constant := _scalar(value)) is None:
             node = to_node(value)
             attribute = cls(name, unparse(node, old=True))

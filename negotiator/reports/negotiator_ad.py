@@ -1,8 +1,10 @@
 """The negotiator's own ad: who it is, and the statistics of its last cycles."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 
 from negotiator.expr import ClassAd
+from negotiator.expr.attribute import Attribute
 from negotiator.model.ads import number, string
 from negotiator.model.figures import shown
 from negotiator.model.text import moment
@@ -23,12 +25,21 @@ _COUNT_COLUMNS = {
 
 def negotiator_ad(records: Sequence[CycleRecord], identity: Mapping[str, object]) -> ClassAd:
     """Return the ad for these cycles, the newest first."""
-    attributes: dict[str, object] = {"MyType": "Negotiator", **identity}
+    ad = ClassAd({"MyType": "Negotiator", **identity})
     for age, record in enumerate(records):
         previous = records[age + 1] if age + 1 < len(records) else record
         statistics = _statistics(record, period=int(record.end) - int(previous.end))
-        attributes |= {f"{_PREFIX}{name}{age}": value for name, value in statistics.items()}
-    return ClassAd(attributes)
+        ad.update({f"{_PREFIX}{name}{age}": value for name, value in statistics.items()})
+        name = f"{_PREFIX}SubmitterLimits{age}"
+        limits = tuple([tuple(each.items()) for each in record.submitter_limits])
+        ad.attributes[name.lower()] = Attribute(name, _list_of_ads(limits))
+    return ad
+
+
+@lru_cache(maxsize=8)
+def _list_of_ads(ads: tuple[tuple[tuple[str, object], ...], ...]) -> str:
+    """Return the text of a list of ads. A cycle's list is sent again with the next few cycles."""
+    return Attribute.of("", list(map(dict, ads))).text
 
 
 def _statistics(record: CycleRecord, period: int) -> dict[str, object]:
@@ -56,7 +67,6 @@ def _statistics(record: CycleRecord, period: int) -> dict[str, object]:
         "SubmittersOutOfTime": _joined(record.submitters_out_of_time),
         "ScheddsOutOfTime": _joined(record.schedds_out_of_time),
         "GroupsQuotaLimit": _joined(record.groups_quota_limit),
-        "SubmitterLimits": [ClassAd(dict(limits)) for limits in record.submitter_limits],
     }
 
 
