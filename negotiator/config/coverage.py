@@ -1,4 +1,7 @@
-"""Which of a site's settings have no effect here, and which look like misspellings."""
+"""Which of a site's settings have no effect here, and which look like misspellings.
+
+The patterns are compiled when first used, since most commands need none of them.
+"""
 
 import re
 from collections.abc import Iterator
@@ -60,43 +63,37 @@ RELIED_ON = (
 #: What other daemons read, and someone who sets up a pool on one machine might expect to work.
 _OF_OTHER_DAEMONS = (
     (
-        re.compile(r"NUM_SLOTS(_TYPE_\d+)?|SLOT_TYPE_\d+(_PARTITIONABLE)?"),
+        r"NUM_SLOTS(_TYPE_\d+)?|SLOT_TYPE_\d+(_PARTITIONABLE)?",
         "a pool on this machine offers one partitionable slot",
     ),
     (
-        re.compile(
-            r"PREEMPT|SUSPEND|CONTINUE|KILL|IS_OWNER|WANT_(SUSPEND|VACATE|HOLD\w*)|CLAIM_WORKLIFE"
-            r"|MAXJOBRETIREMENTTIME|MACHINEMAXVACATETIME|RESERVED_(MEMORY|DISK|SWAP)|MAX_NUM_CPUS"
-            r"|MODIFY_REQUEST_EXPR_\w+|COUNT_HYPERTHREAD_CPUS|EXECUTE|STARTD_(CRON|ENFORCE)_\w+"
-        ),
+        r"PREEMPT|SUSPEND|CONTINUE|KILL|IS_OWNER|WANT_(SUSPEND|VACATE|HOLD\w*)|CLAIM_WORKLIFE"
+        r"|MAXJOBRETIREMENTTIME|MACHINEMAXVACATETIME|RESERVED_(MEMORY|DISK|SWAP)|MAX_NUM_CPUS"
+        r"|MODIFY_REQUEST_EXPR_\w+|COUNT_HYPERTHREAD_CPUS|EXECUTE|STARTD_(CRON|ENFORCE)_\w+",
         "only HTCondor's startd acts on it",
     ),
     (
-        re.compile(r"ENABLE_CLAIMABLE_PARTITIONABLE_SLOTS"),
+        r"ENABLE_CLAIMABLE_PARTITIONABLE_SLOTS",
         "only HTCondor's startd and schedd act on it",
     ),
     (
-        re.compile(
-            r"USER_JOB_WRAPPER|JOB_RENICE_INCREMENT|MOUNT_UNDER_SCRATCH|BASE_CGROUP|CGROUP_\w+"
-            r"|STARTER_(JOB_\w+|RLIMIT_AS|HIDE_GPU_DEVICES|NUM_THREADS_ENV_VARS)|SINGULARITY_\w+"
-            r"|ENFORCE_CPU_AFFINITY|SLOT\d+_CPU_AFFINITY|JOB_INHERITS_STARTER_ENVIRONMENT"
-        ),
+        r"USER_JOB_WRAPPER|JOB_RENICE_INCREMENT|MOUNT_UNDER_SCRATCH|BASE_CGROUP|CGROUP_\w+"
+        r"|STARTER_(JOB_\w+|RLIMIT_AS|HIDE_GPU_DEVICES|NUM_THREADS_ENV_VARS)|SINGULARITY_\w+"
+        r"|ENFORCE_CPU_AFFINITY|SLOT\d+_CPU_AFFINITY|JOB_INHERITS_STARTER_ENVIRONMENT",
         "only HTCondor's starter acts on it",
     ),
     (
-        re.compile(
-            r"SUBMIT_(ATTRS|EXPRS|REQUIREMENT_\w+|ALLOW_GETENV|MAX_PROCS_IN_CLUSTER|DEFAULT_\w+)"
-            r"|APPEND_(RANK|REQ)\w*|DEFAULT_(RANK\w*|UNIVERSE|JOB_MAX_RETRIES)|JOB_TRANSFORM_\w+"
-            r"|JOB_DEFAULT_(?!REQUESTMEMORY)\w+|JOB_START_(COUNT|DELAY)|CURB_MATCHMAKING"
-            r"|SYSTEM_(ON_EXIT_\w+|MAX_RELEASES|JOB_\w+)|\w*(IMMUTABLE|PROTECTED)_JOB_ATTRS"
-            r"|MAX_(RUNNING_SCHEDULER_JOBS_PER_OWNER|JOBS_\w+|TRANSFER_(IN|OUT)PUT_MB)"
-            r"|START_(LOCAL|SCHEDULER|VANILLA)_UNIVERSE|QUEUE_(SUPER_USERS|ALL_USERS_TRUSTED)"
-        ),
+        r"SUBMIT_(ATTRS|EXPRS|REQUIREMENT_\w+|ALLOW_GETENV|MAX_PROCS_IN_CLUSTER|DEFAULT_\w+)"
+        r"|APPEND_(RANK|REQ)\w*|DEFAULT_(RANK\w*|UNIVERSE|JOB_MAX_RETRIES)|JOB_TRANSFORM_\w+"
+        r"|JOB_DEFAULT_(?!REQUESTMEMORY)\w+|JOB_START_(COUNT|DELAY)|CURB_MATCHMAKING"
+        r"|SYSTEM_(ON_EXIT_\w+|MAX_RELEASES|JOB_\w+)|\w*(IMMUTABLE|PROTECTED)_JOB_ATTRS"
+        r"|MAX_(RUNNING_SCHEDULER_JOBS_PER_OWNER|JOBS_\w+|TRANSFER_(IN|OUT)PUT_MB)"
+        r"|START_(LOCAL|SCHEDULER|VANILLA)_UNIVERSE|QUEUE_(SUPER_USERS|ALL_USERS_TRUSTED)",
         "only HTCondor's schedd or condor_submit acts on it",
     ),
-    (re.compile(r"JOB_DEFAULT_REQUESTMEMORY"), "on one machine, set DEFAULT_JOB_MEMORY"),
-    (re.compile(r"SYSTEM_PERIODIC_\w+"), "no periodic expression that is in force goes with it"),
-    (re.compile(r"MACHINE_RESOURCE_INVENTORY_\w+"), "no discovery program is run"),
+    (r"JOB_DEFAULT_REQUESTMEMORY", "on one machine, set DEFAULT_JOB_MEMORY"),
+    (r"SYSTEM_PERIODIC_\w+", "no periodic expression that is in force goes with it"),
+    (r"MACHINE_RESOURCE_INVENTORY_\w+", "no discovery program is run"),
 )
 
 ACTED_ON = frozenset(
@@ -128,8 +125,7 @@ ACTED_ON = frozenset(
 )
 
 #: The further knobs that only the daemon acts on, and those whose names the site makes up.
-_ALSO_ACTED_ON = re.compile(
-    r"""
+_ALSO_ACTED_ON = r"""(?xi)
     (ALLOW|DENY|SETTABLE_ATTRS)_(READ|WRITE|NEGOTIATOR|ADMINISTRATOR|CONFIG|DAEMON|CLIENT|DEFAULT
         |ADVERTISE_\w+)(_NEGOTIATOR)?
     | SEC_\w+_AUTHENTICATION(_METHODS)?(_NEGOTIATOR)? | SEC_USE_FAMILY_SESSION | CONDOR_IDS
@@ -147,9 +143,7 @@ _ALSO_ACTED_ON = re.compile(
     | AUTH_SSL_REQUIRE_CLIENT_(CERTIFICATE|MAPPING) | CERTIFICATE_MAPFILE(_ASSUME_HASH_KEYS)?
     | REPLICATION_LIST | STATISTICS_WINDOW_SECONDS | CONCURRENCY_LIMIT_DEFAULT_.+
     | LOGS_USE_TIMESTAMP | LOG_TO_SYSLOG | (\w+_)?NEGOTIATOR_(ATTRS|EXPRS)
-    """,
-    re.VERBOSE | re.IGNORECASE,
-)
+    """
 
 #: How alike a name and a knob must be for the one to be taken as a misspelling of the other.
 _SIMILARITY = 0.9
@@ -161,7 +155,7 @@ _LOOKALIKES = ("STARTD", "STARTER_ATTRS", "SYSTEM_STARTD_ATTRS", "NEGOTIATOR_STA
 
 def is_acted_on(knob: str) -> bool:
     """Return whether the daemon acts on a knob."""
-    return knob.upper() in ACTED_ON or _ALSO_ACTED_ON.fullmatch(knob) is not None
+    return knob.upper() in ACTED_ON or re.fullmatch(_ALSO_ACTED_ON, knob) is not None
 
 
 def is_accounted_for(knob: str) -> bool:
@@ -184,7 +178,7 @@ def _why_unread(name: str, knobs: Knobs) -> str | None:
     if name in knobs.consulted or name.upper() in ACTED_ON:
         return None
     for shape, reason in _OF_OTHER_DAEMONS:
-        if shape.fullmatch(name.upper()):
+        if re.fullmatch(shape, name.upper()):
             return reason
     # No other daemon reads a `pool.yaml`.
     is_ours = (place := knobs.location(name)) and place.source.lower().endswith((".yaml", ".yml"))

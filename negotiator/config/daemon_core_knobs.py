@@ -58,8 +58,7 @@ HARMLESS = {
 }
 
 #: What only tunes DaemonCore's machinery, is the master's affair, or asks for what always holds.
-_OF_NO_CONSEQUENCE = re.compile(
-    r"""
+_OF_NO_CONSEQUENCE = r"""(?xi)
     SEC_\w+_(ENCRYPTION|INTEGRITY|NEGOTIATION|CRYPTO_METHODS)(_NEGOTIATOR)?
     | SEC_\w*SESSION\w* | \w+_AUTHENTICATION_TIMEOUT | SEC_(CLAIMTOBE|SCITOKENS|CREDENTIAL)_\w+
     | SEC_TOKEN_(ISSUER_KEY|AP_\w+|REQUEST_\w+|FETCH_\w+) | SEC_ISSUED_TOKEN_EXPIRATION
@@ -83,11 +82,9 @@ _OF_NO_CONSEQUENCE = re.compile(
     | SEC_(DEBUG_PRINT_KEYS|ENABLE_RESUME_SERVER_RESPONSE|USE_LOW_DATA_MODE) | TOKEN_REQUEST_\w+
     | ENABLE_STARTD_DAEMON_AD | DROP_CORE_ON_RECONFIG | DPRINTF_\w+ | NEGOTIATOR_DEBUG_WAIT
     | RELEASE_DIR | LOCAL_DIR | S?BIN | LIB(EXEC)? | RUN | EXECUTE | NEGOTIATOR | \w+_ADDRESS_FILE
-    """,
-    re.VERBOSE | re.IGNORECASE,
-)
+    """
 
 
 def is_of_no_consequence(knob: str) -> bool:
     """Return whether a pool loses nothing because we pass over this knob of DaemonCore's."""
-    return _OF_NO_CONSEQUENCE.fullmatch(knob) is not None
+    return re.fullmatch(_OF_NO_CONSEQUENCE, knob) is not None
