@@ -97,7 +97,7 @@ class SimulatedPool:
         ad.update(RequestCpus=cores, RequestMemory=memory, RequestGPUs=gpus, RequestDisk=0)
         ad["Requirements"] = True
         if gpus:  # A host that has none says nothing of them.
-            ad.attributes["requirements"] = Attribute("Requirements", "TARGET.GPUs > 0")
+            ad.attributes["requirements"] = Attribute("Requirements", "TARGET.GPUs >= RequestGPUs")
         elif cores > self._widest:
             each = {CPUS: 1} | ({"Memory": ceil(memory / cores)} if memory else {})
             ad.attributes["layouts"] = write_layouts([Layout((Part(0, cores, each),))])
