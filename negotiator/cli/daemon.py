@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from negotiator.cli.process import spare_numpy_threads
 from negotiator.errors import NegotiatorError
 from negotiator.htcondor.daemon_options import spelt_out
 
@@ -77,8 +78,7 @@ def main(detach: bool, show_version: bool, **arguments: Any) -> None:
         os.setsid()
     # One thread waits for these. They are blocked first, as importing numpy may start threads.
     signal.pthread_sigmask(signal.SIG_SETMASK, _SIGNALS)
-    # Nothing here multiplies matrices, and numpy's threads for that cost CPU time just to start.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    spare_numpy_threads()
     gc.disable()  # What is imported lives to the end, so no search for garbage need look at it.
     from negotiator.service.daemon.arguments import Arguments
     from negotiator.service.daemon.main import run_daemon

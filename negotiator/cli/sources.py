@@ -1,6 +1,5 @@
 """The options that name the pool of a report: a saved one, HTCondor's, or the running one."""
 
-import os
 from collections.abc import Callable, Mapping
 from functools import wraps
 from pathlib import Path
@@ -10,7 +9,7 @@ import click
 
 from negotiator.cli.options import with_options
 from negotiator.cli.output import warn
-from negotiator.cli.process import keep_until_exit
+from negotiator.cli.process import keep_until_exit, spare_numpy_threads
 from negotiator.pools.source import Source
 from negotiator.service.local.home import htcondor_pool
 
@@ -91,8 +90,7 @@ def open_source(
     `overrides` are settings on top of the configuration. The running pool takes none. The slots in
     the state of a `lean` source may lack the attributes that no cycle on it reads.
     """
-    # Nothing here multiplies matrices, and numpy's threads for that cost CPU time just to start.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    spare_numpy_threads()
     loading: dict[str, Any] = {"allow_commands": allow_commands, "overrides": overrides}
     if folder or any(files.values()):
         if pool:

@@ -12,6 +12,7 @@ import click
 from negotiator.analysis.simulation.workload import GroupMapping, Workload
 from negotiator.cli.options import html_option, json_option, rules_option
 from negotiator.cli.output import print_json, print_lines, progress, warn
+from negotiator.cli.process import spare_numpy_threads
 from negotiator.cli.sources import PATH
 from negotiator.config.configuration import Configuration
 from negotiator.config.load import load_config, parse_overrides
@@ -63,6 +64,7 @@ def command(
       negotiator simulate trace.swf.gz --config pool.yaml --map-group 1=physics
       negotiator simulate load.yaml --config now.yaml --config next.yaml --html both.html
     """
+    spare_numpy_threads()
     from negotiator.analysis.simulation.results import summarize_simulation
     from negotiator.analysis.simulation.simulate import simulate
     from negotiator.analysis.simulation.traces import read_workload
