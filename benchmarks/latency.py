@@ -7,15 +7,13 @@ delays are HTCondor's defaults or not set. Each job has a free slot that takes n
 import argparse
 import os
 import re
-import subprocess
 import sys
 import time
 from pathlib import Path
 
 from benchmarks.pools import RECIPES, make
-from benchmarks.steady import CONFIG, OURS, Negotiator, loaded, running
-from tools.real_pool import command_in_new_pool, pool_folder, run
-from tools.time_htcondor.config import BENCH_CONFIG
+from benchmarks.steady import OURS, Negotiator, enter_pool, loaded, running
+from tools.real_pool import pool_folder, run
 from tools.time_htcondor.startds import Startds
 
 DEFAULTS = """
@@ -70,10 +68,7 @@ def main() -> None:
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
     pool = make(RECIPES[arguments.pool], arguments.folder / f"{arguments.pool}-1")
-    if "POOL_DIR" not in os.environ:
-        config = (pool / "condor_config").read_text() + BENCH_CONFIG + CONFIG + DEFAULTS
-        with command_in_new_pool(config, "benchmarks.latency") as command:
-            sys.exit(subprocess.call([*command, *sys.argv[1:]]))
+    enter_pool("benchmarks.latency", pool, DEFAULTS)
     print("| To its cycle, s | To the match, s | Our CPU s | Collector | Schedd |")
     print("|---" * 5 + "|", flush=True)
     with loaded(pool, seed=1) as startds, running(f"{OURS}:strict", pool, startds) as negotiator:

@@ -9,11 +9,8 @@ this program's own memory, about 90 MiB on `medium`, as the least peak of any co
 """
 
 import argparse
-import os
 import shlex
 import statistics
-import subprocess
-import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -23,9 +20,8 @@ from typing import NamedTuple
 from benchmarks.commands import ROOT, Tree, kept_pool, unpack
 from benchmarks.measure import cost_of_program
 from benchmarks.pools import RECIPES
-from benchmarks.steady import CONFIG, Negotiator, loaded, running
-from tools.real_pool import LOOPBACK, command_in_new_pool, run
-from tools.time_htcondor.config import BENCH_CONFIG
+from benchmarks.steady import Negotiator, enter_pool, loaded, running
+from tools.real_pool import LOOPBACK, run
 
 #: Our command, less `--pool`, and HTCondor's nearest.
 COMMANDS = {
@@ -96,10 +92,7 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, default=Path("build/pools"), help="keeps the pools")
     asked = parser.parse_args()
     pool = kept_pool(asked.pool, asked)
-    if "POOL_DIR" not in os.environ:
-        config = (pool / "condor_config").read_text() + BENCH_CONFIG + CONFIG
-        with command_in_new_pool(config, "benchmarks.queries") as command:
-            sys.exit(subprocess.call([*command, *sys.argv[1:]]))
+    enter_pool("benchmarks.queries", pool)
     with tempfile.TemporaryDirectory() as folder, loaded(pool, asked.seed) as startds:
         then = unpack(asked.commit, Path(folder, "source"))
         trees = Tree(then, Path(folder, "then")), Tree(ROOT, Path(folder, "now"))

@@ -18,7 +18,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
@@ -44,6 +44,7 @@ SCHEDD_SEND_RESCHEDULE = false
 NEGOTIATOR_ADDRESS_FILE = $(LOG)/.negotiator_address
 NEGOTIATOR_STATE_DIR = $(SPOOL)/negotiator
 """
+_FINISHED = b"Finished Negotiation Cycle"
 _MATCHED = re.compile(r"Matched \d+\.\d+ (\S+) .*?(slot\S+@[^\s,]+)")
 
 
@@ -65,27 +66,35 @@ class Negotiator:
         pids = dict(re.findall(r'condor_(\w+)", pid and pgroup = (\d+)', master_log))
         self._pids = [process.pid, int(pids["collector"]), int(pids["schedd"])]
         self._client = client_of(load_config(Path(os.environ["CONDOR_CONFIG"])))
-        self._cycles = 0
+        self._log_read = 0
         self.first_cycle = self._finish_cycle([0.0] * len(self._pids))
 
     def cycle(self, percent: float) -> Cycle:
         """Send a share of the ads again, and return the cost of the cycle that follows."""
         self._startds.churn(percent)
         before = self.once_quiet()
+        self.reschedule()
+        return self._finish_cycle(before)
+
+    def reschedule(self) -> None:
+        """Ask for a cycle."""
         address = (self._logs / ".negotiator_address").read_text().split()[0]
         with self._client.open(Address.parse(address), Code.RESCHEDULE) as channel:
             channel.send()
-        return self._finish_cycle(before)
+
+    def await_cycle(self) -> None:
+        """Wait until a cycle has ended whose matches have not been started."""
+        wait_for("a cycle", lambda: _FINISHED in self._new_log(), SETUP_TIMEOUT)
 
     def _finish_cycle(self, before: Sequence[float]) -> Cycle:
-        wait_for("a cycle", lambda: len(self._logged_cycles()) > self._cycles, SETUP_TIMEOUT)
+        self.await_cycle()
         spent = [new - old for new, old in zip(self.once_quiet(), before, strict=True)]
         return Cycle(spent[0], spent[1], spent[2], self.start_matched_jobs())
 
     def start_matched_jobs(self) -> int:
         """Have the slots claimed that were matched since the last call, and return their number."""
-        cycles = self._logged_cycles()
-        matches, self._cycles = _MATCHED.findall("".join(cycles[self._cycles :])), len(cycles)
+        cycles = b"".join(self._new_log().rpartition(_FINISHED)[:2])
+        matches, self._log_read = _MATCHED.findall(cycles.decode()), self._log_read + len(cycles)
         for submitter, slot in matches:
             self._startds.start(submitter, slot)
         return len(matches)
@@ -94,11 +103,13 @@ class Negotiator:
         """Return what the negotiator, the collector and the schedd have each spent so far."""
         return list(map(_cpu_seconds, self._pids))
 
-    def _logged_cycles(self) -> list[str]:
+    def _new_log(self) -> bytes:
         if self.process.poll() is not None:
             sys.exit("the negotiator ended early")
-        log = self._logs / "NegotiatorLog"
-        return log.read_text().split("Finished Negotiation Cycle")[:-1] if log.exists() else []
+        with suppress(FileNotFoundError), (self._logs / "NegotiatorLog").open("rb") as log:
+            log.seek(self._log_read)
+            return log.read()
+        return b""
 
     def once_quiet(self) -> list[float]:
         """Return the CPU seconds of each process, once none is spending more."""
@@ -143,6 +154,14 @@ def loaded(pool: Path, seed: int) -> Iterator[Startds]:
         yield startds
 
 
+def enter_pool(module: str, pool: Path, settings: str = "") -> None:
+    """Unless this runs in a pool already, run the module again in a new one, and then exit."""
+    if "POOL_DIR" not in os.environ:
+        config = (pool / "condor_config").read_text() + BENCH_CONFIG + CONFIG + settings
+        with command_in_new_pool(config, module) as command:
+            sys.exit(subprocess.call([*command, *sys.argv[1:]]))
+
+
 def print_rows(daemon: str, negotiator: Negotiator, shares: Sequence[float], cycles: int) -> None:
     """Time one daemon, and print its row of the table for each share of ads."""
     for _ in range(1 if negotiator.first_cycle.matches else 2):
@@ -171,10 +190,7 @@ def main() -> None:
     arguments.folder.mkdir(parents=True, exist_ok=True)
     folder = arguments.folder / f"{arguments.pool}-{arguments.seed}"
     pool = make(RECIPES[arguments.pool], folder, arguments.seed)
-    if "POOL_DIR" not in os.environ:
-        config = (pool / "condor_config").read_text() + BENCH_CONFIG + CONFIG
-        with command_in_new_pool(config, "benchmarks.steady") as command:
-            sys.exit(subprocess.call([*command, *sys.argv[1:]]))
+    enter_pool("benchmarks.steady", pool)
     print("| Daemon | Ads sent again | CPU s | Dearest | Collector | Schedd | Matches | MiB |")
     print("|---" * 8 + "|", flush=True)
     with loaded(pool, arguments.seed) as startds:
