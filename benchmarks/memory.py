@@ -10,8 +10,9 @@ from benchmarks.pools import RECIPES
 from benchmarks.steady import OURS, enter_pool, loaded, running
 
 ROWS = 10
-#: The percentage of the ads that is sent again between two cycles.
-CHANGED = 20
+#: The percentage of the ads that is sent again between two cycles. With more, jobs would end so
+#: fast that the queue ran out.
+CHANGED = 4
 
 
 def main() -> None:
