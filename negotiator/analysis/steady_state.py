@@ -5,8 +5,9 @@ priorities that steady demand leads to.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 from negotiator.accountant.ledger import Account, Ledger
@@ -44,11 +45,13 @@ def steady_state(state: PoolState, running: Iterable[ClassAd] = ()) -> SteadySta
     slots = as_drained(snapshot.slots)
     significance = Significance(slots, policy.matching_expressions, policy.job_constraint)
     ads = {(submitter_name(ad), str(job_id(ad))): ad for ad in running}
-    again = [
-        _requeued(claim, number, ads, significance)
-        for number, claim in enumerate(snapshot.claims)
-        if claim.end is None
-    ]
+    # Like jobs stand together, as they did when they were submitted, and so share a search.
+    kinds: defaultdict[Hashable, list[QueuedJob]] = defaultdict(list)
+    for claim in snapshot.claims:
+        if claim.end is None:
+            job = _requeued(claim, ads, significance)
+            kinds[job.submitter, job.autocluster].append(job)
+    again = [job._replace(id=JobId(0, n)) for n, job in enumerate(chain(*kinds.values()))]
     requests: defaultdict[str, list[Request]] = defaultdict(list)
     for submitter in (*submitters_of(again), *snapshot.submitters):
         requests[submitter.name] += submitter.requests
@@ -74,13 +77,13 @@ def _steady_policy(policy: Policy) -> Policy:
 
 
 def _requeued(
-    claim: Claim, number: int, ads: Mapping[tuple[str, str], ClassAd], significance: Significance
+    claim: Claim, ads: Mapping[tuple[str, str], ClassAd], significance: Significance
 ) -> QueuedJob:
     ad = ads.get((claim.submitter, claim.job or ""), ClassAd())
     if "requirements" not in ad.attributes:
         ad = ClassAd.wrap(_stand_in(claim).attributes | ad.attributes)
     job = queued(ad, significance)
-    return job._replace(order=(), id=JobId(0, number), submitter=claim.submitter, schedd="")
+    return job._replace(order=(), submitter=claim.submitter, schedd="")
 
 
 def _stand_in(claim: Claim) -> ClassAd:
