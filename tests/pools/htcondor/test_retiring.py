@@ -47,9 +47,10 @@ def worklives(collector):
 
 
 def last_rejection(negotiator, schedd):
-    schedd.mail[WIDE].rejections.clear()
+    """Run a cycle, and return its reason once the schedd has it. Earlier ones may come late."""
     cycle(negotiator)
-    return eventually(lambda: schedd.mail[WIDE].rejections)[-1]
+    (reason,) = (text for each, text in negotiator.pool.rejections() if each.submitter.name == WIDE)
+    return eventually(lambda: [r for r in schedd.mail[WIDE].rejections if f"{reason} |" in r])[-1]
 
 
 @pytest.mark.parametrize(

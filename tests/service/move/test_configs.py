@@ -60,7 +60,7 @@ def test_it_prints_all_that_the_manual_says_is_not_carried_over_and_the_reverse(
 def test_it_names_each_command_that_needs_the_service_of_one_machine():
     files = (ROOT / "negotiator/cli/commands").glob("*.py")
     calling = {path.stem for path in files if "Client.connect(" in path.read_text()}
-    only_if_it_runs = {"config", "snapshot", "submit"}
+    only_if_it_runs = {"config", "snapshot"}
     named = set(re.findall("`(.*?)`", " ".join(IN_EVERY_POOL)))
     assert calling - named == {"demo", *only_if_it_runs}
 
