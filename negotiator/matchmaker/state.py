@@ -149,8 +149,11 @@ class CycleState:
             self.remainders.pop(position, None)
             self.slots_left.remove(name)
             return
-        key = (slot, *portion.amounts.items(), *portion.devices.items())
-        left = self._inputs.cache.recall("remainders", key, remainder, slot, portion)
+        if (cache := self._inputs.cache).is_kept:
+            key = (slot, *portion.amounts.items(), *portion.devices.items())
+            left = cache.recall("remainders", key, remainder, slot, portion)
+        else:
+            left = remainder(slot, portion)
         if slot.name in snapshot.single_submitter_slots:
             left = replace(left, only_schedd=submitter.origin.schedd, only_submitter=submitter.name)
         self.remainders[position] = left

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 
 from negotiator.expr import ClassAd
 from negotiator.model import attributes as attr
 from negotiator.model.devices import available_devices
-from negotiator.model.literals import literal
+from negotiator.model.literals import literal, literals
 from negotiator.model.portions import whole_if_possible
 from negotiator.model.slots import Slot
 
@@ -61,9 +62,12 @@ def _released(slot: Slot) -> Slot:
     """Return the slot unclaimed, and without the attributes of its claim."""
     if not slot.claimed and slot.occupant is None:
         return slot
-    kept = {
-        key: attribute
-        for key, attribute in slot.ad.attributes.items()
-        if not key.startswith(_OF_THE_CLAIM)
-    }
-    return Slot.of(ClassAd.wrap(kept).overlay({"State": "Unclaimed", "Activity": "Idle"}))
+    kept = slot.ad.attributes | literals({"State": "Unclaimed", "Activity": "Idle"})
+    for name in _of_the_claim(tuple(kept)):
+        del kept[name]
+    return Slot.of(ClassAd.wrap(kept))
+
+
+@lru_cache(maxsize=256)
+def _of_the_claim(names: tuple[str, ...]) -> list[str]:
+    return [name for name in names if name.startswith(_OF_THE_CLAIM)]

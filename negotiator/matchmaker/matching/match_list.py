@@ -7,6 +7,7 @@ others, so the next job may take more of it.
 from bisect import insort
 from collections import deque
 from collections.abc import Callable, Iterator
+from operator import neg
 
 from negotiator.matchmaker.matching.offers import MatchCost, Offer
 
@@ -43,7 +44,7 @@ class MatchList:
         insort(self._carved, offer, key=_sort_key)
 
     def _goes_first(self, carved: Offer, untouched: Offer) -> bool:
-        return _sort_key(carved) < _sort_key(untouched)
+        return (carved.rank, untouched.position) > (untouched.rank, carved.position)
 
     def _peek_untouched(self) -> Offer | None:
         if self._best_untouched is None:
@@ -75,4 +76,4 @@ class HTCondorMatchList(MatchList):
 
 
 def _sort_key(offer: Offer) -> tuple[float, ...]:
-    return (*(-key for key in offer.rank), offer.position)
+    return (*map(neg, offer.rank), offer.position)

@@ -44,11 +44,11 @@ class Matcher:
         self.weighs_portions = self.partitioning.weighs_portions or policy.dominant_weights
 
     def match(
-        self, position: int, slot: Slot, request: MatchRequest, took: Portion | None = None
+        self, position: int, slot: Slot, request: MatchRequest, taken: Offer | None = None
     ) -> Offer | None:
         """Return the slot's offer to the job, or None if either refuses the other.
 
-        If the slot is what the request's last job has left, `took` is that job's portion.
+        If the slot is what the request's last job has left, `taken` is the offer that it took.
         """
         occupant = preemption.occupant_of(slot, self.policy)
         if not _is_open_to(slot, request) or (request.rank_only and occupant is None):
@@ -57,7 +57,7 @@ class Matcher:
         if occupant is not None:
             ad = ClassAd.wrap({**ad.attributes, **self.occupant_attributes(occupant)})
 
-        portion = None
+        portion, took = None, taken.portion if taken else None
         if self.partitioning.carves(slot):
             portion = took if took and took.steady else self.portion(slot, request.ad)
             if portion is None or (portion is took and not partitionable.has_room(slot, took)):
@@ -70,7 +70,11 @@ class Matcher:
             reason = preemption.reason_for(ad, occupant, request, self.policy, self.evaluator)
             if reason is None:
                 return None
-        cost = MatchCost(self.weight(slot, portion), reason, occupant)
+        is_repeat = portion is not None and portion is took and not portion.devices
+        if taken and is_repeat and self.weighs_portions:
+            cost = taken.cost
+        else:
+            cost = MatchCost(self.weight(slot, portion), reason, occupant)
         return Offer(self._rank(ad, request.ad, reason), position, slot, cost, portion)
 
     def portion(self, slot: Slot, job: ClassAd) -> Portion | None:

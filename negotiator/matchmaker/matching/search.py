@@ -205,7 +205,7 @@ class Search:
         taken, self._taken = self._taken, None
         if taken is None or (left := self._state.remainders.get(taken.position)) is None:
             return
-        if offer := self._matcher.match(taken.position, left, self._request, taken.portion):
+        if offer := self._matcher.match(taken.position, left, self._request, taken):
             self._match_list.put_back(offer)
 
     def _preemption_has_changed(self) -> bool:
