@@ -68,9 +68,7 @@ def compare_search(draw, indexes, request, usage):
             left = offer.portion and remainder(offer.slot, offer.portion)
             if left:
                 matcher, row = indexes[1].matcher, offer.position
-                assert matcher.match(row, left, request, offer.portion) == matcher.match(
-                    row, left, request
-                )
+                assert matcher.match(row, left, request, offer) == matcher.match(row, left, request)
             if left and draw.chance(0.2):
                 left = replace(left, only_schedd=request.schedd, only_submitter=request.submitter)
             usage[offer.cost.occupant] -= 1
