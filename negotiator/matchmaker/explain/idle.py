@@ -20,19 +20,13 @@ from negotiator.groups.tree import Group
 from negotiator.matchmaker.budgets.meter import Stopped
 from negotiator.matchmaker.caps import Cap
 from negotiator.matchmaker.charges import Charge, charge_for, least_charge
-from negotiator.matchmaker.explain.clauses import (
-    MAY_CHANGE,
-    failing_clauses,
-    lack_of_room,
-    lasting_only_if,
-)
 from negotiator.matchmaker.explain.never import LastingChecks
+from negotiator.matchmaker.explain.no_slot import LackOfSlots
 from negotiator.matchmaker.explain.placement import PlacementObstacles
 from negotiator.matchmaker.explain.shares import ShareObstacles
 from negotiator.matchmaker.explain.steady import is_steady
 from negotiator.matchmaker.families.membership import Membership
 from negotiator.matchmaker.families.no_takers import NoTakers
-from negotiator.matchmaker.index.slot_index import Candidates, SlotIndex, by_name
 from negotiator.matchmaker.inputs import CycleInputs
 from negotiator.matchmaker.matching.checks import MatchChecks
 from negotiator.matchmaker.matching.negotiator_attributes import NegotiatorAttributes
@@ -43,16 +37,13 @@ from negotiator.matchmaker.placement.empty_pool import EmptyPool
 from negotiator.matchmaker.placement.placer import Placer
 from negotiator.matchmaker.state import CycleState
 from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
-from negotiator.model import attributes as attr
 from negotiator.model.figures import shown
 from negotiator.model.jobs import Request
-from negotiator.model.text import some_of
 
 #: A list of reasons is made often, so each user has this small budget for it. After so many of
 #: its requests have passed that, the rest are not looked into.
 _BUDGET_FOR_A_LIST = 10_000
 _MOST_COSTLY_IN_A_LIST = 20
-_MOST_NAMED = 3
 _NO_SUITABLE_SLOT = (Obstacle.JOB_REQUIREMENTS, Obstacle.SLOT_REQUIREMENTS, Obstacle.DRAIN)
 _NO_ROOM = (Obstacle.POOL_FULL, Obstacle.PLACEMENT, Obstacle.RESERVATION)
 _UNEXPLAINED = (
@@ -88,6 +79,8 @@ class Explainer:
         self._checks, self._caps, self._attributes = checks, checks.caps, attributes
         self._empty, self._pslots, self._placer = empty_pool, pslots, placer
         self._never = LastingChecks(inputs, checks.caps, state.slots_left.matcher, empty_pool)
+        backfills = checks.reservations is not None
+        self._no_slot = LackOfSlots(inputs, state, empty_pool, backfills=backfills)
         self._known_never: dict[PendingRequest, bool] = {}
         self._membership = Membership(inputs)
         self._shares = ShareObstacles(inputs, state)
@@ -228,10 +221,11 @@ class Explainer:
         offered = self._costs_offered(submitter, pending, request)
         costs = [c for c in offered if checks.fairness.allows(submitter, c)]
         if not costs and depth is _Depth.SLOTS_LEFT:
-            yield self._none_left
+            yield self._no_slot.none_left
             cost = MatchCost(pending.weight)
         else:
-            yield from () if costs else self._lack_of_slots(request, never, depth)
+            if not costs:
+                yield from self._no_slot.reasons(request, never, detail=depth is _Depth.CLAUSES)
             cost = self._cheapest(request, pending, costs)
         # A soft cap with some room left has stopped a job only if there was a slot for it.
         on_weight = caps.on_weight(submitter, cost)
@@ -281,55 +275,6 @@ class Explainer:
             return reasons
         note = f"; {own.name} must borrow, as it holds {shown(used)} of its {shown(quota)}"
         return [r._replace(message=r.message + note) if r is first else r for r in reasons]
-
-    def _lack_of_slots(
-        self, request: MatchRequest, never: Callable[[], bool], depth: _Depth
-    ) -> list[Reason]:
-        """Return why no slot that is left suits the job."""
-        empty, detail = self._empty, depth is _Depth.CLAUSES
-        if not empty.nodes.slots:
-            return [Reason(Obstacle.POOL_FULL, "the pool has no slots")]
-        suitable = empty.index.search(request)
-        if suitable.costs():
-            if not_offered := self._not_on_offer(suitable):
-                return [not_offered]
-            if not detail:
-                return [Reason(Obstacle.POOL_FULL, "every slot that could run it is taken")]
-            nodes = [offer.position for offer in suitable.best_first(lambda _: True)]
-            backfills = self._checks.reservations is not None
-            return [lack_of_room(request.ad, nodes, empty.nodes, backfills)]
-        if (hosts := self._draining_hosts(request)) and not never():
-            message = (
-                f"it would suit {some_of(hosts, _MOST_NAMED)}, but a drain there keeps jobs out"
-            )
-            return [Reason(Obstacle.DRAIN, message)]
-        if detail and (clauses := failing_clauses(request.ad, empty)):
-            return lasting_only_if(never(), clauses)
-        if self._willing_slots.search(request).costs():
-            kind = Obstacle.SLOT_REQUIREMENTS
-            message = "the slots that would suit it refuse it, by their own Requirements"
-        else:
-            kind = Obstacle.JOB_REQUIREMENTS
-            message = "no slot meets its Requirements and requests, even in an empty pool"
-        return [Reason(kind, message + ("" if never() else MAY_CHANGE), lasting=never())]
-
-    def _draining_hosts(self, request: MatchRequest) -> list[str]:
-        """Return the machines that suit the job, and that their startds are draining."""
-        if not self._draining:
-            return []
-        suitable = self._draining.intersection(self._willing_slots.search(request).positions())
-        return sorted({self._empty.nodes.slots[n].host for n in suitable})
-
-    def _not_on_offer(self, suitable: Candidates) -> Reason | None:
-        """Return a reason if the pool can deliver no match for any of these drained slots."""
-        most, slots = self._inputs.snapshot.deliverable, self._empty.nodes.slots
-        if not self._has_withheld or any(
-            most.get(slots[n].name) != 0 for n in suitable.positions()
-        ):
-            return None
-        message = "every slot that could run it is offline, or can take no match just now"
-        causes = {slots[n].ad.string(attr.UNAVAILABLE) for n in suitable.positions()}
-        return Reason(Obstacle.POOL_FULL, message if None in causes else "; ".join(sorted(causes)))
 
     def _against_best_slot(
         self, least: Charge, request: MatchRequest, costs: Sequence[MatchCost], fewest: int
@@ -381,16 +326,6 @@ class Explainer:
         return [self._shares.spent(submitter, pending.weight)]
 
     @cached_property
-    def _draining(self) -> set[int]:
-        """The positions of the nodes that their startds are draining."""
-        slots = self._empty.nodes.slots
-        return {n for n, slot in enumerate(slots) if slot.ad.string(attr.STATE) == "Drained"}
-
-    @cached_property
-    def _has_withheld(self) -> bool:
-        return 0 in self._inputs.snapshot.deliverable.values()
-
-    @cached_property
     def _left_out(self) -> list[Refusal]:
         """The refusals of the jobs that the pool has kept out of the cycle."""
         snapshot, aside = self._inputs.snapshot, Obstacle.JOB_REQUIREMENTS
@@ -401,22 +336,6 @@ class Explainer:
             for each, reason in kept_out
             for request in each.requests
         ]
-
-    @cached_property
-    def _none_left(self) -> Reason:
-        state, slots = self._state, self._inputs.slots.sound
-        given = {grant.slot.name for match in state.matches for grant in match.grants}
-        left = {slot.name: slot for slot in slots if not (slot.claimed or slot.name in given)}
-        left |= {slot.name: slot for slot in state.remainders.values()}
-        taken = len(slots) - sum(slot.ad.number(attr.CPUS, 1) > 0 for slot in left.values())
-        message = f"no slot is left that suits it: {taken:,} of {len(slots):,} slots are taken"
-        return Reason(Obstacle.POOL_FULL, message, used=taken, allowed=len(slots))
-
-    @cached_property
-    def _willing_slots(self) -> SlotIndex:
-        """The empty pool, with slots that have no conditions of their own."""
-        slots = [slot.without_requirements() for slot in self._empty.nodes.drained]
-        return SlotIndex(by_name(slots), self._empty.matcher)
 
 
 def _lacks_only_room(reasons: Sequence[Reason]) -> bool:
