@@ -35,6 +35,7 @@ ON_A_SAVED_POOL = {
     "q": "q --from {pool}",
     "whatif": "whatif --set GROUP_ACCEPT_SURPLUS=false --from {pool}",
     "cycle": "cycle {pool} --json",
+    "cycle-htcondor": "cycle {pool} --json --rules htcondor",
     "cycle-json": "cycle {json} --json",
     "cycle-json-htcondor": "cycle {json} --json --rules htcondor",
     "cycle-html": "cycle {pool} --html page.html",
