@@ -40,8 +40,8 @@ class SubmitterClaims:
     """One submitter's weighed claims, with the totals of those that are live."""
 
     def __init__(self, claims: Sequence[WeighedClaim]) -> None:
-        self.ended = ended = [each for each in claims if each.claim.end is not None]
-        self.live = live = [each for each in claims if each.claim.end is None] if ended else claims
+        self.live = live = [each for each in claims if each.claim.end is None]
+        self.ended = [each for each in claims if each.claim.end is not None]
         self.weight = fsum([each.weight for each in live])
         self.slots = sum([len(each.slots) for each in live])
         self.jobs = Tally(len(live), fsum([each.full_weight for each in live]))

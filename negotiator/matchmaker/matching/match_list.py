@@ -44,7 +44,7 @@ class MatchList:
         insort(self._carved, offer, key=_sort_key)
 
     def _goes_first(self, carved: Offer, untouched: Offer) -> bool:
-        return (carved.rank, untouched.position) > (untouched.rank, carved.position)
+        return _sort_key(carved) < _sort_key(untouched)
 
     def _peek_untouched(self) -> Offer | None:
         if self._best_untouched is None:
