@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple
 
 from negotiator.expr import ClassAd
 from negotiator.expr.attribute import Attribute, Attributes
@@ -20,11 +20,12 @@ from negotiator.matchmaker.outcome import Grant, Match
 from negotiator.model import attributes as attr
 from negotiator.model.claims import Claim
 from negotiator.model.devices import Device, available_devices
-from negotiator.model.jobs import JobId, time_limit
+from negotiator.model.jobs import JobId
 from negotiator.model.literals import literal, literals
 from negotiator.model.portions import Portion, remainder
 from negotiator.model.slots import Slot
 from negotiator.pools.hosts import consumption
+from negotiator.pools.lease import Lease, Share
 
 _REMEMBERED_STATES = 64
 _REPEATED_FROM_THE_JOB = (attr.QUEUE, attr.PROJECT)
@@ -32,64 +33,6 @@ _DYNAMIC = ClassAd(
     {"SlotType": "Dynamic", "DynamicSlot": True, "ParentSlotId": 1, "State": "Claimed"}
     | {"Activity": "Busy", "MaxJobRetirementTime": 0, "RetirementTimeRemaining": 0}
 )
-
-
-class Share(NamedTuple):
-    """What a job holds of one host."""
-
-    host: str
-    portion: Portion
-    part: int = 0
-    #: Tells the host's dynamic slots apart. With 0, the inventory chooses.
-    number: int = 0
-
-    @property
-    def slot_name(self) -> str:
-        """The name of the dynamic slot that holds the share."""
-        return f"slot1_{self.number}@{self.host}"
-
-
-class Lease(NamedTuple):
-    """A job's hold on hosts, in plain values: all that must be kept to claim them again."""
-
-    job: JobId
-    submitter: str
-    start: float
-    shares: tuple[Share, ...]
-    concurrency_limits: str = ""
-    group: str = ""
-    negotiating_group: str = ""
-    #: The seconds that the job was matched for, with 0 for no limit. With None, its ad tells.
-    seconds: float | None = None
-    #: The MiB by which its first share has grown, because the job uses more than it asked for.
-    excess_memory: int = 0
-
-    def time_limit(self, job: ClassAd) -> float | None:
-        """Return the limit that the scheduler believes in, whatever the job's ad says by now."""
-        return time_limit(job) if self.seconds is None else self.seconds or None
-
-    def total(self, resource: str) -> float:
-        """Return how much of a resource the job holds on all its hosts."""
-        return sum([share.portion.amounts.get(resource, 0) for share in self.shares])
-
-    def to_json(self) -> dict[str, Any]:
-        """Return the lease in the form in which it is stored."""
-        shares = [
-            [host, dict(portion.amounts), dict(portion.devices), part, number]
-            for host, portion, part, number in self.shares
-        ]
-        return self._asdict() | {"shares": shares}
-
-    @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> Self:
-        """Return the lease that `to_json` wrote."""
-        shares = tuple(
-            Share(
-                host, Portion(amounts, {name: tuple(ids) for name, ids in devices.items()}), *rest
-            )
-            for host, amounts, devices, *rest in fields["shares"]
-        )
-        return cls(**fields)._replace(job=JobId(*fields["job"]), shares=shares)
 
 
 class _Host:

@@ -7,7 +7,8 @@ from negotiator.model.jobs import JobId
 from negotiator.model.portions import Portion
 from negotiator.policy.site import Host
 from negotiator.pools.hosts import host_ad
-from negotiator.pools.inventory import Inventory, Lease, Share
+from negotiator.pools.inventory import Inventory
+from negotiator.pools.lease import Lease, Share
 
 GPUS = {"GPUs": [{"Id": "GPU-a"}, {"Id": "GPU_a"}]}
 

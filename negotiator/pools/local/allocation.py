@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from negotiator.expr import ClassAd
 from negotiator.model.layouts import layouts_of
-from negotiator.pools.inventory import Lease
+from negotiator.pools.lease import Lease
 from negotiator.pools.local.jobs import Job
 from negotiator.submit.arguments import SCRIPT_DIALECT
 from negotiator.submit.inheritance import THREADS

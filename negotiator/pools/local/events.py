@@ -4,7 +4,7 @@ import time
 from typing import NamedTuple
 
 from negotiator.model.jobs import JobId
-from negotiator.pools.inventory import Lease
+from negotiator.pools.lease import Lease
 from negotiator.pools.local.runfiles import Hold, Report
 
 #: Readers of the log expect a daemon's address here.

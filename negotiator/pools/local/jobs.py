@@ -15,7 +15,7 @@ from negotiator.pools.local.runfiles import Extent
 from negotiator.submit.submission import Texts, ad_of
 
 if TYPE_CHECKING:
-    from negotiator.pools.inventory import Lease
+    from negotiator.pools.lease import Lease
 
 #: Of a job, as JSON: for each run, its number and the `Extent` of its output and of its errors.
 EXTENTS = "OutputExtents"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import psutil
 
-from negotiator.pools.inventory import Lease, Share
+from negotiator.pools.lease import Lease, Share
 from negotiator.pools.local.runfiles import Hold, HoldCode, Resource
 
 #: What a job holds follows what it uses once they differ by so many MiB, and by this part.

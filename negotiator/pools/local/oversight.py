@@ -3,7 +3,8 @@
 import logging
 from collections.abc import Mapping, Sequence
 
-from negotiator.pools.inventory import Inventory, Lease
+from negotiator.pools.inventory import Inventory
+from negotiator.pools.lease import Lease
 from negotiator.pools.local.devices import DeviceWatch
 from negotiator.pools.local.jobs import Job
 from negotiator.pools.local.machine import GPUS

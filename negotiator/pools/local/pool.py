@@ -17,7 +17,8 @@ from negotiator.model.slots import Slot
 from negotiator.model.snapshot import Snapshot
 from negotiator.policy.policy import Policy
 from negotiator.pools.clock import Clock
-from negotiator.pools.inventory import Inventory, Lease
+from negotiator.pools.inventory import Inventory
+from negotiator.pools.lease import Lease
 from negotiator.pools.local import events, lifecycle, system_policy
 from negotiator.pools.local.classify import significance_for
 from negotiator.pools.local.dependencies import Dependencies

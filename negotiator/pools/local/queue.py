@@ -8,7 +8,7 @@ from negotiator.expr.attribute import Attribute
 from negotiator.model.autoclusters import Significance
 from negotiator.model.jobs import JobId, JobStatus
 from negotiator.pools.backlog import Backlog
-from negotiator.pools.inventory import Lease
+from negotiator.pools.lease import Lease
 from negotiator.pools.local.classify import add_to_backlog
 from negotiator.pools.local.jobs import Job, QueuedCluster, RunAttempt
 from negotiator.store.database import MALFORMED

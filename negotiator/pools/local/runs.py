@@ -12,7 +12,8 @@ from negotiator.model.claims import Claim
 from negotiator.model.jobs import JobId, JobStatus
 from negotiator.model.slots import Slot
 from negotiator.pools.clock import Clock
-from negotiator.pools.inventory import Inventory, Lease
+from negotiator.pools.inventory import Inventory
+from negotiator.pools.lease import Lease
 from negotiator.pools.local import lifecycle, strays
 from negotiator.pools.local.allocation import node_list
 from negotiator.pools.local.jobs import Job, RunAttempt

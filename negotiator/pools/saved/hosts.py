@@ -11,7 +11,8 @@ from negotiator.model.portions import Portion
 from negotiator.model.slots import Slot
 from negotiator.policy.policy import Policy
 from negotiator.pools.hosts import host_ad
-from negotiator.pools.inventory import Inventory, Lease, Share
+from negotiator.pools.inventory import Inventory
+from negotiator.pools.lease import Lease, Share
 
 _ON_A_HOST = (JobStatus.RUNNING, JobStatus.TRANSFERRING_OUTPUT, JobStatus.SUSPENDED)
 

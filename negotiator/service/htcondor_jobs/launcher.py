@@ -16,7 +16,7 @@ from negotiator.expr import ClassAd, parseOne
 from negotiator.model.autoclusters import job_id
 from negotiator.model.jobs import JobStatus
 from negotiator.model.portions import Portion
-from negotiator.pools.inventory import Lease, Share
+from negotiator.pools.lease import Lease, Share
 from negotiator.pools.local.allocation import node_list
 from negotiator.pools.local.jobs import Job, QueuedCluster, RunAttempt
 from negotiator.pools.local.launch import Places, launch_of

@@ -8,7 +8,8 @@ from negotiator.model.jobs import JobId
 from negotiator.model.maintenance import Drain
 from negotiator.model.snapshot import Snapshot
 from negotiator.pools.backlog import Backlog
-from negotiator.pools.inventory import Inventory, Lease
+from negotiator.pools.inventory import Inventory
+from negotiator.pools.lease import Lease
 from negotiator.pools.local.classify import add_to_backlog, significance_for
 from negotiator.pools.local.machine import Machine
 from negotiator.pools.source import PoolState

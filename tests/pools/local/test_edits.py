@@ -5,7 +5,7 @@ import pytest
 from negotiator.config.load import load_config
 from negotiator.errors import NegotiatorError
 from negotiator.model.jobs import JobId, JobStatus, time_limit
-from negotiator.pools.inventory import Lease
+from negotiator.pools.lease import Lease
 from negotiator.pools.local.edits import Edit, Editor
 from negotiator.pools.local.jobs import Job, QueuedCluster, RunAttempt
 

@@ -11,7 +11,7 @@ from contextlib import closing
 
 import pytest
 
-from negotiator.pools.inventory import Lease
+from negotiator.pools.lease import Lease
 from negotiator.pools.local.admission import Caller
 from negotiator.service.local import control
 from negotiator.service.local.home import Options
