@@ -5,22 +5,19 @@ reported are those that fail on the slots where the fewest do: mend them all, an
 """
 
 import re
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 from negotiator.errors import nearest
 from negotiator.expr import ClassAd, Value
 from negotiator.expr.evaluator import Evaluator
-from negotiator.expr.nodes import Binary, Literal, Node, Reference, bare, conjuncts
+from negotiator.expr.nodes import Binary, Node, bare
 from negotiator.expr.unparse import unparse, unparse_value
-from negotiator.expr.values import as_number, is_true
-from negotiator.matchmaker.explain.steady import REQUIREMENTS, definition_of, moves
-from negotiator.matchmaker.index.classes import SlotClasses
+from negotiator.expr.values import as_number
+from negotiator.matchmaker.explain.faults import Fault, SlotFaults
+from negotiator.matchmaker.explain.steady import moves
 from negotiator.matchmaker.matching import partitionable
 from negotiator.matchmaker.matching.common_files import disk_needed
-from negotiator.matchmaker.matching.matcher import Matcher
 from negotiator.matchmaker.outcome import Obstacle, Reason
-from negotiator.matchmaker.placement.empty_pool import EmptyPool
 from negotiator.matchmaker.placement.nodes import Nodes
 from negotiator.matchmaker.placement.solver.problem import CORES
 from negotiator.model import attributes as attr
@@ -38,35 +35,17 @@ _SHARED = re.compile(rf"\bMY\.{UNUSED}(\w+)")
 _UNITS = {"memory": " MB", "disk": " KB"}
 
 
-class _Fault(NamedTuple):
-    """One thing that keeps a slot from taking the job."""
-
-    kind: Obstacle
-    #: The clause that fails or, with none, the resource that is short.
-    clause: Node | None
-    resource: str = ""
-
-
-def failing_clauses(job: ClassAd, empty: EmptyPool) -> list[Reason]:
+def failing_clauses(job: ClassAd, drained: SlotFaults, nodes: Nodes) -> list[Reason]:
     """Return a reason for each clause that fails on the slots that come nearest to the job."""
-    nodes, matcher = empty.nodes, empty.matcher
-    classes = SlotClasses([attr.REQUIREMENTS]).partition(nodes.drained, job)
-    if not classes:
+    if not (faults := drained.against(job)):
         return []
-    samples = [nodes.drained[members[0]] for members in classes]
-    faults = [list(dict.fromkeys(_faults(job, slot, matcher))) for slot in samples]
-
-    def distance(index: int) -> tuple[int, bool]:
-        busy = not any(nodes.free[node].room.get(CORES) for node in classes[index])
-        return len(faults[index]), busy
-
-    fewest = faults[min(range(len(classes)), key=distance)]
-    closest = [slot for slot, own in zip(samples, faults, strict=True) if own == fewest]
+    busy = [not node.room.get(CORES) for node in nodes.free]
+    fewest = faults[min(range(len(faults)), key=lambda node: (len(faults[node]), busy[node]))]
+    closest = [slot for slot, own in zip(drained.slots, faults, strict=True) if own == fewest]
     reasons = []
     for fault in fewest:
-        count = sum(len(each) for each, own in zip(classes, faults, strict=True) if fault in own)
-        tally = f"{count:,} of {len(nodes.slots):,} slots"
-        reasons.append(_reason(fault, tally, job, closest, matcher.evaluator))
+        tally = f"{sum(fault in own for own in faults):,} of {len(faults):,} slots"
+        reasons.append(_reason(fault, tally, job, closest, drained.matcher.evaluator))
     return reasons
 
 
@@ -124,60 +103,8 @@ def lack_of_room(job: ClassAd, suitable: Sequence[int], nodes: Nodes, backfills:
     )
 
 
-def _faults(job: ClassAd, slot: Slot, matcher: Matcher) -> Iterator[_Fault]:
-    evaluator = matcher.evaluator
-    failing = list(_failing(job, slot.ad, evaluator))
-    yield from (_Fault(Obstacle.JOB_REQUIREMENTS, clause) for clause in failing)
-
-    # A request that is too large is one fault, though the slot's own clauses object to it too.
-    tested = {name for clause in failing for _, name in clause.references}
-    modest: dict[str, object] = {}
-    for resource in slot.resources:
-        wanted = partitionable.amount_of(resource, slot, job, evaluator)
-        if (has := slot.ad.number(resource, 0)) < (wanted or 0) or wanted is None:
-            named = attr.REQUEST[resource] in tested
-            if named or slot.partitionable:
-                modest[attr.REQUEST.spelling(resource)] = has
-            if slot.partitionable and not named:
-                yield _Fault(Obstacle.JOB_REQUIREMENTS, None, resource)
-    job = job.overlay(modest)
-    for clause in _failing(slot.ad, job, evaluator):
-        yield _Fault(Obstacle.SLOT_REQUIREMENTS, clause)
-    if slot.partitionable and not failing and matcher.portion(slot, job) is None:
-        for resource in attr.REQUIRE.resources_in(job.attributes):
-            yield _Fault(Obstacle.JOB_REQUIREMENTS, job.attributes[attr.REQUIRE[resource]].node)
-
-
-def _failing(my: ClassAd, target: ClassAd, evaluator: Evaluator) -> Iterator[Node]:
-    """Yield the clauses of `Requirements` that are not true, looking inside those that name one."""
-    clauses: list[Node] = [REQUIREMENTS]
-    opened: set[str] = set()
-    for clause in clauses:
-        if is_true(evaluator.evaluate(clause, my, target)):
-            continue
-        inner = definition_of(clause, my)
-        if (
-            isinstance(clause, Reference)
-            and inner
-            and inner.references
-            and clause.name not in opened
-        ):
-            opened.add(clause.name)
-            clauses += conjuncts(inner)
-        else:
-            yield _plainly(clause)
-
-
-def _plainly(failing: Node) -> Node:
-    """Return the clause to show. `x =!= false` fails only where `x` is false, so that is `x`."""
-    match failing:
-        case Binary(operator="=!=", right=Literal(value=False)):
-            return bare(failing.left)
-    return failing
-
-
 def _reason(
-    fault: _Fault, tally: str, job: ClassAd, slots: Sequence[Slot], evaluator: Evaluator
+    fault: Fault, tally: str, job: ClassAd, slots: Sequence[Slot], evaluator: Evaluator
 ) -> Reason:
     if fault.clause is None:
         name = attr.REQUEST.spelling(fault.resource)

@@ -9,6 +9,7 @@ from negotiator.matchmaker.explain.clauses import (
     lack_of_room,
     lasting_only_if,
 )
+from negotiator.matchmaker.explain.faults import SlotFaults
 from negotiator.matchmaker.index.slot_index import Candidates, SlotIndex, by_name
 from negotiator.matchmaker.inputs import CycleInputs
 from negotiator.matchmaker.matching.offers import MatchRequest
@@ -49,7 +50,7 @@ class LackOfSlots:
                 f"it would suit {some_of(hosts, _MOST_NAMED)}, but a drain there keeps jobs out"
             )
             return [Reason(Obstacle.DRAIN, message)]
-        if detail and (clauses := failing_clauses(request.ad, empty)):
+        if detail and (clauses := failing_clauses(request.ad, self._faults, empty.nodes)):
             return lasting_only_if(never(), clauses)
         if self._willing_slots.search(request).costs():
             kind = Obstacle.SLOT_REQUIREMENTS
@@ -93,6 +94,10 @@ class LackOfSlots:
         """The positions of the nodes that their startds are draining."""
         slots = self._empty.nodes.slots
         return {n for n, slot in enumerate(slots) if slot.ad.string(attr.STATE) == "Drained"}
+
+    @cached_property
+    def _faults(self) -> SlotFaults:
+        return SlotFaults(self._empty.nodes.drained, self._empty.matcher)
 
     @cached_property
     def _has_withheld(self) -> bool:

@@ -7,6 +7,7 @@ from negotiator.accountant.limits import ANYWHERE, by_host
 from negotiator.matchmaker.caps import Cap
 from negotiator.matchmaker.charges import Charge, charge_for, least_charge
 from negotiator.matchmaker.explain.clauses import MAY_CHANGE, failing_clauses, lasting_only_if
+from negotiator.matchmaker.explain.faults import SlotFaults
 from negotiator.matchmaker.explain.never import LastingChecks
 from negotiator.matchmaker.matching.checks import MatchChecks
 from negotiator.matchmaker.matching.offers import MatchCost, MatchRequest
@@ -132,12 +133,12 @@ class PlacementObstacles:
 
     def _failing_clauses(self, empty: LayoutProblem) -> Iterator[Reason]:
         """Say what is wrong with each part that no host at all would have."""
-        parts = empty.layout.parts
+        parts, nodes, matcher = empty.layout.parts, self._empty_pool.nodes, self._empty_pool.matcher
         for part, chunk in zip(parts, empty.chunks, strict=True):
             if self._detail and not chunk.nodes:
                 label = f"part {part.index}: " if len(parts) > 1 else ""
                 unit = part_ad(self._request.ad, part)
-                clauses = failing_clauses(unit, self._empty_pool)
+                clauses = failing_clauses(unit, SlotFaults(nodes.drained, matcher), nodes)
                 for reason in lasting_only_if(self._never_starts, clauses):
                     yield reason._replace(message=label + reason.message)
 

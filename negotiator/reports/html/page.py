@@ -2,7 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from hashlib import sha256
 from importlib.resources import files
 from typing import NamedTuple
@@ -72,6 +72,7 @@ def lead(sentence: str) -> Markup:
     return Markup('<p class="lead">{}</p>').format(escaped(sentence))
 
 
+@lru_cache(maxsize=256)
 def badge(kind: str, text: str) -> Markup:
     """Return a word or two on a colour: `bad`, `warn`, `good` or `plain`."""
     return Markup('<span class="badge {}">{}</span>').format(kind, escaped(text))
