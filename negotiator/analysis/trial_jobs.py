@@ -29,12 +29,13 @@ def read_trial_jobs(
 ) -> tuple[list[ClassAd], Sequence[str]]:
     """Return the idle jobs that submitting the file now would queue, and the warnings about it."""
     from negotiator.submit.context import SubmitContext, own_name
+    from negotiator.submit.site import Site
     from negotiator.submit.submit_file import from_submit_file
 
     snapshot = state.snapshot
     numbers = itertools.count(max(_clusters(snapshot), default=0) + 1)
     context = SubmitContext(
-        own_name(), policy=state.policy, new_cluster=numbers.__next__, now=state.now
+        own_name(), site=Site.of(state.policy), new_cluster=numbers.__next__, now=state.now
     )
     clusters, warnings = from_submit_file(read_text(path), str(path), context)
     domain = configuration.service.domain or _usual_domain(state)

@@ -23,6 +23,7 @@ from negotiator.service.schedd import Build
 from negotiator.submit import checks, job_limits
 from negotiator.submit.caveats import caveats
 from negotiator.submit.context import SubmitContext, own_name
+from negotiator.submit.site import Site
 from negotiator.submit.submission import Submission, ad_of
 
 
@@ -69,15 +70,15 @@ def _in_htcondor(build: Build, pool: str) -> _Rehearsal:
             context = schedd.submit_context()
         except WireError as error:
             warn([f"{error}, so the jobs are not checked against the pool's hosts"])
-            context = SubmitContext(own_name(), policy=configuration.policy)
-        return _Rehearsal(rehearse(build, context), context, configuration)
+            context = SubmitContext(own_name(), site=Site.of(configuration.policy))
+        return _Rehearsal(rehearse(build, context, configuration.policy), context, configuration)
 
 
 def _on_one_machine(build: Build, config: Path | None, allow_commands: bool) -> _Rehearsal:
     configuration, is_running = _configuration(config, allow_commands)
     policy, domain = configuration.policy, _domain(configuration)
     slots = [Slot.of(host_ad(host, {"FileSystemDomain": domain})) for host in policy.hosts]
-    context = SubmitContext(own_name(), policy=policy, slots=lambda: [slot.ad for slot in slots])
+    context = SubmitContext(own_name(), site=Site.of(policy), slots=lambda: [s.ad for s in slots])
     submission = build(context)
     if is_running and submission.clusters:
         with Client.connect() as client:

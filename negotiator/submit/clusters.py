@@ -160,7 +160,7 @@ class ClusterBuilder:
         return rest | self._matching(tuple(inputs.items()))
 
     def _matching_attributes(self, inputs: tuple[tuple[str, str], ...]) -> Texts:
-        found = matching_attributes(dict(inputs), self._options, self._description.context.policy)
+        found = matching_attributes(dict(inputs), self._options, self._description.context.site)
         return {self._spellings[name]: text for name, text in found.items()}
 
     def _count_size(self, texts: Texts, times: int = 1) -> None:

@@ -193,7 +193,7 @@ def _settled(
     options: JobOptions, context: SubmitContext, commands: int = 1
 ) -> tuple[JobOptions, list[str]]:
     """Return the options with what follows from the pool, the folders and any `-l` lists."""
-    options, warnings = for_pool(options, context.policy)
+    options, warnings = for_pool(options, context.site)
     if options.pbs:
         from negotiator.submit.scripts.pbs_lists import with_pbs_lists
 

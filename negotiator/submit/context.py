@@ -13,20 +13,20 @@ from pathlib import Path
 from negotiator.errors import Location, NegotiatorError
 from negotiator.expr import ClassAd
 from negotiator.files import read_stream, read_text
-from negotiator.policy.policy import Policy
 from negotiator.policy.site import UNSTATED_MIB
+from negotiator.submit.site import Site
 
 STDIN = "<stdin>"
 
 
 @dataclass(frozen=True, slots=True)
 class SubmitContext:
-    """Who is submitting, from which folder and environment, and under which pool's policy."""
+    """Who is submitting, from which folder and environment, and to which site."""
 
     user: str
     folder: Path = field(default_factory=Path.cwd)
     environ: Mapping[str, str] = field(default_factory=lambda: os.environ)
-    policy: Policy = field(default_factory=Policy)
+    site: Site = field(default_factory=Site)
     #: Reserves the id of a cluster. Without a pool, they count from 1.
     new_cluster: Callable[[], int] = field(default_factory=lambda: itertools.count(1).__next__)
     now: float = field(default_factory=time.time)

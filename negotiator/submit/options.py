@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Self
 
-from negotiator.accountant.concurrency import array_limit
 from negotiator.config.macros import literal as unexpandable
 from negotiator.errors import Location, NegotiatorError
 from negotiator.resreq import Written
@@ -199,8 +198,11 @@ class JobOptions:
     def _cap(self) -> list[str]:
         """Return the concurrency limit that caps an array. A singleton's tasks run one by one."""
         alone = (Condition(Kind.SINGLETON),) in self.after
-        cap = self.array and (1 if alone else self.array.cap)
-        return [array_limit("$(Cluster)", cap)] if cap else []
+        if not (cap := self.array and (1 if alone else self.array.cap)):
+            return []
+        from negotiator.accountant.concurrency import array_limit
+
+        return [array_limit("$(Cluster)", cap)]
 
 
 def whole_number(text: str) -> int:

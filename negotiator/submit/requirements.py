@@ -7,10 +7,10 @@ from negotiator.expr import ClassAd, Value, nodes
 from negotiator.expr.evaluator import Evaluator
 from negotiator.expr.parser import parse
 from negotiator.model import attributes as attr
-from negotiator.policy.policy import Policy
 from negotiator.submit.description import ARCH, OPSYS
 from negotiator.submit.process import UNIVERSES
 from negotiator.submit.resources import ResourceOptions, apply_resources
+from negotiator.submit.site import Site
 from negotiator.submit.submission import Texts, ad_of
 
 #: The key of the `requirements` command's value. `Requirements` itself is for `+Requirements`.
@@ -53,7 +53,7 @@ def affects_requirements(name: str) -> bool:
     return key.startswith(_INPUT_PREFIXES) or key in _INPUT_NAMES
 
 
-def matching_attributes(inputs: Texts, options: RequirementOptions, policy: Policy) -> Texts:
+def matching_attributes(inputs: Texts, options: RequirementOptions, site: Site) -> Texts:
     """Return a job's requests in their final form, with defaults and `Requirements`.
 
     `inputs` are those of the job's attributes that pass `affects_requirements`.
@@ -64,7 +64,7 @@ def matching_attributes(inputs: Texts, options: RequirementOptions, policy: Poli
     if own and not verbatim:
         texts["Requirements"] = f"({own})"
     job = ad_of({name: text for name, text in texts.items() if text != NO_REQUEST})
-    job = apply_resources(job, options.resources, policy)
+    job = apply_resources(job, options.resources, site)
     stated = {*job.attributes, *map(str.lower, texts)}
     defaults = {"Cpus": 1, "Memory": options.default_memory, "Disk": options.default_disk}
     job = job.overlay(

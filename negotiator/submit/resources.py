@@ -10,9 +10,9 @@ from negotiator.expr import ClassAd
 from negotiator.expr.attribute import Attribute
 from negotiator.model import attributes as attr
 from negotiator.model.layouts import UNUSED, Layout, Part, layouts_of, write_layouts
-from negotiator.policy.policy import Policy
-from negotiator.policy.site import Queue
+from negotiator.policy.site import Queue, ResourceNames
 from negotiator.resreq import Written, request_names
+from negotiator.submit.site import Site
 
 if TYPE_CHECKING:
     from negotiator.resreq.request import OwnRequest
@@ -41,12 +41,12 @@ class _Additions(NamedTuple):
     concurrency_limits: str = ""
 
 
-def apply_resources(job: ClassAd, options: ResourceOptions, policy: Policy) -> ClassAd:
+def apply_resources(job: ClassAd, options: ResourceOptions, site: Site) -> ClassAd:
     """Return the job with what the options and its queue ask for.
 
     The job's `Request<resource>` attributes are taken for the user's own, so defaults come later.
     """
-    queue = queue_named(options.queue or job.string(attr.QUEUE), policy)
+    queue = queue_named(options.queue or job.string(attr.QUEUE), site)
     own_request = options.slots or options.lsf or options.pbs or options.exclusive
     asks = own_request or (queue and (queue.features or queue.resreq))
     if layouts_of(job) and asks:
@@ -64,7 +64,7 @@ def apply_resources(job: ClassAd, options: ResourceOptions, policy: Policy) -> C
         options.exclusive,
         options.on_one_host,
     )
-    additions = _additions(asked, queue, policy)
+    additions = _additions(asked, queue, site.resource_names)
     result = ClassAd.wrap({**additions.attributes, **job.attributes})
     if queue:
         result[attr.spelling(attr.QUEUE)] = queue.name
@@ -77,11 +77,11 @@ def apply_resources(job: ClassAd, options: ResourceOptions, policy: Policy) -> C
     return result
 
 
-def queue_named(name: str | None, policy: Policy) -> Queue | None:
+def queue_named(name: str | None, site: Site) -> Queue | None:
     """Return the declared queue of that name, or without a name the default one."""
     if name is None:
-        return policy.default_queue
-    queues = {queue.name: queue for queue in policy.queues}
+        return site.default_queue
+    queues = {queue.name: queue for queue in site.queues}
     if name not in queues:
         hint = did_you_mean(name, queues) if queues else ": this pool declares no queues"
         raise NegotiatorError(f"there is no queue {name}{hint}")
@@ -119,13 +119,13 @@ def _joined_limits(job: ClassAd, added: str) -> str:
 
 
 @lru_cache(maxsize=256)
-def _additions(asked: "OwnRequest", queue: Queue | None, policy: Policy) -> _Additions:
+def _additions(asked: "OwnRequest", queue: Queue | None, names: ResourceNames) -> _Additions:
     from negotiator.resreq.request import QueueDefaults, translate
 
     defaults = QueueDefaults()
     if queue:
         defaults = QueueDefaults(Written(queue.resreq, f"queue {queue.name}"), queue.features)
-    layouts, walltime = translate(asked, defaults, request_names(policy.resource_names))
+    layouts, walltime = translate(asked, defaults, request_names(names))
     first = layouts[0]
     values: dict[str, object] = {f"Request{name}": least for name, least in first.least().items()}
     values["ResourceRequest"] = " or ".join(map(_in_words, layouts))

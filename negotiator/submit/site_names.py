@@ -13,12 +13,12 @@ from dataclasses import replace
 from negotiator.config.host_ranges import expand_hosts
 from negotiator.errors import NegotiatorError, did_you_mean
 from negotiator.model.jobs import NO_QUEUE
-from negotiator.policy.policy import Policy
 from negotiator.resreq import request_names
 from negotiator.resreq.names import ResourceType
 from negotiator.submit import values
 from negotiator.submit.options import JobOptions
 from negotiator.submit.resources import queue_named
+from negotiator.submit.site import Site
 from negotiator.submit.submission import literal
 
 _FEATURE = re.compile(r"([\w.:+=/@-]+)(?:\*1\b)?", re.ASCII)
@@ -49,34 +49,34 @@ def read_hosts(text: str) -> list[str]:
     return [host for pattern in patterns for host in expand_hosts(pattern)]
 
 
-def for_pool(options: JobOptions, policy: Policy) -> tuple[JobOptions, list[str]]:
+def for_pool(options: JobOptions, site: Site) -> tuple[JobOptions, list[str]]:
     """Return the options as this pool takes them, and warnings about what has no effect in it."""
     warnings: list[str] = []
-    queue = _queue(options.queue, policy, warnings)
-    clauses = [*_features(options.constraint, policy, warnings), *_hosts(options, policy, warnings)]
-    _check_consumables(options, policy)
+    queue = _queue(options.queue, site, warnings)
+    clauses = [*_features(options.constraint, site, warnings), *_hosts(options, site, warnings)]
+    _check_consumables(options, site)
     return replace(options, queue=queue, requirements=" && ".join(clauses) or None), warnings
 
 
-def _queue(written: str | None, policy: Policy, warnings: list[str]) -> str | None:
+def _queue(written: str | None, site: Site, warnings: list[str]) -> str | None:
     """Return the first of a list of queues."""
-    if not written or (written == NO_QUEUE and all(it.name != written for it in policy.queues)):
+    if not written or (written == NO_QUEUE and all(it.name != written for it in site.queues)):
         return None
-    if not policy.queues:
+    if not site.queues:
         warnings.append(f"the queue {written} has no effect: this pool declares no queues")
         return None
     first, *others = written.split(",")
     for name in others:
-        queue_named(name, policy)
+        queue_named(name, site)
     if others:
         warnings.append(f"a job is in one queue, so of {written} it goes to {first}")
     return first
 
 
-def _features(constraint: str | None, policy: Policy, warnings: list[str]) -> Iterator[str]:
+def _features(constraint: str | None, site: Site, warnings: list[str]) -> Iterator[str]:
     if not constraint:
         return
-    entries = request_names(policy.resource_names).entries
+    entries = request_names(site.resource_names).entries
     declared = {name.lower(): it for name, it in entries.items() if it.kind is ResourceType.BOOLEAN}
 
     def test(feature: re.Match[str]) -> str:
@@ -93,16 +93,16 @@ def _features(constraint: str | None, policy: Policy, warnings: list[str]) -> It
         )
 
 
-def _hosts(options: JobOptions, policy: Policy, warnings: list[str]) -> Iterator[str]:
+def _hosts(options: JobOptions, site: Site, warnings: list[str]) -> Iterator[str]:
     machine = socket.gethostname()
-    hosts = [host.name for host in policy.hosts] or [machine]
+    hosts = site.hosts or [machine]
     known = {host.lower().partition(".")[0]: host for host in hosts}
     known |= {host.lower(): host for host in hosts}
     for name in options.excluded_hosts or ():
         if name.lower() in known:
             yield f"TARGET.Machine != {literal(known[name.lower()])}"
     names = [name.lower() for name in options.hosts or ()]
-    if policy.hosts and (unknown := [name for name in names if name not in known]):
+    if site.hosts and (unknown := [name for name in names if name not in known]):
         hint = did_you_mean(unknown[0], known.values())
         raise NegotiatorError(f"{unknown[0]} is not a host of this pool{hint}")
     if tests := [f"TARGET.Machine == {literal(known[name])}" for name in names if name in known]:
@@ -111,8 +111,8 @@ def _hosts(options: JobOptions, policy: Policy, warnings: list[str]) -> Iterator
         warnings.append(f"the host {names[0]} has no effect: this pool is the machine {machine}")
 
 
-def _check_consumables(options: JobOptions, policy: Policy) -> None:
-    declared = [name.lower() for name in policy.resource_names.consumables]
+def _check_consumables(options: JobOptions, site: Site) -> None:
+    declared = [name.lower() for name in site.resource_names.consumables]
     for name in options.consumables or ():
         if name.lower() not in declared:
             hint = did_you_mean(name, ["gpu", *declared])

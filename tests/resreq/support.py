@@ -5,6 +5,7 @@ from negotiator.policy.policy import Policy
 from negotiator.policy.site import Queue, ResourceNames
 from negotiator.resreq import Written
 from negotiator.submit.resources import ResourceOptions, apply_resources
+from negotiator.submit.site import Site
 
 POLICY = Policy(
     resource_names=ResourceNames(
@@ -28,4 +29,4 @@ def job(*strings, n=None, pbs=(), queue=None, **attributes):
     options = ResourceOptions(
         n, tuple(map(Written, strings)), tuple(Written(text, "-l") for text in lists), queue
     )
-    return apply_resources(ClassAd(attributes), options, POLICY)
+    return apply_resources(ClassAd(attributes), options, Site.of(POLICY))

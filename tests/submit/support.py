@@ -2,6 +2,7 @@ from negotiator.config.load import load_config
 from negotiator.submit.command_line import from_script
 from negotiator.submit.context import SubmitContext
 from negotiator.submit.options import JobOptions
+from negotiator.submit.site import Site
 from negotiator.submit.submit_file import from_submit_file
 
 SLEEP = "executable = /bin/sleep\n"
@@ -12,9 +13,8 @@ def context_in(folder, pool_yaml=None, **environ):
     if pool_yaml is None:
         return SubmitContext("bin", folder, environ)
     (folder / "pool.yaml").write_text(pool_yaml)
-    return SubmitContext(
-        "bin", folder, environ, load_config(folder / "pool.yaml", environ={}).policy
-    )
+    policy = load_config(folder / "pool.yaml", environ={}).policy
+    return SubmitContext("bin", folder, environ, Site.of(policy))
 
 
 def submitted(text, folder, **environ):

@@ -24,6 +24,7 @@ from negotiator.pools.local.runfiles import Hold, HoldCode
 from negotiator.submit import job_limits
 from negotiator.submit.checks import refuse_unsupported
 from negotiator.submit.resources import queue_named
+from negotiator.submit.site import Site
 from negotiator.submit.submission import MAX_JOBS_PER_SUBMISSION, Cluster, Texts, literal
 
 _NAME = re.compile(r"[A-Za-z_][\w.]*", re.ASCII)
@@ -181,7 +182,7 @@ class Admission:
             for same in alike(group, _COUNTED_BY) if computed else [group]:
                 ad = same[0].ad()
                 values = charge(ad, tree, self.caller.administrator)
-                queue = queue_named(ad.string(attr.QUEUE), self.policy)
+                queue = queue_named(ad.string(attr.QUEUE), Site.of(self.policy))
                 if queue and queue.name != ad.string(attr.QUEUE):
                     values[attr.spelling(attr.QUEUE)] = queue.name
                 spelt = {n: ad.attributes[n.lower()].name if n in ad else n for n in values}

@@ -5,7 +5,6 @@ import os
 import re
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
@@ -19,7 +18,6 @@ from negotiator.htcondor.wire.codes import Code
 from negotiator.model.ads import jobs_named, string
 from negotiator.model.autoclusters import job_id
 from negotiator.model.jobs import JobId, JobStatus
-from negotiator.policy.site import UNSTATED_MIB, Host
 from negotiator.pools.htcondor.source import connect
 from negotiator.pools.local.jobs import Job
 from negotiator.pools.source import AdKind, PendingReason
@@ -28,6 +26,7 @@ from negotiator.service.htcondor_jobs.ads import GAP, job_of
 from negotiator.service.local.selection import EVERY_JOB, Selection
 from negotiator.service.schedd import Build, Schedd
 from negotiator.submit.context import SubmitContext, own_name
+from negotiator.submit.site import Site
 from negotiator.submit.submission import Submission
 
 _STARTED = (JobStatus.RUNNING, JobStatus.TRANSFERRING_OUTPUT, JobStatus.SUSPENDED)
@@ -72,14 +71,14 @@ class HTCondorSchedd(Schedd):
         own = jobs_named([own_name()]) if old else "false"
         in_use = {Path(string(ad, "in")) for ad in self._queue.ads(own, ["In"])}
         launch_files.remove(set(old) - in_use)
-        return submit(build, self.submit_context())
+        return submit(build, self.submit_context(), self.configuration().policy)
 
     def submit_context(self) -> SubmitContext:
-        """Return what jobs are made for: this machine's policy, and the pool's hosts."""
+        """Return what jobs are made for: what this machine declares, and the pool's hosts."""
         names = {string(ad, "machine") for ad in self.source.ads(AdKind.SLOT, None, ["Machine"])}
-        hosts = tuple(Host(name, 1, UNSTATED_MIB, UNSTATED_MIB) for name in sorted(names))
-        policy = replace(self.configuration().policy, hosts=hosts)  # for `--nodelist`
-        return SubmitContext(own_name(), policy=policy, slots=self.slots)
+        hosts = tuple(sorted(names))  # for `--nodelist`
+        site = Site.of(self.configuration().policy)._replace(hosts=hosts)
+        return SubmitContext(own_name(), site=site, slots=self.slots)
 
     def queued_jobs(self, selection: Selection = EVERY_JOB) -> Iterator[Job]:
         """Return the jobs that are in the queue."""

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from negotiator.errors import NegotiatorError
 from negotiator.groups.tree import GroupTree
+from negotiator.policy.policy import Policy
 from negotiator.pools.local.charging import charge
 from negotiator.service.htcondor_jobs import descriptions, launch_files, tools
 from negotiator.service.htcondor_jobs.ads import GAP
@@ -21,12 +22,12 @@ from negotiator.submit.submit_file import SubmitFile
 _RECEIPT = re.compile(r"^([0-9]+)\.([0-9]+) - [0-9]+\.([0-9]+)$", re.MULTILINE)
 
 
-def submit(build: Build, context: SubmitContext) -> Submission:
+def submit(build: Build, context: SubmitContext, policy: Policy) -> Submission:
     """Queue the jobs in this machine's schedd, and return their clusters as it numbered them."""
     _refuse_root(context)
     if isinstance(build, SubmitFile):
         return _submit_file(build, context)
-    (cluster,), warnings = _admitted(build, context)
+    (cluster,), warnings = _admitted(build, context, policy)
     path = launch_files.write(cluster)
     try:
         (queued,), remarks = _condor_submit("-", stdin=descriptions.description_of(cluster, path))
@@ -38,13 +39,13 @@ def submit(build: Build, context: SubmitContext) -> Submission:
     return Submission([replace(cluster, id=queued.id)], [*warnings, *caveats(cluster), *remarks])
 
 
-def rehearse(build: Build, context: SubmitContext) -> Submission:
+def rehearse(build: Build, context: SubmitContext, policy: Policy) -> Submission:
     """Return the jobs that `submit` would hand to `condor_submit`, or refuse them as it would."""
     _refuse_root(context)
     if isinstance(build, SubmitFile):
         descriptions.flag_assignments(build.options, context)
         return build(context)
-    (cluster,), _ = _admitted(build, context)
+    (cluster,), _ = _admitted(build, context, policy)
     descriptions.description_of(cluster, Path())
     return build(replace(context, on_one_host=True))
 
@@ -54,7 +55,7 @@ def _refuse_root(context: SubmitContext) -> None:
         raise NegotiatorError("HTCondor runs no job as root; submit it as another user")
 
 
-def _admitted(build: Build, context: SubmitContext) -> Submission:
+def _admitted(build: Build, context: SubmitContext, policy: Policy) -> Submission:
     """Make the cluster of a command or script, or refuse what an HTCondor pool cannot run."""
     (cluster,), warnings = build(replace(context, new_cluster=lambda: UNNUMBERED, on_one_host=True))
     if fault := missing_command(cluster):
@@ -62,7 +63,7 @@ def _admitted(build: Build, context: SubmitContext) -> Submission:
     descriptions.refuse_unsupported(cluster)
     _require_a_host(cluster, context)
     _require_output_folders(cluster)
-    return Submission([_completed(cluster, context)], warnings)
+    return Submission([_completed(cluster, context, policy)], warnings)
 
 
 def _submit_file(file: SubmitFile, context: SubmitContext) -> Submission:
@@ -85,11 +86,11 @@ def _condor_submit(*words: str, stdin: str = "") -> Submission:
     return Submission(clusters, [answer.remarks] if answer.remarks else [])
 
 
-def _completed(cluster: Cluster, context: SubmitContext) -> Cluster:
+def _completed(cluster: Cluster, context: SubmitContext, policy: Policy) -> Cluster:
     """Add the umask, and the account in the one spelling that the schedd's rules admit."""
     os.umask(umask := os.umask(0o077))
     job = cluster.job_ad(0).overlay({"User": f"{context.user}@pool"})
-    account = charge(job, GroupTree(context.policy), administrator=False)
+    account = charge(job, GroupTree(policy), administrator=False)
     added = {name: literal(value) for name, value in account.items()}
     return replace(cluster, ad={OWN_UMASK: str(umask)} | cluster.ad | added)
 

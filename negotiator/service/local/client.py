@@ -111,12 +111,13 @@ class Client(Schedd):
         return int(self.call("new_cluster"))
 
     def submit_context(self) -> "SubmitContext":
-        """Return what jobs for this pool are made with: our name, its policy and its numbers."""
+        """Return what jobs for this pool are made with: our name, its site and its numbers."""
         from negotiator.submit.context import SubmitContext
+        from negotiator.submit.site import Site
 
-        policy = self.configuration().policy
+        site = Site.from_json(self.call("site"))
         return SubmitContext(
-            self.info()["user"], policy=policy, new_cluster=self.new_cluster, slots=self.slots
+            self.info()["user"], site=site, new_cluster=self.new_cluster, slots=self.slots
         )
 
     def submit(self, clusters: Sequence[Cluster]) -> list[str]:

@@ -10,10 +10,10 @@ import pytest
 
 from negotiator.errors import NegotiatorError
 from negotiator.expr import ClassAd
+from negotiator.policy.policy import Policy
 from negotiator.reports.ad_text import long_text
-from negotiator.service.htcondor_jobs import tools
+from negotiator.service.htcondor_jobs import submission, tools
 from negotiator.service.htcondor_jobs.ads import job_of
-from negotiator.service.htcondor_jobs.submission import submit
 from negotiator.submit.command_line import from_command, from_script
 from negotiator.submit.context import SubmitContext
 from negotiator.submit.options import JobOptions
@@ -31,6 +31,7 @@ SLOTS = [
     for name, cpus in (("small", 2), ("big", 4), ("big", 4))
 ]
 TWO_SERVERS = SubmitContext("ann", slots=lambda: SLOTS)
+submit = partial(submission.submit, policy=Policy())
 
 
 @pytest.fixture

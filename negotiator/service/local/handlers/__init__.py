@@ -25,6 +25,7 @@ HANDLERS: Mapping[str, Callable[..., object]] = {
     "negotiator": queries.negotiator,
     "snapshot": queries.snapshot,
     "state": queries.state,
+    "site": submission.site,
     "new_cluster": submission.new_cluster,
     "submit": submission.submit,
     "check_submission": submission.check_submission,

@@ -13,9 +13,15 @@ from negotiator.pools.local.charging import charge
 from negotiator.service.local.handlers.call import Call
 from negotiator.submit.arrays import MAX_INDEX
 from negotiator.submit.checks import warnings_for
+from negotiator.submit.site import Site
 from negotiator.submit.submission import Cluster, check_room_for_cluster
 
 log = logging.getLogger(__name__)
+
+
+def site(call: Call) -> dict[str, Any]:
+    """Return what the pool declares that a job may name."""
+    return Site.of(call.loop.policy).to_json()
 
 
 def new_cluster(call: Call) -> int:
