@@ -8,7 +8,7 @@ import click
 
 from negotiator.cli.options import html_option, json_option, rules_option
 from negotiator.cli.output import print_json, print_lines, progress, warn
-from negotiator.cli.process import keep_until_exit
+from negotiator.cli.process import keep_until_exit, spare_numpy_threads
 from negotiator.cli.sources import PATH, open_source, pool_options
 from negotiator.config.load import parse_overrides
 from negotiator.matchmaker.outcome import Outcome
@@ -49,6 +49,7 @@ def command(
     """
     if not (folder or pool["jobs"] or pool["slots"] or pool["pool"]):
         raise click.UsageError("name a saved pool's folder, its --slots and --jobs, or a --pool")
+    spare_numpy_threads()
     from negotiator.matchmaker.cycle import run_cycle
 
     started = time.process_time()
