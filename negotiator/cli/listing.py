@@ -1,10 +1,9 @@
 """The options by which a report prints its ads rather than its table."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from functools import wraps
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 
@@ -22,8 +21,7 @@ from negotiator.model.references import SCOPES, closure, expressions_in, hides_s
 Ask = Callable[[Sequence[str] | None], list[ClassAd]]
 
 
-@dataclass(frozen=True, slots=True)
-class Listing:
+class Listing(NamedTuple):
     """How a report was asked to print its ads, if in place of its table."""
 
     #: `long`, `json`, `xml` or `autoformat`; None for the report's own table.

@@ -1,7 +1,7 @@
 """Splitting a configuration or submit file into logical lines."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from negotiator.errors import Location
 
@@ -12,8 +12,7 @@ BEFORE_COMMENT = r"""(?>"[^"]*+"|'[^']*+'|\S|\s++(?!#))*+"""
 Lines = Iterator["Line"]
 
 
-@dataclass(frozen=True, slots=True)
-class Line:
+class Line(NamedTuple):
     """One logical line of a file, and where it starts."""
 
     #: With continuations joined, and without the blanks around each physical line.

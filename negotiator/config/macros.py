@@ -7,9 +7,8 @@ value that refers to it. Only a reference to the name being assigned is replaced
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from negotiator.config.functions import FUNCTION_NAME, call
 from negotiator.errors import Location, NegotiatorError
@@ -29,8 +28,7 @@ _ARGUMENTS = re.compile(r"[^)]*+")
 _DOLLAR = re.compile(r"(\$\$?\w*+)(\((?i:dollar)\))?", re.ASCII)
 
 
-@dataclass(frozen=True, slots=True)
-class Definition:
+class Definition(NamedTuple):
     """The assignment that gave a macro its value."""
 
     #: As spelt in the last assignment.

@@ -1,8 +1,8 @@
 """The names that a request may use: the built-in resources, and those that the pool declares."""
 
-from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 from negotiator.errors import did_you_mean
 from negotiator.model.layouts import UNUSED
@@ -20,8 +20,7 @@ class ResourceType(StrEnum):
     STRING = "string"
 
 
-@dataclass(frozen=True, slots=True)
-class KnownResource:
+class KnownResource(NamedTuple):
     """What a resource's name means in a request: its type, its value, and how it is reserved."""
 
     kind: ResourceType
@@ -93,7 +92,7 @@ class RequestNames:
                 ResourceType.NUMBER, f"MY.{UNUSED}{name}", name, shared=True, per="job"
             )
         for name in self.declared.scopes.keys() & entries.keys():
-            entries[name] = replace(entries[name], per=self.declared.scopes[name])
+            entries[name] = entries[name]._replace(per=self.declared.scopes[name])
         return entries
 
     def entry(self, name: Word) -> KnownResource:

@@ -1,7 +1,7 @@
 """A job's whole `Requirements`: its owner's clause, its queue's, and those that HTCondor adds."""
 
 from collections.abc import Iterator, Set
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from negotiator.expr import ClassAd, Value, nodes
 from negotiator.expr.evaluator import Evaluator
@@ -35,11 +35,10 @@ _GPU_BOUNDS = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class RequirementOptions:
+class RequirementOptions(NamedTuple):
     """What a submission asks of slots, besides what its commands say."""
 
-    resources: ResourceOptions = field(default_factory=ResourceOptions)
+    resources: ResourceOptions = ResourceOptions()
     #: MiB and KiB, for a job that does not say.
     default_memory: int = 128
     default_disk: int = 1024

@@ -3,7 +3,7 @@
 import gc
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import click
 
@@ -27,8 +27,7 @@ _VIEWS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class _Query:
+class _Query(NamedTuple):
     """The jobs that `q` was asked for, and the form in which to print them."""
 
     source: Source
@@ -145,6 +144,6 @@ def _watch(query: _Query, interval: float) -> None:
             query.show()
             gc.collect()  # The command runs with the collector off.
             time.sleep(interval)
-            query = replace(query, source=query.source.afresh())
+            query = query._replace(source=query.source.afresh())
     except KeyboardInterrupt:
         return

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 
 from negotiator.cli.slurm.usage import Usage
 from negotiator.errors import NegotiatorError
@@ -80,16 +79,15 @@ STEP_FIELDS = (
     *("preserve", "job", "mpi", "gpu_binding", "input", "output", "error", "append_output"),
 )
 
-SBATCH = replace(SLURM, directives={**SLURM.directives, **_ABOUT})
-SALLOC = replace(
-    SBATCH,
+SBATCH = SLURM._replace(directives={**SLURM.directives, **_ABOUT})
+SALLOC = SBATCH._replace(
     directives={
         **SBATCH.directives,
         **_ATTACHED,
         "-W --wait -i --input -o --output -e --error": _OF_BATCH_JOBS,
     },
 )
-SRUN = replace(SBATCH, directives={**SBATCH.directives, **_ATTACHED, **_OF_STEPS})
+SRUN = SBATCH._replace(directives={**SBATCH.directives, **_ATTACHED, **_OF_STEPS})
 
 
 def read_command(

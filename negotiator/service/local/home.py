@@ -4,7 +4,6 @@ import fcntl
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,8 +19,7 @@ HTTP_KNOB = "NEGOTIATOR_HTTP_ADDRESS"
 _CONFIGURATION_NAMES = ("pool.yaml", "condor_config")
 
 
-@dataclass(frozen=True, slots=True)
-class Home:
+class Home(NamedTuple):
     """The folder in which one pool keeps its state."""
 
     folder: Path

@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from negotiator.errors import NegotiatorError
 from negotiator.model.jobs import JobId
@@ -11,8 +10,7 @@ from negotiator.pools.local.jobs import Job
 from negotiator.submit.job_ids import read_job_id
 
 
-@dataclass(frozen=True, slots=True)
-class Selection:
+class Selection(NamedTuple):
     """The clusters, jobs and owners that a command names.
 
     A job is selected if any field names it. One that names nothing selects every job.

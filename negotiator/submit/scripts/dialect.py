@@ -3,8 +3,7 @@
 import re
 import signal
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from negotiator.errors import NegotiatorError
 from negotiator.resreq import Written
@@ -23,8 +22,7 @@ NOT_HERE = "this pool has no such setting"
 ONE_NODE = "a job has one node, since the pool is one machine"
 
 
-@dataclass(frozen=True, slots=True)
-class Directive:
+class Directive(NamedTuple):
     """One option of a scheduler, and how its value becomes fields."""
 
     read: Callable[[Written], Fields]
@@ -38,8 +36,7 @@ class Directive:
     replaces: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Dialect:
+class Dialect(NamedTuple):
     """The directives of one scheduler."""
 
     #: What follows `#`.
@@ -73,7 +70,7 @@ def optional(directive: Directive) -> Directive:
 
 def last_counts(directive: Directive) -> Directive:
     """Return a directive like this one, whose list replaces any that was given before."""
-    return replace(directive, replaces=True)
+    return directive._replace(replaces=True)
 
 
 def switch(**fields: object) -> Directive:

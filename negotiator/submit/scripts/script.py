@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from negotiator.config.lines import BEFORE_COMMENT
 from negotiator.errors import Location, NegotiatorError
@@ -26,8 +26,7 @@ _CHOICE_OF_GPUS = re.compile(r"""^[^#\n]*\bCUDA_VISIBLE_DEVICES=["']?[0-9]""", r
 _BASH = "/bin/bash"
 
 
-@dataclass(frozen=True, slots=True)
-class Script:
+class Script(NamedTuple):
     """What a script's `#!` line and directives say."""
 
     #: The program on its `#!` line, with its argument if it has one.

@@ -2,7 +2,6 @@
 
 import re
 import socket
-from dataclasses import replace
 
 from negotiator.errors import NegotiatorError
 from negotiator.resreq import Written
@@ -108,7 +107,7 @@ def _wrap(command: Written) -> Fields:
 
 def _hint(field: str) -> Directive:
     """Return a directive that only shapes a job's tasks, and that the job is told of."""
-    return replace(sets(field, positive_number), caveat=_BINDING)
+    return sets(field, positive_number)._replace(caveat=_BINDING)
 
 
 def _finish(fields: Fields, flags: JobOptions, context: SubmitContext) -> Fields:
