@@ -149,7 +149,7 @@ class CycleState:
             self.remainders.pop(position, None)
             self.slots_left.remove(name)
             return
-        if (cache := self._inputs.cache).is_kept:
+        if (cache := self._inputs.host_cache).is_kept:  # Such hosts return to earlier states.
             key = (slot, *portion.amounts.items(), *portion.devices.items())
             left = cache.recall("remainders", key, remainder, slot, portion)
         else:

@@ -92,9 +92,10 @@ class Occupancy:
 
     def will_end(self, job: Occupant) -> bool:
         """Return whether a job is worth waiting for."""
+        if job.start is None or (age := self._now - job.start) <= self._halflife:
+            return True
         patience = max(self._halflife, 2 * self._longest.get(job.claim.submitter, 0.0))
-        is_young = job.start is None or self._now - job.start <= patience
-        return is_young or abs(job.end - self._now) <= patience
+        return age <= patience or abs(job.end - self._now) <= patience
 
     @cached_property
     def endless(self) -> Mapping[Claim, WeighedClaim]:
@@ -134,7 +135,7 @@ class Occupancy:
             found = self._since(*last)
         else:
             jobs, locate = defaultdict(list), self._nodes.index_of_any.get
-            for own in self._inputs.cache.each("occupants", self._live, _occupants):
+            for own in map(self._occupants_of, self._live):
                 for job in own:
                     if (node := locate(job.slot.name)) is not None:
                         jobs[node].append(job)
@@ -160,7 +161,20 @@ class Occupancy:
         return [claim for claim in self._inputs.snapshot.claims if claim.end is None]
 
     def _occupants_of(self, claim: Claim) -> list[Occupant]:
-        return self._inputs.cache.recall("own occupants", claim, _occupants, claim)
+        if (jobs := self._known.get(claim)) is None:
+            volatile_reads = self._inputs.evaluator.volatile_reads
+            jobs = _occupants(claim)
+            if self._inputs.evaluator.volatile_reads == volatile_reads:
+                self._known[claim] = jobs
+        return jobs
+
+    @cached_property
+    def _known(self) -> dict[Claim, list[Occupant]]:
+        """What earlier cycles have worked out of the claims that are still there."""
+        known: dict[Claim, list[Occupant]] = self._inputs.cache.part("occupants", dict)
+        for gone in known.keys() - self._inputs.snapshot.claims:
+            del known[gone]
+        return known
 
     def _running(self, claim: Claim) -> list[Running | None]:
         """Return, in a list, what a claim has on the nodes, or None if it has nothing there."""

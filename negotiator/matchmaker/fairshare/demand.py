@@ -297,10 +297,12 @@ class Demand:
                 most = min(most, (cap.allowed - used + TOLERANCE) / cap.wanted)
         if most < 1:
             return 0
-        amounts, is_plain = pending.amounts, not (pending.layouts or self._is_sized(pending))
+        amounts, is_sized = pending.amounts, self._is_sized(pending)
+        is_plain = not (pending.layouts or is_sized)
         kind = pending.request.autocluster
         wanted = sum([each.left for each in submitter.requests if each.request.autocluster == kind])
-        if (spare := self._known_places(submitter, pending) - wanted) >= submitter.running.count:
+        spare = (0 if is_sized else self._known_places(submitter, pending)) - wanted
+        if spare >= submitter.running.count:
             if not charge.concurrency_limits:
                 self._most_running[pending] = spare
             return most
@@ -326,7 +328,7 @@ class Demand:
                 bool(inputs.slots.hosts)
                 or self._empty_pool.nodes.free_cores < inputs.slots.size / 8
             )
-        if not self._is_crowded or self._is_sized(pending):
+        if not self._is_crowded:
             return 0
         find = partial(self._find_problem, submitter, pending)
         return self._places.of(submitter, pending, find, self._pool_in_jobs(pending))
@@ -351,9 +353,7 @@ class Demand:
 
     def _is_sized(self, pending: PendingRequest) -> bool:
         """Return whether a slot may change what a job of one part asks for."""
-        job = pending.request.ad
-        # The answer holds the ad, and so its id.
-        read, _ = self._inputs.cache.recall("read", id(job), lambda: (read_by_requests(job), job))
+        read = read_by_requests(pending.request.ad)
         samples = self._inputs.slots.partitionable[:1] if read else ()
         return any(not read.isdisjoint(slot.ad.attributes) for slot in samples)
 

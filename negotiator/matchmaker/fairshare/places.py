@@ -56,6 +56,12 @@ class _Answers:
     #: By family, whether its places may change with the time.
     timed: dict[Hashable, bool] = field(default_factory=dict)
 
+    @property
+    def is_full(self) -> bool:
+        """Whether it is time to begin anew."""
+        parts = self.families or (), self.places, self.problems, self.timed
+        return max(map(len, parts)) > SPARE_ANSWERS
+
 
 class KnownPlaces:
     """Keeps jobs' nodes and their counts, for a small pool whose hosts stay as they are.
@@ -114,14 +120,16 @@ class KnownPlaces:
     @cached_property
     def _answers(self) -> _Answers | None:
         cache = self._inputs.cache
-        if not cache.is_kept or len(self._nodes.slots) > MOST_SLOTS:
+        if not cache.is_kept or len(self._inputs.slots.hosts or self._nodes.slots) > MOST_SLOTS:
             return None
         drained = self._nodes.drained
         last: _Answers | None = cache.parts.get("places")
         if last is None or last.drained != drained:
             cache.parts["places"] = _Answers(drained)
             return None
-        if last.families is None or len(last.families) > SPARE_ANSWERS:
+        if last.families is None or last.is_full:
             families = Families(self._inputs.policy, SlotUses(drained))
             last = cache.parts["places"] = _Answers(drained, families)
+        else:
+            last.families.keep_only(self._inputs.snapshot.submitters)
         return last

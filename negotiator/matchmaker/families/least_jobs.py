@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property
 from operator import ge
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from negotiator.matchmaker.matching.offers import MatchRequest
 from negotiator.matchmaker.matching.submitter_limit import SubmitterLimit
 from negotiator.matchmaker.state import CycleState
 from negotiator.matchmaker.submitters import PendingRequest, SubmitterState
+from negotiator.model.jobs import Submitter
 
 #: So few requests are quicker looked at one by one.
 FEW_REQUESTS = 4
@@ -69,15 +71,22 @@ class LeastJobs:
 
     def _find(self, submitter: SubmitterState) -> _Places:
         """Return the places, which last from cycle to cycle while the queue and families do."""
-        kept: dict[Hashable, tuple[object, _Places]] = self._inputs.cache.part("least jobs", dict)
-        if len(kept) > 2 * len(self._inputs.submitters):
-            kept.clear()
-        origin, requests = submitter.origin, submitter.requests
-        basis = origin, self._membership.families, [pending.time_limit for pending in requests]
-        if (key := (origin.name, origin.schedd)) not in kept or kept[key][0] != basis:
-            kept[key] = basis, _places_in(requests, self._membership.of)
-        places = self._places[submitter] = kept[key][1]
+        kept, origin, requests = self._kept, submitter.origin, submitter.requests
+        limits = [pending.time_limit for pending in requests]
+        if origin not in kept or kept[origin][0] != limits:
+            kept[origin] = limits, _places_in(requests, self._membership.of)
+        places = self._places[submitter] = kept[origin][1]
         return places
+
+    @cached_property
+    def _kept(self) -> dict[Submitter, tuple[list[float | None], _Places]]:
+        """The time limits and the places that earlier cycles have found in the present queues."""
+        parts, families = self._inputs.cache.parts, self._membership.families
+        earlier, last = parts.get("least jobs", (None, {}))
+        origins = [each.origin for each in self._inputs.submitters] if earlier is families else []
+        kept = {origin: last[origin] for origin in origins if origin in last}
+        parts["least jobs"] = families, kept
+        return kept
 
     def _would_fail(
         self, submitter: SubmitterState, pending: PendingRequest, limit: SubmitterLimit

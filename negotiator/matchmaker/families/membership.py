@@ -42,6 +42,7 @@ class Membership:
         inputs, slots = self._inputs, self._inputs.slots.matchable
         if self._families is None or self._families.slots.latest is not slots:
             self._families = kept_families(inputs.cache, inputs.policy, slots, self._requests)
+            self._families.keep_only(inputs.snapshot.submitters)
         return self._families
 
     @cached_property

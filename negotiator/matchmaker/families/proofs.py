@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Sequence, Set
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 from operator import ge
 from typing import NamedTuple
 
@@ -21,7 +22,7 @@ from negotiator.matchmaker.families.slot_uses import SlotUses
 from negotiator.matchmaker.index.classes import MOST_NAMES
 from negotiator.matchmaker.matching.common_files import uses_common_files
 from negotiator.model import attributes as attr
-from negotiator.model.jobs import Request
+from negotiator.model.jobs import Request, Submitter
 from negotiator.model.literals import literals
 from negotiator.model.monotone import Role, Use, follow_uses, uses_in
 from negotiator.model.references import SCOPES, expression_of, hides_scopes
@@ -74,7 +75,16 @@ class Families:
         self._least: dict[Hashable, tuple[ClassAd, Member | None]] = {}
 
     def __len__(self) -> int:
-        return max(len(self._members), len(self._willing)) + len(self.slots)
+        """How many answers it has that belong to no one request."""
+        return max(len(self._proofs), len(self._least), len(self._requirements)) + len(self.slots)
+
+    def keep_only(self, submitters: Sequence[Submitter]) -> None:
+        """Forget the requests that have gone, once it knows more than these submitters have."""
+        queues = [each.requests for each in submitters]
+        for known in (self._members, self._willing):
+            if len(known) > sum(map(len, queues)):
+                for gone in known.keys() - chain.from_iterable(queues):
+                    del known[gone]
 
     def go_on_with(self, slots: Sequence[Slot]) -> bool:
         """Begin another cycle, and return whether the families hold for its slots too."""

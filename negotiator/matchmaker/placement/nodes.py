@@ -87,8 +87,8 @@ class Nodes:
         children = self._children.get
         families = [(slot, *children(index, ())) for index, slot in enumerate(self.slots)]
         last: dict[str, Slot] = self._cache.part("last drained", dict)
-        if len(last) > 2 * len(families):
-            last.clear()
+        for gone in last.keys() - self._index.keys():
+            del last[gone]
 
         def drain(family: Sequence[Slot]) -> Slot:
             """Return the same object as before if it is alike, so that other caches keep it."""
