@@ -29,7 +29,6 @@ def command(source: Source, names: tuple[str, ...], as_json: bool) -> None:
       negotiator hosts node001 node002
     """
     from negotiator.analysis.hosts import HOST_ATTRIBUTES, host_rows
-    from negotiator.pools.local.machine import shares_notice
     from negotiator.reports.hosts import host_lines
 
     source.load_in_slots(HOST_ATTRIBUTES)
@@ -40,6 +39,8 @@ def command(source: Source, names: tuple[str, ...], as_json: bool) -> None:
             raise NegotiatorError(f"there is no host {name}{did_you_mean(name, rows)}")
     shown = [rows[name] for name in names or rows]
     if source.is_one_machine:
+        from negotiator.pools.local.machine import shares_notice
+
         warn(shares_notice(state.policy.hosts))
     if as_json:
         print_json([row._asdict() for row in shown])
