@@ -307,7 +307,7 @@ class Explainer:
         # HTCondor would charge for a whole partitionable slot, which says little about the job.
         exact = costs if self._state.slots_left.matcher.partitioning.weighs_portions else ()
         return min(
-            exact or self._empty.index.search(request).costs(),
+            exact or self._no_slot.costs_when_empty(request),
             key=lambda cost: (cost.preemption is not None, cost.weight, cost.occupant or ""),
             default=MatchCost(pending.weight),
         )

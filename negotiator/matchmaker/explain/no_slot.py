@@ -1,6 +1,6 @@
 """Why none of the slots that a cycle has left suits a job, going by those of the empty pool."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cached_property
 
 from negotiator.matchmaker.explain.clauses import (
@@ -10,9 +10,9 @@ from negotiator.matchmaker.explain.clauses import (
     lasting_only_if,
 )
 from negotiator.matchmaker.explain.faults import SlotFaults
-from negotiator.matchmaker.index.slot_index import Candidates, SlotIndex, by_name
+from negotiator.matchmaker.index.slot_index import SlotIndex, by_name
 from negotiator.matchmaker.inputs import CycleInputs
-from negotiator.matchmaker.matching.offers import MatchRequest
+from negotiator.matchmaker.matching.offers import MatchCost, MatchRequest
 from negotiator.matchmaker.outcome import Obstacle, Reason
 from negotiator.matchmaker.placement.empty_pool import EmptyPool
 from negotiator.matchmaker.state import CycleState
@@ -29,6 +29,13 @@ class LackOfSlots:
         self, inputs: CycleInputs, state: CycleState, empty: EmptyPool, *, backfills: bool
     ) -> None:
         self._inputs, self._state, self._empty, self._backfills = inputs, state, empty, backfills
+        self._last: tuple[MatchRequest, Collection[MatchCost]] | None = None
+
+    def costs_when_empty(self, request: MatchRequest) -> Collection[MatchCost]:
+        """Return what the job could cost in the empty pool. The last job's answer is reused."""
+        if self._last is None or self._last[0] is not request:
+            self._last = request, self._empty.index.search(request).costs()
+        return self._last[1]
 
     def reasons(
         self, request: MatchRequest, never: Callable[[], bool], *, detail: bool
@@ -37,13 +44,13 @@ class LackOfSlots:
         empty = self._empty
         if not empty.nodes.slots:
             return [Reason(Obstacle.POOL_FULL, "the pool has no slots")]
-        suitable = empty.index.search(request)
-        if suitable.costs():
-            if not_offered := self._not_on_offer(suitable):
+        if self.costs_when_empty(request):
+            if self._has_withheld and (not_offered := self._not_on_offer(request)):
                 return [not_offered]
             if not detail:
                 return [Reason(Obstacle.POOL_FULL, "every slot that could run it is taken")]
-            nodes = [offer.position for offer in suitable.best_first(lambda _: True)]
+            offers = empty.index.search(request).best_first(lambda _: True)
+            nodes = [offer.position for offer in offers]
             return [lack_of_room(request.ad, nodes, empty.nodes, self._backfills)]
         if (hosts := self._draining_hosts(request)) and not never():
             message = (
@@ -78,15 +85,14 @@ class LackOfSlots:
         suitable = self._draining.intersection(self._willing_slots.search(request).positions())
         return sorted({self._empty.nodes.slots[n].host for n in suitable})
 
-    def _not_on_offer(self, suitable: Candidates) -> Reason | None:
-        """Return a reason if the pool can deliver no match for any of these drained slots."""
+    def _not_on_offer(self, request: MatchRequest) -> Reason | None:
+        """Return a reason if the pool can deliver no match for any node that suits the job."""
+        suitable = self._empty.index.search(request).positions()
         most, slots = self._inputs.snapshot.deliverable, self._empty.nodes.slots
-        if not self._has_withheld or any(
-            most.get(slots[n].name) != 0 for n in suitable.positions()
-        ):
+        if any(most.get(slots[n].name) != 0 for n in suitable):
             return None
         message = "every slot that could run it is offline, or can take no match just now"
-        causes = {slots[n].ad.string(attr.UNAVAILABLE) for n in suitable.positions()}
+        causes = {slots[n].ad.string(attr.UNAVAILABLE) for n in suitable}
         return Reason(Obstacle.POOL_FULL, message if None in causes else "; ".join(sorted(causes)))
 
     @cached_property
