@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from enum import StrEnum
+from functools import lru_cache
 from itertools import groupby
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -186,5 +187,10 @@ def _by_its_ad(job: ClassAd, lost: set[str], now: float) -> JobKind:
         hosts=tuple(dict.fromkeys(slot.rpartition("@")[2] for slot in analysis.slots)),
         schedd=schedd_of(job),
         owner=string(job, attr.OWNER),
-        name=string(job, "jobbatchname") or PurePosixPath(string(job, "cmd")).name,
+        name=string(job, "jobbatchname") or _file_name(string(job, "cmd")),
     )
+
+
+@lru_cache(maxsize=1024)
+def _file_name(path: str) -> str:
+    return PurePosixPath(path).name

@@ -61,9 +61,9 @@ def weighs_cores(outcome: Outcome, snapshot: Snapshot) -> bool:
         outcome.pool_size <= sum(Resources.of_slot(s).cores for s in snapshot.slots) + TOLERANCE
         and isclose(cores, sum(each.usage for each in outcome.submitters.values()))
         and all(
-            any(isclose(grant.cost, each.cores) for each in sizes)
+            isclose(grant.cost, granted(match, grant).cores)
+            or isclose(grant.cost, Resources.of_slot(grant.slot).cores)
             for match in outcome.matches
             for grant in match.grants
-            for sizes in [(granted(match, grant), Resources.of_slot(grant.slot))]
         )
     )

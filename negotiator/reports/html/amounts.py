@@ -1,5 +1,7 @@
 """Amounts as the pages write them: in cores, memory and GPUs, and never in weight."""
 
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from negotiator.model.figures import shown
@@ -39,7 +41,8 @@ def percent(fraction: float | None) -> str:
     return "" if fraction is None else f"{fraction:,.0%}"
 
 
-def resource_cells(resources: Resources) -> list[str]:
+@lru_cache(maxsize=1024)
+def resource_cells(resources: Resources) -> Sequence[str]:
     """Return a cell for each of `RESOURCE_HEADINGS`, which is empty for nothing."""
     amounts = (resources.cores, shown), (resources.memory, memory), (resources.gpus, shown)
     return [write(amount) if amount else "" for amount, write in amounts]

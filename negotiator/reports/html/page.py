@@ -78,6 +78,7 @@ def badge(kind: str, text: str) -> Markup:
     return Markup('<span class="badge {}">{}</span>').format(kind, escaped(text))
 
 
+@lru_cache(maxsize=1024, typed=True)
 def with_note(text: Cell, note: str) -> Cell:
     """Return a cell that has a line of smaller text under its own."""
     return Markup("{} <small>{}</small>").format(escaped(text), escaped(note)) if note else text
@@ -107,6 +108,7 @@ def _spelt_out(value: object) -> object:
 def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader(__package__),
+        auto_reload=False,
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
