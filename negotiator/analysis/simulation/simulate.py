@@ -5,25 +5,25 @@ nothing is left out, since charges do not depend on when cycles fall, unless a s
 what is owed. Where time alone can change the answer, cycles also follow at the policy's interval.
 """
 
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 from math import inf
 
 from negotiator.accountant.ledger import Ledger
+from negotiator.analysis.simulation.arrivals import Arrival, Arrivals
 from negotiator.analysis.simulation.clock import around_the_clock
-from negotiator.analysis.simulation.pool import SimulatedJob, SimulatedPool
+from negotiator.analysis.simulation.pool import SimulatedPool
 from negotiator.analysis.simulation.results import SimulationResult
 from negotiator.analysis.simulation.waits import WaitExplainer
-from negotiator.analysis.simulation.workload import GroupMapping, JobResources, TraceJob, Workload
+from negotiator.analysis.simulation.workload import GroupMapping, Workload
 from negotiator.config.configuration import Configuration
 from negotiator.expr import ClassAd
 from negotiator.matchmaker.cache import Cache
 from negotiator.matchmaker.cycle import decide, run_cycle
-from negotiator.matchmaker.explain.alone import why_never
 from negotiator.matchmaker.matching import preemption
 from negotiator.matchmaker.outcome import Decision, Outcome, Reason
-from negotiator.model.jobs import JobId, Request, Submitter
+from negotiator.model.jobs import JobId
 from negotiator.model.snapshot import Snapshot
 
 #: A policy can go round in circles, and a simulation must end.
@@ -60,38 +60,35 @@ class _Simulator:
     ) -> None:
         self._policy = policy = configuration.policy
         self._interval = configuration.service.interval
-        self._accounts = accounts
         self._pool = SimulatedPool(hosts, policy)
-        self._to_come = deque(enumerate(workload.jobs, start=1))
         self._failed = Workload(left_out={why: [*rows] for why, rows in workload.left_out.items()})
         self._ledger, self._cache = Ledger(last_quotas={}), Cache()
-        self._cache_when_alone = Cache()
         slots = self._pool.inventory.whole_slots()
         self._preempts = preemption.is_possible(policy, slots)
         lenient = around_the_clock(policy, slots)
         self._reads_clock = lenient is not None
-        self._lenient_policy, self._lenient_slots = lenient or (policy, slots)
+        self._lenient_policy, self._lenient_slots = at_best = lenient or (policy, slots)
+        self._arrivals = Arrivals(workload.jobs, accounts, self._pool, *at_best)
         self._preemptions: Counter[JobId] = Counter()
-        self._reasons_never: dict[tuple[str, JobResources], str | None] = {}
         self._waits = WaitExplainer(self._pool, workload.jobs)
         self._cycles = 0
 
     def run(self, progress: Callable[[int], object]) -> SimulationResult:
         """Advance from event to event until no job is left, and return the result."""
-        pool, next_cycle, last_event = self._pool, inf, 0.0
-        while (now := min(self._next_arrival, pool.next_end, next_cycle)) < inf:
-            if now in (self._next_arrival, pool.next_end):
+        pool, arrivals, next_cycle, last_event = self._pool, self._arrivals, inf, 0.0
+        while (now := min(next_event := min(arrivals.next_time, pool.next_end), next_cycle)) < inf:
+            if now == next_event:
                 last_event = now
             pool.end_jobs(now)
-            changes_shares = self._policy.delivers_shares and self._next_arrival <= now
-            while self._next_arrival <= now:
-                self._admit(*self._to_come.popleft())
+            changes_shares = self._policy.delivers_shares and arrivals.next_time <= now
+            for arrival in arrivals.until(now):
+                self._admit(arrival)
             next_cycle = inf
             if pool.has_cores_for_a_job or ((self._preempts or changes_shares) and pool.backlog):
                 decision, explain = self._cycle(now)
                 if self._may_go_on(decision, now - last_event):
                     next_cycle = now + self._interval
-                elif self._next_arrival == pool.next_end == inf:
+                elif arrivals.next_time == pool.next_end == inf:
                     self._give_up(explain())
                 elif self._policy.holds_room and pool.has_cores_for_a_job:
                     next_cycle = now + _WHILE_ROOM_IS_HELD
@@ -104,26 +101,11 @@ class _Simulator:
             self._policy, pool.runs, left_out, waits, empty, cores, gpus, self._cycles
         )
 
-    @property
-    def _next_arrival(self) -> float:
-        return self._to_come[0][1].submit if self._to_come else inf
-
-    def _admit(self, number: int, job: TraceJob) -> None:
-        submitter = self._accounts.submitter(job)
-        simulated, kind = self._pool.simulated_job(job, submitter), (submitter, job.resources)
-        if kind not in self._reasons_never:
-            self._reasons_never[kind] = self._why_never(simulated)
-        if never := self._reasons_never[kind]:
-            self._failed.leave_out(job.name, never)
+    def _admit(self, arrival: Arrival) -> None:
+        if arrival.lasting_reasons:
+            self._failed.leave_out(arrival.job.job.name, _explained(arrival.lasting_reasons))
         else:
-            self._pool.submit(JobId(number, 0), simulated)
-
-    def _why_never(self, simulated: SimulatedJob) -> str | None:
-        """Return why a job can never start. It would otherwise burden every cycle to the end."""
-        job = simulated.representative
-        alone = Submitter(job.submitter, [Request(job.ad, [JobId(0, 0)], job.autocluster)])
-        pool = self._lenient_policy, self._lenient_slots, Ledger()
-        return _explained(why_never(alone, *pool, 0, self._cache_when_alone)) or None
+            self._pool.submit(arrival.number, arrival.job)
 
     def _cycle(self, now: float) -> tuple[Decision, Callable[[], Outcome]]:
         """Run a brief cycle and carry it out. Return too a function that runs the whole one."""
