@@ -11,7 +11,7 @@ which is enough to take turns.
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import compress
 from math import inf
 
@@ -99,7 +99,6 @@ class Targets:
         self._inputs, self._usage, self.demand = inputs, usage, demand
         self._policy, self._payback = inputs.policy, payback_seconds(inputs.policy)
         self._states: dict[str, SubmitterState] = {each.name: each for each in inputs.submitters}
-        self._waiting = cache(demand.of)
 
     @cached_property
     def groups(self) -> Mapping[Group, Share]:
@@ -111,15 +110,18 @@ class Targets:
         for group in self._inputs.ledger.owed.values():
             for name, last in group.submitters.items():
                 enough[name] = max(0.0, last.weight - self._usage.submitters.get(name, 0)) * _MARGIN
-        groups = self._gather(enough)
+        queues = [each for each in self._inputs.submitters if each.requests]
+        waiting = {each: self.demand.of(each, enough[each.name]) for each in queues}
         while True:
+            groups = self._gather(waiting)
             self._share_out(groups)
-            shares = {name: s for group in groups.values() for name, s in group.submitters.items()}
-            reach = {name: max(s.owed, s.target) - s.usage for name, s in shares.items()}
-            if not (doubts := [name for name, s in shares.items() if _is_in_doubt(s)]):
+            shares = [each for group in groups.values() for each in group.submitters.items()]
+            if not (doubts := {name: share for name, share in shares if _is_in_doubt(share)}):
                 return groups
-            enough |= {name: max(enough[name], reach[name]) * _MARGIN for name in doubts}
-            groups = self._gather(enough)
+            for name, share in doubts.items():
+                reach = max(share.owed, share.target) - share.usage
+                enough[name] = max(enough[name], reach) * _MARGIN
+            waiting |= {s: self.demand.of(s, enough[s.name]) for s in queues if s.name in doubts}
 
     def room_for(self, submitter: SubmitterState) -> float:
         """Return how much a submitter may take in its turn. One that is in debt stops early."""
@@ -199,17 +201,15 @@ class Targets:
         for share in groups.values():
             self._divide(share)
 
-    def _gather(self, enough: Mapping[str, float]) -> dict[Group, Share]:
+    def _gather(self, waiting: Mapping[SubmitterState, Waiting]) -> dict[Group, Share]:
         shares: dict[str, Share] = defaultdict(Share)
         for name, used in self._usage.submitters.items():
-            shares[name] = Share(usage=used, demand=used)
-        for submitter in self._inputs.submitters:
-            if submitter.requests:
-                shares[submitter.name].add(self._waiting(submitter, enough[submitter.name]))
-        waiting = [each for share in shares.values() for each in share.waiting if each.is_capped]
-        beyond = beyond_caps(
-            [job for each in waiting for job in each.runnable], self.demand.caps, self._inputs
-        )
+            shares[name] = Share(used, demand=used)
+        for submitter, own in waiting.items():
+            shares[submitter.name].add(own)
+        listed = [each for share in shares.values() for each in share.waiting if each.is_capped]
+        capped = [job for each in listed for job in each.runnable]
+        beyond = beyond_caps(capped, self.demand.caps, self._inputs)
         groups: dict[Group, Share] = defaultdict(Share)
         for name, share in sorted(shares.items()):
             if share.demand > 0:

@@ -135,7 +135,8 @@ def _consumption_for(inputs: CycleInputs) -> _Consumption | None:
     # Budgets, and reservations that can move, must hear of each job.
     if not hosts or inputs.evaluator.budgets or inputs.policy.backfill.reservations:
         return None
-    if any(inputs.slots.preemptable):
+    # The search for a lone job tells as much, and costs no more.
+    if sum([each.idle.count for each in inputs.submitters]) < 2 or any(inputs.slots.preemptable):
         return None
     consumption = inputs.host_cache.part("consumption", lambda: _Consumption(hosts))
     return consumption if consumption.is_known else None
