@@ -56,7 +56,7 @@ class JobSignature(dict[str, Hashable]):
 class CachedQuery(Generic[_T]):
     """A computation on the table, cached by the text that it can read in a job."""
 
-    __slots__ = ("_answers", "_cache", "_compute", "_key_of", "_start")
+    __slots__ = ("_answers", "_cache", "_compute", "_key_of", "_start", "misses")
 
     def __init__(
         self,
@@ -70,6 +70,8 @@ class CachedQuery(Generic[_T]):
         self._compute = work_out
         self._key_of: Callable[[JobSignature], Hashable] = itemgetter(*start.job or [""])
         self._answers: dict[Hashable, _T] = {}
+        #: How often the result had to be computed.
+        self.misses = 0
 
     def answer(self, job: JobSignature) -> _T:
         """Return the result for this job, computing it unless a like job's is cached."""
@@ -78,6 +80,7 @@ class CachedQuery(Generic[_T]):
             references = job.with_job_references(self._start)
             self._cache.met_opaque |= references.opaque
             answer = self._compute(job, references)
+            self.misses += 1
             if not (references.opaque or references.random):
                 self._answers[key] = answer
                 self._cache.note_answer(self._answers, key, references.timed)

@@ -3,7 +3,8 @@
 A test is applied to all rows if that is cheap and the result will stay true. Otherwise it becomes a
 *deferred filter*, which is applied only to the rows that are about to be offered. A row that one
 clause refuses is out whatever the others say, so each clause is tested only on the rows that are
-still in. Late in a cycle those are few, and most clauses are never looked at.
+still in. Late in a cycle those are few, and most clauses are never looked at. So the clauses go
+first whose results have most often been in the cache.
 """
 
 from collections.abc import Iterable, Sequence
@@ -70,10 +71,11 @@ class Conjunction:
             # Rows that came back once will do so again, so the second answer is for all of them.
             rows = covered = -1 if self._covered else among
             deferred: list[Formula] = []
-            for holders, query in self._conjuncts:
+            for holders, query in sorted(self._conjuncts, key=attrgetter("test.misses")):
                 if rows & holders:
                     test = query.answer(job)
-                    rows = test.narrow(rows)
+                    if not (rows := test.narrow(rows)):
+                        break
                     deferred += test.deferred
             self._covered, self._filter = covered, Filter(rows, _cheapest_first(deferred))
         return self._filter
