@@ -304,13 +304,19 @@ class Explainer:
         self, request: MatchRequest, pending: PendingRequest, costs: Sequence[MatchCost]
     ) -> MatchCost:
         """Return the job's cheapest way to start: a free slot if it has one."""
-        # HTCondor would charge for a whole partitionable slot, which says little about the job.
-        exact = costs if self._state.slots_left.matcher.partitioning.weighs_portions else ()
-        return min(
-            exact or self._no_slot.costs_when_empty(request),
+        cheapest = min(
+            costs or self._no_slot.costs_when_empty(request),
             key=lambda cost: (cost.preemption is not None, cost.weight, cost.occupant or ""),
             default=MatchCost(pending.weight),
         )
+        slots = self._state.slots_left
+        is_exact = slots.matcher.partitioning.weighs_portions
+        if costs and not is_exact and cheapest.weight > pending.weight:
+            # HTCondor would charge for a whole partitionable slot, which says little about the job.
+            offer = next(slots.search(request).best_first(cheapest.__eq__), None)
+            if offer and offer.slot.partitionable:
+                return cheapest._replace(weight=pending.weight)
+        return cheapest
 
     def _concurrency_limits(self, request: MatchRequest, pending: PendingRequest) -> str:
         """Return the job's concurrency limits: on its best slot, if they depend on that."""

@@ -1,10 +1,13 @@
 """What a schedd is told is the refusal, less the question whether a taken slot would serve."""
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from negotiator.matchmaker.outcome import Obstacle
+from negotiator.matchmaker.placement.empty_pool import EmptyPool
 from tests.matchmaker.test_promises import pools
+from tests.support.builder import Pool, quotas
 
 NO_SLOT = {Obstacle.POOL_FULL, Obstacle.JOB_REQUIREMENTS, Obstacle.SLOT_REQUIREMENTS}
 
@@ -19,3 +22,14 @@ def test_a_rejection_differs_from_its_refusal_only_where_no_slot_is_left(pool):
             assert rejection.reasons[0].kind is Obstacle.POOL_FULL
         else:
             assert rejection.reasons == refusal.reasons
+
+
+@pytest.mark.parametrize(("is_partitionable", "needs"), [(True, 2), (False, 8)])
+def test_htcondors_rules_tell_what_a_job_needs_from_the_slots_that_are_left(
+    monkeypatch, is_partitionable, needs
+):
+    monkeypatch.setattr(EmptyPool, "index", None)
+    pool = Pool("htcondor", **quotas(a=9)).slots(9, holder="a.ann")
+    pool.slots(1, Cpus=8, PartitionableSlot=is_partitionable).jobs("a.ann", 1, RequestCpus=2)
+    ((reason,),) = (each.reasons for each in pool.cycle().rejections())
+    assert (reason.kind, reason.wanted) == (Obstacle.GROUP_QUOTA, needs)
