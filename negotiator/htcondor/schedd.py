@@ -98,13 +98,13 @@ class Schedd:
         self.earlier_requests: Mapping[bytes, Request] = {}
         """Those of the cycle before. One that comes again is the same object, and is not parsed."""
         self._client = client
-        self._opening = opening
+        self._opening = ClassAd(opening)
         self._budgets = budgets
         self._cycle_began = cycle_began
         self._channel: Channel | None = None
         self._jobs_offered = 0
 
-    def fetch(self, contacts: Iterable[Contact], batch: int) -> dict[Contact, list[Request]]:
+    def fetch(self, contacts: Sequence[Contact], batch: int) -> dict[Contact, list[Request]]:
         """Return each submitter's requests, asked for `batch` at a time.
 
         A failure gives none. If time runs out, those that have come count.
@@ -115,6 +115,8 @@ class Schedd:
             for request in self._requests(contact, channel, batch):
                 requests.setdefault(contact, []).append(request)
                 self.served.add(contact.name)
+            if contact is contacts[-1]:  # The end of any other turn goes with the next.
+                channel.flush()
             requests.setdefault(contact, [])
             self.served.add(contact.name)
 
@@ -168,7 +170,7 @@ class Schedd:
             self.silence.end()
 
     def _begin_turn(self, contact: Contact, deadline: float) -> Channel:
-        opening = ClassAd({"Owner": contact.name, "SubmitterTag": contact.tag, **self._opening})
+        opening = self._opening.overlay({"Owner": contact.name, "SubmitterTag": contact.tag})
         message: Message = (Code.NEGOTIATE, opening)
         if self._channel is None:
             self._channel = self._connect(contact, deadline - time.monotonic())
@@ -202,7 +204,7 @@ class Schedd:
                     log_bad_job(error, contact.name)
             if sent < batch:
                 if sent:  # an empty list has ended the turn already
-                    channel.send(Code.END_TURN)
+                    channel.queue(Code.END_TURN)
                 return
 
     def _request(self, message: MessageReader) -> Request:

@@ -26,6 +26,9 @@ MAX_MESSAGE_BYTES = 2**18
 
 _BUFFER_BYTES = 2**18
 _INT_BYTES = 8
+#: When a long message comes in smaller pieces, we pause. To wake for each would cost more than
+#: reading it.
+_TRICKLE_BYTES, _TRICKLE_SECONDS = 2**15, 0.001
 
 
 class Channel:
@@ -128,26 +131,29 @@ class Channel:
     def _chunks(self, limit: int) -> Iterator[bytes]:
         last, size = False, 0
         while not last:
-            header = self._read(HEADER.size)
+            is_long = size > _BUFFER_BYTES
+            header = self._read(HEADER.size, is_long)
             last, length = read_header(header, limit)
             size += length
             if size > limit:
                 raise WireError(f"a message passes the limit of {limit} bytes")
-            yield self._packets.open(header, self._read(length))
+            yield self._packets.open(header, self._read(length, is_long))
 
-    def _read(self, size: int) -> bytes:
-        self._fill(size)
+    def _read(self, size: int, is_long: bool) -> bytes:
+        self._fill(size, is_long)
         taken = bytes(self._incoming[:size])
         del self._incoming[:size]
         return taken
 
-    def _fill(self, size: int) -> None:
+    def _fill(self, size: int, is_long: bool = False) -> None:
         while len(self._incoming) < size:
             with _socket_errors(self._set_timeout()):
                 data = self.socket.recv(_BUFFER_BYTES)
             if not data:
                 raise HungUpError("the peer hung up")
             self._incoming += data
+            if is_long and len(data) < _TRICKLE_BYTES:
+                time.sleep(_TRICKLE_SECONDS)
 
     def _set_timeout(self) -> float:
         seconds = min(self.timeout, self.deadline - time.monotonic())
