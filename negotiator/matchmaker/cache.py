@@ -7,6 +7,7 @@ What read the clock or a random number is worked out again.
 
 from collections.abc import Callable, Hashable, Sequence
 from itertools import compress, count
+from math import inf
 from operator import not_
 from typing import Any, NamedTuple, TypeVar
 
@@ -23,18 +24,22 @@ SPARE_ANSWERS = 4000
 class Cache:
     """Holds the work of past cycles for as long as the policy stays. It serves one thread."""
 
-    def __init__(self) -> None:
+    def __init__(self, lifetime: float = inf) -> None:
+        """It starts afresh after `lifetime` cycles, for a pool whose old objects never return."""
+        self._lifetime = lifetime
         self.clear()
 
     def clear(self) -> None:
         """Forget everything. A cycle that is under way keeps what it has."""
         self._policy: Policy | None = None
         self._parts: dict[str, Any] = {}
+        self._cycles = 0
 
     def for_cycle(self, policy: Policy, evaluator: Evaluator) -> "CycleCache":
         """Return what is known under this policy."""
-        if policy is not self._policy:
-            self._policy, self._parts = policy, {}
+        if policy is not self._policy or self._cycles >= self._lifetime:
+            self._policy, self._parts, self._cycles = policy, {}, 0
+        self._cycles += 1
         return CycleCache(self._parts, evaluator, is_kept=True)
 
 

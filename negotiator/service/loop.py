@@ -63,6 +63,7 @@ class Loop:
         log_matches: Callable[[Outcome], None] = log_matches,
         advertised: Callable[[Policy, float], Iterable[Submitter]] = lambda policy, now: (),
         around_cycle: Callable[[], AbstractContextManager[object]] = nullcontext,
+        cache: Cache | None = None,
         clock: Clock | None = None,
         prepare_shift: Callable[[float], Callable[[], None]] = lambda seconds: lambda: None,
     ) -> None:
@@ -98,7 +99,7 @@ class Loop:
         self._around_cycle, self._log_matches = around_cycle, log_matches
         #: The ledger as the store has it.
         self._stored = self.ledger
-        self._cache = Cache()
+        self._cache = cache or Cache()
         self._last_policy = configuration.policy
         #: The claims that cycles have seen end since usage over time was last stored.
         self._unlogged: dict[Claim, None] = {}

@@ -5,7 +5,10 @@ import random
 import pytest
 
 from negotiator.analysis.simulation import simulate as simulator
+from negotiator.matchmaker.cache import Cache
 from negotiator.matchmaker.cycle import run_cycle
+from tests.support.builder import NOW, Pool
+from tests.support.memory import objects_held_by
 from tests.support.plain_cycle import decisions
 from tests.support.simulations import Job, hosts, simulate
 
@@ -40,3 +43,14 @@ def test_each_cycle_is_the_same_without_the_cache(tmp_path, monkeypatch, seed):
     groups = {name: {"quota": "50%", "accept_surplus": True} for name in ("g0", "g1")}
     simulate(tmp_path, jobs, hosts=hosts(3, 4), groups=groups, settings=settings)
     assert sum(map(bool, compared)) > 20
+
+
+@pytest.mark.parametrize("rules", ["strict", "htcondor"])
+def test_a_cache_with_a_lifetime_does_not_grow_as_slots_and_jobs_are_replaced(rules):
+    policy, cache, held = Pool(rules).policy, Cache(lifetime=4), []
+    for cycle in range(20):
+        pool = Pool(rules).machine(4, Disk=100 + cycle).slots(2, holder="bob")
+        pool.jobs("ann", 6, RequestMemory=100 + cycle)
+        assert run_cycle(policy, pool.snapshot(), pool.ledger, NOW, cache=cache).matches
+        held.append(objects_held_by(cache))
+    assert held[0] < held[3] and max(held[4:]) < 1.05 * held[3]

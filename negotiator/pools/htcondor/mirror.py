@@ -59,7 +59,9 @@ class Mirror:
         self._order: list[str] = []
         #: By name, the ads of which a slot may have only a part.
         self._received: dict[str, ReceivedAd] = {}
-        #: Those of them that this cycle has read in full, and their lines.
+        #: Those of them whose lines are still views of the reply that they came in.
+        self._in_reply: list[ReceivedAd] = []
+        #: Those that this cycle has read in full, and their lines.
         self._whole: dict[str, ClassAd] = {}
         self._lines = LineCache(secrets=False)
         self._names, self._attributes = KeptNames(), SharedAttributes()
@@ -87,6 +89,8 @@ class Mirror:
             self._stop_growing()
             self._update(manifest, asked, reply, claim_ids)
             self._attributes.prune(slot.ad.attributes for slot in self.slots)
+        if not self._growing:  # A first cycle has more urgent work.
+            self._release_replies()
 
     def significance(self) -> tuple[Significance, Collection[Slot]]:
         """Return which job attributes are significant, and slots that have all the resources."""
@@ -178,12 +182,17 @@ class Mirror:
             slot = self.known.put(name, ClassAd.wrap(ad.attributes), ids, index >= sound)
             if is_lazy and isinstance(ad, ReceivedAd):
                 ad.attributes, self._received[name] = slot.ad.attributes, ad
-                if not self._growing:  # Or one slot would keep the whole reply.
-                    ad.lines = bytes(ad.lines)
+                self._in_reply.append(ad)
             else:
                 self._received.pop(name, None)
         self.slots = list(filter(None, map(self.known.by_name.get, self._order)))
         self._whole, self._lines = {}, LineCache(secrets=False)
+
+    def _release_replies(self) -> None:
+        """Copy the lines out of their replies, since one slot would otherwise keep a whole one."""
+        while self._in_reply:
+            ad = self._in_reply.pop()
+            ad.lines = bytes(ad.lines)
 
     def _drop(self, name: str) -> None:
         self.known.drop(name)

@@ -5,6 +5,7 @@ later cycle does. Python's own rule would start one in most cycles. Most garbage
 few cycles worked with, and a search of the young objects finds that.
 """
 
+import ctypes
 import gc
 import sys
 from collections.abc import Iterator
@@ -15,6 +16,9 @@ _YOUNG, _ALL = 1, 2
 _GROWTH = {_YOUNG: 1.1, _ALL: 1.25}
 #: It is also due after so many chances, since a few objects can hold large buffers.
 _MOST_PASSES = 10
+#: Ads that stay come to lie between the buffers of past cycles, and glibc returns such gaps to the
+#: system only when it is told to. Other C libraries lack the function.
+_trim_heap = getattr(ctypes.CDLL(None), "malloc_trim", lambda padding: 0)
 
 
 class Garbage:
@@ -45,3 +49,4 @@ class Garbage:
                 gc.collect(generation)
             self._blocks[_YOUNG] = self._blocks[generation] = sys.getallocatedblocks()
             self._passes[generation] = 0
+            _trim_heap(0)

@@ -29,6 +29,7 @@ from negotiator.htcondor.master import Master
 from negotiator.htcondor.security.server import Authenticator
 from negotiator.htcondor.site import Site, negotiator_name
 from negotiator.htcondor.wire.codes import CONDOR_VERSION
+from negotiator.matchmaker.cache import Cache
 from negotiator.policy.rules import HTCONDOR
 from negotiator.pools.htcondor.pool import HTCondorPool
 from negotiator.pools.htcondor.snapshot import advertised_submitters
@@ -52,6 +53,8 @@ log = logging.getLogger(__name__)
 
 #: How long a fast stop waits for the collectors to drop our ad.
 _FAST_STOP_SECONDS = 2
+#: What the cache knows of slots and requests that are gone would otherwise pile up for hours.
+_CACHE_CYCLES = 100
 
 
 def run_daemon(arguments: Arguments, signals: set[signal.Signals]) -> None:
@@ -131,6 +134,7 @@ class Daemon:
             log_matches=partial(log_matches, self._pool),
             advertised=lambda *when: advertised_submitters(self._pool.collectors, *when),
             around_cycle=self._around_cycle,
+            cache=Cache(_CACHE_CYCLES),
         )
         self._keeper = LogKeeper(self.loop, store, under_master=master is not None)
         self._authenticator = Authenticator(

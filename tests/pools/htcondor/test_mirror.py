@@ -1,6 +1,5 @@
 """The mirror of the collector changes only speed."""
 
-import gc
 import random
 from itertools import count
 
@@ -22,6 +21,7 @@ from negotiator.pools.htcondor.offers import SlotKey, claim_ids_in
 from negotiator.pools.htcondor.slot_ads import SlotAds, collector_projection
 from negotiator.pools.htcondor.snapshot import SnapshotBuilder
 from negotiator.reports.cycle_json import cycle_json
+from tests.support.memory import objects_held_by
 from tests.support.model_collector import ModelCollector
 
 STARTS = ["true", "TARGET.Urgent =!= false", "TARGET.Likes =!= false", "Colour != 1", "Gate"]
@@ -248,16 +248,6 @@ def test_a_mirror_serves_one_policy_for_an_hour(monkeypatch):
     assert not Mirror(policy).serves(policy)
 
 
-def objects_held_by(root):
-    seen, found = set(), [root]
-    while found := {
-        id(each): each for each in found if id(each) not in seen and not callable(each)
-    }:
-        seen |= found.keys()
-        found = gc.get_referents(*found.values())
-    return len(seen)
-
-
 def test_memory_is_flat_over_a_thousand_cycles():
     rng, policy = random.Random(1), policy_of()
     hosts, mirror, held = Hosts(rng, 5), Mirror(policy), []
@@ -268,3 +258,11 @@ def test_memory_is_flat_over_a_thousand_cycles():
         if cycle % 50 == 49:
             held.append(objects_held_by(mirror))
     assert max(held[-5:]) < max(held[:5]) + 200  # In between, 750 slots have come and gone.
+
+
+def test_an_unchanged_slot_does_not_keep_the_reply_that_it_came_in():
+    hosts, policy = Hosts(random.Random(1), 10), policy_of()
+    mirror = Mirror(policy)
+    for kind in (memoryview, bytes):
+        snapshot, _ = through(mirror, hosts.collector, policy, [])
+        assert {type(mirror.to_send(slot, ()).lines) for slot in snapshot.slots} == {kind}
