@@ -9,6 +9,7 @@ from negotiator.accountant.ledger import Account
 from negotiator.analysis.account_figures import GroupAccount, PoolAccounts, SubmitterAccount
 from negotiator.expr import ClassAd
 from negotiator.matchmaker.outcome import SubmitterFigures
+from negotiator.model.literals import literals
 from negotiator.policy.amounts import write_amounts
 
 
@@ -24,7 +25,7 @@ def accounting_ads(
     figures = list(map(_group, accounts.groups))
     figures += [_submitter(each, (last_cycle or {}).get(each.name)) for each in accounts.submitters]
     common = {"MyType": "Accounting", "LastUpdate": int(accounts.now), **shared}
-    return [ClassAd(common | each) for each in figures]
+    return [ClassAd.wrap(literals(common | each)) for each in figures]
 
 
 def _group(account: GroupAccount) -> dict[str, object]:
