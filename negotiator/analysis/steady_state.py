@@ -35,13 +35,12 @@ class SteadyState(NamedTuple):
     resources: Mapping[str, Resources]
 
 
-def steady_state(state: PoolState, running: Iterable[ClassAd] = ()) -> SteadyState:
-    """Return what each submitter would come to hold.
+def emptied(state: PoolState, running: Iterable[ClassAd] = ()) -> Snapshot:
+    """Return the pool with no job running, and with just the jobs that were running in its queues.
 
     `running` are the ads of the running jobs. What one leaves unsaid is read from its claim.
     """
-    policy, snapshot, ledger, now = state
-    policy = _steady_policy(policy)
+    policy, snapshot = state.policy, state.snapshot
     slots = as_drained(snapshot.slots)
     significance = Significance(slots, policy.matching_expressions, policy.job_constraint)
     ads = {(submitter_name(ad), str(job_id(ad))): ad for ad in running}
@@ -52,12 +51,28 @@ def steady_state(state: PoolState, running: Iterable[ClassAd] = ()) -> SteadySta
             job = _requeued(claim, ads, significance)
             kinds[job.submitter, job.autocluster].append(job)
     again = [job._replace(id=JobId(0, n)) for n, job in enumerate(chain(*kinds.values()))]
+    return Snapshot(slots, [], submitters_of(again))
+
+
+def are_emptied_alike(one: PoolState, other: PoolState) -> bool:
+    """Return whether two states of a pool have the very same slots, and tell jobs apart alike."""
+    return (
+        one.snapshot.slots is other.snapshot.slots
+        and one.policy.matching_expressions == other.policy.matching_expressions
+        and one.policy.job_constraint == other.policy.job_constraint
+    )
+
+
+def steady_state(state: PoolState, empty: Snapshot) -> SteadyState:
+    """Return what each submitter would come to hold. `empty` is what `emptied` gives."""
+    policy, snapshot, ledger, now = state
+    policy = _steady_policy(policy)
     requests: defaultdict[str, list[Request]] = defaultdict(list)
-    for submitter in (*submitters_of(again), *snapshot.submitters):
+    for submitter in (*empty.submitters, *snapshot.submitters):
         requests[submitter.name] += submitter.requests
     submitters = [Submitter(name, requests[name]) for name in sorted(requests)]
     ledger = _steady_ledger(ledger, requests, policy)
-    outcome = run_cycle(policy, Snapshot(slots, [], submitters), ledger, now)
+    outcome = run_cycle(policy, Snapshot(empty.slots, [], submitters), ledger, now)
     resources: defaultdict[str, Resources] = defaultdict(Resources)
     for match in outcome.matches:
         for grant in match.grants:

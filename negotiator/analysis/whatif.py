@@ -5,17 +5,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from negotiator.analysis.comparison import Comparison, Scenario, compare
-from negotiator.analysis.steady_state import steady_state
+from negotiator.analysis.steady_state import are_emptied_alike, emptied, steady_state
 from negotiator.analysis.summary import summarize
 from negotiator.analysis.trial_jobs import DOMAIN, read_trial_jobs, with_jobs
 from negotiator.config.changes import changes
 from negotiator.config.configuration import Configuration
 from negotiator.expr import ClassAd
 from negotiator.matchmaker.cycle import run_cycle
-from negotiator.model.autoclusters import (
-    job_id,
-)
+from negotiator.model.autoclusters import job_id
 from negotiator.model.jobs import JobId, JobStatus
+from negotiator.model.snapshot import Snapshot
 from negotiator.pools.source import AdKind, PoolState, Source
 
 
@@ -62,12 +61,15 @@ def compare_scenarios(change: ProposedChange, progress: Callable[[int, int], obj
     `progress` is told how many scenarios are done, and of how many.
     """
     progress(0, 2)
-    before = _scenario(change.before, change.running)
+    empty = emptied(change.before, change.running)
+    before = _scenario(change.before, empty)
     progress(1, 2)
-    after = _scenario(change.after, change.running)
+    if not are_emptied_alike(change.before, change.after):
+        empty = emptied(change.after, change.running)
+    after = _scenario(change.after, empty)
     return compare(before, after, change.settings, change.trial_jobs)
 
 
-def _scenario(state: PoolState, running: Sequence[ClassAd]) -> Scenario:
+def _scenario(state: PoolState, empty: Snapshot) -> Scenario:
     summary = summarize(run_cycle(*state), state.snapshot, with_idle=False)
-    return Scenario(state, summary, *steady_state(state, running))
+    return Scenario(state, summary, *steady_state(state, empty))

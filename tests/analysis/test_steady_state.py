@@ -1,10 +1,11 @@
-"""The steady state is the same whether or not its cycle works out targets."""
+"""The shortcuts of the steady state change nothing."""
 
 import random
 from dataclasses import replace
 
 from negotiator.analysis import steady_state as module
-from negotiator.analysis.steady_state import steady_state
+from negotiator.analysis.steady_state import are_emptied_alike, emptied, steady_state
+from negotiator.expr.parser import parse
 from negotiator.pools.source import PoolState
 from tests.support.builder import NOW, Pool, quotas
 
@@ -44,7 +45,19 @@ def test_targets_change_no_steady_state(monkeypatch):
         return replace(steady, rules=replace(steady.rules, deliver_shares=True))
 
     states = [drawn_state(random.Random(seed)) for seed in range(SEEDS)]
-    quick = list(map(steady_state, states))
+    quick = list(map(steady_state, states, map(emptied, states)))
     monkeypatch.setattr(module, "_steady_policy", with_targets)
-    assert quick == list(map(steady_state, states))
+    assert quick == list(map(steady_state, states, map(emptied, states)))
     assert sum(len(each.resources) > 2 for each in quick) > SEEDS / 2
+
+
+def test_an_emptied_pool_serves_any_policy_that_tells_jobs_apart_alike():
+    for seed in range(10):
+        state, other = (drawn_state(random.Random(each)) for each in (seed, -seed - 1))
+        changed = state._replace(policy=other.policy)
+        assert are_emptied_alike(state, changed)
+        assert steady_state(changed, emptied(state)) == steady_state(changed, emptied(changed))
+    assert not are_emptied_alike(state, other)
+    for setting in ("post_job_rank", "job_constraint"):
+        policy = replace(state.policy, **{setting: parse("Urgent")})
+        assert not are_emptied_alike(state, state._replace(policy=policy))
