@@ -41,6 +41,11 @@ def wasted(idle: float, real_priority: float) -> float:
     return max(0.0, idle - _FREE_IDLE * real_priority)
 
 
+def within(bound: float, amount: float) -> float:
+    """Return an amount of credit or debt, cut to a bound."""
+    return amount if -bound < amount < bound else max(-bound, min(bound, amount))
+
+
 def _halflife(policy: Policy) -> float:
     return min(policy.priority_halflife, 1e12)  # so that no multiple of it overflows
 
@@ -95,16 +100,13 @@ def _add(
     credit: dict[str, float], owed: Mapping[str, Owed], used: Mapping[str, float], seconds: float
 ) -> None:
     """Add to `credit` what each account went short by. Only one with waiting jobs goes short."""
-    short = {
-        name: (each.weight - each.wasted) * seconds - used.get(name, 0.0)
-        for name, each in owed.items()
-    }
-    short = {
-        name: each if owed[name].is_waiting else min(0.0, each) for name, each in short.items()
-    }
     if (waiting := sum([each.weight for each in owed.values() if each.is_waiting])) <= 0:
         return
+    short = {}
+    for name, each in owed.items():
+        missed = (each.weight - each.wasted) * seconds - used.get(name, 0.0)
+        short[name] = missed if each.is_waiting or missed < 0 else 0.0
     unused = sum(short.values()) / waiting
-    for name, (weight, is_waiting, bound, *_) in owed.items():
-        total = credit.get(name, 0.0) + short[name] - unused * weight * is_waiting
-        credit[name] = max(-bound, min(bound, total))
+    for name, each in owed.items():
+        total = credit.get(name, 0.0) + short[name] - unused * each.weight * each.is_waiting
+        credit[name] = within(each.bound, total)

@@ -299,10 +299,9 @@ class Demand:
             return 0
         amounts, is_sized = pending.amounts, self._is_sized(pending)
         is_plain = not (pending.layouts or is_sized)
-        kind = pending.request.autocluster
-        wanted = sum([each.left for each in submitter.requests if each.request.autocluster == kind])
-        spare = (0 if is_sized else self._known_places(submitter, pending)) - wanted
-        if spare >= submitter.running.count:
+        known = 0 if is_sized else self._known_places(submitter, pending)
+        wanted = _jobs_like(pending, submitter) if known < inf else 0
+        if (spare := known - wanted) >= submitter.running.count:
             if not charge.concurrency_limits:
                 self._most_running[pending] = spare
             return most
@@ -364,6 +363,11 @@ class Demand:
             each = cache.each(f"{resource} of slots", slots, lambda s: [amount_in(s.ad, resource)])
             self._totals[resource] = sum([amount for (amount,) in each]) or inf
         return self._totals[resource]
+
+
+def _jobs_like(pending: PendingRequest, submitter: SubmitterState) -> int:
+    kind = pending.request.autocluster
+    return sum([each.left for each in submitter.requests if each.request.autocluster == kind])
 
 
 def _least_charge(submitter: SubmitterState, pending: PendingRequest) -> Charge:

@@ -15,7 +15,7 @@ from functools import cached_property
 from itertools import compress
 from math import inf
 
-from negotiator.accountant.credit import banked_seconds, payback_seconds, wasted
+from negotiator.accountant.credit import banked_seconds, payback_seconds, wasted, within
 from negotiator.accountant.ledger import Owed
 from negotiator.accountant.usage import Usage
 from negotiator.groups.allocation import allocate
@@ -257,16 +257,12 @@ class Targets:
         states = [self._states.get(name) for name in shares]
         priorities = [state.priority if state else inf for state in states]
         demands = [share.claim for share in shares.values()]
-        floors = [min(s.account.floor, d) if s else 0 for s, d in zip(states, demands, strict=True)]
         if self._policy.ignore_user_priorities:
             owed = _in_order(group.owed, demands, priorities)
         else:
             owed = by_weight(group.owed, demands, [1 / each for each in priorities])[0]
-        if any(floor > each for floor, each in zip(floors, owed, strict=True)):
-            lifted = _in_order(group.owed, floors, priorities)
-            above = [max(0.0, each - floor) for each, floor in zip(owed, lifted, strict=True)]
-            rest = by_weight(group.owed - sum(lifted), above, above)[0]
-            owed = [floor + each for floor, each in zip(lifted, rest, strict=True)]
+        if any(floors := [state.account.floor if state else 0 for state in states]):
+            owed = _lifted(group.owed, owed, list(map(min, floors, demands)), priorities)
         scale, wishes = group.target / group.owed if group.owed > 0 else 0.0, []
         for (name, share), amount in zip(shares.items(), owed, strict=True):
             credit = self._inputs.ledger.submitter_credit.get(name, 0.0)
@@ -278,7 +274,7 @@ class Targets:
                 share.target = max(share.target, min(wish, share.demand))
 
     def _payment(self, credit: float, most: float) -> float:
-        return max(-most, min(most, credit / self._payback))
+        return within(most, credit / self._payback)
 
 
 def _set_targets(shares: Iterable[Share], wishes: Sequence[float], total: float) -> None:
@@ -295,6 +291,18 @@ def _in_order(total: float, demands: Sequence[float], keys: Sequence[float]) -> 
         awards[index] = min(demands[index], total)
         total -= awards[index]
     return awards
+
+
+def _lifted(
+    total: float, owed: list[float], floors: Sequence[float], priorities: Sequence[float]
+) -> list[float]:
+    """Return the parts of `total` with each raised to its floor, at the cost of the others."""
+    if not any(floor > each for floor, each in zip(floors, owed, strict=True)):
+        return owed
+    lifted = _in_order(total, floors, priorities)
+    above = [max(0.0, each - floor) for each, floor in zip(owed, lifted, strict=True)]
+    rest = by_weight(total - sum(lifted), above, above)[0]
+    return [floor + each for floor, each in zip(lifted, rest, strict=True)]
 
 
 def _ratio(shares: Sequence[Share]) -> float:

@@ -38,8 +38,12 @@ class _Consumption:
             for name in self.resources
         ]
 
-    def needs(self, pending: PendingRequest) -> _Size:
-        """Return the least room in which a request's jobs could start, or affect their turn."""
+    def note_needs(self, pending: PendingRequest) -> _Size:
+        """Set and return the least room in which a request's jobs could start or affect a turn."""
+        pending.needs = self._needs(pending)
+        return pending.needs
+
+    def _needs(self, pending: PendingRequest) -> _Size:
         job, amounts = pending.request.ad.attributes, [0.0] * len(self.resources)
         if pending.concurrency_limits != "":  # A full limit has the turn go by the search before.
             return (0, *amounts)
@@ -145,8 +149,6 @@ def _consumption_for(inputs: CycleInputs) -> _Consumption | None:
 def _least(submitter: SubmitterState, consumption: _Consumption) -> _Size:
     """Return the least that any job of a submitter's needs of each thing."""
     if (least := submitter.known.get("needs")) is None:
-        for pending in submitter.requests:
-            pending.needs = pending.needs or consumption.needs(pending)
-        needs = {pending.needs for pending in submitter.requests}
+        needs = [pending.needs or consumption.note_needs(pending) for pending in submitter.requests]
         least = submitter.known["needs"] = tuple(map(min, zip(*needs, strict=True)))
     return least
