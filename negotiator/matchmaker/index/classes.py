@@ -7,7 +7,7 @@ one moment. An ad that calls `random()`, or reads names that its text does not s
 Nor is one whose names there is no more room for.
 """
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable
 from itertools import count
 
 from negotiator.expr import ClassAd
@@ -67,17 +67,6 @@ class SlotClasses:
                 return UNIQUE
             self._resources.add(resources)
         return self.of_ad(slot.ad, (resources, slot.partitionable, slot.consumption_policy))
-
-    def partition(self, slots: Sequence[Slot], job: ClassAd) -> list[list[int]]:
-        """Return the indexes of the slots, in lists that this job cannot tell apart."""
-        watched, own, numbers = 0, UNIQUE, list[int]()
-        while watched < len(self.names):
-            watched = len(self.names)
-            own, numbers = self.of_ad(job), list(map(self.of_slot, slots))
-        members: dict[int, list[int]] = {}
-        for index, number in enumerate(numbers):
-            members.setdefault(-index if UNIQUE in (own, number) else number, []).append(index)
-        return list(members.values())
 
     def _watch_closure(self, ad: ClassAd, names: Iterable[str], nodes: Iterable[Node] = ()) -> bool:
         """Watch all that these lead to in the ad, and return whether that tells all they read."""
