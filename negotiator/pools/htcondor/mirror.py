@@ -12,6 +12,7 @@ import math
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
+from itertools import chain
 
 from negotiator.accountant.ledger import Ledger
 from negotiator.expr import ClassAd
@@ -26,7 +27,8 @@ from negotiator.lazy_ads.ads import LazyAds
 from negotiator.lazy_ads.kept import KeptNames, SharedAttributes
 from negotiator.model import attributes as attr
 from negotiator.model.autoclusters import Significance
-from negotiator.model.jobs import Submitter
+from negotiator.model.jobs import Request, Submitter
+from negotiator.model.references import expressions_in, hides_scopes
 from negotiator.model.slots import Slot
 from negotiator.policy.policy import Policy
 from negotiator.pools.htcondor.known_slots import KnownSlots
@@ -67,6 +69,8 @@ class Mirror:
         self._names, self._attributes = KeptNames(), SharedAttributes()
         #: While all the slots are of one reading and no cycle has seen them, they can gain names.
         self._growing: LazyAds | None = None
+        #: Those of the last cycle, all of whose names are loaded.
+        self._requests: set[Request] = set()
 
     def serves(self, policy: Policy) -> bool:
         """Return whether the mirror is still good for a cycle under this policy."""
@@ -96,16 +100,15 @@ class Mirror:
         """Return which job attributes are significant, and slots that have all the resources."""
         if self._growing:
             return significance_in(self.slots, self._growing, self._policy), self.slots
-        samples = self.known.shapes.samples(self.slots)
-        return samples.significance, samples.slots
+        return self.known.shapes.significance(self.slots)
 
     def load_for_jobs(self, submitters: Sequence[Submitter], significance: Significance) -> None:
         """Load what the submitters' requests read in slots. That may replace all of `slots`."""
         with self._changing():
             if not self._growing and not self._names.is_whole:
-                samples = self.known.shapes.last
-                samples.note_requests(each for own in submitters for each in own.requests)
-                if self._names.add(samples.mentioned, samples.is_opaque):
+                earlier = self._requests
+                self._requests = {request for each in submitters for request in each.requests}
+                if self._names.add(*_mentioned_in(self._requests - earlier)):
                     self._read_again()
                     significance, _ = self.significance()
             if self._growing:
@@ -202,6 +205,14 @@ class Mirror:
         if self._growing:
             self._names.keep(self._growing)
             self._growing = None
+
+
+def _mentioned_in(requests: Collection[Request]) -> tuple[set[str], bool]:
+    """Return the lower-case names that the requests mention, and whether one may read others."""
+    ads = [request.ad.attributes for request in requests]
+    nodes = expressions_in(chain.from_iterable(ad.values() for ad in ads))
+    is_opaque = any(node.opaque for node in nodes) or any(map(hides_scopes, ads))
+    return {name for node in nodes for _, name in node.references}, is_opaque
 
 
 def _fetch_claim_ids(collector: Collector, names: Collection[str] | None) -> ClaimIds:
