@@ -42,7 +42,9 @@ class ClaimedSlots(FreeSlots):
         """Offer a row's own slot again. Another slot may have another occupant, and is refused."""
         return slot is self._slots[row] and super().put(row, slot)
 
-    def begin_cycle(self, matcher: Matcher, positions: Mapping[str, int] | None) -> bool:
+    def begin_cycle(
+        self, matcher: Matcher, positions: Mapping[str, int] | None, *, has_newer: bool
+    ) -> bool:
         """Return False: the occupants' priorities are those of one cycle."""
         return False
 

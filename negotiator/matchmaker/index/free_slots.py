@@ -30,8 +30,8 @@ FEW_ROWS = 2
 _CHANGES_PER_ROW = 16
 #: Every name that a job has read stays as a column, so they also start anew past this many.
 _MOST_COLUMNS = 256
-#: A row that is replaced makes deferred filters of the clauses that read it. Those cost one search
-#: about as much as it does to build this many rows anew.
+#: A row that is replaced makes deferred filters of the clauses that read it. Those, or a second
+#: table, cost one search about as much as it does to build this many rows anew.
 _ROWS_PER_SEARCH = 20
 #: A column that no expression can name.
 OCCUPANT_COLUMN = "\0occupant"
@@ -102,14 +102,20 @@ class FreeSlots:
         """Drop the cached results. They refer back to the table, and would keep it in memory."""
         self._cache.forget()
 
-    def begin_cycle(self, matcher: Matcher, positions: Mapping[str, int] | None) -> bool:
-        """Take on another matcher and perhaps new positions, or return False to be built anew."""
+    def begin_cycle(
+        self, matcher: Matcher, positions: Mapping[str, int] | None, *, has_newer: bool
+    ) -> bool:
+        """Take on another matcher and perhaps new positions, or return False to be built anew.
+
+        `has_newer` says whether there are slots of its type for a second table.
+        """
         rows, searches, self._searches = len(self.names), self._searches, 0
+        is_slowed = has_newer or (self.starts_fixed and self._replaced)
         if (
             len(self._replaced) + rows - self._on_offer.bit_count() > min(few_among(rows), rows - 1)
             or self._changes > _CHANGES_PER_ROW * rows
             or len(self._table.columns) > _MOST_COLUMNS
-            or (self.starts_fixed and self._replaced and _ROWS_PER_SEARCH * searches > rows)
+            or (is_slowed and _ROWS_PER_SEARCH * searches > rows)
         ):
             return False
         self._matcher = matcher

@@ -143,9 +143,11 @@ class SlotTables:
         is_reordered = positions is not self._positions
         if is_reordered:
             self._rows = {name: place for name, place in self._rows.items() if name in positions}
+        moved = positions if is_reordered else None
         for own, tables in self._tables.items():
+            has_newer = own in added or len(tables) > 1
             for table in list(tables):
-                if not table.begin_cycle(matcher, positions if is_reordered else None):
+                if not table.begin_cycle(matcher, moved, has_newer=has_newer):
                     added[own] += self._drop(table, own)
 
     def _add(
