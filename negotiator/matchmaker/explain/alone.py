@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from negotiator.accountant.ledger import Ledger
-from negotiator.matchmaker.cache import Cache
 from negotiator.matchmaker.inputs import prepare_cycle
 from negotiator.matchmaker.outcome import Reason
 from negotiator.matchmaker.services import explainer_before_matching
@@ -14,14 +13,9 @@ from negotiator.policy.policy import Policy
 
 
 def why_never(
-    submitter: Submitter,
-    policy: Policy,
-    slots: Sequence[Slot],
-    ledger: Ledger,
-    now: float,
-    cache: Cache | None = None,
+    submitter: Submitter, policy: Policy, slots: Sequence[Slot], ledger: Ledger, now: float
 ) -> list[Reason]:
     """Return the lasting reasons that `why` would give for the submitter's one request."""
     accounts = Ledger(submitters=ledger.submitters)  # No time passes in it.
-    inputs = prepare_cycle(policy, Snapshot(slots, (), [submitter]), accounts, now, cache)
+    inputs = prepare_cycle(policy, Snapshot(slots, (), [submitter]), accounts, now)
     return explainer_before_matching(inputs).lasting(submitter.requests[0])
