@@ -42,11 +42,10 @@ class SubmitterClaims:
     def __init__(self, claims: Sequence[WeighedClaim]) -> None:
         self.live = live = [each for each in claims if each.claim.end is None]
         self.ended = [each for each in claims if each.claim.end is not None]
-        self.weight = fsum([each.weight for each in live])
-        self.slots = sum([len(each.slots) for each in live])
-        self.jobs = Tally(len(live), fsum([each.full_weight for each in live]))
-        self.latest_start = max([each.claim.start or -inf for each in live], default=-inf)
-        held = [each.resources for each in live]
+        own, slots, weights, full_weights, held = zip(*live, strict=True) if live else [()] * 5
+        self.weight, self.slots = fsum(weights), sum(map(len, slots))
+        self.jobs = Tally(len(live), fsum(full_weights))
+        self.latest_start = max([claim.start or -inf for claim in own], default=-inf)
         names = sorted(set[str]().union(*held))
         self.resources = {name: fsum([each.get(name, 0) for each in held]) for name in names}
 

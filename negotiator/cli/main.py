@@ -17,7 +17,7 @@ from negotiator.model.text import printable
 
 _EXCERPT = re.compile(r"\n(  .*)\n(  +\^)\Z")
 #: The commands that may run for hours, and so must collect garbage.
-_LONG_LIVED = frozenset({"logs", "run", "serve", "shadow", "simulate", "wait"})
+_LONG_LIVED = frozenset({"logs", "run", "serve", "shadow", "wait"})
 
 
 class LazyCommands(click.Group):

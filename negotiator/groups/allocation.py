@@ -35,8 +35,8 @@ def allocate(
     """Give each group its demand up to its own quota, and share out what others leave."""
     granted = {group: min(demand[group], quotas[group].own) for group in tree.groups}
     unmet = {group: demand[group] - granted[group] for group in tree.groups}
-    if any(unmet.values()):
-        spare = {group: quotas[group].own - granted[group] for group in tree.groups}
+    spare = {group: quotas[group].own - granted[group] for group in tree.groups}
+    if any(unmet.values()) and any(spare.values()):
         _SurplusSharing(quotas, granted, unmet, water_fill, last_served={}).share(tree, spare)
     return Allocation(granted, unmet)
 

@@ -109,14 +109,20 @@ def command(
 def _rare_garbage_collection() -> Iterator[None]:
     """Make the garbage collector run seldom during the block.
 
-    By default it runs several times a cycle, and finds the cycle's objects still in use.
+    By default it runs several times a cycle, and finds the cycle's objects still in use. As the
+    program of a process, the command has it off for all else.
     """
-    thresholds = gc.get_threshold()
+    thresholds, was_on = gc.get_threshold(), gc.isenabled()
+    if not was_on:
+        gc.freeze()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    gc.enable()
     try:
         yield
     finally:
         gc.set_threshold(*thresholds)
+        if not was_on:
+            gc.disable()
 
 
 def _mapping(assignments: Sequence[str], prefix: str, known: set[str]) -> dict[str, str]:
