@@ -62,7 +62,7 @@ class Mirror:
         #: By name, the ads of which a slot may have only a part.
         self._received: dict[str, ReceivedAd] = {}
         #: Those of them whose lines are still views of the reply that they came in.
-        self._in_reply: list[ReceivedAd] = []
+        self._in_reply: dict[str, ReceivedAd] = {}
         #: Those that this cycle has read in full, and their lines.
         self._whole: dict[str, ClassAd] = {}
         self._lines = LineCache(secrets=False)
@@ -185,7 +185,7 @@ class Mirror:
             slot = self.known.put(name, ClassAd.wrap(ad.attributes), ids, index >= sound)
             if is_lazy and isinstance(ad, ReceivedAd):
                 ad.attributes, self._received[name] = slot.ad.attributes, ad
-                self._in_reply.append(ad)
+                self._in_reply[name] = ad
             else:
                 self._received.pop(name, None)
         self.slots = list(filter(None, map(self.known.by_name.get, self._order)))
@@ -194,11 +194,12 @@ class Mirror:
     def _release_replies(self) -> None:
         """Copy the lines out of their replies, since one slot would otherwise keep a whole one."""
         while self._in_reply:
-            ad = self._in_reply.pop()
+            _, ad = self._in_reply.popitem()
             ad.lines = bytes(ad.lines)
 
     def _drop(self, name: str) -> None:
         self.known.drop(name)
+        self._in_reply.pop(name, None)
         self._received.pop(name, None)
 
     def _stop_growing(self) -> None:

@@ -266,3 +266,22 @@ def test_an_unchanged_slot_does_not_keep_the_reply_that_it_came_in():
     for kind in (memoryview, bytes):
         snapshot, _ = through(mirror, hosts.collector, policy, [])
         assert {type(mirror.to_send(slot, ()).lines) for slot in snapshot.slots} == {kind}
+
+
+def test_memory_is_flat_if_every_slot_changes_in_every_cycle():
+    hosts, policy, held = Hosts(random.Random(1), 5), policy_of(), []
+    mirror = Mirror(policy)
+    for cycle in range(40):
+        for key in hosts.ads:
+            hosts.send(key, Start=ExprTree("KeyboardIdle > 900"), KeyboardIdle=cycle)
+        through(mirror, hosts.collector, policy, [])
+        held.append(objects_held_by(mirror))
+    assert max(held[20:]) < max(held[:20]) + 50  # In between, 100 ads have come and gone.
+
+
+def test_a_later_job_that_hides_what_it_reads_has_every_name_loaded():
+    hosts, policy = Hosts(random.Random(1), 5), policy_of()
+    mirror, job = Mirror(policy), Request(ClassAd({"Target": 1}), [JobId(1, 0)], 1)
+    for requests in ([], [job]):
+        snapshot, _ = through(mirror, hosts.collector, policy, [Submitter("cat@x", requests)])
+        assert {"LoadAvg" in slot.ad for slot in snapshot.slots} == {bool(requests)}

@@ -8,6 +8,7 @@ import pytest
 from negotiator.expr import ClassAd, ExprTree
 from negotiator.htcondor.wire.codes import Code
 from negotiator.htcondor.wire.errors import WireError
+from negotiator.matchmaker.cycle import run_cycle
 from negotiator.pools.htcondor.in_flight import CARVE_SECONDS, CLAIM_SECONDS
 from tests.support.htcondor_ours import Negotiator
 from tests.support.htcondor_peers import Collector, eventually
@@ -42,6 +43,16 @@ def test_every_request_is_fetched_however_the_lists_divide(realm, collector, sch
     negotiator = Negotiator(realm, NEGOTIATOR_RESOURCE_REQUEST_LIST_SIZE=2)
     assert len(negotiator.cycle().matches) == 2 * requests
     assert negotiator.record.submitters_failed == []
+
+
+def test_no_turn_is_left_open_while_the_cycle_decides(realm, collector, schedd):
+    collector.add_slot("slot1@n")
+    schedd.submit("ann@example", 1)
+    schedd.submit("bob@example", 1)
+    negotiator = Negotiator(realm)
+    snapshot = negotiator.pool.snapshot(negotiator.policy, 0)
+    eventually(lambda: schedd.turns == 2)
+    negotiator.pool.carry_out(run_cycle(negotiator.policy, snapshot, negotiator.ledger, 0))
 
 
 def test_a_rejection_gives_the_numbers(realm, collector, schedd):
