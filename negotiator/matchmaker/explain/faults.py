@@ -4,24 +4,26 @@ A clause is tested on all the slots that have it at once, with the formulas of t
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from functools import cache, partial
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
 
 from negotiator.expr import ClassAd
-from negotiator.expr.evaluator import Evaluator
 from negotiator.expr.nodes import Binary, Literal, Node, Reference, bare, conjuncts
 from negotiator.expr.values import is_true
 from negotiator.matchmaker.explain.steady import REQUIREMENTS, definition_of
 from negotiator.matchmaker.index.clause_cache import ClauseCache
-from negotiator.matchmaker.index.formulas import formula
+from negotiator.matchmaker.index.formulas import Formula, formula, tabulated
 from negotiator.matchmaker.index.table import Table
 from negotiator.matchmaker.matching import partitionable
+from negotiator.matchmaker.matching.common_files import uses_common_files
 from negotiator.matchmaker.matching.matcher import Matcher
 from negotiator.matchmaker.outcome import Obstacle
 from negotiator.model import attributes as attr
-from negotiator.model.references import MyAd, hides_scopes
+from negotiator.model.references import MyAd, References, hides_scopes
 from negotiator.model.slots import Slot
 
 #: So few slots are quicker tested one by one.
@@ -57,9 +59,14 @@ class SlotFaults:
         faults = [[Fault(ours, clause) for clause in own] for own in rejected.values()]
 
         by_shortages: defaultdict[_Shortages, dict[int, list[Node]]] = defaultdict(dict)
+        wanted = cache(partial(self._wanted, job))
         for row, slot in enumerate(slots):
             tested = {name for clause in rejected[row] for _, name in clause.references}
-            short = tuple(_shortages(job, slot, tested, self.matcher.evaluator))
+            # A static slot can be short only of a request that some failing clause tests.
+            asked = (n for n in slot.resources if slot.partitionable or attr.REQUEST[n] in tested)
+            room = ((name, slot.ad.number(name, 0)) for name in asked)
+            policy = slot.consumption_policy
+            short = tuple([(n, has) for n, has in room if has < wanted(n, policy).value(row)])
             faults[row] += [Fault(ours, None, n) for n, _ in short if attr.REQUEST[n] not in tested]
             by_shortages[short][row] = self._clauses[row]
 
@@ -73,6 +80,23 @@ class SlotFaults:
                 if gives_devices and self.matcher.portion(slots[row], modest) is None:
                     faults[row] += [Fault(ours, job.attributes[name].node) for name in required]
         return [tuple(dict.fromkeys(own)) for own in faults]
+
+    def _wanted(self, job: ClassAd, resource: str, has_policy: bool) -> Formula:
+        """Return what the job would consume of a resource, or infinity where that is no number.
+
+        It is for the slots that have a consumption policy, or for those that have none.
+        """
+
+        def amount(row: int) -> float:
+            found = partitionable.amount_of(resource, self.slots[row], job, self.matcher.evaluator)
+            return inf if found is None else found
+
+        in_slot = frozenset([attr.CONSUMPTION[resource]] if has_policy else [])
+        read = self._cache.finder.follow(References(in_slot, frozenset([attr.REQUEST[resource]])))
+        read = self._cache.signature(job).with_job_references(read)
+        if self._hide_scopes or hides_scopes(job.attributes) or uses_common_files(job):
+            read = References(opaque=True)
+        return tabulated(self._cache, read, amount)
 
     def _failing(
         self, side: MyAd, job: ClassAd, clauses: Mapping[int, Sequence[Node]]
@@ -123,14 +147,3 @@ def _plainly(failing: Node) -> Node:
         case Binary(operator="=!=", right=Literal(value=False)):
             return bare(failing.left)
     return failing
-
-
-def _shortages(
-    job: ClassAd, slot: Slot, tested: set[str], evaluator: Evaluator
-) -> Iterator[tuple[str, float]]:
-    """Yield what the slot is short of. A static one can be short only of a `tested` request."""
-    for resource in slot.resources:
-        if slot.partitionable or attr.REQUEST[resource] in tested:
-            wanted = partitionable.amount_of(resource, slot, job, evaluator)
-            if (has := slot.ad.number(resource, 0)) < (wanted or 0) or wanted is None:
-                yield resource, has
