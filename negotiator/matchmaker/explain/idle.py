@@ -311,12 +311,16 @@ class Explainer:
         )
         slots = self._state.slots_left
         is_exact = slots.matcher.partitioning.weighs_portions
-        if costs and not is_exact and cheapest.weight > pending.weight:
-            # HTCondor would charge for a whole partitionable slot, which says little about the job.
-            offer = next(slots.search(request).best_first(cheapest.__eq__), None)
-            if offer and offer.slot.partitionable:
-                return cheapest._replace(weight=pending.weight)
+        # HTCondor would charge for a whole partitionable slot, which says little about the job.
+        if costs and not is_exact and cheapest.weight > pending.weight and self._partitionable:
+            is_carved = not self._partitionable.isdisjoint(slots.search(request).positions())
+            return MatchCost(pending.weight) if is_carved else cheapest
         return cheapest
+
+    @cached_property
+    def _partitionable(self) -> set[int]:
+        """The positions of the partitionable slots, in the index of those that are left."""
+        return {n for n, slot in enumerate(self._inputs.slots.matchable) if slot.partitionable}
 
     def _concurrency_limits(self, request: MatchRequest, pending: PendingRequest) -> str:
         """Return the job's concurrency limits: on its best slot, if they depend on that."""

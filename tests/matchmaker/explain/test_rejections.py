@@ -24,12 +24,12 @@ def test_a_rejection_differs_from_its_refusal_only_where_no_slot_is_left(pool):
             assert rejection.reasons == refusal.reasons
 
 
-@pytest.mark.parametrize(("is_partitionable", "needs"), [(True, 2), (False, 8)])
+@pytest.mark.parametrize(("is_partitionable", "needs"), [(True, 2), (False, 6)])
 def test_htcondors_rules_tell_what_a_job_needs_from_the_slots_that_are_left(
     monkeypatch, is_partitionable, needs
 ):
     monkeypatch.setattr(EmptyPool, "index", None)
-    pool = Pool("htcondor", **quotas(a=9)).slots(9, holder="a.ann")
+    pool = Pool("htcondor", **quotas(a=9)).slots(9, holder="a.ann").slots(1, Cpus=6)
     pool.slots(1, Cpus=8, PartitionableSlot=is_partitionable).jobs("a.ann", 1, RequestCpus=2)
     ((reason,),) = (each.reasons for each in pool.cycle().rejections())
     assert (reason.kind, reason.wanted) == (Obstacle.GROUP_QUOTA, needs)
