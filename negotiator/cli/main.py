@@ -16,7 +16,7 @@ from negotiator.errors import NegotiatorError, did_you_mean
 from negotiator.model.text import printable
 
 _EXCERPT = re.compile(r"\n(  .*)\n(  +\^)\Z")
-#: The commands that may run for hours, and so must collect garbage.
+#: The commands that may run for hours, and so must collect garbage. `simulate` sees to its own.
 _LONG_LIVED = frozenset({"logs", "run", "serve", "shadow", "wait"})
 
 

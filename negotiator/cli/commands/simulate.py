@@ -109,8 +109,8 @@ def command(
 def _rare_garbage_collection() -> Iterator[None]:
     """Make the garbage collector run seldom during the block.
 
-    By default it runs several times a cycle, and finds the cycle's objects still in use. As the
-    program of a process, the command has it off for all else.
+    By default it runs several times a cycle, and finds the cycle's objects still in use. Outside
+    the block it is off, as in any brief command.
     """
     thresholds, was_on = gc.get_threshold(), gc.isenabled()
     if not was_on:

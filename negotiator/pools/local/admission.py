@@ -172,7 +172,7 @@ class Admission:
 
         An expression in one of those attributes is replaced by its present value.
         """
-        tree, checked = GroupTree(self.policy), []
+        tree, site, checked = GroupTree(self.policy), Site.of(self.policy), []
         for group in alike(jobs, _COUNTED_BY):
             attributes = group[0].ad().attributes
             present = [attributes[name] for name in _COUNTED_BY & attributes.keys()]
@@ -182,7 +182,7 @@ class Admission:
             for same in alike(group, _COUNTED_BY) if computed else [group]:
                 ad = same[0].ad()
                 values = charge(ad, tree, self.caller.administrator)
-                queue = queue_named(ad.string(attr.QUEUE), Site.of(self.policy))
+                queue = queue_named(ad.string(attr.QUEUE), site)
                 if queue and queue.name != ad.string(attr.QUEUE):
                     values[attr.spelling(attr.QUEUE)] = queue.name
                 spelt = {n: ad.attributes[n.lower()].name if n in ad else n for n in values}
