@@ -21,8 +21,8 @@ from negotiator.policy.policy import Evaluated, Policy
 
 #: A search looks at every slot, so with more than this the tables are quicker.
 MOST_SLOTS = 1024
-#: And so they are when more classes of slot than this are new to a class of job.
-MOST_NEW_CLASSES = 12
+#: And so they are with more classes of slot than this, or with more that are new to a class of job.
+MOST_CLASSES, MOST_NEW_CLASSES = 256, 12
 _REMEMBERED_OFFERS = 20_000
 #: The class at a position whose slot has been removed.
 _GONE = -1
@@ -99,6 +99,8 @@ class MatchCache:
     ) -> CachedCandidates | None:
         """Return the offers of the slots, or None if the tables must be asked."""
         classified = self._classified or self._classify(list(map(slots.get, order)))
+        if len(classified.samples) > MOST_CLASSES:
+            return None
         job = self.classes.of_ad(request.ad)
         while classified.names < len(self.classes.names):
             classified, job = self._classify(classified.slots), self.classes.of_ad(request.ad)
